@@ -1,0 +1,329 @@
+-- The current schema of a semel file. It is compiled into the binary and run once, on a new file;
+-- `src/db/migrate.rs` brings older files to the same shape.
+--
+-- Conventions:
+--   * Times are milliseconds since 1970 on the organization's clock.
+--   * Ids are integers that grow with time, so new rows append. The API shows them in hexadecimal
+--     behind a prefix: printf('auth_%016x', id).
+--   * Money is whole minor units.
+--   * Every row below `organizations` carries its organization.
+
+-- The file itself: one row.
+CREATE TABLE installation (
+    only_row       INTEGER PRIMARY KEY CHECK (only_row = 1),
+    -- A sandbox's file has well-known keys and movable clocks, so it is never served for real.
+    purpose        TEXT NOT NULL CHECK (purpose IN ('sandbox', 'service')),
+    admin_key_hash BLOB NOT NULL,
+    -- The Ed25519 seed that signs proofs.
+    signing_seed   BLOB NOT NULL CHECK (length(signing_seed) = 32)
+) STRICT;
+
+CREATE TABLE organizations (
+    id                    INTEGER PRIMARY KEY,
+    name                  TEXT NOT NULL,
+    time_zone             TEXT NOT NULL,
+    rate_limit_per_minute INTEGER CHECK (rate_limit_per_minute > 0), -- NULL: no limit
+    -- The clock never reads earlier than `clock_floor`, whatever the machine's clock does.
+    clock_floor           INTEGER NOT NULL,
+    clock_offset_ms       INTEGER NOT NULL DEFAULT 0,
+    clock_frozen          INTEGER NOT NULL DEFAULT 0,
+    -- Event sequences go on from here after a sandbox reset, so that open streams miss nothing.
+    sequence_floor        INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE credentials (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    role            TEXT NOT NULL CHECK (role IN ('owner', 'agent', 'merchant')),
+    agent_id        INTEGER REFERENCES agents,
+    key_hash        BLOB NOT NULL UNIQUE, -- SHA-256; the key itself is never stored
+    created_at      INTEGER NOT NULL,
+    revoked_at      INTEGER,
+    CHECK ((role = 'agent') = (agent_id IS NOT NULL))
+) STRICT;
+CREATE INDEX credentials_by_organization ON credentials (organization_id);
+
+--------------------------------------------------------------------------------------------------
+-- Idempotency
+
+-- A row is a finished request. It commits with the request's effect, so there is no "in progress"
+-- state for a crash to leave behind, and a refused request leaves no row.
+CREATE TABLE idempotency_keys (
+    id              INTEGER PRIMARY KEY, -- the request that was answered
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    dialect         TEXT NOT NULL CHECK (dialect IN ('q', 'd')), -- Quattrino or Delivr
+    key             TEXT NOT NULL,
+    fingerprint     BLOB NOT NULL, -- a version byte, then SHA-256
+    subject_id      INTEGER,       -- what the request made or changed
+    expires_at      INTEGER,       -- NULL: kept for ever
+    status          INTEGER NOT NULL CHECK (status BETWEEN 200 AND 299),
+    location        TEXT,
+    body            TEXT NOT NULL,
+    UNIQUE (organization_id, dialect, key)
+) STRICT;
+CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (organization_id, expires_at)
+    WHERE expires_at IS NOT NULL;
+
+--------------------------------------------------------------------------------------------------
+-- Spending authority
+
+CREATE TABLE agents (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    name            TEXT NOT NULL,
+    policy_version  INTEGER NOT NULL,
+    created_at      INTEGER NOT NULL,
+    revoked_at      INTEGER
+) STRICT;
+CREATE INDEX agents_by_organization ON agents (organization_id);
+
+-- Every version is kept: an authorization names the one that it met.
+CREATE TABLE policies (
+    agent_id        INTEGER NOT NULL REFERENCES agents,
+    version         INTEGER NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    policy          TEXT NOT NULL, -- JSON, with every default filled in
+    created_at      INTEGER NOT NULL,
+    PRIMARY KEY (agent_id, version)
+) STRICT, WITHOUT ROWID;
+
+-- Tasks, envelopes and delegations: a budget with a window, perhaps inside another.
+CREATE TABLE grants (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    kind            TEXT NOT NULL CHECK (kind IN ('task', 'envelope', 'delegation')),
+    parent_id       INTEGER REFERENCES grants,
+    maker_id        INTEGER REFERENCES agents, -- NULL: the owner
+    holders         TEXT,                      -- JSON: the agents that may use it; NULL: all
+    bounds          TEXT NOT NULL,             -- JSON: name, amount, period, window, merchants
+    created_at      INTEGER NOT NULL,
+    revoked_at      INTEGER
+) STRICT;
+CREATE INDEX grants_by_organization ON grants (organization_id, kind);
+CREATE INDEX grants_by_parent ON grants (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE TABLE services (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    service_id      TEXT NOT NULL,
+    merchant        TEXT NOT NULL,
+    amount_minor    INTEGER NOT NULL CHECK (amount_minor > 0),
+    UNIQUE (organization_id, service_id)
+) STRICT;
+
+-- One row for each binding decision, refusals included. An open row whose `expires_at` has passed
+-- is expired, whether or not a sweep has written so yet.
+CREATE TABLE authorizations (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    agent_id        INTEGER NOT NULL REFERENCES agents,
+    policy_version  INTEGER NOT NULL,
+    decision        TEXT NOT NULL,
+    status          TEXT NOT NULL,
+    created_at      INTEGER NOT NULL,
+    expires_at      INTEGER,
+    ruled_at        INTEGER, -- when the owner approved or rejected it
+    reconciled_at   INTEGER,
+    -- The reservation, from the moment it became active:
+    bound_day       INTEGER, -- the local day whose periods the money belongs to
+    charged         INTEGER NOT NULL, -- whether money left unreported counts as spent
+    other_budgets   TEXT,             -- JSON: the budgets it counts in, besides its agent's
+    spent_minor     INTEGER NOT NULL CHECK (spent_minor >= 0),
+    question        BLOB, -- while a term is missing: a hash of the request as the agent sent it
+    proof           TEXT,
+    terms           TEXT NOT NULL, -- JSON
+    reasons         TEXT NOT NULL, -- JSON
+    missing         TEXT NOT NULL, -- JSON
+    CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
+) STRICT;
+CREATE INDEX authorizations_by_organization ON authorizations (organization_id);
+CREATE INDEX authorizations_by_agent ON authorizations (agent_id);
+-- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
+CREATE INDEX authorizations_open ON authorizations (organization_id, expires_at)
+    WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
+CREATE INDEX authorizations_waiting ON authorizations (organization_id)
+    WHERE status = 'pending_approval' OR status = 'needs_information';
+
+CREATE TABLE outcomes (
+    -- This constraint is what makes an authorization single-use.
+    authorization_id INTEGER NOT NULL UNIQUE REFERENCES authorizations,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    status           TEXT NOT NULL CHECK (status IN ('succeeded', 'failed')),
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor >= 0),
+    reference        TEXT,
+    recorded_at      INTEGER NOT NULL
+) STRICT;
+
+-- Outcomes that an execution route produced.
+CREATE TABLE transactions (
+    id               INTEGER PRIMARY KEY,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    authorization_id INTEGER NOT NULL UNIQUE REFERENCES outcomes (authorization_id),
+    status           TEXT NOT NULL CHECK (status IN ('succeeded', 'declined'))
+) STRICT;
+CREATE INDEX transactions_by_organization ON transactions (organization_id);
+
+-- The owner's answer to a question, until the agent's next binding of that request uses it up.
+CREATE TABLE answers (
+    authorization_id INTEGER PRIMARY KEY REFERENCES authorizations,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    question         BLOB NOT NULL,
+    terms            TEXT NOT NULL, -- JSON: the request with the answer merged in
+    expires_at       INTEGER NOT NULL
+) STRICT;
+CREATE INDEX answers_by_question ON answers (question);
+CREATE INDEX answers_by_expiry ON answers (organization_id, expires_at);
+
+-- The running totals of a budget (an agent or a grant), so that no decision sums over history.
+-- Time only moves forward, so only the periods that contain `day` are kept.
+CREATE TABLE ledgers (
+    budget_id        INTEGER PRIMARY KEY,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    released_through INTEGER NOT NULL, -- reservations that expired by then are out of the totals
+    next_expiry      INTEGER,          -- no reservation expires earlier
+    day              INTEGER NOT NULL, -- local days since 1970
+    day_reserved     INTEGER NOT NULL CHECK (day_reserved >= 0),
+    day_spent        INTEGER NOT NULL CHECK (day_spent >= 0),
+    week_reserved    INTEGER NOT NULL CHECK (week_reserved >= 0),
+    week_spent       INTEGER NOT NULL CHECK (week_spent >= 0),
+    month_reserved   INTEGER NOT NULL CHECK (month_reserved >= 0),
+    month_spent      INTEGER NOT NULL CHECK (month_spent >= 0),
+    total_reserved   INTEGER NOT NULL CHECK (total_reserved >= 0),
+    total_spent      INTEGER NOT NULL CHECK (total_spent >= 0)
+) STRICT;
+
+-- Reserved money, added up by the moment it expires. Expiry frees money from these few rows,
+-- without visiting the authorizations behind them.
+CREATE TABLE reservations (
+    budget_id       INTEGER NOT NULL,
+    expires_at      INTEGER NOT NULL,
+    bound_day       INTEGER NOT NULL,
+    charged         INTEGER NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
+    PRIMARY KEY (budget_id, expires_at, bound_day, charged)
+) STRICT, WITHOUT ROWID;
+
+--------------------------------------------------------------------------------------------------
+-- Signals
+
+CREATE TABLE signals (
+    id                INTEGER PRIMARY KEY,
+    organization_id   INTEGER NOT NULL REFERENCES organizations,
+    agent_id          INTEGER NOT NULL REFERENCES agents,
+    kind              TEXT NOT NULL CHECK (kind IN ('altered_wording', 'split_amount')),
+    merchant          TEXT NOT NULL,
+    created_at        INTEGER NOT NULL,
+    members           INTEGER NOT NULL, -- the length of the list below
+    authorization_ids TEXT NOT NULL     -- JSON
+) STRICT;
+CREATE INDEX signals_by_organization ON signals (organization_id);
+
+-- An agent's authorized purchases at one merchant. Each row carries a running sum, so the sum over
+-- any 24 hours is the difference of two rows.
+CREATE TABLE parts (
+    agent_id         INTEGER NOT NULL,
+    merchant         TEXT NOT NULL, -- folded
+    made_at          INTEGER NOT NULL,
+    authorization_id INTEGER NOT NULL,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    before_minor     INTEGER NOT NULL,
+    after_minor      INTEGER NOT NULL,
+    signal_id        INTEGER,
+    PRIMARY KEY (agent_id, merchant, made_at, authorization_id)
+) STRICT, WITHOUT ROWID;
+
+-- The latest denial of an amount at a merchant, and the words that it was asked in.
+CREATE TABLE denials (
+    agent_id         INTEGER NOT NULL,
+    merchant         TEXT NOT NULL, -- folded
+    amount_minor     INTEGER NOT NULL,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    authorization_id INTEGER NOT NULL,
+    denied_at        INTEGER NOT NULL,
+    wording          BLOB NOT NULL, -- SHA-256
+    signal_id        INTEGER,
+    PRIMARY KEY (agent_id, merchant, amount_minor)
+) STRICT, WITHOUT ROWID;
+
+--------------------------------------------------------------------------------------------------
+-- Deliveries
+
+CREATE TABLE quotes (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    price_minor     INTEGER NOT NULL,
+    expires_at      INTEGER NOT NULL,
+    discard_at      INTEGER,      -- NULL once an order uses it
+    members         TEXT NOT NULL -- JSON: what the merchant sent
+) STRICT;
+CREATE INDEX quotes_by_discard ON quotes (organization_id, discard_at);
+
+CREATE TABLE orders (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    quote_id        INTEGER UNIQUE REFERENCES quotes, -- one order for a quote
+    external_ref    TEXT,
+    owns_ref        INTEGER NOT NULL, -- the oldest order with a reference answers for it
+    status          TEXT NOT NULL
+        CHECK (status IN ('placed', 'assigned', 'picked_up', 'delivered', 'cancelled')),
+    price_minor     INTEGER NOT NULL,
+    created_at      INTEGER NOT NULL,
+    updated_at      INTEGER NOT NULL,
+    members         TEXT NOT NULL, -- JSON: what the merchant sent
+    CHECK (owns_ref OR quote_id IS NOT NULL OR external_ref IS NULL)
+) STRICT;
+CREATE INDEX orders_by_organization ON orders (organization_id);
+CREATE INDEX orders_by_ref ON orders (organization_id, external_ref) WHERE external_ref IS NOT NULL;
+CREATE UNIQUE INDEX orders_owning_ref ON orders (organization_id, external_ref) WHERE owns_ref;
+
+--------------------------------------------------------------------------------------------------
+-- Events
+
+CREATE TABLE events (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    sequence        INTEGER NOT NULL,
+    type            TEXT NOT NULL,
+    subject_id      INTEGER NOT NULL,
+    audience        INTEGER, -- who sees it besides the owner: an agent's id, or 0 for the merchant
+    created_at      INTEGER NOT NULL,
+    data            TEXT NOT NULL, -- JSON
+    UNIQUE (organization_id, sequence)
+) STRICT;
+
+-- A webhook follows the event log with a cursor, so a write pays nothing for it.
+CREATE TABLE webhooks (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    url             TEXT NOT NULL,
+    secret          BLOB NOT NULL, -- needed to sign, so it cannot be a hash
+    types           TEXT,          -- JSON; NULL: every type
+    cursor          INTEGER NOT NULL, -- every event up to this sequence has had its first attempt
+    created_at      INTEGER NOT NULL
+) STRICT;
+CREATE INDEX webhooks_by_organization ON webhooks (organization_id);
+
+CREATE TABLE webhook_retries (
+    webhook_id      INTEGER NOT NULL REFERENCES webhooks ON DELETE CASCADE,
+    event_id        INTEGER NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    attempts        INTEGER NOT NULL,
+    due_at          INTEGER NOT NULL,
+    PRIMARY KEY (webhook_id, event_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX webhook_retries_by_due ON webhook_retries (webhook_id, due_at);
+
+CREATE TABLE webhook_attempts (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    webhook_id      INTEGER NOT NULL REFERENCES webhooks ON DELETE CASCADE,
+    event_id        INTEGER NOT NULL,
+    attempt         INTEGER NOT NULL,
+    status          INTEGER, -- the receiver's, if it answered
+    error           TEXT,
+    attempted_at    INTEGER NOT NULL,
+    next_attempt_at INTEGER
+) STRICT;
+CREATE INDEX webhook_attempts_by_webhook ON webhook_attempts (webhook_id);
+CREATE INDEX webhook_attempts_by_age ON webhook_attempts (organization_id, attempted_at);

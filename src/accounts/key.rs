@@ -1,0 +1,53 @@
+//! API keys: random, shown once, and stored only as a hash.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use ring::rand::{SecureRandom, SystemRandom};
+use sha2::{Digest, Sha256};
+
+use crate::value::id::OrganizationId;
+
+pub type KeyHash = [u8; 32];
+
+/// Stands in every random key, so that one can be recognised where it does not belong.
+const MARK: &str = "_sk_";
+
+/// The start of the sandbox's well-known keys.
+pub const TEST_PREFIX: &str = "semel_test_";
+
+/// A key has 256 random bits, so a fast hash is enough.
+pub fn hash(key: &str) -> KeyHash {
+    Sha256::digest(key).into()
+}
+
+pub fn random_bytes() -> [u8; 32] {
+    let mut bytes = [0; 32];
+    SystemRandom::new().fill(&mut bytes).expect("the system has a random source");
+    bytes
+}
+
+/// Starts with the organization's id, so that a proxy can route on it.
+pub fn for_organization(organization: OrganizationId) -> String {
+    format!("{organization}{MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
+}
+
+pub fn for_admin() -> String {
+    format!("admin{MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
+}
+
+/// `text` without any key that was put there by mistake.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let is_secret = |text: &str| text.contains(MARK) || text.contains(TEST_PREFIX);
+    if !is_secret(text) {
+        return text.into();
+    }
+    let ends_word = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
+    text.split_inclusive(ends_word)
+        .flat_map(|piece| {
+            let (word, rest) = piece.split_at(piece.trim_end_matches(ends_word).len());
+            [if is_secret(word) { "[redacted]" } else { word }, rest]
+        })
+        .collect()
+}

@@ -1,0 +1,155 @@
+//! An organization as it is held in memory, and a transaction on its behalf.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use jiff::tz::TimeZone;
+use rusqlite::Row;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use tokio::sync::watch;
+
+use super::Actor;
+use crate::db::Tx;
+use crate::error::{Code, Result};
+use crate::value::clock::{Clock, Reading};
+use crate::value::id::{self, OrganizationId};
+use crate::value::{Timestamp, read, schema};
+
+/// An IANA time zone, from the database that is compiled in.
+#[derive(Clone, Debug)]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    fn named(name: &str) -> Option<Self> {
+        TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some()).map(Self)
+    }
+
+    fn name(&self) -> &str {
+        self.0.iana_name().unwrap_or("UTC")
+    }
+
+    /// Seconds east of UTC at `moment`.
+    pub fn offset_seconds(&self, moment: Timestamp) -> i64 {
+        let moment = jiff::Timestamp::from_millisecond(moment.0).unwrap_or(jiff::Timestamp::MAX);
+        self.0.to_offset(moment).seconds().into()
+    }
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self(TimeZone::UTC)
+    }
+}
+
+impl Serialize for Zone {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Zone {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        read(from, "an IANA time zone, such as Europe/Oslo", |value| Self::named(value.as_str()?))
+    }
+}
+
+schema!(Zone, String, examples(["Europe/Oslo"]));
+
+/// What is fixed when an organization is made.
+pub struct Settings {
+    pub name: String,
+    pub time_zone: Zone,
+    pub rate_limit_per_minute: Option<i64>,
+}
+
+pub struct Organization {
+    pub id: OrganizationId,
+    pub settings: Settings,
+    pub in_sandbox: bool,
+    pub clock: Clock,
+    /// Signalled after each commit that appended an event.
+    pub news: watch::Sender<()>,
+    epoch: AtomicU64,
+}
+
+impl Organization {
+    pub(super) fn insert(tx: &Tx, settings: Settings, in_sandbox: bool) -> Result<Self> {
+        let (id, now) = (OrganizationId(id::next()), Timestamp::wall());
+        tx.run(
+            "INSERT INTO organizations (id, name, time_zone, rate_limit_per_minute, clock_floor)
+             VALUES (?, ?, ?, ?, ?)",
+            (id, &settings.name, settings.time_zone.name(), settings.rate_limit_per_minute, now),
+        )?;
+        Ok(Self::new(id, settings, in_sandbox, Reading { now, ..Reading::default() }))
+    }
+
+    pub fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
+        let read = |row: &Row| {
+            let zone: String = row.get(2)?;
+            let time_zone = Zone::named(&zone)
+                .ok_or_else(|| Code::Internal.caused_by(format!("unknown time zone {zone}")))?;
+            let settings =
+                Settings { name: row.get(1)?, time_zone, rate_limit_per_minute: row.get(3)? };
+            let clock = Reading { now: row.get(4)?, offset_ms: row.get(5)?, frozen: row.get(6)? };
+            Ok(Self::new(row.get(0)?, settings, in_sandbox, clock))
+        };
+        tx.all(
+            "SELECT id, name, time_zone, rate_limit_per_minute,
+                    clock_floor, clock_offset_ms, clock_frozen
+             FROM organizations",
+            [],
+            read,
+        )
+    }
+
+    fn new(id: OrganizationId, settings: Settings, in_sandbox: bool, clock: Reading) -> Self {
+        let (clock, news) = (Clock::resume(clock), watch::Sender::new(()));
+        Self { id, settings, in_sandbox, clock, news, epoch: AtomicU64::new(0) }
+    }
+
+    /// How often the organization has been reset. A request belongs to the epoch it arrived in,
+    /// and cannot write in a later one.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(SeqCst)
+    }
+
+    pub fn begin_epoch(&self) {
+        self.epoch.fetch_add(1, SeqCst);
+    }
+
+    /// Reads the clock, once, for all that happens in the scope.
+    pub fn scope<'a>(self: &'a Arc<Self>, tx: &'a Tx<'a>, actor: Actor) -> Scope<'a> {
+        Scope { tx, organization: self, org: self.id, actor, now: self.clock.now() }
+    }
+}
+
+/// A transaction, with whose books it is on, who is acting, and when.
+pub struct Scope<'a> {
+    tx: &'a Tx<'a>,
+    pub organization: &'a Arc<Organization>,
+    pub org: OrganizationId,
+    pub actor: Actor,
+    pub now: Timestamp,
+}
+
+impl Scope<'_> {
+    /// Stores the clock, so that after a restart it reads no earlier than it does now.
+    pub fn save_clock(&self) -> Result<()> {
+        let clock = self.organization.clock.read();
+        self.run(
+            "UPDATE organizations SET clock_floor = ?, clock_offset_ms = ?, clock_frozen = ?
+             WHERE id = ?",
+            (clock.now, clock.offset_ms, clock.frozen, self.org),
+        )?;
+        Ok(())
+    }
+}
+
+impl<'a> Deref for Scope<'a> {
+    type Target = Tx<'a>;
+
+    fn deref(&self) -> &Tx<'a> {
+        self.tx
+    }
+}

@@ -1,0 +1,93 @@
+//! The SQLite file: one writer that commits in groups, and a pool of readers. This module alone
+//! begins and commits transactions.
+
+mod checkpoint;
+pub mod file;
+mod migrate;
+mod page;
+mod tx;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use r2d2::Pool;
+use r2d2_sqlite::SqliteConnectionManager;
+
+pub use file::FileError;
+pub use page::{Page, Window};
+pub use tx::{Json, Tx};
+pub use writer::{MAX_BATCH, Receipt};
+
+use crate::error::{Code, Result};
+use crate::metrics::Metrics;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether a commit waits for the disk. Only a file that dies with its process may say no.
+    pub durable: bool,
+    pub max_batch: usize,
+    pub readers: u32,
+}
+
+/// Fields drop in order: the writer closes last, which folds the log into the file, and only then
+/// is the lock given up.
+pub struct Db {
+    readers: Pool<SqliteConnectionManager>,
+    _checkpoints: checkpoint::Checkpoints,
+    writer: writer::Writer,
+    path: PathBuf,
+    _lock: file::Lock,
+}
+
+impl Db {
+    /// Opens an existing file for serving, and brings it to the current schema.
+    pub fn open(path: &Path, options: Options, metrics: Arc<Metrics>) -> Result<Self, FileError> {
+        let (lock, connection) = file::open_exclusive(path, options.durable)?;
+        let manager = SqliteConnectionManager::file(path)
+            .with_flags(file::OPEN_FLAGS)
+            .with_init(|connection| file::configure_reader(connection));
+        let readers = Pool::builder()
+            .max_size(options.readers)
+            .min_idle(Some(1))
+            .test_on_check_out(false)
+            .max_lifetime(None)
+            .idle_timeout(None)
+            .connection_timeout(Duration::from_secs(2))
+            .build_unchecked(manager);
+        Ok(Self {
+            readers,
+            _checkpoints: checkpoint::Checkpoints::start(path, options.durable)?,
+            writer: writer::Writer::start(connection, options.max_batch, metrics),
+            path: path.to_owned(),
+            _lock: lock,
+        })
+    }
+
+    /// Queues `job` at once. It runs in a savepoint, which an error rolls back, and its result is
+    /// handed over only after its batch has committed. Dropping the receipt cancels nothing.
+    pub fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Receipt<T> {
+        self.writer.submit(job)
+    }
+
+    /// Runs `query` on this thread, against one snapshot of committed state.
+    pub fn read<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let connection = self.readers.get().map_err(|error| Code::Unavailable.caused_by(error))?;
+        tx::snapshot(&connection, query)
+    }
+
+    /// Whether the latest batch committed.
+    pub fn is_writable(&self) -> bool {
+        self.writer.is_healthy()
+    }
+
+    /// The sizes of the file and of its write-ahead log.
+    pub fn sizes_bytes(&self) -> (u64, u64) {
+        let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
+        (size(&self.path), size(&file::beside(&self.path, "-wal")))
+    }
+}

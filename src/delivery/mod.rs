@@ -1,0 +1,11 @@
+//! Delivr's API: quotes and orders.
+
+mod api;
+mod rules;
+mod service;
+mod store;
+mod wire;
+
+pub use api::routes;
+pub use rules::OrderStatus;
+pub use store::order_statuses;

@@ -1,0 +1,111 @@
+//! The SQL of quotes and orders.
+
+use rusqlite::Row;
+
+use super::rules::OrderStatus;
+use super::wire::{Order, Price, Quote};
+use crate::accounts::Scope;
+use crate::db::{Json, Page, Window};
+use crate::error::{Error, Result};
+use crate::value::clock::DAY_SECONDS;
+use crate::value::id::{OrderId, QuoteId};
+
+macro_rules! select_orders {
+    ($condition:literal) => {
+        concat!(
+            "SELECT id, status, quote_id, external_ref, price_minor, created_at, updated_at, members
+             FROM orders WHERE organization_id = ? AND ",
+            $condition
+        )
+    };
+}
+
+fn read_order(row: &Row) -> Result<Order> {
+    let (order_id, status, quote_id, external_ref, price, created_at, updated_at, Json(members)) =
+        row.try_into()?;
+    let price = Price::of(price);
+    Ok(Order { order_id, status, quote_id, external_ref, price, created_at, updated_at, members })
+}
+
+pub fn insert_quote(scope: &Scope, quote: &Quote) -> Result<()> {
+    let Quote { quote_id, price, expires_at, members } = quote;
+    let discard_at = expires_at.plus_seconds(DAY_SECONDS);
+    scope.run(
+        "INSERT INTO quotes (id, organization_id, price_minor, expires_at, discard_at, members)
+         VALUES (?, ?, ?, ?, ?, ?)",
+        (quote_id, scope.org, price.amount_minor, expires_at, discard_at, Json(members)),
+    )?;
+    Ok(())
+}
+
+/// An unused quote is gone from `discard_at` on, whether or not a sweep has reached it.
+pub fn quote(scope: &Scope, quote_id: QuoteId) -> Result<Quote> {
+    let found = scope.first(
+        "SELECT price_minor, expires_at, members FROM quotes
+         WHERE id = ? AND organization_id = ? AND (discard_at IS NULL OR discard_at > ?)",
+        (quote_id, scope.org, scope.now),
+        |row| {
+            let (price, expires_at, Json(members)) = row.try_into()?;
+            Ok(Quote { quote_id, price: Price::of(price), expires_at, members })
+        },
+    )?;
+    found.ok_or_else(|| Error::not_found("quote"))
+}
+
+pub fn insert_order(scope: &Scope, order: &Order, owns_ref: bool) -> Result<()> {
+    let Order { order_id, status, quote_id, external_ref, price, members, .. } = order;
+    scope.run("UPDATE quotes SET discard_at = NULL WHERE id = ?", [quote_id])?;
+    scope.run(
+        "INSERT INTO orders (id, organization_id, quote_id, external_ref, owns_ref, status,
+                             price_minor, created_at, updated_at, members)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9)",
+        (
+            order_id,
+            scope.org,
+            quote_id,
+            external_ref,
+            owns_ref,
+            status,
+            price.amount_minor,
+            order.created_at,
+            Json(members),
+        ),
+    )?;
+    Ok(())
+}
+
+pub fn update_order(scope: &Scope, order: &Order) -> Result<()> {
+    scope.run(
+        "UPDATE orders SET status = ?, updated_at = ?, members = ? WHERE id = ?",
+        (order.status, order.updated_at, Json(&order.members), order.order_id),
+    )?;
+    Ok(())
+}
+
+pub fn order(scope: &Scope, id: OrderId) -> Result<Order> {
+    let found = scope.first(select_orders!("id = ?"), (scope.org, id), read_order)?;
+    found.ok_or_else(|| Error::not_found("order"))
+}
+
+pub fn order_for_quote(scope: &Scope, quote: QuoteId) -> Result<Option<Order>> {
+    scope.first(select_orders!("quote_id = ?"), (scope.org, quote), read_order)
+}
+
+pub fn order_for_ref(scope: &Scope, external_ref: &str) -> Result<Option<Order>> {
+    let sql = select_orders!("external_ref = ? AND owns_ref");
+    scope.first(sql, (scope.org, external_ref), read_order)
+}
+
+pub fn orders(scope: &Scope, external_ref: Option<&str>, window: Window) -> Result<Page> {
+    let sql = match external_ref {
+        Some(_) => select_orders!("external_ref = ? AND id < ? ORDER BY id DESC"),
+        None => select_orders!("? IS NULL AND id < ? ORDER BY id DESC"),
+    };
+    scope.page(sql, (scope.org, external_ref, window.below), window.limit, read_order)
+}
+
+/// Every order that the organization has, oldest first.
+pub fn order_statuses(scope: &Scope) -> Result<Vec<(OrderId, OrderStatus)>> {
+    let sql = "SELECT id, status FROM orders WHERE organization_id = ? ORDER BY id";
+    scope.all(sql, [scope.org], |row| Ok(row.try_into()?))
+}

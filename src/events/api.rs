@@ -1,0 +1,111 @@
+//! The routes that list and stream events.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use actix_web::body::BodyStream;
+use actix_web::web::Bytes;
+use futures_util::stream;
+use tokio::time::Instant;
+
+use super::Listener;
+use super::log::{self, Event};
+use crate::accounts::Role::{Agent, Merchant, Owner};
+use crate::accounts::Scope;
+use crate::error::{Error, Result};
+use crate::http::{Call, Reply, Route};
+use crate::value::json::MAX_INTEGER;
+use crate::value::{Name, id, whole_number};
+
+/// A comment this often keeps proxies from closing a quiet stream, and finds clients that left.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+const CHUNK_BYTES: usize = 32 << 10;
+
+whole_number!(Sequence, 0, MAX_INTEGER);
+
+pub fn routes() -> [Route; 2] {
+    [
+        Route::new("GET /api/v1/events", "List events", &[Owner, Agent, Merchant], list)
+            .explained("Oldest first. An agent or a merchant sees its own; the owner sees all.")
+            .query::<Sequence>("after", "Start after this sequence.")
+            .query::<Name>("subject", "Only the events of this authorization, order or other id.")
+            .limited()
+            .answers_list::<Event>(),
+        Route::new("GET /api/v1/events/stream", "Stream events", &[Owner, Agent, Merchant], stream)
+            .explained(
+                "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
+                 with no gap.",
+            )
+            .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
+            .answers_media("text/event-stream"),
+    ]
+}
+
+fn after(call: &Call) -> Result<i64> {
+    Ok(call.query::<Sequence>("after")?.map_or(0, |sequence| sequence.0))
+}
+
+async fn list(call: &Call) -> Result<Reply> {
+    let (after, limit) = (after(call)?, call.limit()?);
+    let subject = call.query::<Name>("subject")?.map(|subject| {
+        id::parse_any(&subject).ok_or_else(|| Error::invalid("subject", "must be an id"))
+    });
+    let subject = subject.transpose()?;
+    Reply::json(&call.scan(move |scope| log::list(scope, after, subject, limit)).await?)
+}
+
+async fn stream(call: &Call) -> Result<Reply> {
+    let cursor = match call.request.headers().get("last-event-id").filter(|id| !id.is_empty()) {
+        None => after(call)?,
+        Some(id) => (id.to_str().ok().and_then(|id| id.parse().ok()))
+            .ok_or_else(|| Error::invalid("Last-Event-ID", "must be the sequence of an event"))?,
+    };
+    let follower = Follower { listener: Listener::start(call)?, cursor, opened: false };
+    let chunks = stream::unfold(follower, |mut follower| async move {
+        let chunk = follower.next_chunk().await.transpose()?;
+        Some((chunk.map(Bytes::from), follower))
+    });
+    Ok(Reply::media("text/event-stream", BodyStream::new(chunks))
+        .with_header("cache-control", "no-store")
+        .with_header("x-accel-buffering", "no"))
+}
+
+struct Follower {
+    listener: Listener,
+    cursor: i64,
+    opened: bool,
+}
+
+impl Follower {
+    async fn next_chunk(&mut self) -> Result<Option<String>> {
+        if !std::mem::replace(&mut self.opened, true) {
+            return Ok(Some(": open\n\n".to_owned()));
+        }
+        let heartbeat = Instant::now() + HEARTBEAT;
+        while !self.listener.is_over() {
+            // A long backlog must not keep this worker from its other connections.
+            tokio::task::yield_now().await;
+            let (from, credential) = (self.cursor, &self.listener.credential);
+            let frames = self.listener.context.db.read(|tx| {
+                frames(&credential.scope(tx), &mut self.cursor)
+            })?;
+            if !frames.is_empty() {
+                return Ok(Some(frames));
+            }
+            if self.cursor == from && !self.listener.hears(heartbeat).await {
+                return Ok(Some(": alive\n\n".to_owned()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn frames(scope: &Scope, cursor: &mut i64) -> Result<String> {
+    let mut frames = String::new();
+    log::follow(scope, cursor, |event| {
+        let (sequence, kind, data) = (event.sequence, event.kind, serde_json::to_string(&event)?);
+        frames += &format!("id: {sequence}\nevent: {kind}\ndata: {data}\n\n");
+        Ok(if frames.len() < CHUNK_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    })?;
+    Ok(frames)
+}

@@ -1,0 +1,182 @@
+//! Every change appends an event in its own transaction. An organization's events are numbered
+//! without gaps, in the order of their commits.
+
+use std::ops::ControlFlow;
+
+use rusqlite::Row;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::accounts::{Actor, Scope};
+use crate::db::{Page, Tx};
+use crate::error::Result;
+use crate::value::id::{self, AgentId, EventId};
+use crate::value::{Timestamp, choice};
+
+choice! {
+    EventType {
+        AuthorizationDecided = "authorization.decided",
+        AuthorizationApproved = "authorization.approved",
+        AuthorizationDenied = "authorization.denied",
+        AuthorizationRejected = "authorization.rejected",
+        AuthorizationAnswered = "authorization.answered",
+        AuthorizationCancelled = "authorization.cancelled",
+        AuthorizationConsumed = "authorization.consumed",
+        AuthorizationExpired = "authorization.expired",
+        AuthorizationReconciled = "authorization.reconciled",
+        OrderPlaced = "order.placed",
+        OrderUpdated = "order.updated",
+        OrderAssigned = "order.assigned",
+        OrderPickedUp = "order.picked_up",
+        OrderDelivered = "order.delivered",
+        OrderCancelled = "order.cancelled",
+        AgentCreated = "agent.created",
+        AgentPolicyChanged = "agent.policy_changed",
+        AgentRevoked = "agent.revoked",
+        CredentialCreated = "credential.created",
+        CredentialRevoked = "credential.revoked",
+        TaskCreated = "task.created",
+        TaskRevoked = "task.revoked",
+        EnvelopeCreated = "envelope.created",
+        EnvelopeRevoked = "envelope.revoked",
+        DelegationCreated = "delegation.created",
+        DelegationRevoked = "delegation.revoked",
+        ServiceCreated = "service.created",
+        SignalRaised = "signal.raised",
+    }
+}
+
+/// Who sees an event besides the owner.
+#[derive(Clone, Copy)]
+pub enum Audience {
+    Nobody,
+    Agent(AgentId),
+    Merchant,
+}
+
+impl Audience {
+    fn column(self) -> Option<i64> {
+        match self {
+            Self::Nobody => None,
+            Self::Agent(agent) => Some(agent.0),
+            Self::Merchant => Some(0),
+        }
+    }
+
+    fn of(actor: Actor) -> Self {
+        match actor {
+            Actor::Owner => Self::Nobody,
+            Actor::Agent(agent) => Self::Agent(agent),
+            Actor::Merchant => Self::Merchant,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Event {
+    pub event_id: EventId,
+    pub sequence: i64,
+    #[serde(rename = "type")]
+    pub kind: EventType,
+    pub created_at: Timestamp,
+    /// What changed, as it stood just after the change.
+    #[schema(value_type = Object)]
+    pub data: Box<RawValue>,
+}
+
+impl Event {
+    fn read(row: &Row) -> Result<Self> {
+        let (event_id, sequence, kind, created_at, data) = row.try_into()?;
+        Ok(Self { event_id, sequence, kind, created_at, data: RawValue::from_string(data)? })
+    }
+}
+
+/// Appends an event, and gives back the JSON of `data`, which is often the answer too.
+pub fn append(
+    scope: &Scope,
+    kind: EventType,
+    subject: i64,
+    audience: Audience,
+    data: &impl Serialize,
+) -> Result<String> {
+    let data = serde_json::to_string(data)?;
+    scope.run(
+        "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
+                             created_at, data)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (id::next(), scope.org, latest(scope)? + 1, kind, subject, audience.column(), scope.now, &data),
+    )?;
+    let organization = scope.organization.clone();
+    scope.on_commit(move || organization.news.send_replace(()));
+    Ok(data)
+}
+
+/// The sequence of the organization's newest event.
+pub fn latest(scope: &Scope) -> Result<i64> {
+    scope.value(
+        "SELECT coalesce((SELECT max(sequence) FROM events WHERE organization_id = ?1),
+                         (SELECT sequence_floor FROM organizations WHERE id = ?1), 0)",
+        [scope.org],
+    )
+}
+
+/// Empties the log. Sequences go on from where they were.
+pub fn forget(scope: &Scope) -> Result<()> {
+    let floor = latest(scope)?;
+    scope.run("UPDATE organizations SET sequence_floor = ? WHERE id = ?", (floor, scope.org))?;
+    scope.run("DELETE FROM events WHERE organization_id = ?", [scope.org]).map(drop)
+}
+
+pub fn newest_id(tx: &Tx) -> Result<i64> {
+    tx.value("SELECT coalesce(max(id), 0) FROM events", [])
+}
+
+pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
+    scope.first(
+        "SELECT id, sequence, type, created_at, data FROM events
+         WHERE id = ? AND organization_id = ?",
+        (id, scope.org),
+        Event::read,
+    )
+}
+
+/// The events that the actor may see, oldest first.
+pub fn list(scope: &Scope, after: i64, subject: Option<i64>, limit: usize) -> Result<Page> {
+    // No event is older than its subject, so the search for a subject's starts at its id.
+    let sql = match subject {
+        Some(_) => {
+            "SELECT id, sequence, type, created_at, data FROM events NOT INDEXED
+             WHERE organization_id = ?1 AND sequence > ?2 AND (?3 IS NULL OR audience = ?3)
+               AND id > ?4 AND subject_id = ?4 ORDER BY id"
+        }
+        None => {
+            "SELECT id, sequence, type, created_at, data FROM events
+             WHERE organization_id = ?1 AND sequence > ?2 AND (?3 IS NULL OR audience = ?3)
+               AND ?4 IS NULL ORDER BY sequence"
+        }
+    };
+    let audience = Audience::of(scope.actor).column();
+    scope.page(sql, (scope.org, after, audience, subject), limit, Event::read)
+}
+
+/// Follows the log from `cursor` for a bounded stretch, moving the cursor over every event that
+/// it passes. `take` gets those that the actor may see.
+pub fn follow(
+    scope: &Scope,
+    cursor: &mut i64,
+    mut take: impl FnMut(Event) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let audience = Audience::of(scope.actor).column();
+    let sql = "SELECT id, sequence, type, created_at,
+                      CASE WHEN ?3 IS NULL OR audience = ?3 THEN data END
+               FROM events WHERE organization_id = ?1 AND sequence > ?2
+               ORDER BY sequence LIMIT 1000";
+    scope.each(sql, (scope.org, *cursor, audience), |row| {
+        *cursor = row.get(1)?;
+        match row.get_ref(4)? {
+            rusqlite::types::ValueRef::Null => Ok(ControlFlow::Continue(())),
+            _ => take(Event::read(row)?),
+        }
+    })
+}

@@ -1,0 +1,15 @@
+//! The event log, and the three ways to hear of it: a list, a stream and webhooks.
+
+mod api;
+mod listener;
+pub mod log;
+pub mod webhooks;
+
+pub use listener::Listener;
+pub use log::{Audience, EventType};
+
+use crate::http::Route;
+
+pub fn routes() -> impl Iterator<Item = Route> {
+    api::routes().into_iter().chain(webhooks::routes()).map(|route| route.tagged("Events"))
+}

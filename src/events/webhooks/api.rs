@@ -1,0 +1,112 @@
+//! The owner's routes for webhooks.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Reach;
+use super::store::{self, Attempt, Webhook};
+use crate::accounts::Role::Owner;
+use crate::accounts::key;
+use crate::error::{Code, Error, Result};
+use crate::events::log::{self, EventType};
+use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
+use crate::idempotency::Answer;
+use crate::value::id::{self, EventId, WebhookId};
+use crate::value::{Name, Prose};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewWebhook {
+    url: Prose,
+    /// Every type, if absent.
+    types: Option<Vec<EventType>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct WebhookWithSecret {
+    #[serde(flatten)]
+    webhook: Webhook,
+    /// Shown once; a replay lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Resend {
+    event_id: Name,
+}
+
+pub fn routes() -> [Route; 5] {
+    [
+        Route::new("POST /api/v1/webhooks", "Make a webhook", &[Owner], create)
+            .keyed(&OPTIONAL_KEY)
+            .takes::<NewWebhook>(
+                r#"{"url": "http://127.0.0.1:8080/hooks", "types": ["authorization.approved"]}"#,
+            )
+            .answers::<WebhookWithSecret>(201)
+            .refuses(&[Code::CapacityReached]),
+        Route::new("GET /api/v1/webhooks", "List webhooks", &[Owner], list).pages::<Webhook>(),
+        Route::new("DELETE /api/v1/webhooks/{id}", "Delete a webhook", &[Owner], delete)
+            .keyed(&OPTIONAL_KEY)
+            .answers::<Webhook>(200),
+        Route::new("GET /api/v1/webhooks/{id}/attempts", "List attempts", &[Owner], attempts)
+            .pages::<Attempt>(),
+        Route::new("POST /api/v1/webhooks/{id}/resend", "Resend an event", &[Owner], resend)
+            .explained("Sends the event again now, with a new round of retries.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Resend>(r#"{"event_id": "evt_1a2f7c90e4b35d18"}"#)
+            .answers::<Resend>(200),
+    ]
+}
+
+async fn create(call: &Call) -> Result<Reply> {
+    let NewWebhook { url, types } = call.body()?;
+    call.shared::<Reach>()?.check(&url)?;
+    if types.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Error::invalid("types", "must not be empty; leave it out to get every type"));
+    }
+    call.write(move |scope| {
+        let (webhook_id, secret) = (WebhookId(id::next()), key::random_bytes());
+        let webhook = Webhook { webhook_id, url: url.0, types, created_at: scope.now };
+        store::insert(scope, &webhook, &secret)?;
+        let secret = format!("whsec_{}", BASE64_STANDARD.encode(secret));
+        Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?.with_secret("secret", secret))
+    })
+    .await
+}
+
+async fn list(call: &Call) -> Result<Reply> {
+    call.page(store::list).await
+}
+
+async fn delete(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.bodiless()?;
+    call.write(move |scope| {
+        let webhook = store::find(scope, id)?;
+        store::delete(scope, id)?;
+        Answer::ok(&webhook)
+    })
+    .await
+}
+
+async fn attempts(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.page(move |scope, window| store::attempts(scope, store::find(scope, id)?.webhook_id, window))
+        .await
+}
+
+async fn resend(call: &Call) -> Result<Reply> {
+    let (id, resend): (WebhookId, Resend) = (call.path_id()?, call.body()?);
+    let event: EventId = id::named(&resend.event_id)?;
+    call.write(move |scope| {
+        store::find(scope, id)?;
+        log::find(scope, event)?.ok_or_else(|| Error::not_found("event"))?;
+        store::schedule(scope, id, event, 0, scope.now)?;
+        Answer::ok(&resend)
+    })
+    .await
+}

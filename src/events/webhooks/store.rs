@@ -1,0 +1,218 @@
+//! The SQL of webhooks, their retries and their attempts.
+
+use rusqlite::Row;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::accounts::Scope;
+use crate::db::{Json, Page, Tx, Window};
+use crate::error::{Error, Result};
+use crate::events::log::{self, Event, EventType};
+use crate::value::Timestamp;
+use crate::value::id::{self, AttemptId, EventId, OrganizationId, WebhookId};
+
+const MAX_WEBHOOKS: u32 = 16;
+
+#[derive(Serialize, ToSchema)]
+pub struct Webhook {
+    pub webhook_id: WebhookId,
+    pub url: String,
+    /// `null`: every type.
+    pub types: Option<Vec<EventType>>,
+    pub created_at: Timestamp,
+}
+
+impl Webhook {
+    fn read(row: &Row) -> Result<Self> {
+        let (webhook_id, url, Json(types), created_at) = row.try_into()?;
+        Ok(Self { webhook_id, url, types, created_at })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Attempt {
+    attempt_id: AttemptId,
+    event_id: EventId,
+    /// 1 for the first.
+    attempt: i64,
+    delivered: bool,
+    /// The receiver's, if it answered.
+    status: Option<u16>,
+    error: Option<String>,
+    attempted_at: Timestamp,
+    next_attempt_at: Option<Timestamp>,
+}
+
+impl Attempt {
+    pub(super) fn new(
+        event_id: EventId,
+        attempt: i64,
+        result: Result<u16, String>,
+        attempted_at: Timestamp,
+        next_attempt_at: Option<Timestamp>,
+    ) -> Self {
+        Self {
+            attempt_id: AttemptId(id::next()),
+            event_id,
+            attempt,
+            delivered: matches!(result, Ok(200..300)),
+            status: result.as_ref().ok().copied(),
+            error: result.err(),
+            attempted_at,
+            next_attempt_at,
+        }
+    }
+}
+
+/// What a courier needs to know.
+pub(super) struct Target {
+    pub url: String,
+    pub secret: Vec<u8>,
+    pub types: Option<Vec<EventType>>,
+    pub cursor: i64,
+}
+
+pub(super) struct Pending {
+    pub webhook: WebhookId,
+    pub organization: OrganizationId,
+    pub behind: bool,
+    pub retry_at: Option<Timestamp>,
+}
+
+/// A new webhook hears of what happens from now on.
+pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<()> {
+    let count: u32 =
+        scope.value("SELECT count(*) FROM webhooks WHERE organization_id = ?", [scope.org])?;
+    if count >= MAX_WEBHOOKS {
+        return Err(Error::at_capacity(MAX_WEBHOOKS as usize, "webhooks in an organization"));
+    }
+    let Webhook { webhook_id, url, types, created_at } = webhook;
+    scope.run(
+        "INSERT INTO webhooks (id, organization_id, url, secret, types, cursor, created_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (webhook_id, scope.org, url, secret, types.as_ref().map(Json), log::latest(scope)?, created_at),
+    )?;
+    Ok(())
+}
+
+pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
+    let found = scope.first(
+        "SELECT id, url, types, created_at FROM webhooks WHERE id = ? AND organization_id = ?",
+        (id, scope.org),
+        Webhook::read,
+    )?;
+    found.ok_or_else(|| Error::not_found("webhook"))
+}
+
+pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
+    scope.page(
+        "SELECT id, url, types, created_at FROM webhooks
+         WHERE organization_id = ? AND id < ? ORDER BY id DESC",
+        (scope.org, window.below),
+        window.limit,
+        Webhook::read,
+    )
+}
+
+pub(super) fn delete(scope: &Scope, id: WebhookId) -> Result<()> {
+    scope.run("DELETE FROM webhooks WHERE id = ?", [id]).map(drop)
+}
+
+pub(super) fn attempts(scope: &Scope, webhook: WebhookId, window: Window) -> Result<Page> {
+    scope.page(
+        "SELECT id, event_id, attempt, status, error, attempted_at, next_attempt_at
+         FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC",
+        (webhook, window.below),
+        window.limit,
+        |row| {
+            let (attempt_id, event, attempt, status, error, at, next) = row.try_into()?;
+            let result = Option::ok_or_else(status, || Option::unwrap_or_default(error));
+            Ok(Attempt { attempt_id, ..Attempt::new(event, attempt, result, at, next) })
+        },
+    )
+}
+
+pub(super) fn pending(tx: &Tx) -> Result<Vec<Pending>> {
+    tx.all(
+        "SELECT * FROM (
+             SELECT id, organization_id,
+                    EXISTS (SELECT 1 FROM events
+                            WHERE organization_id = w.organization_id AND sequence > cursor) AS behind,
+                    (SELECT min(due_at) FROM webhook_retries WHERE webhook_id = w.id) AS retry_at
+             FROM webhooks w)
+         WHERE behind OR retry_at IS NOT NULL",
+        [],
+        |row| {
+            let (webhook, organization, behind, retry_at) = row.try_into()?;
+            Ok(Pending { webhook, organization, behind, retry_at })
+        },
+    )
+}
+
+/// Events that some webhook has yet to pass, and retries that are scheduled.
+pub fn backlog(tx: &Tx) -> Result<i64> {
+    tx.value(
+        "SELECT (SELECT count(*) FROM webhook_retries) + coalesce(sum(
+                    (SELECT max(sequence) FROM events WHERE organization_id = w.organization_id)
+                    - cursor), 0)
+         FROM webhooks w",
+        [],
+    )
+}
+
+pub(super) fn target(scope: &Scope, id: WebhookId) -> Result<Option<Target>> {
+    scope.first("SELECT url, secret, types, cursor FROM webhooks WHERE id = ?", [id], |row| {
+        let (url, secret, Json(types), cursor) = row.try_into()?;
+        Ok(Target { url, secret, types, cursor })
+    })
+}
+
+/// The retry that has waited longest, and how many attempts it has had.
+pub(super) fn due_retry(scope: &Scope, webhook: WebhookId) -> Result<Option<(Event, i64)>> {
+    let due = scope.first(
+        "SELECT event_id, attempts FROM webhook_retries
+         WHERE webhook_id = ? AND due_at <= ? ORDER BY due_at",
+        (webhook, scope.now),
+        |row| Ok(log::find(scope, row.get(0)?)?.zip(row.get(1)?)),
+    )?;
+    Ok(due.flatten())
+}
+
+/// Says whether the webhook still exists.
+pub(super) fn advance(scope: &Scope, webhook: WebhookId, cursor: i64) -> Result<bool> {
+    Ok(scope.run("UPDATE webhooks SET cursor = ? WHERE id = ?", (cursor, webhook))? == 1)
+}
+
+pub(super) fn schedule(
+    scope: &Scope,
+    webhook: WebhookId,
+    event: EventId,
+    attempts: i64,
+    due_at: Timestamp,
+) -> Result<()> {
+    scope.run(
+        "INSERT OR REPLACE INTO webhook_retries
+             (webhook_id, event_id, organization_id, attempts, due_at)
+         VALUES (?, ?, ?, ?, ?)",
+        (webhook, event, scope.org, attempts, due_at),
+    )?;
+    Ok(())
+}
+
+pub(super) fn record(scope: &Scope, webhook: WebhookId, made: &Attempt) -> Result<()> {
+    let Attempt { attempt_id, event_id, attempt, status, error, attempted_at, .. } = made;
+    let next = made.next_attempt_at;
+    scope.run(
+        "INSERT INTO webhook_attempts (id, organization_id, webhook_id, event_id, attempt, status,
+                                       error, attempted_at, next_attempt_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (attempt_id, scope.org, webhook, event_id, attempt, status, error, attempted_at, next),
+    )?;
+    match next {
+        Some(due_at) => schedule(scope, webhook, *event_id, *attempt, due_at),
+        None => {
+            let sql = "DELETE FROM webhook_retries WHERE webhook_id = ? AND event_id = ?";
+            scope.run(sql, (webhook, event_id)).map(drop)
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! One request, as its handler sees it.
+
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use actix_web::web::{self, Bytes};
+use actix_web::HttpRequest;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::body::Received;
+use super::route::Limit;
+use super::{Context, Keying, Reply, Route};
+use crate::accounts::{Credential, Identity, Scope};
+use crate::db::{Page, Window};
+use crate::error::{Code, Error, Result};
+use crate::idempotency::{Answer, Claim, Fingerprint, Key, Stored, Turn};
+use crate::value::id::{self, Id, RequestId};
+use crate::value::{Name, Object, json};
+
+/// What a request has committed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wrote {
+    #[default]
+    Nothing,
+    /// It found its work already done, and only its key is new.
+    KeyOnly,
+    Effect,
+}
+
+pub struct Call {
+    pub id: RequestId,
+    pub context: Arc<Context>,
+    pub route: Arc<Route>,
+    pub request: HttpRequest,
+    pub(super) identity: Option<Identity>,
+    pub(super) epoch: u64,
+    pub(super) received: Result<Received>,
+    pub(super) parsed: OnceCell<Result<Object>>,
+    pub(super) claim: Cell<Option<Claim>>,
+    pub(super) wrote: Cell<Wrote>,
+}
+
+/// What was sent.
+impl Call {
+    pub fn credential(&self) -> Result<&Arc<Credential>> {
+        match &self.identity {
+            Some(Identity::Member(credential)) => Ok(credential),
+            _ => Err(Code::Forbidden.into()),
+        }
+    }
+
+    /// The path in its one spelling, whichever the client used.
+    pub fn path(&self) -> Cow<'static, str> {
+        match self.request.match_info().get("id") {
+            Some(id) => self.route.path.replace("{id}", id).into(),
+            None => self.route.path.into(),
+        }
+    }
+
+    pub fn path_text(&self) -> &str {
+        self.request.match_info().get("id").unwrap_or_default()
+    }
+
+    pub fn path_id<T: Id>(&self) -> Result<T> {
+        id::named(self.path_text())
+    }
+
+    pub fn query<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let mut pairs = form_urlencoded::parse(self.request.query_string().as_bytes());
+        let Some((_, text)) = pairs.find(|(given, _)| given == name) else { return Ok(None) };
+        // A query has no types, so digits are offered as a number first and then as text.
+        let number = text.parse::<i64>().ok().and_then(|n| json::typed_at(name, &n.into()).ok());
+        number.map_or_else(|| json::typed_at(name, &Value::from(text)), Ok).map(Some)
+    }
+
+    pub fn limit(&self) -> Result<usize> {
+        Ok(self.query::<Limit>("limit")?.map_or(100, |limit| limit.0 as usize))
+    }
+
+    pub fn window(&self) -> Result<Window> {
+        let below = match self.query::<Name>("after")? {
+            None => i64::MAX,
+            Some(after) => id::parse_any(&after)
+                .ok_or_else(|| Error::invalid("after", "must be the id of an item in this list"))?,
+        };
+        Ok(Window { below, limit: self.limit()? })
+    }
+
+    pub fn key(&self) -> Result<Option<Key>> {
+        let Some(keying) = self.route.keying else { return Ok(None) };
+        let headers = self.request.headers().get_all("idempotency-key");
+        keying.dialect.key_in(headers.map(|header| header.as_bytes()))
+    }
+
+    pub fn bytes(&self) -> Bytes {
+        self.received.as_ref().map(|received| received.bytes.clone()).unwrap_or_default()
+    }
+
+    pub fn json(&self) -> Result<&Object> {
+        let parse = || json::parse(&self.received.as_ref().map_err(Error::clone)?.bytes);
+        self.parsed.get_or_init(parse).as_ref().map_err(Error::clone)
+    }
+
+    pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        json::typed(self.json()?)
+    }
+
+    /// For a strict route that takes no members.
+    pub fn bodiless(&self) -> Result<()> {
+        let member = self.json()?.keys().next();
+        member.map_or(Ok(()), |name| Err(Error::invalid(name, "is not a known member; send none")))
+    }
+
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let body = self.json()?;
+        let compared = self.route.keying.map_or(Cow::Borrowed(body), |k| (k.compared)(body));
+        Fingerprint::of(self.credential()?.actor, self.route.method, &self.path(), &compared)
+    }
+
+    /// State that the server's wiring gave to one feature.
+    pub fn shared<T: 'static>(&self) -> Result<&T> {
+        let state = self.request.app_data::<T>();
+        state.ok_or_else(|| Code::Internal.caused_by(std::any::type_name::<T>()))
+    }
+}
+
+/// What it does.
+impl Call {
+    /// Runs a lookup by key on this thread, which is quicker than handing it to another.
+    pub fn read<T>(&self, query: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
+        let credential = self.credential()?;
+        self.context.db.read(|tx| query(&credential.scope(tx)))
+    }
+
+    pub fn show<T: Serialize>(&self, query: impl FnOnce(&Scope) -> Result<T>) -> Result<Reply> {
+        Reply::json(&self.read(query)?)
+    }
+
+    /// Runs a query that may scan on another thread, where it holds up no other request.
+    pub async fn scan<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Scope) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (context, credential) = (self.context.clone(), self.credential()?.clone());
+        web::block(move || context.db.read(|tx| query(&credential.scope(tx))))
+            .await
+            .map_err(|error| Code::Internal.caused_by(error))?
+    }
+
+    pub async fn page(
+        &self,
+        query: impl FnOnce(&Scope, Window) -> Result<Page> + Send + 'static,
+    ) -> Result<Reply> {
+        let window = self.window()?;
+        Reply::json(&self.scan(move |scope| query(scope, window)).await?)
+    }
+
+    /// Commits `work` together with the request's key. The claim moves into the write, so a
+    /// client that hangs up neither cancels the work nor frees the key early.
+    pub async fn write(
+        &self,
+        work: impl FnOnce(&Scope) -> Result<Answer> + Send + 'static,
+    ) -> Result<Reply> {
+        let (credential, claim, epoch) = (self.credential()?.clone(), self.claim.take(), self.epoch);
+        let receipt = self.context.db.write(move |tx| {
+            if credential.is_revoked() {
+                return Err(Code::Unauthorized.into());
+            }
+            if credential.organization.epoch() != epoch {
+                return Err(Code::Unavailable.because("The organization was reset meanwhile."));
+            }
+            let scope = credential.scope(tx);
+            let mut wrote = Wrote::Nothing;
+            let watched = || {
+                let before = tx.changes();
+                let answer = work(&scope)?;
+                wrote = match (tx.changes() != before, &claim) {
+                    (true, _) => Wrote::Effect,
+                    (false, Some(_)) => Wrote::KeyOnly,
+                    (false, None) => Wrote::Nothing,
+                };
+                Ok(answer)
+            };
+            let turn = match &claim {
+                Some(claim) => claim.run(&scope, watched)?,
+                None => Turn::First(watched()?),
+            };
+            Ok((turn, wrote, claim))
+        });
+        let (turn, wrote, _claim) = receipt.await?;
+        self.wrote.set(wrote);
+        match turn {
+            Turn::First(answer) => Ok(answer.into()),
+            Turn::Replay(stored) => self.replay(stored),
+        }
+    }
+
+    pub fn wrote(&self) -> Wrote {
+        self.wrote.get()
+    }
+
+    pub(super) fn replay(&self, stored: Stored) -> Result<Reply> {
+        let Keying { dialect, present_status, .. } = self.route.keying.ok_or(Code::Internal)?;
+        let subject = stored.answer.subject;
+        let reply = Reply::replay(stored, dialect);
+        let Some((look_up, subject)) = present_status.zip(subject) else { return Ok(reply) };
+        Ok(reply.with_header("authorization-status", self.read(|scope| look_up(scope, subject))?))
+    }
+}

@@ -1,0 +1,73 @@
+//! The state that all requests share.
+
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use super::{Call, Reply, body};
+use crate::accounts::Directory;
+use crate::db::Db;
+use crate::error::{Code, Result};
+use crate::idempotency::Claims;
+use crate::metrics::Metrics;
+
+/// Long polls and streams that may be open at once.
+const MAX_WAITERS: usize = 4096;
+
+/// The one way in which faults reach a request. The sandbox installs it; `serve` has none.
+pub trait Hook: Send + Sync {
+    /// Takes a call through [`Call::process`], doing whatever it likes around and between phases.
+    fn conduct(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply>;
+}
+
+pub struct Context {
+    pub db: Db,
+    pub directory: Arc<Directory>,
+    pub metrics: Arc<Metrics>,
+    pub(super) hook: Option<Arc<dyn Hook>>,
+    pub(super) claims: Arc<Claims>,
+    pub(super) body_budget: Arc<Semaphore>,
+    waiters: Arc<Semaphore>,
+    stopping: watch::Sender<bool>,
+}
+
+impl Context {
+    pub fn new(
+        db: Db,
+        directory: Arc<Directory>,
+        metrics: Arc<Metrics>,
+        hook: Option<Arc<dyn Hook>>,
+    ) -> Self {
+        Self {
+            db,
+            directory,
+            metrics,
+            hook,
+            claims: Arc::default(),
+            body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
+            waiters: Arc::new(Semaphore::new(MAX_WAITERS)),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// A place among the requests that wait for something to happen.
+    pub fn seat_waiter(&self) -> Result<OwnedSemaphorePermit> {
+        let seat = self.waiters.clone().try_acquire_owned();
+        seat.map_err(|_| Code::Unavailable.caused_by("too many requests are waiting"))
+    }
+
+    /// Tells the listener to drain, and everything that waits to stop waiting.
+    pub fn stop(&self) {
+        self.stopping.send_replace(true);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        *self.stopping.borrow()
+    }
+
+    pub async fn stopped(&self) {
+        // The sender lives in `self`, so the wait cannot fail.
+        let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+    }
+}

@@ -1,0 +1,16 @@
+//! What every route shares: the credential, the rate limit, the body, the key, the error envelope
+//! and the OpenAPI description.
+
+mod body;
+mod call;
+mod context;
+pub mod openapi;
+mod pipeline;
+mod reply;
+mod route;
+
+pub use call::{Call, Wrote};
+pub use context::{Context, Hook};
+pub use pipeline::{Phase, mount};
+pub use reply::{Body, Fate, Reply};
+pub use route::{Keying, OPTIONAL_KEY, Route, Subject, Wait};

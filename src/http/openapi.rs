@@ -1,0 +1,247 @@
+//! The OpenAPI 3.1 document, assembled from the routes' declarations and their wire types.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
+
+use super::reply::ErrorEnvelope;
+use super::{Keying, Route};
+use crate::accounts::Role;
+use crate::error::{Code, Error};
+use crate::idempotency::ReplayMark;
+use crate::value::Object;
+use crate::value::id::RequestId;
+
+const INTRODUCTION: &str = "Spend authorizations and delivery orders in which every write happens \
+    exactly once. `x-fixed-by` marks what Quattrino's or Delivr's idempotency page fixes; all else \
+    is semel's own. semel is not affiliated with either company. `x-roles` names the keys that a \
+    route takes. Routes under `/_sandbox` exist only in `semel sandbox`.";
+
+type Schemas = Vec<(String, RefOr<Schema>)>;
+
+/// Adds a type's schema, and those that it uses, and gives a reference to it.
+type Register = fn(&mut Schemas) -> Value;
+
+#[derive(Default)]
+pub(super) struct Description {
+    pub summary: &'static str,
+    pub text: &'static str,
+    pub tag: &'static str,
+    pub fixed_by: Option<(&'static str, &'static str)>,
+    /// With an example.
+    pub body: Option<(Shape, &'static str)>,
+    pub query: Vec<Parameter>,
+    pub answers: Vec<(u16, Shape)>,
+    pub refusals: Vec<Code>,
+}
+
+pub(super) struct Parameter {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub shape: Shape,
+}
+
+pub(super) enum Shape {
+    One(Register),
+    List(Register),
+    Media(&'static str),
+}
+
+impl Shape {
+    pub fn one<T: ToSchema>() -> Self {
+        Self::One(register::<T>)
+    }
+
+    pub fn list<T: ToSchema>() -> Self {
+        Self::List(register::<T>)
+    }
+
+    fn media_type(&self) -> &'static str {
+        if let Self::Media(media_type) = self { media_type } else { "application/json" }
+    }
+
+    fn schema(&self, schemas: &mut Schemas) -> Value {
+        match self {
+            Self::One(register) => register(schemas),
+            Self::List(register) => json!({
+                "type": "object",
+                "required": ["data", "has_more"],
+                "properties": {
+                    "data": {"type": "array", "items": register(schemas)},
+                    "has_more": {"type": "boolean"},
+                },
+            }),
+            Self::Media(_) => json!({}),
+        }
+    }
+}
+
+fn register<T: ToSchema>(schemas: &mut Schemas) -> Value {
+    schemas.push((T::name().into_owned(), T::schema()));
+    T::schemas(schemas);
+    json!({"$ref": format!("#/components/schemas/{}", T::name())})
+}
+
+pub fn document(routes: &[Arc<Route>]) -> Value {
+    let (mut schemas, mut paths) = (Schemas::new(), json!({}));
+    for route in routes {
+        paths[route.path][route.method.to_lowercase()] = operation(route, &mut schemas);
+    }
+    let examples = Object::from_iter(Code::ALL.iter().map(|&code| {
+        let value = json!(ErrorEnvelope::of(&Error::from(code), RequestId(0x1a2f_7c90_e4b3_5d18)));
+        (example_name(code), json!({"summary": code.meaning(), "value": value}))
+    }));
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "semel",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": INTRODUCTION,
+            "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
+        },
+        "paths": paths,
+        "components": {
+            "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
+            "headers": Object::from_iter(HEADERS.map(|(name, about)| {
+                (name.to_owned(), json!({"description": about, "schema": {"type": "string"}}))
+            })),
+            "examples": examples,
+            "schemas": BTreeMap::from_iter(schemas),
+        },
+    })
+}
+
+const HEADERS: [(&str, &str); 7] = [
+    ("Request-Id", "This request's id, as in the log."),
+    ("Original-Request", "On a replay: the id of the request that was first given this answer."),
+    ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),
+    ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),
+    ("Location", "Where to read the order."),
+    ("X-Should-Retry", "`true` or `false`, as `error.retryable`."),
+    ("Retry-After", "On a retryable error: the seconds to wait."),
+];
+
+fn operation(route: &Route, schemas: &mut Schemas) -> Value {
+    let Description { summary, text, tag, fixed_by, body, .. } = &route.description;
+    let words = summary.split(' ').filter(|word| !["a", "an", "the"].contains(word));
+    let mut operation = json!({
+        "operationId": Vec::from_iter(words).join("_").to_lowercase().replace('\'', ""),
+        "summary": summary,
+        "tags": [tag],
+        "security": if route.roles.is_empty() { json!([]) } else { json!([{"apiKey": []}]) },
+        "x-roles": route.roles,
+        "parameters": parameters(route, schemas),
+        "responses": responses(route, schemas),
+    });
+    if !text.is_empty() {
+        operation["description"] = json!(text);
+    }
+    if let Some((page, what)) = fixed_by {
+        operation["x-fixed-by"] = json!({"page": page, "what": what});
+    }
+    if let Some(alias) = route.alias {
+        operation["x-also-at"] = json!(alias);
+    }
+    if let Some((shape, example)) = body {
+        let example: Value = serde_json::from_str(example).expect("an example is JSON");
+        let content = json!({"schema": shape.schema(schemas), "example": example});
+        operation["requestBody"] = json!({"content": {"application/json": content}});
+    }
+    operation
+}
+
+fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
+    let id = route.path.contains("{id}").then(
+        || json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string"}}),
+    );
+    let key = route.keying.map(|Keying { dialect, demand, .. }| {
+        let schema = match dialect.replay_mark {
+            ReplayMark::Member => json!({"type": "string", "pattern": "^[ -~]{8,255}$"}),
+            ReplayMark::Header => json!({"type": "string", "format": "uuid"}),
+        };
+        json!({
+            "name": "Idempotency-Key",
+            "in": "header",
+            "required": demand(&Object::new()).is_some(),
+            "description": format!("One for each unit of work, kept on retries: {}.", dialect.form),
+            "schema": schema,
+            "example": "0b9f0c4e-6f1d-4a5e-9a3c-2d7e8f1a6b42",
+        })
+    });
+    let query = route.description.query.iter().map(|Parameter { name, about, shape }| {
+        json!({"name": name, "in": "query", "description": about, "schema": shape.schema(schemas)})
+    });
+    id.into_iter().chain(key).chain(query).collect()
+}
+
+fn responses(route: &Route, schemas: &mut Schemas) -> Object {
+    let mut responses = Object::new();
+    for (status, shape) in &route.description.answers {
+        let mut schema = shape.schema(schemas);
+        let mut names = vec!["Request-Id"];
+        if let Some(keying) = route.keying {
+            names.push("Original-Request");
+            names.extend(keying.present_status.map(|_| "Authorization-Status"));
+            match keying.dialect.replay_mark {
+                ReplayMark::Header => names.extend(["Idempotent-Replayed", "Location"]),
+                ReplayMark::Member => {
+                    schema["properties"] = json!({"idempotent_replay": {"const": true}});
+                }
+            }
+        }
+        let response = json!({
+            "description": if *status == 201 { "Made." } else { "Done." },
+            "headers": headers(&names),
+            "content": {shape.media_type(): {"schema": schema}},
+        });
+        responses.insert(status.to_string(), response);
+    }
+    let mut by_status = BTreeMap::<u16, Vec<Code>>::new();
+    refusals(route).into_iter().for_each(|c| by_status.entry(c.status()).or_default().push(c));
+    for (status, codes) in by_status {
+        let mut names = vec!["Request-Id", "X-Should-Retry"];
+        names.extend(codes.iter().any(|code| code.retryable()).then_some("Retry-After"));
+        let mut schema = register::<ErrorEnvelope>(schemas);
+        let words = Vec::from_iter(codes.iter().map(|code| code.name()));
+        schema["properties"] = json!({"error": {"properties": {"code": {"enum": words}}}});
+        let examples = Object::from_iter(codes.iter().map(|&code| {
+            let target = format!("#/components/examples/{}", example_name(code));
+            (code.name().to_owned(), json!({"$ref": target}))
+        }));
+        let response = json!({
+            "description": words.join(", "),
+            "headers": headers(&names),
+            "content": {"application/json": {"schema": schema, "examples": examples}},
+        });
+        responses.insert(status.to_string(), response);
+    }
+    responses
+}
+
+/// The route's own refusals, and those that follow from what it takes.
+fn refusals(route: &Route) -> BTreeSet<Code> {
+    use Code::*;
+    let mut codes = BTreeSet::from_iter(route.description.refusals.iter().copied());
+    let mut add = |applies: bool, more: &[Code]| codes.extend(more.iter().filter(|_| applies));
+    add(!route.roles.is_empty(), &[Unauthorized, Forbidden, Internal, Unavailable]);
+    add(route.roles.iter().any(|role| [Role::Agent, Role::Merchant].contains(role)), &[RateLimited]);
+    add(route.path.contains("{id}"), &[NotFound]);
+    add(route.is_write() || !route.description.query.is_empty(), &[InvalidRequest]);
+    add(route.is_write(), &[InvalidJson, RequestTimeout, PayloadTooLarge, UnsupportedMediaType]);
+    if let Some(Keying { dialect, .. }) = route.keying {
+        codes.extend([dialect.required, dialect.reused, dialect.in_flight]);
+    }
+    codes
+}
+
+fn headers(names: &[&str]) -> Object {
+    let reference = |name| json!({"$ref": format!("#/components/headers/{name}")});
+    names.iter().map(|name| (name.to_string(), reference(name))).collect()
+}
+
+fn example_name(code: Code) -> String {
+    format!("{}.{}", code.status(), code.name())
+}

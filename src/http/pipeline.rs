@@ -1,0 +1,208 @@
+//! The way of a request, in the order of its checks: credential, role, rate limit, key form, body,
+//! missing key, replay or claim, and only then the handler.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix_web::http::Method;
+use actix_web::http::header::AUTHORIZATION;
+use actix_web::web::{self, Data, Payload, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
+
+use super::{Call, Context, Fate, Reply, Route, body};
+use crate::accounts::{Identity, key::redact};
+use crate::error::{Code, Error, Result};
+use crate::idempotency::{Attempt, Turn};
+use crate::value::id::{self, RequestId};
+
+crate::value::choice! {
+    /// Where a write stands.
+    Phase {
+        /// Its key is not yet claimed.
+        Before = "before",
+        /// Its key is claimed and nothing is committed.
+        InFlight = "in_flight",
+        /// Its answer is ready and not yet sent.
+        AfterCommit = "after_commit",
+    }
+}
+
+/// Routes are tried in the order given.
+pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
+    let mut spellings: Vec<(&str, Vec<Arc<Route>>)> = Vec::new();
+    let paths = routes.iter().map(|route| (route.path, route));
+    let aliases = routes.iter().filter_map(|route| Some((route.alias?, route)));
+    for (path, route) in paths.chain(aliases) {
+        match spellings.iter_mut().find(|(known, _)| *known == path) {
+            Some((_, methods)) => methods.push(route.clone()),
+            None => spellings.push((path, vec![route.clone()])),
+        }
+    }
+    for (path, methods) in spellings {
+        let methods: Arc<[_]> = methods.into();
+        config.service(web::resource(path).to(move |request, payload, context| {
+            handle(methods.clone(), request, payload, context)
+        }));
+    }
+    config.default_service(web::to(|request, payload, context| {
+        handle(Arc::default(), request, payload, context)
+    }));
+}
+
+async fn handle(
+    at_path: Arc<[Arc<Route>]>,
+    request: HttpRequest,
+    payload: Payload,
+    context: Data<Context>,
+) -> HttpResponse {
+    let (id, started) = (RequestId(id::next()), Instant::now());
+    let route = at_path.iter().find(|route| takes(route, request.method()));
+    let reply = match route {
+        Some(route) => answer(id, route, &request, payload, &context).await,
+        None if at_path.is_empty() => Err(Error::not_found("route")),
+        None => {
+            let allowed = Vec::from_iter(at_path.iter().map(|route| route.method)).join(", ");
+            Ok(Reply::error(Code::MethodNotAllowed.into(), id).with_header("allow", allowed))
+        }
+    };
+    let reply = reply.unwrap_or_else(|error| Reply::error(error, id));
+
+    let took = started.elapsed();
+    let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
+    context.metrics.answered(method, template, reply.status, took);
+    if route.is_some_and(|route| route.keying.is_some()) {
+        context.metrics.key_result(reply.fate.word());
+    }
+    let result = match reply.fate {
+        Fate::Fresh if method == "GET" => "read",
+        Fate::Reused | Fate::InFlight => "conflict",
+        fate => fate.word(),
+    };
+    log::info!(
+        method:% = request.method(),
+        path:% = format_args!("{:.200}", redact(request.path())),
+        status = reply.status,
+        result,
+        code = reply.error.map(Code::name),
+        ms = took.as_micros() as f64 / 1000.0,
+        request_id:% = id;
+        "request"
+    );
+    reply.into_response(id)
+}
+
+/// Health checkers often send HEAD, so the routes that need no key take it.
+fn takes(route: &Route, method: &Method) -> bool {
+    method == route.method || (method == Method::HEAD && route.roles.is_empty())
+}
+
+async fn answer(
+    id: RequestId,
+    route: &Arc<Route>,
+    request: &HttpRequest,
+    payload: Payload,
+    context: &Data<Context>,
+) -> Result<Reply> {
+    let identity = if route.roles.is_empty() { None } else { Some(identify(request, context)?) };
+    let epoch = match &identity {
+        Some(Identity::Member(credential)) => credential.organization.epoch(),
+        _ => 0,
+    };
+    let received = match route.is_write() {
+        true => body::receive(request, payload, &context.body_budget).await,
+        false => Ok(body::Received::default()),
+    };
+    let call = Call {
+        id,
+        context: context.clone().into_inner(),
+        route: route.clone(),
+        request: request.clone(),
+        identity,
+        epoch,
+        received,
+        parsed: Default::default(),
+        claim: Default::default(),
+        wrote: Default::default(),
+    };
+    match context.hook.clone().filter(|_| call.credential().is_ok()) {
+        // actix drops a handler whose client resets. A task of its own lets a request that the
+        // hook has parked go on to its commit all the same.
+        Some(hook) => actix_web::rt::spawn(hook.conduct(call))
+            .await
+            .map_err(|error| Code::Internal.caused_by(error)),
+        None => call.process(async |_| Ok(())).await,
+    }
+}
+
+fn identify(request: &HttpRequest, context: &Context) -> Result<Identity> {
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let (_, api_key) = header
+        .and_then(|header| header.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or_else(|| Code::Unauthorized.because("Send the header Authorization: Bearer KEY."))?;
+    let identity = context.directory.identify(api_key.trim());
+    identity.ok_or_else(|| Code::Unauthorized.because("This API key is unknown or revoked."))
+}
+
+impl Call {
+    /// Runs the checks and the handler. `pause` is awaited before the key is claimed and again
+    /// after; its error ends the request there and frees the key.
+    pub async fn process(&self, mut pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
+        self.admit()?;
+        pause(Phase::Before).await?;
+        if let Some(attempt) = self.attempt()? {
+            let look = |attempt: &Attempt| self.read(|scope| attempt.stored_answer(scope));
+            match attempt.begin(&self.context.claims, look)? {
+                Turn::First(claim) => self.claim.set(Some(claim)),
+                Turn::Replay(stored) => return self.replay(stored),
+            }
+        }
+        let reply = match pause(Phase::InFlight).await {
+            Ok(()) => (self.route.handler)(self).await,
+            Err(error) => Err(error),
+        };
+        self.claim.take();
+        reply
+    }
+
+    fn admit(&self) -> Result<()> {
+        let Some(identity) = &self.identity else { return Ok(()) };
+        if !self.route.roles.contains(&identity.role()) {
+            let roles = Vec::from_iter(self.route.roles.iter().map(|role| role.word()));
+            let (needed, given) = (roles.join(" or "), identity.role());
+            return Err(Code::Forbidden
+                .because(format!("This route takes the {needed} key, not the {given} key.")));
+        }
+        match identity {
+            Identity::Member(credential) => credential.admit(),
+            Identity::Admin => Ok(()),
+        }
+    }
+
+    /// Checks a write's key and body, and says how the engine knows it, if it has a key.
+    fn attempt(&self) -> Result<Option<Attempt>> {
+        if !self.route.is_write() {
+            return Ok(None);
+        }
+        let key = self.key()?;
+        let body = self.json()?;
+        // A query is no part of a fingerprint, so it must not be able to matter.
+        if let Some((name, _)) = form_urlencoded::parse(self.request.query_string().as_bytes()).next()
+        {
+            return Err(Error::invalid(&name, "is a query parameter, and a write takes none"));
+        }
+        let Some(keying) = self.route.keying else { return Ok(None) };
+        let Some(key) = key else {
+            let demand = (keying.demand)(body);
+            return demand.map_or(Ok(None), |message| Err(keying.dialect.required.because(message)));
+        };
+        Ok(Some(Attempt {
+            request: self.id,
+            organization: self.credential()?.organization.id,
+            epoch: self.epoch,
+            dialect: keying.dialect,
+            key,
+            fingerprint: self.fingerprint()?,
+        }))
+    }
+}

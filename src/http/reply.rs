@@ -1,0 +1,147 @@
+//! What goes back to the client, and the one envelope that every error travels in.
+
+use actix_web::HttpResponse;
+use actix_web::body::{BoxBody, MessageBody};
+use actix_web::http::StatusCode;
+use actix_web::web::Bytes;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::accounts::key::redact;
+use crate::error::{Code, Error, Result};
+use crate::idempotency::{Answer, Dialect, ReplayMark, Stored, with_member};
+use crate::value::id::RequestId;
+use crate::value::{Object, choice};
+
+choice! {
+    /// What became of a request.
+    Fate {
+        Fresh = "fresh",
+        Replay = "replay",
+        Reused = "reused",
+        InFlight = "in_flight",
+        Refused = "refused",
+    }
+}
+
+pub enum Body {
+    Json(Bytes),
+    /// Its media type is among the headers.
+    Other(BoxBody),
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Body,
+    pub fate: Fate,
+    pub error: Option<Code>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorEnvelope<'a> {
+    #[schema(inline)]
+    error: ErrorBody<'a>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ErrorBody<'a> {
+    code: &'a str,
+    message: &'a str,
+    /// Whether the same request, sent again later with the same key, can succeed.
+    retryable: bool,
+    #[schema(value_type = Object)]
+    details: &'a Object,
+    request_id: RequestId,
+}
+
+impl<'a> ErrorEnvelope<'a> {
+    pub fn of(error: &'a Error, request_id: RequestId) -> Self {
+        let (code, retryable) = (error.code.name(), error.code.retryable());
+        let (message, details) = (&error.message, &error.details);
+        Self { error: ErrorBody { code, message, retryable, details, request_id } }
+    }
+}
+
+impl Reply {
+    fn new(status: u16, body: Body) -> Self {
+        Self { status, headers: Vec::new(), body, fate: Fate::Fresh, error: None }
+    }
+
+    pub fn json(body: &impl Serialize) -> Result<Self> {
+        Answer::ok(body).map(Self::from)
+    }
+
+    pub fn media(media_type: &str, body: impl MessageBody + 'static) -> Self {
+        Self::new(200, Body::Other(body.boxed())).with_header("content-type", media_type)
+    }
+
+    pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(given, _)| *given == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn replay(stored: Stored, dialect: &Dialect) -> Self {
+        let Stored { request, mut answer, .. } = stored;
+        if dialect.replay_mark == ReplayMark::Member {
+            answer.body = with_member(answer.body, "idempotent_replay", &json!(true));
+        }
+        let reply = Self { fate: Fate::Replay, ..answer.into() };
+        match dialect.replay_mark {
+            ReplayMark::Member => reply,
+            ReplayMark::Header => reply.with_header("idempotent-replayed", true),
+        }
+        .with_header("original-request", request)
+    }
+
+    /// Logs the cause of a failure, which the client does not see.
+    pub fn error(error: Error, request_id: RequestId) -> Self {
+        if let Some(cause) = &error.cause {
+            log::error!(request_id:%; "{}", redact(cause));
+        }
+        let (code, retryable) = (error.code, error.code.retryable());
+        let body = Body::Json(json!(ErrorEnvelope::of(&error, request_id)).to_string().into());
+        let fate = match code {
+            Code::QuattrinoKeyReuse | Code::DelivrKeyReused => Fate::Reused,
+            Code::QuattrinoInFlight | Code::DelivrInFlight => Fate::InFlight,
+            _ => Fate::Refused,
+        };
+        // Generated SDKs retry every 409 unless this header tells them not to.
+        let reply = Self { fate, error: Some(code), ..Self::new(code.status(), body) }
+            .with_header("x-should-retry", retryable);
+        match code {
+            Code::Unauthorized => reply.with_header("www-authenticate", "Bearer"),
+            _ if retryable => reply.with_header("retry-after", error.retry_after_seconds()),
+            _ => reply,
+        }
+    }
+
+    pub(super) fn into_response(self, request_id: RequestId) -> HttpResponse {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = HttpResponse::build(status);
+        response.insert_header(("request-id", request_id.to_string()));
+        for header in self.headers {
+            response.insert_header(header);
+        }
+        match self.body {
+            Body::Json(bytes) => response.content_type("application/json").body(bytes),
+            Body::Other(body) => response.body(body),
+        }
+    }
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        let body = match answer.secret {
+            Some((name, secret)) => with_member(answer.body, name, &secret.into()),
+            None => answer.body,
+        };
+        let headers = answer.location.map(|location| ("location", location)).into_iter().collect();
+        Self { headers, ..Self::new(answer.status, Body::Json(body.into())) }
+    }
+}

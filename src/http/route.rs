@@ -1,0 +1,174 @@
+//! A route, declared once. The router, the role check, the key rules and the OpenAPI document all
+//! read this one declaration, so they cannot disagree.
+
+use std::borrow::Cow;
+
+use futures_util::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
+use utoipa::ToSchema;
+
+use super::openapi::{Description, Parameter, Shape};
+use super::{Call, Reply};
+use crate::accounts::{Role, Scope};
+use crate::error::{Code, Result};
+use crate::idempotency::{Dialect, QUATTRINO};
+use crate::value::{Name, Object, whole_number};
+
+whole_number!(
+    /// The length of a page.
+    Limit, 1, 1000
+);
+
+whole_number!(
+    /// Seconds for which a poll waits.
+    Wait, 0, 60
+);
+
+/// How a route treats `Idempotency-Key`.
+pub struct Keying {
+    pub dialect: &'static Dialect,
+    /// The message for a request that needs a key and has none.
+    pub demand: fn(&Object) -> Option<&'static str>,
+    /// The part of the body that makes a retry the same request.
+    pub compared: fn(&Object) -> Cow<Object>,
+    /// Looks up what a replay reports in `Authorization-Status`.
+    pub present_status: Option<fn(&Scope, i64) -> Result<&'static str>>,
+}
+
+/// For writes that neither page describes.
+pub static OPTIONAL_KEY: Keying = Keying {
+    dialect: &QUATTRINO,
+    demand: |_| None,
+    compared: |body| Cow::Borrowed(body),
+    present_status: None,
+};
+
+/// What a route is about, for those who judge a client's retries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Authorize,
+    Execute,
+    Outcome,
+    Quote,
+    PlaceOrder,
+    Other,
+}
+
+type Handler = Box<dyn for<'a> Fn(&'a Call) -> LocalBoxFuture<'a, Result<Reply>> + Send + Sync>;
+
+pub struct Route {
+    pub method: &'static str,
+    /// With at most one parameter, `{id}`.
+    pub path: &'static str,
+    /// A second spelling of the same route.
+    pub(super) alias: Option<&'static str>,
+    /// Empty: no key is needed.
+    pub(super) roles: &'static [Role],
+    pub keying: Option<&'static Keying>,
+    pub subject: Subject,
+    pub(super) handler: Handler,
+    pub(super) description: Description,
+}
+
+impl Route {
+    /// `line` is the method and the path, as in a request line.
+    pub fn new(
+        line: &'static str,
+        summary: &'static str,
+        roles: &'static [Role],
+        handler: impl AsyncFn(&Call) -> Result<Reply> + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let (method, path) = line.split_once(' ').expect("a route has a method and a path");
+        Self {
+            method,
+            path,
+            alias: None,
+            roles,
+            keying: None,
+            subject: Subject::Other,
+            handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
+            description: Description { summary, ..Description::default() },
+        }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.method != "GET"
+    }
+
+    pub fn keyed(self, keying: &'static Keying) -> Self {
+        Self { keying: Some(keying), ..self }
+    }
+
+    pub fn about(self, subject: Subject) -> Self {
+        Self { subject, ..self }
+    }
+
+    /// Also answers without `/api/v1`, as the Quattrino page spells it.
+    pub fn also_unprefixed(self) -> Self {
+        Self { alias: self.path.strip_prefix("/api/v1"), ..self }
+    }
+
+    pub fn tagged(mut self, tag: &'static str) -> Self {
+        self.description.tag = tag;
+        self
+    }
+
+    pub fn explained(mut self, text: &'static str) -> Self {
+        self.description.text = text;
+        self
+    }
+
+    /// Names the page that fixes part of this route, and which part.
+    pub fn fixed_by(mut self, page: &'static str, what: &'static str) -> Self {
+        self.description.fixed_by = Some((page, what));
+        self
+    }
+
+    pub fn takes<T: ToSchema>(mut self, example: &'static str) -> Self {
+        self.description.body = Some((Shape::one::<T>(), example));
+        self
+    }
+
+    pub fn query<T: ToSchema + DeserializeOwned>(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+    ) -> Self {
+        self.description.query.push(Parameter { name, about, shape: Shape::one::<T>() });
+        self
+    }
+
+    pub fn answers<T: ToSchema>(self, status: u16) -> Self {
+        self.answering(status, Shape::one::<T>())
+    }
+
+    pub fn answers_media(self, media_type: &'static str) -> Self {
+        self.answering(200, Shape::Media(media_type))
+    }
+
+    pub fn answers_list<T: ToSchema>(self) -> Self {
+        self.answering(200, Shape::list::<T>())
+    }
+
+    /// Answers a page, newest first.
+    pub fn pages<T: ToSchema>(self) -> Self {
+        self.answers_list::<T>()
+            .limited()
+            .query::<Name>("after", "The id of the last item on the previous page.")
+    }
+
+    pub fn limited(self) -> Self {
+        self.query::<Limit>("limit", "How many items at most; 100 by default.")
+    }
+
+    /// The refusals that are particular to this route.
+    pub fn refuses(mut self, codes: &[Code]) -> Self {
+        self.description.refusals.extend(codes);
+        self
+    }
+
+    fn answering(mut self, status: u16, shape: Shape) -> Self {
+        self.description.answers.push((status, shape));
+        self
+    }
+}

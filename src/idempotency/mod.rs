@@ -1,0 +1,93 @@
+//! The idempotency engine: one mechanism, spoken in two dialects.
+//!
+//! A keyed request calls [`Attempt::begin`], which replays it, refuses it, or hands it a [`Claim`].
+//! The claim travels into the write, where [`Claim::run`] stores the answer in the same
+//! transaction as the effect. So a key is either finished or free, whatever crashes.
+
+mod answer;
+mod claims;
+mod dialect;
+mod fingerprint;
+pub mod store;
+
+use std::sync::Arc;
+
+pub use answer::{Answer, with_member};
+pub use claims::Claims;
+pub use dialect::{DELIVR, Dialect, Key, QUATTRINO, ReplayMark};
+pub use fingerprint::Fingerprint;
+pub use store::Stored;
+
+use crate::accounts::Scope;
+use crate::error::{Error, Result};
+use crate::value::id::{OrganizationId, RequestId};
+
+/// One try at a keyed request.
+pub struct Attempt {
+    pub request: RequestId,
+    pub organization: OrganizationId,
+    pub epoch: u64,
+    pub dialect: &'static Dialect,
+    pub key: Key,
+    pub fingerprint: Fingerprint,
+}
+
+/// Either this request is the first to finish under its key, or another was.
+pub enum Turn<T> {
+    First(T),
+    Replay(Stored),
+}
+
+impl Attempt {
+    /// `look` reads the key's stored answer from committed state.
+    pub fn begin(
+        self,
+        claims: &Arc<Claims>,
+        look: impl Fn(&Self) -> Result<Option<Stored>>,
+    ) -> Result<Turn<Claim>> {
+        // Look before claiming, or simultaneous replays would get in each other's way.
+        if let Some(stored) = look(&self)? {
+            return Ok(Turn::Replay(stored));
+        }
+        let running = match claims.take(&self) {
+            Ok(held) => return Ok(Turn::First(Claim { attempt: self, _held: held })),
+            Err(running) => running,
+        };
+        // The holder may itself be a retry that just missed the first request's commit.
+        match look(&self)? {
+            Some(stored) => Ok(Turn::Replay(stored)),
+            None if running != self.fingerprint => Err(self.reused()),
+            None => Err(self.dialect.in_flight.into()),
+        }
+    }
+
+    /// The answer that this very request was given before. Another request's is a refusal.
+    pub fn stored_answer(&self, scope: &Scope) -> Result<Option<Stored>> {
+        match store::find(scope, self.dialect, &self.key)? {
+            Some(stored) if stored.fingerprint != self.fingerprint => Err(self.reused()),
+            found => Ok(found),
+        }
+    }
+
+    fn reused(&self) -> Error {
+        Error::from(self.dialect.reused).with("idempotency_key", self.key.as_str())
+    }
+}
+
+/// The right to run a key's request. Dropping it frees the key.
+pub struct Claim {
+    attempt: Attempt,
+    _held: claims::Held,
+}
+
+impl Claim {
+    /// Does `work` and stores its answer, unless the key was finished in the meantime.
+    pub fn run(&self, scope: &Scope, work: impl FnOnce() -> Result<Answer>) -> Result<Turn<Answer>> {
+        if let Some(stored) = self.attempt.stored_answer(scope)? {
+            return Ok(Turn::Replay(stored));
+        }
+        let answer = work()?;
+        store::insert(scope, &self.attempt, &answer)?;
+        Ok(Turn::First(answer))
+    }
+}

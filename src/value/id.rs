@@ -1,0 +1,122 @@
+//! Ids: integers that grow with time, shown in hexadecimal behind a prefix.
+//!
+//! An id is its row's key, so new rows append and need no second index, and "newest first" is the
+//! order of ids. Ids are not secrets; every lookup is scoped to an organization.
+
+use std::fmt;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Timestamp, read, schema};
+use crate::error::{Error, Result};
+
+static LATEST: AtomicI64 = AtomicI64::new(0);
+
+/// The wall clock's milliseconds, then 20 random bits; always above the previous one.
+pub fn next() -> i64 {
+    LATEST.fetch_max((Timestamp::wall().0 << 20) | fastrand::i64(0..1 << 19), Relaxed);
+    let step = fastrand::i64(1..256);
+    LATEST.fetch_add(step, Relaxed) + step
+}
+
+/// Keeps new ids above a stored one, should the machine's clock have been set back.
+pub fn resume_after(stored: i64) {
+    LATEST.fetch_max(stored, Relaxed);
+}
+
+pub fn parse(prefix: &str, text: &str) -> Option<i64> {
+    let digits = text.strip_prefix(prefix)?.strip_prefix('_')?;
+    let canonical =
+        digits.len() == 16 && digits.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    canonical.then(|| i64::from_str_radix(digits, 16).ok())?
+}
+
+/// The number in an id of any kind.
+pub fn parse_any(text: &str) -> Option<i64> {
+    parse(text.split_once('_')?.0, text)
+}
+
+pub trait Id: Copy {
+    /// What the id names, for a message.
+    const NOUN: &str;
+
+    fn parse(text: &str) -> Option<Self>;
+}
+
+/// An id that a request names. A malformed one is one more id that does not exist.
+pub fn named<T: Id>(text: &str) -> Result<T> {
+    T::parse(text).ok_or_else(|| Error::not_found(T::NOUN))
+}
+
+macro_rules! ids {
+    ($($name:ident $prefix:literal $noun:literal,)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub i64);
+
+        impl Id for $name {
+            const NOUN: &str = $noun;
+
+            fn parse(text: &str) -> Option<Self> {
+                parse($prefix, text).map(Self)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "_{:016x}"), self.0)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                read(from, concat!("an id that starts with ", $prefix, "_"), |value| {
+                    Self::parse(value.as_str()?)
+                })
+            }
+        }
+
+        impl ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                Ok(self.0.into())
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                value.as_i64().map(Self)
+            }
+        }
+
+        schema!(
+            $name,
+            String,
+            pattern(Some(concat!("^", $prefix, "_[0-9a-f]{16}$"))),
+            examples([concat!($prefix, "_1a2f7c90e4b35d18")])
+        );
+    )*};
+}
+
+ids! {
+    AgentId "agt" "agent",
+    AttemptId "att" "attempt",
+    AuthorizationId "auth" "authorization",
+    CredentialId "cred" "credential",
+    EventId "evt" "event",
+    FaultId "flt" "fault",
+    HoldId "hold" "hold",
+    OrderId "ord" "order",
+    OrganizationId "org" "organization",
+    QuoteId "quo" "quote",
+    RequestId "req" "request",
+    SignalId "sig" "signal",
+    TransactionId "txn" "transaction",
+    WebhookId "wh" "webhook",
+}

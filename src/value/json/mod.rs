@@ -1,0 +1,60 @@
+//! JSON as requests carry it: from bytes to an object, and from an object to a checked type.
+
+mod parse;
+mod typed;
+
+use serde_json::{Map, Value};
+
+pub use parse::parse;
+pub use typed::{typed, typed_at};
+
+pub type Object = Map<String, Value>;
+
+/// The size of the largest body.
+pub const MAX_BYTES: usize = 256 << 10;
+
+/// The largest integer that every JSON reader holds exactly.
+pub const MAX_INTEGER: i64 = (1 << 53) - 1;
+
+/// The member at a dotted path.
+pub fn member<'a>(object: &'a Object, path: &str) -> Option<&'a Value> {
+    let mut names = path.split('.');
+    let first = object.get(names.next()?)?;
+    names.try_fold(first, |value, name| value.get(name))
+}
+
+/// A copy of `value` without its `null` members, at any depth.
+pub fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(members) => members
+            .iter()
+            .filter(|(_, member)| !member.is_null())
+            .map(|(name, member)| (name.clone(), without_nulls(member)))
+            .collect(),
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        plain => plain.clone(),
+    }
+}
+
+/// The dotted paths at which two objects differ.
+pub fn differences(one: &Object, other: &Object) -> Vec<String> {
+    let names = one.keys().chain(other.keys().filter(|name| !one.contains_key(*name)));
+    names
+        .flat_map(|name| match (one.get(name), other.get(name)) {
+            (Some(Value::Object(one)), Some(Value::Object(other))) => {
+                differences(one, other).iter().map(|path| format!("{name}.{path}")).collect()
+            }
+            (one, other) if one == other => vec![],
+            _ => vec![name.clone()],
+        })
+        .collect()
+}
+
+/// For a member where `null` and absence mean different things: `Some(None)` is `null`.
+pub fn nullable<'de, D, T>(from: D) -> Result<Option<Option<T>>, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de>,
+{
+    serde::Deserialize::deserialize(from).map(Some)
+}

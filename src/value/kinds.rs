@@ -1,0 +1,110 @@
+//! Macros that define a checked value once for JSON, SQL and OpenAPI.
+
+use serde::de::{Deserialize, Deserializer, Error};
+use serde_json::Value;
+
+/// Reads any JSON value and keeps it if `check` does. The refusal says what is `expected` and
+/// does not repeat the value, which may be huge or secret.
+pub fn read<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    expected: impl std::fmt::Display,
+    check: impl FnOnce(Value) -> Option<T>,
+) -> Result<T, D::Error> {
+    check(Value::deserialize(deserializer)?)
+        .ok_or_else(|| D::Error::custom(format_args!("must be {expected}")))
+}
+
+/// Gives a type its schema: a JSON type, then calls to utoipa's `ObjectBuilder`.
+macro_rules! schema {
+    ($name:ty, $json_type:ident $(, $method:ident($argument:expr))*) => {
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::$json_type)
+                    $(.$method($argument))*
+                    .into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+    };
+}
+
+/// An enum that is one of a few fixed words.
+macro_rules! choice {
+    ($(#[$meta:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $name { $($(#[$about])* $variant),+ }
+
+        impl $name {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub(crate) fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+
+            pub(crate) fn from_word(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|choice| choice.word() == word)
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.word())
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.serialize_str(self.word())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let expected = concat!("one of" $(, " `", $word, "`")+);
+                $crate::value::read(from, expected, |value| Self::from_word(value.as_str()?))
+            }
+        }
+
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+                Ok(self.word().into())
+            }
+        }
+
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(
+                value: rusqlite::types::ValueRef<'_>,
+            ) -> rusqlite::types::FromSqlResult<Self> {
+                Self::from_word(value.as_str()?).ok_or(rusqlite::types::FromSqlError::InvalidType)
+            }
+        }
+
+        $crate::value::schema!($name, String, enum_values(Some([$($word),+])));
+    };
+}
+
+/// An integer within bounds.
+macro_rules! whole_number {
+    ($(#[$meta:meta])* $name:ident, $least:expr, $most:expr) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+        pub struct $name(pub i64);
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                $crate::value::read(
+                    from,
+                    format_args!("a whole number from {} to {}", $least, $most),
+                    |value| value.as_i64().filter(|n| ($least..=$most).contains(n)).map(Self),
+                )
+            }
+        }
+
+        $crate::value::schema!($name, Integer, minimum(Some($least)), maximum(Some($most)));
+    };
+}
+
+pub(crate) use {choice, schema, whole_number};

@@ -1,0 +1,99 @@
+//! Users' text: bounded, kept as it was sent, and compared by what a reader would see.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{read, schema};
+
+macro_rules! text {
+    ($(#[$meta:meta])* $name:ident, $most:literal) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+        pub struct $name(pub String);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                read(from, concat!("text of at most ", $most, " characters"), |value| match value {
+                    Value::String(text) if text.chars().count() <= $most => Some(Self(text)),
+                    _ => None,
+                })
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.to_owned())
+            }
+        }
+
+        schema!($name, String, max_length(Some($most)));
+    };
+}
+
+text!(
+    /// A merchant, a label or a reference.
+    Name, 255
+);
+
+text!(
+    /// A sentence or a paragraph.
+    Prose, 10_000
+);
+
+/// The form in which names are compared: without case, spacing, invisible characters or
+/// compatibility forms, so that `ＡＣＭＥ  inc` cannot pass for something other than `Acme Inc`.
+pub fn fold(name: &str) -> String {
+    let visible = |c: &char| !c.is_whitespace() && !c.is_control() && !is_invisible(*c);
+    if name.is_ascii() {
+        return name.chars().filter(visible).map(|c| c.to_ascii_lowercase()).collect();
+    }
+    let plain: String = name.nfkc().filter(visible).collect();
+    caseless::default_case_fold_str(&plain).nfkc().collect()
+}
+
+pub fn is_blank(text: &str) -> bool {
+    fold(text).is_empty()
+}
+
+pub fn is_listed(list: &[Name], name: &str) -> bool {
+    let name = fold(name);
+    list.iter().any(|listed| fold(listed) == name)
+}
+
+/// Unicode's Default_Ignorable_Code_Point.
+fn is_invisible(c: char) -> bool {
+    matches!(u32::from(c),
+        0xAD | 0x34F | 0x61C | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F
+        | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F
+        | 0xFEFF | 0xFFA0 | 0xFFF0..=0xFFF8 | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A
+        | 0xE0000..=0xE0FFF)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_read_alike_fold_alike() {
+        for (one, other) in [
+            ("Acme Inc", " ACME\t inc "),
+            ("Acme Inc", "ＡＣＭＥ\u{a0}ｉｎｃ"),
+            ("Acme Inc", "Ac\u{200b}me\u{ad}Inc"),
+            ("Straße", "STRASSE"),
+            ("Café", "CAFE\u{301}"),
+        ] {
+            assert_eq!(fold(one), fold(other));
+        }
+        assert_ne!(fold("Acme"), fold("Acme Inc"));
+        assert_ne!(fold("Cafe"), fold("Café"));
+    }
+}
