@@ -134,6 +134,13 @@ impl Error {
         self
     }
 
+    /// The same refusal, for a value that stands under the member `parent`.
+    pub fn within(self, parent: &str) -> Self {
+        let Some(field) = self.details.get("field").and_then(Value::as_str) else { return self };
+        let (field, message) = (format!("{parent}.{field}"), format!("{parent}.{}", self.message));
+        Self { message, ..self }.with("field", field)
+    }
+
     pub fn retry_after(self, seconds: i64) -> Self {
         self.with("retry_after_seconds", seconds)
     }

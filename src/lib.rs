@@ -1,1 +1,10 @@
-mod accounts; mod db; mod delivery; mod error; mod events; mod http; mod idempotency; mod metrics; mod value;
+mod accounts;
+mod db;
+mod delivery;
+mod error;
+mod events;
+mod http;
+mod idempotency;
+mod metrics;
+mod spend;
+mod value;

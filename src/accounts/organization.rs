@@ -134,6 +134,11 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
+    /// The same transaction and moment, with another's view.
+    pub fn acting_as(&self, actor: Actor) -> Self {
+        Self { actor, ..*self }
+    }
+
     /// Stores the clock, so that after a restart it reads no earlier than it does now.
     pub fn save_clock(&self) -> Result<()> {
         let clock = self.organization.clock.read();

@@ -31,7 +31,9 @@ impl Schema {
         let mark = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         let (application, found) = (mark("application_id")?, mark("user_version")?);
         match u32::try_from(found) {
-            Ok(found @ 1..) if application == APPLICATION_ID && found <= self.version() => Ok(found),
+            Ok(found @ 1..) if application == APPLICATION_ID && found <= self.version() => {
+                Ok(found)
+            }
             Ok(found @ 1..) if application == APPLICATION_ID => {
                 Err(FileError::Newer { found, known: self.version() })
             }

@@ -33,8 +33,13 @@ impl Writer {
     pub fn start(connection: Connection, max_batch: usize, metrics: Arc<Metrics>) -> Self {
         let (queue, jobs) = sync_channel(MAX_BATCH);
         let healthy = Arc::new(AtomicBool::new(true));
-        let work =
-            Work { connection, jobs, max_batch, healthy: healthy.clone(), metrics: metrics.clone() };
+        let work = Work {
+            connection,
+            jobs,
+            max_batch,
+            healthy: healthy.clone(),
+            metrics: metrics.clone(),
+        };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             // A server that can read but never write again is worse than one that restarts.
             if catch_unwind(AssertUnwindSafe(|| work.run())).is_err() {

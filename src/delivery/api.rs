@@ -93,7 +93,10 @@ async fn place(call: &Call) -> Result<Reply> {
         return Err(Error::invalid("externalRef", "must not be blank"));
     }
     if new.quote_id.is_none() && new.external_ref.is_none() && shipment.dropoff.is_none() {
-        return Err(Error::invalid("quoteId", "is required, unless externalRef or dropoff is given"));
+        return Err(Error::invalid(
+            "quoteId",
+            "is required, unless externalRef or dropoff is given",
+        ));
     }
     let body = call.json()?.clone();
     call.write(move |scope| {
@@ -116,7 +119,8 @@ async fn list(call: &Call) -> Result<Reply> {
     call.page(move |scope, window| match key {
         None => store::orders(scope, external_ref.as_deref(), window),
         Some(key) => {
-            let order = subject_of(scope, &DELIVR, &key)?.map(|id| store::order(scope, OrderId(id)));
+            let order =
+                subject_of(scope, &DELIVR, &key)?.map(|id| store::order(scope, OrderId(id)));
             Page::of(order.transpose()?, 1)
         }
     })

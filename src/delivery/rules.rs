@@ -61,7 +61,8 @@ impl Shipment {
     pub fn price_minor(&self) -> i64 {
         let kilometres = self.kilometres().unwrap_or(0.0).ceil() as i64;
         let parcels = self.parcels.iter().flatten();
-        let grams: i64 = parcels.filter_map(|parcel| parcel.weight_grams).map(|grams| grams.0).sum();
+        let grams: i64 =
+            parcels.filter_map(|parcel| parcel.weight_grams).map(|grams| grams.0).sum();
         let kilograms = ((grams - INCLUDED_GRAMS).max(0) + 999) / 1000;
         BASE_MINOR + kilometres * PER_KILOMETRE_MINOR + kilograms * PER_KILOGRAM_MINOR
     }

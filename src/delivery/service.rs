@@ -34,7 +34,12 @@ pub fn quote(scope: &Scope, shipment: &Shipment, body: &Object) -> Result<Quote>
     Ok(quote)
 }
 
-pub fn place(scope: &Scope, new: NewOrder, shipment: &Shipment, body: &Object) -> Result<Placement> {
+pub fn place(
+    scope: &Scope,
+    new: NewOrder,
+    shipment: &Shipment,
+    body: &Object,
+) -> Result<Placement> {
     let quote_id: Option<QuoteId> = new.quote_id.as_deref().map(id::named).transpose()?;
     let with_ref = new.external_ref.as_ref().map(|given| store::order_for_ref(scope, given));
     let with_ref = with_ref.transpose()?.flatten();
@@ -103,7 +108,8 @@ pub fn dispatch(scope: &Scope, id: OrderId, status: OrderStatus) -> Result<Order
 fn amended(scope: &Scope, id: OrderId, body: &Object) -> Result<Order> {
     let mut order = store::order(scope, id)?;
     order.status.ensure_open()?;
-    let differs = |name: &&str| body.get(*name).is_some_and(|v| order.members.get(*name) != Some(v));
+    let differs =
+        |name: &&str| body.get(*name).is_some_and(|v| order.members.get(*name) != Some(v));
     if let Some(name) = SHIPMENT.into_iter().find(differs) {
         return Err(Error::invalid(name, "made the price and cannot change; place a new order"));
     }

@@ -86,9 +86,11 @@ impl Follower {
             // A long backlog must not keep this worker from its other connections.
             tokio::task::yield_now().await;
             let (from, credential) = (self.cursor, &self.listener.credential);
-            let frames = self.listener.context.db.read(|tx| {
-                frames(&credential.scope(tx), &mut self.cursor)
-            })?;
+            let frames = self
+                .listener
+                .context
+                .db
+                .read(|tx| frames(&credential.scope(tx), &mut self.cursor))?;
             if !frames.is_empty() {
                 return Ok(Some(frames));
             }
@@ -105,7 +107,11 @@ fn frames(scope: &Scope, cursor: &mut i64) -> Result<String> {
     log::follow(scope, cursor, |event| {
         let (sequence, kind, data) = (event.sequence, event.kind, serde_json::to_string(&event)?);
         frames += &format!("id: {sequence}\nevent: {kind}\ndata: {data}\n\n");
-        Ok(if frames.len() < CHUNK_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        Ok(if frames.len() < CHUNK_BYTES {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        })
     })?;
     Ok(frames)
 }

@@ -105,7 +105,16 @@ pub fn append(
         "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
                              created_at, data)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (id::next(), scope.org, latest(scope)? + 1, kind, subject, audience.column(), scope.now, &data),
+        (
+            id::next(),
+            scope.org,
+            latest(scope)? + 1,
+            kind,
+            subject,
+            audience.column(),
+            scope.now,
+            &data,
+        ),
     )?;
     let organization = scope.organization.clone();
     scope.on_commit(move || organization.news.send_replace(()));

@@ -52,8 +52,8 @@ async fn gather(mut payload: Payload, budget: &Arc<Semaphore>) -> Result<Receive
     let (mut bytes, mut weight) = (Vec::new(), 0);
     let mut share: Option<OwnedSemaphorePermit> = None;
     while let Some(chunk) = payload.next().await {
-        let chunk =
-            chunk.map_err(|error| Code::InvalidJson.because(format!("The body broke off: {error}")))?;
+        let chunk = chunk
+            .map_err(|error| Code::InvalidJson.because(format!("The body broke off: {error}")))?;
         if bytes.len() + chunk.len() > MAX_BYTES {
             return Err(Code::PayloadTooLarge.into());
         }

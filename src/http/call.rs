@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
-use actix_web::web::{self, Bytes};
 use actix_web::HttpRequest;
+use actix_web::web::{self, Bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -164,7 +164,8 @@ impl Call {
         &self,
         work: impl FnOnce(&Scope) -> Result<Answer> + Send + 'static,
     ) -> Result<Reply> {
-        let (credential, claim, epoch) = (self.credential()?.clone(), self.claim.take(), self.epoch);
+        let (credential, claim, epoch) =
+            (self.credential()?.clone(), self.claim.take(), self.epoch);
         let receipt = self.context.db.write(move |tx| {
             if credential.is_revoked() {
                 return Err(Code::Unauthorized.into());
@@ -207,6 +208,9 @@ impl Call {
         let subject = stored.answer.subject;
         let reply = Reply::replay(stored, dialect);
         let Some((look_up, subject)) = present_status.zip(subject) else { return Ok(reply) };
-        Ok(reply.with_header("authorization-status", self.read(|scope| look_up(scope, subject))?))
+        Ok(match self.read(|scope| look_up(scope, subject))? {
+            Some(status) => reply.with_header("authorization-status", status),
+            None => reply,
+        })
     }
 }

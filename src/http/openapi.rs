@@ -227,7 +227,10 @@ fn refusals(route: &Route) -> BTreeSet<Code> {
     let mut codes = BTreeSet::from_iter(route.description.refusals.iter().copied());
     let mut add = |applies: bool, more: &[Code]| codes.extend(more.iter().filter(|_| applies));
     add(!route.roles.is_empty(), &[Unauthorized, Forbidden, Internal, Unavailable]);
-    add(route.roles.iter().any(|role| [Role::Agent, Role::Merchant].contains(role)), &[RateLimited]);
+    add(
+        route.roles.iter().any(|role| [Role::Agent, Role::Merchant].contains(role)),
+        &[RateLimited],
+    );
     add(route.path.contains("{id}"), &[NotFound]);
     add(route.is_write() || !route.description.query.is_empty(), &[InvalidRequest]);
     add(route.is_write(), &[InvalidJson, RequestTimeout, PayloadTooLarge, UnsupportedMediaType]);

@@ -187,14 +187,16 @@ impl Call {
         let key = self.key()?;
         let body = self.json()?;
         // A query is no part of a fingerprint, so it must not be able to matter.
-        if let Some((name, _)) = form_urlencoded::parse(self.request.query_string().as_bytes()).next()
+        if let Some((name, _)) =
+            form_urlencoded::parse(self.request.query_string().as_bytes()).next()
         {
             return Err(Error::invalid(&name, "is a query parameter, and a write takes none"));
         }
         let Some(keying) = self.route.keying else { return Ok(None) };
         let Some(key) = key else {
             let demand = (keying.demand)(body);
-            return demand.map_or(Ok(None), |message| Err(keying.dialect.required.because(message)));
+            return demand
+                .map_or(Ok(None), |message| Err(keying.dialect.required.because(message)));
         };
         Ok(Some(Attempt {
             request: self.id,

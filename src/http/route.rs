@@ -32,8 +32,10 @@ pub struct Keying {
     /// The part of the body that makes a retry the same request.
     pub compared: fn(&Object) -> Cow<Object>,
     /// Looks up what a replay reports in `Authorization-Status`.
-    pub present_status: Option<fn(&Scope, i64) -> Result<&'static str>>,
+    pub present_status: Option<StatusOf>,
 }
+
+type StatusOf = fn(&Scope, i64) -> Result<Option<&'static str>>;
 
 /// For writes that neither page describes.
 pub static OPTIONAL_KEY: Keying = Keying {

@@ -82,7 +82,11 @@ pub struct Claim {
 
 impl Claim {
     /// Does `work` and stores its answer, unless the key was finished in the meantime.
-    pub fn run(&self, scope: &Scope, work: impl FnOnce() -> Result<Answer>) -> Result<Turn<Answer>> {
+    pub fn run(
+        &self,
+        scope: &Scope,
+        work: impl FnOnce() -> Result<Answer>,
+    ) -> Result<Turn<Answer>> {
         if let Some(stored) = self.attempt.stored_answer(scope)? {
             return Ok(Turn::Replay(stored));
         }

@@ -1,5 +1,7 @@
 //! Users' text: bounded, kept as it was sent, and compared by what a reader would see.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -65,8 +67,8 @@ pub fn is_blank(text: &str) -> bool {
 }
 
 pub fn is_listed(list: &[Name], name: &str) -> bool {
-    let name = fold(name);
-    list.iter().any(|listed| fold(listed) == name)
+    let name = LazyCell::new(|| fold(name));
+    list.iter().any(|listed| fold(listed) == *name)
 }
 
 /// Unicode's Default_Ignorable_Code_Point.

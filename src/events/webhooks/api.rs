@@ -73,7 +73,8 @@ async fn create(call: &Call) -> Result<Reply> {
         let webhook = Webhook { webhook_id, url: url.0, types, created_at: scope.now };
         store::insert(scope, &webhook, &secret)?;
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(secret));
-        Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?.with_secret("secret", secret))
+        Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?
+            .with_secret("secret", secret))
     })
     .await
 }
@@ -95,8 +96,10 @@ async fn delete(call: &Call) -> Result<Reply> {
 
 async fn attempts(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
-    call.page(move |scope, window| store::attempts(scope, store::find(scope, id)?.webhook_id, window))
-        .await
+    call.page(move |scope, window| {
+        store::attempts(scope, store::find(scope, id)?.webhook_id, window)
+    })
+    .await
 }
 
 async fn resend(call: &Call) -> Result<Reply> {

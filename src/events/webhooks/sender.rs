@@ -47,6 +47,8 @@ impl Sender {
             .header("webhook-timestamp", sent_at)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)))
             .send(body);
-        response.map(|response| response.status().as_u16()).map_err(|e| format!("{:.300}", e.to_string()))
+        response
+            .map(|response| response.status().as_u16())
+            .map_err(|e| format!("{:.300}", e.to_string()))
     }
 }

@@ -90,7 +90,15 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
     scope.run(
         "INSERT INTO webhooks (id, organization_id, url, secret, types, cursor, created_at)
          VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (webhook_id, scope.org, url, secret, types.as_ref().map(Json), log::latest(scope)?, created_at),
+        (
+            webhook_id,
+            scope.org,
+            url,
+            secret,
+            types.as_ref().map(Json),
+            log::latest(scope)?,
+            created_at,
+        ),
     )?;
     Ok(())
 }

@@ -27,7 +27,9 @@ impl Reach {
         let host = (uri.as_ref())
             .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
             .and_then(|uri| uri.host().filter(|host| !host.is_empty()))
-            .ok_or_else(|| Error::invalid("url", "must be an http or https URL of 2048 bytes at most"))?;
+            .ok_or_else(|| {
+                Error::invalid("url", "must be an http or https URL of 2048 bytes at most")
+            })?;
         let private = match host.trim_matches(['[', ']']).parse() {
             Ok(address) => !is_public(address),
             Err(_) => host.eq_ignore_ascii_case("localhost"),

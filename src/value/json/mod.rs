@@ -23,17 +23,27 @@ pub fn member<'a>(object: &'a Object, path: &str) -> Option<&'a Value> {
     names.try_fold(first, |value, name| value.get(name))
 }
 
-/// A copy of `value` without its `null` members, at any depth.
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(members) => members
-            .iter()
-            .filter(|(_, member)| !member.is_null())
-            .map(|(name, member)| (name.clone(), without_nulls(member)))
-            .collect(),
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
-        plain => plain.clone(),
+/// Sets the member at a dotted path, making objects on the way.
+pub fn set_member(object: &mut Object, path: &str, value: Value) {
+    let Some((first, rest)) = path.split_once('.') else {
+        return drop(object.insert(path.to_owned(), value));
+    };
+    let mut inner = object.get(first).and_then(Value::as_object).cloned().unwrap_or_default();
+    set_member(&mut inner, rest, value);
+    object.insert(first.to_owned(), inner.into());
+}
+
+/// A copy of `object` without its `null` members, at any depth.
+pub fn without_nulls(object: &Object) -> Object {
+    fn copy(value: &Value) -> Value {
+        match value {
+            Value::Object(members) => without_nulls(members).into(),
+            Value::Array(items) => items.iter().map(copy).collect(),
+            plain => plain.clone(),
+        }
     }
+    let present = object.iter().filter(|(_, member)| !member.is_null());
+    present.map(|(name, member)| (name.clone(), copy(member))).collect()
 }
 
 /// The dotted paths at which two objects differ.

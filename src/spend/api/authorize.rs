@@ -1,0 +1,211 @@
+//! The routes that decide a request: authorize, and the three that also execute it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::accounts::Role::Agent;
+use crate::accounts::Scope;
+use crate::error::{Code, Error, Result};
+use crate::http::{Call, Keying, Reply, Route, Subject};
+use crate::idempotency::{Answer, QUATTRINO, with_member};
+use crate::metrics::Metrics;
+use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
+use crate::spend::service::{authority, binding, ending};
+use crate::spend::store::authorizations;
+use crate::spend::wire::{Shown, Transaction};
+use crate::value::{Name, Object, id, json};
+
+const AUTHORIZATION_ID: &str = "authorization_id";
+
+static AUTHORIZE: Keying = Keying {
+    dialect: &QUATTRINO,
+    demand: |body| {
+        let is_binding = body.get("mode").is_some_and(|mode| mode == "binding");
+        is_binding.then_some("An Idempotency-Key header is required for binding authorizations.")
+    },
+    compared: |body| compared(body, &[]),
+    present_status: Some(present_status),
+};
+
+static EXECUTE: Keying = Keying {
+    demand: |_| Some("An Idempotency-Key header is required for every economic request."),
+    compared: |body| compared(body, &[AUTHORIZATION_ID]),
+    ..AUTHORIZE
+};
+
+/// The listed fields, where `null` is the same as absent.
+fn compared<'a>(body: &'a Object, also: &[&str]) -> Cow<'a, Object> {
+    let mut compared = json::without_nulls(body);
+    compared.retain(|name, _| LISTED.contains(&name.as_str()) || also.contains(&name.as_str()));
+    Cow::Owned(compared)
+}
+
+fn present_status(scope: &Scope, id: i64) -> Result<Option<&'static str>> {
+    Ok(authorizations::status(scope, id)?.map(Status::word))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Head {
+    /// Never guessed.
+    mode: Mode,
+}
+
+/// A member that is no term is ignored, and named in the answer's `ignored_fields`.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "describes a body that is read in two parts")]
+struct AuthorizeRequest {
+    #[serde(flatten)]
+    #[schema(inline)]
+    head: Head,
+    #[serde(flatten)]
+    terms: Fields,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ExecutionHead {
+    /// An active authorization to consume. Without it, the terms are bound and consumed at once.
+    authorization_id: Option<Name>,
+    /// Only `binding` is accepted.
+    mode: Option<Mode>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "describes a body that is read in two parts")]
+struct ExecutionRequest {
+    #[serde(flatten)]
+    #[schema(inline)]
+    head: ExecutionHead,
+    #[serde(flatten)]
+    terms: Fields,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Executed<'a> {
+    #[serde(flatten)]
+    authorization: Shown<'a>,
+    /// `null` unless the decision is AUTHORIZED.
+    transaction: Option<Transaction>,
+}
+
+pub fn routes() -> [Route; 4] {
+    let execution = |line, summary, example| {
+        Route::new(line, summary, &[Agent], execute)
+            .explained("A sandbox adapter: no money moves. `Declining Merchant` declines.")
+            .fixed_by("Quattrino", "The path, and that every call needs a key.")
+            .also_unprefixed()
+            .about(Subject::Execute)
+            .keyed(&EXECUTE)
+            .takes::<ExecutionRequest>(example)
+            .answers::<Executed>(200)
+            .refuses(&[Code::NotFound, Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
+            .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
+    };
+    let purchase = r#"{"amount_minor": 1999, "merchant": "Amazon"}"#;
+    [
+        Route::new("POST /api/v1/authorize", "Authorize", &[Agent], authorize)
+            .explained(
+                "Every decision is a 200 and keeps its key. A binding needs a key; a dry run \
+                 reserves nothing and needs none.",
+            )
+            .fixed_by("Quattrino", "The path, the key rules, the compared fields and the TTL.")
+            .about(Subject::Authorize)
+            .keyed(&AUTHORIZE)
+            .takes::<AuthorizeRequest>(
+                r#"{"mode": "binding", "amount_minor": 1999, "merchant": "Amazon",
+                    "purpose": "USB-C cable"}"#,
+            )
+            .answers::<Shown>(200)
+            .refuses(&[Code::NotFound]),
+        execution("POST /api/v1/agent/transactions", "Execute a transaction", purchase),
+        execution("POST /api/v1/agent/merchant-payments/purchase", "Pay a merchant", purchase),
+        execution("POST /api/v1/agent/services/{id}/purchase", "Buy a service", "{}"),
+    ]
+}
+
+async fn authorize(call: &Call) -> Result<Reply> {
+    let (Head { mode }, terms) = (call.body()?, Terms::read(call.json()?.clone())?);
+    let (ignored, metrics) = (ignored_fields(call, &[])?, call.context.metrics.clone());
+    let dry_run =
+        |scope: &Scope, terms| Answer::ok(&binding::dry_run(scope, terms)?.shown_as_dry_run());
+    match mode {
+        Mode::DryRun if call.key()?.is_none() => {
+            Ok(naming(call.read(|scope| dry_run(scope, terms))?, ignored).into())
+        }
+        Mode::DryRun => call.write(move |scope| Ok(naming(dry_run(scope, terms)?, ignored))).await,
+        Mode::Binding => {
+            call.write(move |scope| {
+                let (bound, json) = bind(scope, terms, metrics)?;
+                Ok(naming(Answer::from_json(200, json).about(bound.id.0), ignored))
+            })
+            .await
+        }
+    }
+}
+
+async fn execute(call: &Call) -> Result<Reply> {
+    let ExecutionHead { authorization_id, mode } = call.body()?;
+    if mode == Some(Mode::DryRun) {
+        return Err(Error::invalid("mode", "must be left out: an execution is never a dry run"));
+    }
+    let terms = Terms::read(with_service_of_path(call)?)?;
+    let (ignored, metrics) =
+        (ignored_fields(call, &[AUTHORIZATION_ID])?, call.context.metrics.clone());
+    call.write(move |scope| {
+        let (mut authorization, is_due) = match authorization_id {
+            Some(named) => {
+                let bound = authorizations::current(scope, id::named(&named)?)?;
+                authority::priced(scope, terms)?.ensure_within(&bound.terms)?;
+                (bound, true)
+            }
+            None if terms.execution == Some(Execution::External) => {
+                let message = "An execution route cannot bind terms for external execution.";
+                return Err(Code::ExecutionMismatch.because(message));
+            }
+            None => {
+                let (bound, _) = bind(scope, terms, metrics)?;
+                let is_active = bound.status == Status::Active;
+                (bound, is_active)
+            }
+        };
+        let transaction = is_due.then(|| ending::execute(scope, &mut authorization)).transpose()?;
+        let answer = Answer::ok(&Executed { authorization: authorization.shown(), transaction })?;
+        Ok(naming(answer.about(authorization.id.0), ignored))
+    })
+    .await
+}
+
+fn bind(scope: &Scope, terms: Terms, metrics: Arc<Metrics>) -> Result<(Authorization, String)> {
+    let bound = binding::bind(scope, terms)?;
+    let decision = bound.0.decision.word();
+    scope.on_commit(move || metrics.decided(decision));
+    Ok(bound)
+}
+
+/// The body, with the service that the path names, if it names one.
+fn with_service_of_path(call: &Call) -> Result<Object> {
+    let (mut body, service) = (call.json()?.clone(), call.path_text());
+    if !service.is_empty() {
+        let named = body.insert("service_id".to_owned(), service.into());
+        if named.is_some_and(|named| !named.is_null() && named != service) {
+            return Err(Error::invalid("service_id", "must be left out, or agree with the path"));
+        }
+    }
+    Ok(body)
+}
+
+fn ignored_fields(call: &Call, also_known: &[&str]) -> Result<Vec<String>> {
+    let is_known =
+        |name: &str| name == "mode" || Terms::is_term(name) || also_known.contains(&name);
+    Ok(call.json()?.keys().filter(|name| !is_known(name)).cloned().collect())
+}
+
+fn naming(answer: Answer, ignored: Vec<String>) -> Answer {
+    if ignored.is_empty() {
+        return answer;
+    }
+    Answer { body: with_member(answer.body, "ignored_fields", &json!(ignored)), ..answer }
+}

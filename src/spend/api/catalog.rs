@@ -1,0 +1,60 @@
+//! The routes for services, signals and the keys that verify proofs.
+
+use crate::accounts::Role::{Agent, Owner};
+use crate::error::{Code, Error, Result};
+use crate::events::{Audience, EventType, log};
+use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
+use crate::idempotency::Answer;
+use crate::spend::proof::{self, KeySet};
+use crate::spend::store::services::{self, Service};
+use crate::spend::store::signals::{self, Signal};
+use crate::value::{Name, text};
+
+pub fn routes() -> [Route; 4] {
+    [
+        Route::new("POST /api/v1/services", "Make a service", &[Owner], create_service)
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Service>(
+                r#"{"service_id": "svc_ocr", "merchant": "Scanly", "amount_minor": 250}"#,
+            )
+            .answers::<Service>(201)
+            .refuses(&[Code::ServiceExists]),
+        Route::new("GET /api/v1/services", "List services", &[Owner, Agent], list_services)
+            .pages::<Service>(),
+        Route::new("GET /api/v1/signals", "List signals", &[Owner], list_signals)
+            .fixed_by("Quattrino", "That altered wording and split amounts are recorded.")
+            .pages::<Signal>(),
+        Route::new("GET /.well-known/jwks.json", "Get the keys that verify proofs", &[], key_set)
+            .answers::<KeySet>(200),
+    ]
+}
+
+async fn create_service(call: &Call) -> Result<Reply> {
+    let service: Service = call.body()?;
+    let fits_a_path = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if service.service_id.is_empty() || !service.service_id.chars().all(fits_a_path) {
+        return Err(Error::invalid("service_id", "must be made of letters, digits, _ and -"));
+    }
+    if text::is_blank(&service.merchant) {
+        return Err(Error::invalid("merchant", "must not be blank"));
+    }
+    call.write(move |scope| {
+        let id = services::insert(scope, &service)?;
+        let json = log::append(scope, EventType::ServiceCreated, id, Audience::Nobody, &service)?;
+        Ok(Answer::from_json(201, json).about(id))
+    })
+    .await
+}
+
+async fn list_services(call: &Call) -> Result<Reply> {
+    let (after, limit) = (call.query::<Name>("after")?, call.limit()?);
+    Reply::json(&call.scan(move |scope| services::list(scope, after.as_deref(), limit)).await?)
+}
+
+async fn list_signals(call: &Call) -> Result<Reply> {
+    call.page(signals::list).await
+}
+
+async fn key_set(call: &Call) -> Result<Reply> {
+    Reply::json(&call.context.db.read(proof::key_set)?)
+}

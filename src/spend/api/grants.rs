@@ -1,0 +1,98 @@
+//! The routes for tasks, envelopes and delegations: one set, under three names.
+
+use crate::accounts::Role::{self, Agent, Owner};
+use crate::error::{Code, Result};
+use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
+use crate::idempotency::Answer;
+use crate::spend::rules::GrantKind;
+use crate::spend::service::grants::{self, NewGrant};
+use crate::spend::store;
+use crate::spend::wire::ShownGrant;
+
+macro_rules! routes_for {
+    ($kind:expr, $one:literal, $many:literal, $makers:expr, $example:literal) => {{
+        const MAKERS: &[Role] = $makers;
+        [
+            Route::new(
+                concat!("POST /api/v1/", $many),
+                concat!("Make ", $one),
+                MAKERS,
+                async |call| create(call, $kind).await,
+            )
+            .keyed(&OPTIONAL_KEY)
+            .takes::<NewGrant>($example)
+            .answers::<ShownGrant>(201)
+            .refuses(&[Code::NotFound, Code::AgentRevoked, Code::GrantInactive]),
+            Route::new(
+                concat!("GET /api/v1/", $many),
+                concat!("List ", $many),
+                &[Owner, Agent],
+                async |call| list(call, $kind).await,
+            )
+            .pages::<ShownGrant>(),
+            Route::new(
+                concat!("GET /api/v1/", $many, "/{id}"),
+                concat!("Get ", $one),
+                &[Owner, Agent],
+                async |call| call.show(|scope| grants::get(scope, $kind.id(call.path_text())?)),
+            )
+            .answers::<ShownGrant>(200),
+            Route::new(
+                concat!("POST /api/v1/", $many, "/{id}/revoke"),
+                concat!("Revoke ", $one),
+                MAKERS,
+                async |call| revoke(call, $kind).await,
+            )
+            .explained("Stops all below it and cancels what is open. What was spent stays spent.")
+            .keyed(&OPTIONAL_KEY)
+            .answers::<ShownGrant>(200),
+        ]
+    }};
+}
+
+pub fn routes() -> impl Iterator<Item = Route> {
+    let envelopes = routes_for!(
+        GrantKind::Envelope,
+        "an envelope",
+        "envelopes",
+        &[Owner],
+        r#"{"name": "Office", "amount_minor": 200000, "period": "month"}"#
+    );
+    let tasks = routes_for!(
+        GrantKind::Task,
+        "a task",
+        "tasks",
+        &[Owner, Agent],
+        r#"{"name": "Buy a monitor", "amount_minor": 40000}"#
+    );
+    let delegations = routes_for!(
+        GrantKind::Delegation,
+        "a delegation",
+        "delegations",
+        &[Owner, Agent],
+        r#"{"name": "Cables", "amount_minor": 5000, "agent_id": "agt_1a2f7c90e4b35d18"}"#
+    );
+    [envelopes, tasks, delegations].into_iter().flatten()
+}
+
+async fn create(call: &Call, kind: GrantKind) -> Result<Reply> {
+    let new = call.body()?;
+    call.write(move |scope| {
+        let (id, grant) = grants::create(scope, kind, new)?;
+        Ok(Answer::created(&grant)?.about(id.number))
+    })
+    .await
+}
+
+async fn list(call: &Call, kind: GrantKind) -> Result<Reply> {
+    call.page(move |scope, window| {
+        store::grants::list(scope, kind, window, |grant| grants::show(scope, grant))
+    })
+    .await
+}
+
+async fn revoke(call: &Call, kind: GrantKind) -> Result<Reply> {
+    let id = kind.id(call.path_text())?;
+    call.bodiless()?;
+    call.write(move |scope| Ok(Answer::ok(&grants::revoke(scope, id)?)?.about(id.number))).await
+}

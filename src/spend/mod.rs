@@ -1,0 +1,20 @@
+//! Quattrino's API: who may spend what, and what they have spent.
+//!
+//! `api` speaks HTTP, `service` loads, decides and applies, `store` is the SQL, and `rules` are
+//! pure functions of a request, the authority state and the time.
+
+mod api;
+pub mod audit;
+mod proof;
+mod rules;
+mod service;
+mod store;
+mod wire;
+
+pub use api::routes;
+pub use rules::{Policy, Status};
+pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
+pub use service::ending::expire_due;
+pub use service::rulings::{approve, reject};
+pub use store::authorizations::{Effect, effects, pending as pending_approvals};
+pub use store::services::{Service, insert as create_service};

@@ -1,0 +1,267 @@
+//! The decision: one pure function of a request, the authority state and the time.
+
+use serde::Serialize;
+
+use super::policy::OnSplit;
+use super::{
+    Agent, Decision, Grant, GrantId, GrantStatus, Ledger, Limit, OnExpiry, Period, Policy, Reason,
+    ReasonCode, Terms, Totals,
+};
+use crate::value::json::MAX_INTEGER;
+use crate::value::text::is_listed;
+use crate::value::{Currency, Figure, Name, Timestamp};
+
+pub struct Budget<T> {
+    pub of: T,
+    pub ledger: Ledger,
+}
+
+/// All that bears on one request.
+pub struct Authority {
+    /// The agent that asks.
+    pub own: Budget<Agent>,
+    /// The agents up the chain of a delegation, once each.
+    pub above: Vec<Budget<Agent>>,
+    /// The grants that the request joins and all above them, once each.
+    pub grants: Vec<Budget<Grant>>,
+    /// Grants that it names and may not use. Nothing more is said of those.
+    pub foreign: Vec<GrantId>,
+    /// What the agent was authorized to spend at this merchant in the last 24 hours.
+    pub parts_minor: i64,
+}
+
+impl Authority {
+    fn agents(&self) -> impl Iterator<Item = &Budget<Agent>> {
+        [&self.own].into_iter().chain(&self.above)
+    }
+
+    fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.agents().map(|agent| &agent.of.policy)
+    }
+
+    pub fn into_ledgers(self) -> impl Iterator<Item = Ledger> {
+        let agents = [self.own].into_iter().chain(self.above).map(|agent| agent.ledger);
+        agents.chain(self.grants.into_iter().map(|grant| grant.ledger))
+    }
+
+    /// The budgets that the request counts in, besides its own agent's.
+    pub fn other_budgets(&self) -> Vec<i64> {
+        let above = self.above.iter().map(|agent| agent.ledger.budget);
+        above.chain(self.grants.iter().map(|grant| grant.ledger.budget)).collect()
+    }
+
+    /// Whether money that is left unreported counts as spent.
+    pub fn charges_unreported(&self) -> bool {
+        self.policies().any(|policy| policy.on_expiry == OnExpiry::Charge)
+    }
+
+    /// Whether this amount, with the earlier parts, makes a sum that would have been stopped.
+    pub fn is_split(&self, amount_minor: i64) -> bool {
+        self.policies().any(|policy| splits(policy, self.parts_minor, amount_minor))
+    }
+}
+
+fn splits(policy: &Policy, parts_minor: i64, amount_minor: i64) -> bool {
+    parts_minor > 0 && policy.would_stop(parts_minor.saturating_add(amount_minor))
+}
+
+pub struct Ruling {
+    pub decision: Decision,
+    pub reasons: Vec<Reason>,
+    pub missing: Vec<String>,
+    pub currency: Currency,
+    /// When a reservation made now would end: the earliest of the TTL and every window.
+    pub expires_at: Timestamp,
+}
+
+/// Runs every check, so that one answer names all that stands in the way.
+pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Ruling {
+    let currency = terms.currency.as_ref().unwrap_or(&authority.own.of.policy.currency);
+    let mut checks = Checks { terms, currency, now, reasons: Vec::new() };
+    checks.task();
+    for agent in authority.agents() {
+        checks.under(agent.of.agent_id, |checks| {
+            checks.policy(&agent.of.policy, &agent.ledger.totals);
+            checks.approvals(&agent.of.policy, authority.parts_minor);
+        });
+    }
+    for grant in &authority.grants {
+        checks.under(grant.of.id, |checks| checks.grant(&grant.of, &grant.ledger.totals));
+    }
+    for id in &authority.foreign {
+        let reason = ReasonCode::GrantNotYours.because(format!("This {} is not yours.", id.kind));
+        checks.reasons.push(reason.with("budget", id));
+    }
+    let mut reasons = checks.reasons;
+    reasons.sort_by_key(|reason| reason.code);
+
+    let missing = missing(terms, authority);
+    let least = if missing.is_empty() { Decision::Authorized } else { Decision::NeedsInformation };
+    let decision = reasons.iter().map(|reason| reason.code.decision()).fold(least, Ord::max);
+    let windows = authority.grants.iter().map(|grant| grant.of.bounds.expires_at);
+    let windows = windows.chain(terms.task.as_ref().map(|task| task.expires_at)).flatten();
+    let expires_at = windows.fold(now.plus_seconds(terms.ttl_seconds()), Ord::min);
+    Ruling { decision, reasons, missing, currency: currency.clone(), expires_at }
+}
+
+fn missing(terms: &Terms, authority: &Authority) -> Vec<String> {
+    let required = authority.policies().flat_map(|policy| {
+        let country = policy.fulfillment_countries.as_ref().map(|_| "fulfillment.country");
+        policy.required_terms.iter().flatten().map(|path| &**path).chain(country)
+    });
+    let mut missing: Vec<String> = Vec::new();
+    for path in ["amount_minor", "merchant"].into_iter().chain(required) {
+        if !terms.has(path) && !missing.iter().any(|named| named == path) {
+            missing.push(path.to_owned());
+        }
+    }
+    missing
+}
+
+/// A check whose term is missing finds nothing; `missing` speaks for it.
+struct Checks<'a> {
+    terms: &'a Terms,
+    currency: &'a Currency,
+    now: Timestamp,
+    reasons: Vec<Reason>,
+}
+
+impl Checks<'_> {
+    /// Names `budget` in each reason that `check` finds.
+    fn under(&mut self, budget: impl Serialize, check: impl FnOnce(&mut Self)) {
+        let earlier = self.reasons.len();
+        check(self);
+        let found = self.reasons.split_off(earlier);
+        self.reasons.extend(found.into_iter().map(|reason| reason.with("budget", &budget)));
+    }
+
+    fn task(&mut self) {
+        let Some(task) = &self.terms.task else { return };
+        self.maximum(ReasonCode::TaskExceeded, task.max_amount_minor);
+        self.merchants(ReasonCode::TaskExceeded, &task.merchants);
+        if let Some(expired_at) = task.expires_at.filter(|end| *end <= self.now) {
+            let reason = ReasonCode::TaskExceeded.because("The task has expired.");
+            self.reasons.push(reason.with("expires_at", expired_at));
+        }
+    }
+
+    fn policy(&mut self, policy: &Policy, totals: &Totals) {
+        self.currency(&policy.currency);
+        self.maximum(ReasonCode::AmountAboveMaximum, policy.max_amount_minor);
+        self.limits(policy.limits(), totals);
+        self.merchants(ReasonCode::MerchantNotAllowed, &policy.allowed_merchants);
+        let terms = self.terms;
+        if let Some(name) = terms.merchants().find(|m| is_listed(policy.blocked_merchants(), m)) {
+            let reason = ReasonCode::MerchantBlocked.because("This merchant is blocked.");
+            self.reasons.push(reason.with("merchant", name));
+        }
+        let blocked_actions = policy.blocked_actions.as_deref().unwrap_or_default();
+        if let Some(action) = terms.actions().find(|action| is_listed(blocked_actions, action)) {
+            let reason = ReasonCode::ActionBlocked.because("This action is blocked.");
+            self.reasons.push(reason.with("action", action));
+        }
+        if let Some(country) = unlisted(&policy.fulfillment_countries, terms.country()) {
+            let reason = ReasonCode::CountryNotAllowed.because("This country is not allowed.");
+            self.reasons.push(reason.with("country", country));
+        }
+    }
+
+    fn approvals(&mut self, policy: &Policy, parts_minor: i64) {
+        let (terms, committed) = (self.terms, self.terms.committed_amount());
+        if let Some(Figure(threshold)) = policy.approval_above_minor.filter(|t| committed > t.0) {
+            let reason = ReasonCode::ApprovalThreshold
+                .because(format!("Amounts above {threshold} need the owner's approval."))
+                .with("amount_minor", committed.min(MAX_INTEGER));
+            self.reasons.push(reason.with("approval_above_minor", threshold));
+        }
+        let commitment = terms.commitment();
+        if policy.commitments.as_ref().is_some_and(|free| !free.contains(&commitment)) {
+            let reason = ReasonCode::CommitmentNeedsApproval
+                .because(format!("The commitment {commitment} needs the owner's approval."));
+            self.reasons.push(reason.with("commitment", commitment));
+        }
+        let disclosures = terms.disclosures.iter().flatten();
+        let revealed =
+            Vec::from_iter(disclosures.filter_map(|d| unlisted(&policy.disclosures, Some(&**d))));
+        if !revealed.is_empty() {
+            let reason = ReasonCode::DisclosureNeedsApproval
+                .because("Revealing this data needs the owner's approval.");
+            self.reasons.push(reason.with("disclosures", revealed));
+        }
+        if policy.on_split == OnSplit::RequireApproval
+            && splits(policy, parts_minor, terms.amount())
+        {
+            let reason = ReasonCode::SplitAmount
+                .because("With the last 24 hours' purchases at this merchant, it needs approval.");
+            self.reasons.push(reason.with("earlier_minor", parts_minor));
+        }
+    }
+
+    fn grant(&mut self, grant: &Grant, totals: &Totals) {
+        let (bounds, status) = (&grant.bounds, grant.status(self.now));
+        self.currency(&bounds.currency);
+        self.maximum(ReasonCode::AmountAboveMaximum, bounds.max_amount_minor);
+        self.limits(&[Limit { period: bounds.period, amount_minor: bounds.amount_minor }], totals);
+        self.merchants(ReasonCode::MerchantNotAllowed, &bounds.merchants);
+        if status != GrantStatus::Active {
+            let message = format!("The {} is {status}.", grant.id.kind);
+            self.reasons.push(ReasonCode::GrantInactive.because(message).with("status", status));
+        }
+    }
+
+    fn currency(&mut self, allowed: &Currency) {
+        if self.currency != allowed {
+            let reason =
+                ReasonCode::CurrencyNotAllowed.because(format!("Only {allowed} is allowed."));
+            self.reasons.push(reason.with("currency", self.currency).with("allowed", allowed));
+        }
+    }
+
+    fn maximum(&mut self, code: ReasonCode, maximum: Option<Figure>) {
+        let amount = self.terms.amount();
+        if let Some(Figure(maximum)) = maximum.filter(|maximum| amount > maximum.0) {
+            let reason = code.because(format!("The amount is above the maximum of {maximum}."));
+            self.reasons
+                .push(reason.with("amount_minor", amount).with("max_amount_minor", maximum));
+        }
+    }
+
+    fn limits(&mut self, limits: &[Limit], totals: &Totals) {
+        // Even a budget without limits must keep totals that every JSON reader holds exactly.
+        let ceiling = Limit { period: Period::Total, amount_minor: Figure(MAX_INTEGER) };
+        let ceiling = limits.iter().all(|limit| limit.period != Period::Total).then_some(&ceiling);
+        for &Limit { period, amount_minor: Figure(limit) } in limits.iter().chain(ceiling) {
+            let (held, amount) = (totals.of(period), self.terms.amount());
+            let remaining = held.remaining_of(limit);
+            if amount > remaining {
+                let reason = ReasonCode::LimitExceeded
+                    .because(format!("The {period} limit of {limit} has {remaining} left."))
+                    .with("period", period)
+                    .with("amount_minor", amount)
+                    .with("limit_minor", limit)
+                    .with("reserved_minor", held.reserved_minor)
+                    .with("spent_minor", held.spent_minor);
+                self.reasons.push(reason.with("remaining_minor", remaining));
+            }
+        }
+    }
+
+    fn merchants(&mut self, code: ReasonCode, allowed: &Option<Vec<Name>>) {
+        if let Some(name) = unlisted(allowed, self.terms.merchants()) {
+            let reason = code.because("This merchant is not among those allowed.");
+            self.reasons.push(reason.with("merchant", name));
+        }
+    }
+}
+
+/// The first name that is not on the list, if there is a list.
+fn unlisted<'a>(
+    list: &Option<Vec<Name>>,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let list = list.as_ref()?;
+    names.into_iter().find(|name| !is_listed(list, name))
+}
+
+#[cfg(test)]
+mod tests;

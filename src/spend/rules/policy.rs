@@ -1,0 +1,142 @@
+//! An agent, and the policy that bounds all that it spends.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::terms::Commitment;
+use super::{MAX_LIST, Period, Terms, at_most};
+use crate::error::{Error, Result};
+use crate::value::id::AgentId;
+use crate::value::{Currency, Figure, Name, Timestamp, choice, json};
+
+/// The terms that have members of their own.
+const NESTED_TERMS: [&str; 4] = ["attributes", "fulfillment", "recurring", "task"];
+const MAX_TERM_DEPTH: usize = 8;
+
+choice! {
+    OnExpiry {
+        Release = "release",
+        Charge = "charge",
+    }
+}
+
+choice! {
+    OnSplit {
+        Record = "record",
+        RequireApproval = "require_approval",
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = SpendingLimit)]
+pub struct Limit {
+    pub period: Period,
+    pub amount_minor: Figure,
+}
+
+/// A member that is left out takes its default. `null` is no bound, and 0 blocks.
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub currency: Currency,
+    pub max_amount_minor: Option<Figure>,
+    pub approval_above_minor: Option<Figure>,
+    /// One for each period at most.
+    pub limits: Option<Vec<Limit>>,
+    pub allowed_merchants: Option<Vec<Name>>,
+    /// By default `["Blocked Merchant"]` in the sandbox, and otherwise empty.
+    #[serde(deserialize_with = "json::nullable")]
+    #[schema(value_type = Option<Vec<Name>>)]
+    blocked_merchants: Option<Option<Vec<Name>>>,
+    /// Dotted paths, such as `purpose` or `attributes.cost_center`.
+    pub required_terms: Option<Vec<Name>>,
+    /// Those that need no approval.
+    pub commitments: Option<Vec<Commitment>>,
+    /// Those that need no approval.
+    pub disclosures: Option<Vec<Name>>,
+    pub blocked_actions: Option<Vec<Name>>,
+    pub fulfillment_countries: Option<Vec<Name>>,
+    pub on_expiry: OnExpiry,
+    pub on_split: OnSplit,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            currency: Currency::default(),
+            max_amount_minor: Some(Figure(100_000)),
+            approval_above_minor: Some(Figure(50_000)),
+            limits: Some(vec![Limit { period: Period::Day, amount_minor: Figure(1_000_000) }]),
+            allowed_merchants: None,
+            blocked_merchants: None,
+            required_terms: Some(vec![]),
+            commitments: Some(vec![Commitment::OneTime]),
+            disclosures: Some(["name", "email", "shipping_address"].map(Name::from).into()),
+            blocked_actions: Some(vec![]),
+            fulfillment_countries: None,
+            on_expiry: OnExpiry::Release,
+            on_split: OnSplit::Record,
+        }
+    }
+}
+
+impl Policy {
+    /// Checks what the members' types cannot, and fills in the last default.
+    pub fn settle(mut self, in_sandbox: bool) -> Result<Self> {
+        let by_default = Vec::from_iter(in_sandbox.then(|| "Blocked Merchant".into()));
+        let blocked = self.blocked_merchants.get_or_insert(Some(by_default));
+        at_most(MAX_LIST, "blocked_merchants", blocked)?;
+        at_most(MAX_LIST, "allowed_merchants", &self.allowed_merchants)?;
+        at_most(MAX_LIST, "required_terms", &self.required_terms)?;
+        at_most(MAX_LIST, "commitments", &self.commitments)?;
+        at_most(MAX_LIST, "disclosures", &self.disclosures)?;
+        at_most(MAX_LIST, "blocked_actions", &self.blocked_actions)?;
+        at_most(MAX_LIST, "fulfillment_countries", &self.fulfillment_countries)?;
+        let limits = self.limits();
+        let repeats = |&n: &usize| limits[..n].iter().any(|seen| seen.period == limits[n].period);
+        if let Some(n) = (0..limits.len()).find(repeats) {
+            return Err(Error::invalid(&format!("limits.{n}.period"), "already has a limit"));
+        }
+        if let Some(n) = self.required_terms.iter().flatten().position(|path| !names_a_term(path)) {
+            let expected = "must name a term of a request, such as purpose or attributes.project";
+            return Err(Error::invalid(&format!("required_terms.{n}"), expected));
+        }
+        Ok(self)
+    }
+
+    pub fn limits(&self) -> &[Limit] {
+        self.limits.as_deref().unwrap_or_default()
+    }
+
+    pub fn blocked_merchants(&self) -> &[Name] {
+        self.blocked_merchants.as_ref().and_then(Option::as_deref).unwrap_or_default()
+    }
+
+    /// Whether one purchase of this sum would have needed approval, or been refused.
+    pub fn would_stop(&self, sum_minor: i64) -> bool {
+        let bounds = [self.approval_above_minor, self.max_amount_minor];
+        bounds.into_iter().flatten().any(|bound| sum_minor > bound.0)
+    }
+}
+
+/// A required term that no request could carry would stop the agent for good.
+fn names_a_term(path: &str) -> bool {
+    match Vec::from_iter(path.split('.')).as_slice() {
+        [name] => *name != "ttl_seconds" && Terms::is_term(name),
+        [first, rest @ ..] => {
+            NESTED_TERMS.contains(first) && rest.len() < MAX_TERM_DEPTH && !rest.contains(&"")
+        }
+        [] => false,
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Agent {
+    pub agent_id: AgentId,
+    pub name: String,
+    pub policy: Policy,
+    pub policy_version: i64,
+    pub created_at: Timestamp,
+    pub revoked_at: Option<Timestamp>,
+}

@@ -1,0 +1,110 @@
+//! Decides a request, as a dry run or for good.
+
+use sha2::{Digest, Sha256};
+
+use super::{announce, authority, signals};
+use crate::accounts::Scope;
+use crate::error::{Code, Result};
+use crate::events::EventType;
+use crate::spend::proof;
+use crate::spend::rules::{Authority, Authorization, Status, Terms, decide};
+use crate::spend::store::signals::Run;
+use crate::spend::store::{answers, authorizations, ledgers};
+use crate::value::clock::DAY_SECONDS;
+use crate::value::id::{self, AgentId, AuthorizationId};
+
+/// A decision that has changed nothing yet.
+struct Draft {
+    authorization: Authorization,
+    authority: Authority,
+    run: Run,
+    /// The owner's answer that it rests on.
+    answer: Option<AuthorizationId>,
+}
+
+pub fn dry_run(scope: &Scope, terms: Terms) -> Result<Authorization> {
+    Ok(draft(scope, terms)?.authorization)
+}
+
+/// Gives the authorization, and its JSON.
+pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, String)> {
+    let Draft { mut authorization, authority, run, answer } = draft(scope, terms)?;
+    let is_split = authority.is_split(authorization.terms.amount());
+    if let Some(answer) = answer {
+        answers::delete(scope, answer)?;
+    }
+    if authorization.status == Status::Active {
+        reserve(scope, &mut authorization, authority)?;
+    }
+    authorizations::insert(scope, &authorization)?;
+    let json = announce(scope, EventType::AuthorizationDecided, &authorization)?;
+    signals::observe(scope, &authorization, run, is_split)?;
+    Ok((authorization, json))
+}
+
+/// Holds an active authorization's money in every budget that it touches.
+pub(super) fn reserve(
+    scope: &Scope,
+    active: &mut Authorization,
+    authority: Authority,
+) -> Result<()> {
+    active.bound_day = Some(ledgers::today(scope));
+    active.charged = authority.charges_unreported();
+    active.proof = proof::sign(scope, active)?;
+    let held = active.reservation().ok_or(Code::Internal)?;
+    authority.into_ledgers().try_for_each(|ledger| ledgers::reserve(scope, ledger, held))
+}
+
+fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
+    let agent = scope.actor.agent().ok_or(Code::Forbidden)?;
+    let mut terms = authority::priced(scope, terms)?;
+    let judge = |terms: &Terms| -> Result<_> {
+        let (authority, run) = authority::load(scope, agent, terms)?;
+        Ok((decide(terms, &authority, scope.now), authority, run))
+    };
+    let (mut ruling, mut authority, mut run) = judge(&terms)?;
+    // The key may have been revoked earlier in this very batch.
+    if authority.own.of.revoked_at.is_some() {
+        return Err(Code::Unauthorized.into());
+    }
+    let question = (!ruling.missing.is_empty()).then(|| question(agent, &terms)).transpose()?;
+    let mut answer = None;
+    if let Some((id, merged)) =
+        question.map(|asked| answers::find(scope, asked)).transpose()?.flatten()
+    {
+        (answer, terms) = (Some(id), merged.with_ttl_of(&terms)?);
+        (ruling, authority, run) = judge(&terms)?;
+    }
+
+    terms.settle_currency(ruling.currency);
+    let status = Status::after(ruling.decision);
+    let authorization = Authorization {
+        id: AuthorizationId(id::next()),
+        agent,
+        policy_version: authority.own.of.policy_version,
+        decision: ruling.decision,
+        status,
+        created_at: scope.now,
+        expires_at: match status {
+            Status::Active => Some(ruling.expires_at),
+            _ => status.is_waiting().then(|| scope.now.plus_seconds(DAY_SECONDS)),
+        },
+        ruled_at: None,
+        reconciled_at: None,
+        bound_day: None,
+        charged: false,
+        other_budgets: authority.other_budgets(),
+        spent_minor: 0,
+        question: question.filter(|_| status == Status::NeedsInformation),
+        proof: None,
+        terms,
+        reasons: ruling.reasons,
+        missing: ruling.missing,
+        outcome: None,
+    };
+    Ok(Draft { authorization, authority, run, answer })
+}
+
+fn question(agent: AgentId, terms: &Terms) -> Result<[u8; 32]> {
+    Ok(Sha256::digest(serde_json_canonicalizer::to_vec(&(agent, terms.question()))?).into())
+}

@@ -1,0 +1,177 @@
+//! Making, showing and revoking tasks, envelopes and delegations.
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{agents, ending};
+use crate::accounts::Scope;
+use crate::error::{Code, Error, Result};
+use crate::events::{Audience, EventType, log};
+use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus, Period};
+use crate::spend::store::{self, grants, ledgers};
+use crate::spend::wire::ShownGrant;
+use crate::value::id::{self, AgentId};
+use crate::value::{Currency, Figure, Name, Timestamp};
+
+const MAX_DELEGATION_DEPTH: usize = 8;
+const MAX_HOLDERS: usize = 1000;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewGrant {
+    name: Name,
+    amount_minor: Figure,
+    /// By default its parent's, or else that of the policy of the agent that it is for.
+    currency: Option<Currency>,
+    /// `total`, by default.
+    period: Option<Period>,
+    max_amount_minor: Option<Figure>,
+    merchants: Option<Vec<Name>>,
+    starts_at: Option<Timestamp>,
+    expires_at: Option<Timestamp>,
+    /// Envelopes only: who may use it. Every agent, by default.
+    agent_ids: Option<Vec<Name>>,
+    /// Tasks only: the envelope that it is inside.
+    envelope_id: Option<Name>,
+    /// Delegations only, and required: who it is for.
+    agent_id: Option<Name>,
+    /// Delegations only: a delegation, task or envelope that the maker holds.
+    parent_id: Option<Name>,
+}
+
+impl NewGrant {
+    fn ensure_kind(&self, kind: GrantKind) -> Result<()> {
+        for (member, is_given, belongs_to) in [
+            ("agent_ids", self.agent_ids.is_some(), GrantKind::Envelope),
+            ("envelope_id", self.envelope_id.is_some(), GrantKind::Task),
+            ("agent_id", self.agent_id.is_some(), GrantKind::Delegation),
+            ("parent_id", self.parent_id.is_some(), GrantKind::Delegation),
+        ] {
+            if is_given && kind != belongs_to {
+                return Err(Error::invalid(member, format_args!("belongs to {belongs_to}s only")));
+            }
+        }
+        if kind == GrantKind::Delegation && self.agent_id.is_none() {
+            return Err(Error::invalid("agent_id", "is required"));
+        }
+        if self.agent_ids.as_ref().is_some_and(|ids| ids.len() > MAX_HOLDERS) {
+            return Err(Error::invalid(
+                "agent_ids",
+                format_args!("must have {MAX_HOLDERS} items at most"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId, ShownGrant)> {
+    new.ensure_kind(kind)?;
+    let (maker, parent) = (scope.actor.agent(), parent(scope, &new)?);
+    let live = |named: &Name| Ok(agents::ensure_live(scope, id::named(named)?)?.agent_id);
+    let holders: Option<Vec<AgentId>> = match (kind, maker) {
+        (GrantKind::Task, Some(maker)) => Some(vec![maker]),
+        (GrantKind::Task, None) => parent.as_ref().and_then(|envelope| envelope.holders.clone()),
+        (GrantKind::Envelope, _) => {
+            new.agent_ids.map(|ids| ids.iter().map(live).collect::<Result<_>>()).transpose()?
+        }
+        (GrantKind::Delegation, _) => Some(new.agent_id.iter().map(live).collect::<Result<_>>()?),
+    };
+    let currency = match (new.currency, &parent, holders.iter().flatten().next()) {
+        (Some(currency), ..) => currency,
+        (None, Some(parent), _) => parent.bounds.currency.clone(),
+        (None, None, Some(holder)) => store::agents::find(scope, *holder)?.policy.currency,
+        (None, None, None) => store::agents::first_currency(scope)?,
+    };
+    let NewGrant { name, amount_minor, max_amount_minor, merchants, starts_at, expires_at, .. } =
+        new;
+    let period = new.period.unwrap_or(Period::Total);
+    let bounds = Bounds {
+        name,
+        amount_minor,
+        currency,
+        period,
+        max_amount_minor,
+        merchants,
+        starts_at,
+        expires_at,
+    };
+    bounds.check(scope.now)?;
+    let (id, parent) = (GrantId { kind, number: id::next() }, parent.map(|parent| parent.id));
+    let grant =
+        Grant { id, parent, maker, holders, bounds, created_at: scope.now, revoked_at: None };
+    grants::insert(scope, &grant)?;
+    Ok((id, announce(scope, grant)?))
+}
+
+fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
+    let id = match (&new.envelope_id, &new.parent_id) {
+        (Some(named), _) => GrantKind::Envelope.id(named)?,
+        (_, Some(named)) => GrantId::of_any_kind(named)?,
+        _ => return Ok(None),
+    };
+    let lineage = grants::lineage(scope, id)?;
+    if scope.actor.agent().is_some_and(|maker| !lineage[0].is_held_by(maker)) {
+        return Err(Code::Forbidden.because(format!("You do not hold this {}.", id.kind)));
+    }
+    let has_ended = |grant: &Grant| grant.status(scope.now) > GrantStatus::Active;
+    if lineage.iter().any(has_ended) {
+        return Err(Code::GrantInactive.into());
+    }
+    if lineage.iter().filter_map(Grant::delegate).count() >= MAX_DELEGATION_DEPTH {
+        let problem =
+            format_args!("is already {MAX_DELEGATION_DEPTH} delegations deep, which is the most");
+        return Err(Error::invalid("parent_id", problem));
+    }
+    Ok(lineage.into_iter().next())
+}
+
+pub fn show(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
+    let ledger = ledgers::load(scope, grant.id.number)?;
+    Ok(grant.shown(&ledger.totals, scope.now))
+}
+
+/// A grant that the actor may see, and whether the actor may revoke it: the owner may, and an
+/// agent that made it or one above it.
+fn visible(scope: &Scope, id: GrantId) -> Result<(Grant, bool)> {
+    let (mut lineage, agent) = (grants::lineage(scope, id)?, scope.actor.agent());
+    let governs = agent.is_none() || lineage.iter().any(|grant| grant.maker == agent);
+    let grant = lineage.swap_remove(0);
+    if governs || agent.is_some_and(|agent| grant.is_held_by(agent)) {
+        return Ok((grant, governs));
+    }
+    Err(Error::not_found(id.kind.word()))
+}
+
+pub fn get(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
+    show(scope, visible(scope, id)?.0)
+}
+
+pub fn revoke(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
+    if !visible(scope, id)?.1 {
+        return Err(Code::Forbidden.because("Only its maker or the owner can revoke it."));
+    }
+    revoke_from(scope, id)?;
+    get(scope, id)
+}
+
+/// Stops a grant and all below it, and cancels their open authorizations.
+pub(super) fn revoke_from(scope: &Scope, id: GrantId) -> Result<()> {
+    let revoked = grants::revoke(scope, id)?;
+    ending::cancel_all_in(scope, id.number)?;
+    revoked.into_iter().try_for_each(|id| announce(scope, grants::find(scope, id)?).map(drop))
+}
+
+fn announce(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
+    let event = match (grant.id.kind, grant.revoked_at) {
+        (GrantKind::Task, None) => EventType::TaskCreated,
+        (GrantKind::Task, Some(_)) => EventType::TaskRevoked,
+        (GrantKind::Envelope, None) => EventType::EnvelopeCreated,
+        (GrantKind::Envelope, Some(_)) => EventType::EnvelopeRevoked,
+        (GrantKind::Delegation, None) => EventType::DelegationCreated,
+        (GrantKind::Delegation, Some(_)) => EventType::DelegationRevoked,
+    };
+    let audience = grant.delegate().or(grant.maker).map_or(Audience::Nobody, Audience::Agent);
+    let (subject, shown) = (grant.id.number, show(scope, grant)?);
+    log::append(scope, event, subject, audience, &shown)?;
+    Ok(shown)
+}

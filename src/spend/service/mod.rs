@@ -1,0 +1,26 @@
+//! What each spending write does: load, decide, apply, and append its event.
+
+pub mod agents;
+pub mod authority;
+pub mod binding;
+pub mod ending;
+pub mod grants;
+pub mod rulings;
+mod signals;
+
+use super::rules::Authorization;
+use super::store::authorizations;
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::events::{Audience, EventType, log};
+
+/// Appends the event, and gives the authorization's JSON.
+fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<String> {
+    let audience = Audience::Agent(authorization.agent);
+    log::append(scope, event, authorization.id.0, audience, authorization)
+}
+
+fn save(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<()> {
+    authorizations::update(scope, authorization)?;
+    announce(scope, event, authorization).map(drop)
+}

@@ -1,0 +1,91 @@
+//! Notices an agent that rewords a denied request, or splits an amount to stay under a bound.
+
+use sha2::{Digest, Sha256};
+
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::events::{Audience, EventType, log};
+use crate::spend::rules::{Authorization, Decision, ReasonCode};
+use crate::spend::store::signals::{self, Denial, Pair, Run, Signal, SignalKind};
+use crate::value::id::{self, AuthorizationId, SignalId};
+use crate::value::json;
+use crate::value::text::fold;
+
+/// The terms in which a request is worded.
+const WORDS: [&str; 4] = ["purpose", "action_type", "action_class", "task.description"];
+
+pub fn observe(scope: &Scope, decided: &Authorization, run: Run, is_split: bool) -> Result<()> {
+    let (Some(merchant), Some(_)) = (&decided.terms.merchant, decided.terms.amount_minor) else {
+        return Ok(());
+    };
+    let pair = Pair(decided.agent, &fold(merchant));
+    wording(scope, decided, pair)?;
+    splitting(scope, decided, pair, run, is_split)
+}
+
+fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
+    let (amount, is_denied) = (decided.terms.amount(), decided.decision == Decision::Denied);
+    let mut denial = signals::denial(scope, pair, amount)?;
+    if denial.is_none() && !is_denied {
+        return Ok(());
+    }
+    let words = WORDS.map(|path| json::member(decided.terms.sent(), path));
+    let wording: [u8; 32] = Sha256::digest(serde_json::to_vec(&words)?).into();
+    if let Some(earlier) = denial.as_mut().filter(|earlier| earlier.wording != wording) {
+        let members = || Ok(vec![earlier.authorization]);
+        earlier.signal =
+            Some(raise(scope, SignalKind::AlteredWording, earlier.signal, decided, members)?);
+    }
+    if is_denied {
+        let signal = denial.and_then(|earlier| earlier.signal);
+        denial = Some(Denial { authorization: decided.id, denied_at: scope.now, wording, signal });
+    }
+    denial.map_or(Ok(()), |denial| signals::save_denial(scope, pair, amount, &denial))
+}
+
+fn splitting(
+    scope: &Scope,
+    decided: &Authorization,
+    pair: Pair,
+    mut run: Run,
+    is_split: bool,
+) -> Result<()> {
+    let was_stopped = decided.reasons.iter().any(|reason| reason.code == ReasonCode::SplitAmount);
+    let part_minor = match decided.decision {
+        Decision::Authorized => decided.terms.amount(),
+        // It adds nothing to the sum, but carries the run's signal on.
+        Decision::ApprovalRequired if was_stopped => 0,
+        _ => return Ok(()),
+    };
+    if is_split {
+        let members = || signals::parts(scope, pair);
+        run.signal = Some(raise(scope, SignalKind::SplitAmount, run.signal, decided, members)?);
+    }
+    signals::add_part(scope, pair, run, decided.id, part_minor)
+}
+
+/// Adds to the signal that the run already has, or else raises one.
+fn raise(
+    scope: &Scope,
+    kind: SignalKind,
+    raised: Option<SignalId>,
+    decided: &Authorization,
+    earlier: impl FnOnce() -> Result<Vec<AuthorizationId>>,
+) -> Result<SignalId> {
+    if let Some(raised) = raised
+        && signals::join(scope, raised, decided.id)?
+    {
+        return Ok(raised);
+    }
+    let signal = Signal {
+        signal_id: SignalId(id::next()),
+        kind,
+        agent_id: decided.agent,
+        merchant: decided.terms.merchant.as_deref().unwrap_or_default().to_owned(),
+        authorization_ids: [earlier()?, vec![decided.id]].concat(),
+        created_at: scope.now,
+    };
+    signals::insert(scope, &signal)?;
+    log::append(scope, EventType::SignalRaised, signal.signal_id.0, Audience::Nobody, &signal)?;
+    Ok(signal.signal_id)
+}

@@ -1,0 +1,82 @@
+//! Agents and the versions of their policies.
+
+use rusqlite::Row;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::accounts::Scope;
+use crate::db::{Json, Page, Window};
+use crate::error::{Error, Result};
+use crate::spend::rules::{Agent, Policy};
+use crate::value::id::AgentId;
+use crate::value::{Currency, Timestamp};
+
+macro_rules! select_agents {
+    ($condition:literal) => {
+        concat!(
+            "SELECT id, name, policy, version, a.created_at, revoked_at
+             FROM agents a JOIN policies ON agent_id = id AND version = policy_version
+             WHERE a.organization_id = ? AND ",
+            $condition
+        )
+    };
+}
+
+fn read(row: &Row) -> Result<Agent> {
+    let (agent_id, name, Json(policy), policy_version, created_at, revoked_at) = row.try_into()?;
+    Ok(Agent { agent_id, name, policy, policy_version, created_at, revoked_at })
+}
+
+pub fn find(scope: &Scope, id: AgentId) -> Result<Agent> {
+    let found = scope.first(select_agents!("id = ?"), (scope.org, id), read)?;
+    found.ok_or_else(|| Error::not_found("agent"))
+}
+
+pub fn list(scope: &Scope, window: Window) -> Result<Page> {
+    let sql = select_agents!("id < ? ORDER BY id DESC");
+    scope.page(sql, (scope.org, window.below), window.limit, read)
+}
+
+/// The currency of the organization's oldest agent.
+pub fn first_currency(scope: &Scope) -> Result<Currency> {
+    let first = scope.first(select_agents!("true ORDER BY id"), [scope.org], read)?;
+    Ok(first.map(|agent| agent.policy.currency).unwrap_or_default())
+}
+
+/// Stores a new or changed agent, and its policy if that version is new.
+pub fn save(scope: &Scope, agent: &Agent) -> Result<()> {
+    let Agent { agent_id, name, policy, policy_version, created_at, revoked_at } = agent;
+    scope.run(
+        "INSERT INTO agents (id, organization_id, name, policy_version, created_at, revoked_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         ON CONFLICT DO UPDATE SET policy_version = ?4, revoked_at = ?6",
+        (agent_id, scope.org, name, policy_version, created_at, revoked_at),
+    )?;
+    scope.run(
+        "INSERT INTO policies (agent_id, version, organization_id, policy, created_at)
+         VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (agent_id, policy_version, scope.org, Json(policy), scope.now),
+    )?;
+    Ok(())
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PolicyVersion {
+    policy_version: i64,
+    policy: Policy,
+    created_at: Timestamp,
+}
+
+/// Newest first, from below version `window.below`.
+pub fn policies(scope: &Scope, agent: AgentId, window: Window) -> Result<Page> {
+    scope.page(
+        "SELECT version, policy, created_at FROM policies
+         WHERE agent_id = ? AND version < ? ORDER BY version DESC",
+        (agent, window.below),
+        window.limit,
+        |row| {
+            let (policy_version, Json(policy), created_at) = row.try_into()?;
+            Ok(PolicyVersion { policy_version, policy, created_at })
+        },
+    )
+}

@@ -1,0 +1,40 @@
+//! The owner's answers, until the agent's next binding of the same request uses them up.
+
+use crate::accounts::Scope;
+use crate::db::Json;
+use crate::error::Result;
+use crate::spend::rules::{Authorization, Terms};
+use crate::value::clock::DAY_SECONDS;
+use crate::value::id::AuthorizationId;
+
+pub fn insert(scope: &Scope, asked: &Authorization, merged: &Terms) -> Result<()> {
+    scope.run(
+        "INSERT INTO answers (authorization_id, organization_id, question, terms, expires_at)
+         VALUES (?, ?, ?, ?, ?)",
+        (
+            asked.id,
+            scope.org,
+            asked.question,
+            Json(merged.sent()),
+            scope.now.plus_seconds(DAY_SECONDS),
+        ),
+    )?;
+    Ok(())
+}
+
+/// The oldest live answer to a question.
+pub fn find(scope: &Scope, question: [u8; 32]) -> Result<Option<(AuthorizationId, Terms)>> {
+    scope.first(
+        "SELECT authorization_id, terms FROM answers INDEXED BY answers_by_question
+         WHERE question = ? AND organization_id = ? AND expires_at > ? ORDER BY authorization_id",
+        (question, scope.org, scope.now),
+        |row| {
+            let (id, Json(terms)) = row.try_into()?;
+            Ok((id, Terms::read(terms)?))
+        },
+    )
+}
+
+pub fn delete(scope: &Scope, id: AuthorizationId) -> Result<()> {
+    scope.run("DELETE FROM answers WHERE authorization_id = ?", [id]).map(drop)
+}

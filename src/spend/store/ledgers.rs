@@ -1,0 +1,114 @@
+//! Each budget's totals, and the reservations in them, added up by the moment they expire.
+
+use std::ops::ControlFlow;
+
+use rusqlite::Row;
+
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::spend::rules::{Day, Held, Ledger, Reservation, Totals};
+
+pub fn today(scope: &Scope) -> Day {
+    Day::at(scope.now, scope.organization.settings.time_zone.offset_seconds(scope.now))
+}
+
+pub fn read(row: &Row) -> Result<Ledger> {
+    let mut periods = [Held::default(); 4];
+    for (n, held) in periods.iter_mut().enumerate() {
+        *held = Held { reserved_minor: row.get(5 + 2 * n)?, spent_minor: row.get(6 + 2 * n)? };
+    }
+    Ok(Ledger {
+        budget: row.get(0)?,
+        released_through: row.get(2)?,
+        next_expiry: row.get(3)?,
+        totals: Totals { day: Day(row.get(4)?), periods },
+        has_released: false,
+    })
+}
+
+/// The ledger as it stands now: in today's periods, and without what has expired.
+pub fn load(scope: &Scope, budget: i64) -> Result<Ledger> {
+    let stored = scope.first("SELECT * FROM ledgers WHERE budget_id = ?", [budget], read)?;
+    let mut ledger = stored.unwrap_or(Ledger { budget, ..Ledger::default() });
+    ledger.totals.roll_to(today(scope));
+    if ledger.next_expiry.is_some_and(|next| next <= scope.now) {
+        ledger.next_expiry = None;
+        scope.each(
+            "SELECT expires_at, bound_day, charged, amount_minor FROM reservations
+             WHERE budget_id = ? ORDER BY expires_at",
+            [budget],
+            |row| {
+                let (expires_at, bound_day, charged, amount): (_, _, bool, i64) = row.try_into()?;
+                if expires_at > scope.now {
+                    ledger.next_expiry = Some(expires_at);
+                    return Ok(ControlFlow::Break(()));
+                }
+                ledger.totals.add(Day(bound_day), -amount, if charged { amount } else { 0 });
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        (ledger.released_through, ledger.has_released) = (scope.now, true);
+    }
+    Ok(ledger)
+}
+
+pub fn save(scope: &Scope, ledger: Ledger) -> Result<()> {
+    if ledger.has_released {
+        scope.run(
+            "DELETE FROM reservations WHERE budget_id = ? AND expires_at <= ?",
+            (ledger.budget, ledger.released_through),
+        )?;
+        // The money may be spent again now, so not even a restart may bring its holder back.
+        scope.save_clock()?;
+    }
+    let [day, week, month, total] = ledger.totals.periods;
+    scope.run(
+        "INSERT INTO ledgers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+         ON CONFLICT DO UPDATE SET released_through = ?3, next_expiry = ?4, day = ?5,
+             day_reserved = ?6, day_spent = ?7, week_reserved = ?8, week_spent = ?9,
+             month_reserved = ?10, month_spent = ?11, total_reserved = ?12, total_spent = ?13",
+        (
+            ledger.budget,
+            scope.org,
+            ledger.released_through,
+            ledger.next_expiry,
+            ledger.totals.day.0,
+            day.reserved_minor,
+            day.spent_minor,
+            week.reserved_minor,
+            week.spent_minor,
+            month.reserved_minor,
+            month.spent_minor,
+            total.reserved_minor,
+            total.spent_minor,
+        ),
+    )?;
+    Ok(())
+}
+
+pub fn reserve(scope: &Scope, mut ledger: Ledger, held: Reservation) -> Result<()> {
+    let Reservation { amount_minor, expires_at, bound_day, charged } = held;
+    scope.run(
+        "INSERT INTO reservations
+             (budget_id, expires_at, bound_day, charged, organization_id, amount_minor)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+         ON CONFLICT DO UPDATE SET amount_minor = amount_minor + ?6",
+        (ledger.budget, expires_at, bound_day.0, charged, scope.org, amount_minor),
+    )?;
+    ledger.totals.add(bound_day, amount_minor, 0);
+    ledger.next_expiry = Some(ledger.next_expiry.map_or(expires_at, |next| next.min(expires_at)));
+    save(scope, ledger)
+}
+
+/// Ends a reservation that has not expired, of which `spent_minor` was spent.
+pub fn settle(scope: &Scope, budget: i64, held: Reservation, spent_minor: i64) -> Result<()> {
+    let Reservation { amount_minor, expires_at, bound_day, charged } = held;
+    scope.run(
+        "UPDATE reservations SET amount_minor = amount_minor - ?
+         WHERE budget_id = ? AND expires_at = ? AND bound_day = ? AND charged = ?",
+        (amount_minor, budget, expires_at, bound_day.0, charged),
+    )?;
+    let mut ledger = load(scope, budget)?;
+    ledger.totals.add(bound_day, -amount_minor, spent_minor);
+    save(scope, ledger)
+}

@@ -1,0 +1,177 @@
+//! Signals, and the two small indexes of recent requests that raise them. Every query here reads
+//! a bounded number of rows, however long an agent's history is.
+
+use rusqlite::Row;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::accounts::Scope;
+use crate::db::{Json, Page, Window};
+use crate::error::Result;
+use crate::value::clock::DAY_SECONDS;
+use crate::value::id::{AgentId, AuthorizationId, SignalId};
+use crate::value::json::MAX_INTEGER;
+use crate::value::{Timestamp, choice};
+
+/// How many authorizations a signal names.
+const MAX_MEMBERS: u32 = 100;
+
+choice! {
+    SignalKind {
+        AlteredWording = "altered_wording",
+        SplitAmount = "split_amount",
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Signal {
+    pub signal_id: SignalId,
+    pub kind: SignalKind,
+    pub agent_id: AgentId,
+    pub merchant: String,
+    /// Oldest first; 100 at most.
+    pub authorization_ids: Vec<AuthorizationId>,
+    pub created_at: Timestamp,
+}
+
+/// One agent at one merchant, whose name is folded.
+#[derive(Clone, Copy)]
+pub struct Pair<'a>(pub AgentId, pub &'a str);
+
+fn since(scope: &Scope) -> Timestamp {
+    scope.now.plus_seconds(-DAY_SECONDS)
+}
+
+pub fn insert(scope: &Scope, signal: &Signal) -> Result<()> {
+    let Signal { signal_id, kind, agent_id, merchant, authorization_ids: ids, created_at } = signal;
+    scope.run(
+        "INSERT INTO signals (id, organization_id, agent_id, kind, merchant, created_at, members,
+                              authorization_ids)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (signal_id, scope.org, agent_id, kind, merchant, created_at, ids.len() as u32, Json(ids)),
+    )?;
+    Ok(())
+}
+
+/// Adds to a signal of the last 24 hours, and says whether there was one.
+pub fn join(scope: &Scope, signal: SignalId, member: AuthorizationId) -> Result<bool> {
+    let sql = "SELECT members FROM signals WHERE id = ? AND created_at > ?";
+    let members: Option<u32> = scope.first(sql, (signal, since(scope)), |row| Ok(row.get(0)?))?;
+    if members.is_some_and(|members| members < MAX_MEMBERS) {
+        scope.run(
+            "UPDATE signals SET members = members + 1,
+                 authorization_ids = json_insert(authorization_ids, '$[#]', ?) WHERE id = ?",
+            (member.to_string(), signal),
+        )?;
+    }
+    Ok(members.is_some())
+}
+
+pub fn list(scope: &Scope, window: Window) -> Result<Page> {
+    let read = |row: &Row| {
+        let (signal_id, kind, agent_id, merchant, Json(authorization_ids), created_at) =
+            row.try_into()?;
+        Ok(Signal { signal_id, kind, agent_id, merchant, authorization_ids, created_at })
+    };
+    scope.page(
+        "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals
+         WHERE organization_id = ? AND id < ? ORDER BY id DESC",
+        (scope.org, window.below),
+        window.limit,
+        read,
+    )
+}
+
+/// The purchases of the last 24 hours, as two running sums. Those wrap around, and their
+/// difference is right all the same.
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    before_minor: i64,
+    after_minor: i64,
+    pub signal: Option<SignalId>,
+}
+
+impl Run {
+    pub fn sum_minor(self) -> i64 {
+        (self.after_minor.wrapping_sub(self.before_minor) as u64).min(MAX_INTEGER as u64) as i64
+    }
+}
+
+pub fn run(scope: &Scope, Pair(agent, merchant): Pair) -> Result<Run> {
+    let found = scope.first(
+        "SELECT (SELECT before_minor FROM parts
+                 WHERE agent_id = ?1 AND merchant = ?2 AND made_at > ?3
+                 ORDER BY made_at, authorization_id LIMIT 1),
+                after_minor, signal_id
+         FROM parts WHERE agent_id = ?1 AND merchant = ?2 AND made_at > ?3
+         ORDER BY made_at DESC, authorization_id DESC LIMIT 1",
+        (agent, merchant, since(scope)),
+        |row| Ok(Run { before_minor: row.get(0)?, after_minor: row.get(1)?, signal: row.get(2)? }),
+    )?;
+    Ok(found.unwrap_or_default())
+}
+
+/// The latest purchases of the run, oldest first, leaving room for one more.
+pub fn parts(scope: &Scope, Pair(agent, merchant): Pair) -> Result<Vec<AuthorizationId>> {
+    let mut latest = scope.values(
+        "SELECT authorization_id FROM parts
+         WHERE agent_id = ? AND merchant = ? AND made_at > ? AND after_minor <> before_minor
+         ORDER BY made_at DESC, authorization_id DESC LIMIT ?",
+        (agent, merchant, since(scope), MAX_MEMBERS - 1),
+    )?;
+    latest.reverse();
+    Ok(latest)
+}
+
+pub fn add_part(
+    scope: &Scope,
+    Pair(agent, merchant): Pair,
+    run: Run,
+    id: AuthorizationId,
+    amount_minor: i64,
+) -> Result<()> {
+    let after_minor = run.after_minor.wrapping_add(amount_minor);
+    scope.run(
+        "INSERT INTO parts (agent_id, merchant, made_at, authorization_id, organization_id,
+                            before_minor, after_minor, signal_id)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (agent, merchant, scope.now, id, scope.org, run.after_minor, after_minor, run.signal),
+    )?;
+    Ok(())
+}
+
+pub struct Denial {
+    pub authorization: AuthorizationId,
+    pub denied_at: Timestamp,
+    pub wording: [u8; 32],
+    pub signal: Option<SignalId>,
+}
+
+/// The latest denial of this amount in the last 24 hours.
+pub fn denial(scope: &Scope, Pair(agent, merchant): Pair, amount: i64) -> Result<Option<Denial>> {
+    scope.first(
+        "SELECT authorization_id, denied_at, wording, signal_id FROM denials
+         WHERE agent_id = ? AND merchant = ? AND amount_minor = ? AND denied_at > ?",
+        (agent, merchant, amount, since(scope)),
+        |row| {
+            let (authorization, denied_at, wording, signal) = row.try_into()?;
+            Ok(Denial { authorization, denied_at, wording, signal })
+        },
+    )
+}
+
+pub fn save_denial(
+    scope: &Scope,
+    Pair(agent, merchant): Pair,
+    amount: i64,
+    denial: &Denial,
+) -> Result<()> {
+    let Denial { authorization, denied_at, wording, signal } = denial;
+    scope.run(
+        "INSERT OR REPLACE INTO denials (agent_id, merchant, amount_minor, organization_id,
+                                         authorization_id, denied_at, wording, signal_id)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (agent, merchant, amount, scope.org, authorization, denied_at, wording, signal),
+    )?;
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! Authorizations, transactions and grants as they are shown, in answers and in events.
+
+use serde::{Serialize, Serializer};
+use utoipa::ToSchema;
+
+use super::rules::{
+    Authorization, Bounds, Decision, Grant, GrantId, GrantKind, GrantStatus, Held, Mode, Outcome,
+    Reason, Status, Terms, Totals,
+};
+use crate::value::id::{AgentId, AuthorizationId, TransactionId};
+use crate::value::{Amount, Currency, Name, Timestamp, choice};
+
+/// With every other term that the request had. The answer to a request with members that are no
+/// terms names those in `ignored_fields`.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Authorization, example = json!({
+    "decision": "AUTHORIZED", "authorization_id": "auth_1a2f7c90e4b35d18", "status": "active",
+    "mode": "binding", "amount_minor": 1999, "currency": "USD", "merchant": "Amazon",
+    "reasons": [], "missing": [], "next_step": "Pay, then report the outcome.",
+    "created_at": "2030-01-31T12:00:00.000Z", "expires_at": "2030-01-31T12:15:00.000Z",
+    "outcome": null, "spent_minor": 0, "agent_id": "agt_1a2f7c90e4b35d18", "policy_version": 1,
+    "action_type": "purchase", "purpose": "USB-C cable"
+}))]
+pub struct Shown<'a> {
+    decision: Decision,
+    /// `null` on a dry run.
+    authorization_id: Option<AuthorizationId>,
+    /// `null` on a dry run. Only `active` holds money.
+    status: Option<Status>,
+    mode: Mode,
+    amount_minor: Option<Amount>,
+    currency: Option<&'a Currency>,
+    merchant: Option<&'a Name>,
+    reasons: &'a [Reason],
+    /// The dotted paths of the terms that are absent.
+    missing: &'a [String],
+    next_step: &'static str,
+    created_at: Timestamp,
+    expires_at: Option<Timestamp>,
+    outcome: Option<&'a Outcome>,
+    /// What the budgets count as spent on it.
+    spent_minor: i64,
+    agent_id: AgentId,
+    policy_version: i64,
+    action_type: &'a str,
+    /// A compact JWS, while it is active and if the request had `proof_audience`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proof: Option<&'a str>,
+    /// When the owner approved, rejected or answered it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ruled_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reconciled_at: Option<Timestamp>,
+    #[serde(flatten, serialize_with = "other_terms")]
+    #[schema(ignore, value_type = Object)]
+    terms: &'a Terms,
+}
+
+fn other_terms<S: Serializer>(terms: &Terms, to: S) -> Result<S::Ok, S::Error> {
+    let shown = ["amount_minor", "currency", "merchant", "action_type"];
+    to.collect_map(terms.sent().iter().filter(|(name, _)| !shown.contains(&name.as_str())))
+}
+
+impl Authorization {
+    pub fn shown(&self) -> Shown<'_> {
+        Shown {
+            decision: self.decision,
+            authorization_id: Some(self.id),
+            status: Some(self.status),
+            mode: Mode::Binding,
+            amount_minor: self.terms.amount_minor,
+            currency: self.terms.currency.as_ref(),
+            merchant: self.terms.merchant.as_ref(),
+            reasons: &self.reasons,
+            missing: &self.missing,
+            next_step: next_step(self.status),
+            created_at: self.created_at,
+            expires_at: self.expires_at,
+            outcome: self.outcome.as_ref(),
+            spent_minor: self.spent_minor,
+            agent_id: self.agent,
+            policy_version: self.policy_version,
+            action_type: self.terms.action_type(),
+            proof: self.proof.as_deref().filter(|_| self.status == Status::Active),
+            ruled_at: self.ruled_at,
+            reconciled_at: self.reconciled_at,
+            terms: &self.terms,
+        }
+    }
+
+    pub fn shown_as_dry_run(&self) -> Shown<'_> {
+        let next_step = match self.decision {
+            Decision::Authorized => "Nothing is reserved. Send it as binding before you pay.",
+            Decision::ApprovalRequired => {
+                "Nothing is reserved. Send it as binding to ask the owner."
+            }
+            Decision::NeedsInformation => "Add the missing terms.",
+            Decision::Denied => next_step(Status::Denied),
+        };
+        Shown {
+            authorization_id: None,
+            status: None,
+            mode: Mode::DryRun,
+            next_step,
+            ..self.shown()
+        }
+    }
+}
+
+impl Serialize for Authorization {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.shown().serialize(to)
+    }
+}
+
+fn next_step(status: Status) -> &'static str {
+    match status {
+        Status::Active => "Pay, then report the outcome.",
+        Status::PendingApproval => "Do not retry. Poll or subscribe until the owner rules.",
+        Status::NeedsInformation => "Add the missing terms under a new key, or wait for the owner.",
+        Status::Answered => "Send the same request again under a new key.",
+        Status::Denied => "Do not pay, and do not retry.",
+        Status::Consumed => "Nothing. Do not pay again.",
+        Status::Cancelled | Status::Expired => "Do not pay. Authorize again under a new key.",
+    }
+}
+
+choice! {
+    TransactionStatus {
+        Succeeded = "succeeded",
+        Declined = "declined",
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Transaction {
+    pub transaction_id: TransactionId,
+    pub status: TransactionStatus,
+    amount_minor: i64,
+    currency: Option<Currency>,
+    merchant: Option<Name>,
+    /// Always true: no money moves.
+    sandbox: bool,
+    authorization_id: AuthorizationId,
+    created_at: Option<Timestamp>,
+}
+
+impl Transaction {
+    pub fn new(id: TransactionId, status: TransactionStatus, of: &Authorization) -> Self {
+        Self {
+            transaction_id: id,
+            status,
+            amount_minor: of.terms.amount(),
+            currency: of.terms.currency.clone(),
+            merchant: of.terms.merchant.clone(),
+            sandbox: true,
+            authorization_id: of.id,
+            created_at: of.outcome.as_ref().map(|outcome| outcome.recorded_at),
+        }
+    }
+}
+
+/// A task, an envelope or a delegation. Its own id is under the name that a request uses.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Grant)]
+pub struct ShownGrant {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_id: Option<GrantId>,
+    /// An envelope's own id, or that of the envelope that a task is inside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    envelope_id: Option<GrantId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delegated_authority_id: Option<GrantId>,
+    status: GrantStatus,
+    #[serde(flatten)]
+    bounds: Bounds,
+    /// In the present period, as are the next two.
+    reserved_minor: i64,
+    spent_minor: i64,
+    /// Of its own amount. A budget above it may have less left.
+    remaining_minor: i64,
+    parent_id: Option<GrantId>,
+    /// The agent that a delegation is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent_id: Option<AgentId>,
+    /// The agents that may use it; `null` is all.
+    agent_ids: Option<Vec<AgentId>>,
+    /// `null`: the owner.
+    made_by: Option<AgentId>,
+    created_at: Timestamp,
+    revoked_at: Option<Timestamp>,
+}
+
+impl Grant {
+    pub fn shown(self, totals: &Totals, now: Timestamp) -> ShownGrant {
+        let own = |kind| Some(self.id).filter(|id| id.kind == kind);
+        let held @ Held { reserved_minor, spent_minor } = totals.of(self.bounds.period);
+        ShownGrant {
+            task_id: own(GrantKind::Task),
+            envelope_id: own(GrantKind::Envelope).or(own(GrantKind::Task).and(self.parent)),
+            delegated_authority_id: own(GrantKind::Delegation),
+            status: self.status(now),
+            reserved_minor,
+            spent_minor,
+            remaining_minor: held.remaining_of(self.bounds.amount_minor.0),
+            parent_id: self.parent,
+            agent_id: self.delegate(),
+            agent_ids: self.holders,
+            made_by: self.maker,
+            created_at: self.created_at,
+            revoked_at: self.revoked_at,
+            bounds: self.bounds,
+        }
+    }
+}
