@@ -15,7 +15,9 @@ CREATE TABLE installation (
     purpose        TEXT NOT NULL CHECK (purpose IN ('sandbox', 'service')),
     admin_key_hash BLOB NOT NULL,
     -- The Ed25519 seed that signs proofs.
-    signing_seed   BLOB NOT NULL CHECK (length(signing_seed) = 32)
+    signing_seed   BLOB NOT NULL CHECK (length(signing_seed) = 32),
+    -- Counted up after a failed commit, to learn whether the disk takes writes again.
+    probes         INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE organizations (

@@ -1,4 +1,40 @@
+//! Spend authorizations and delivery orders in which every write happens exactly once, however
+//! often it is retried.
+//!
+//! This library is semel for Rust tests. [`Sandbox`] is a real server on a free port: lose an
+//! answer at the worst moment, run your client, and ask whether it would have charged twice.
+//!
+//! ```
+//! use semel::{Action, Fault, Sandbox};
+//!
+//! let sandbox = Sandbox::start()?;
+//! sandbox.arm(Fault::after_commit(Action::Close))?;
+//!
+//! // The client under test: one key, kept for every attempt.
+//! let attempt = |_| {
+//!     ureq::post(format!("{}/api/v1/authorize", sandbox.url()))
+//!         .header("Authorization", format!("Bearer {}", sandbox.agent_key()))
+//!         .header("Idempotency-Key", "order-1001")
+//!         .content_type("application/json")
+//!         .send(r#"{"mode": "binding", "amount_minor": 1999, "merchant": "Amazon"}"#)
+//!         .ok()
+//! };
+//! (0..3).find_map(attempt).expect("a retry is answered");
+//!
+//! let verdict = sandbox.verdict()?;
+//! assert!(verdict.passed(), "{verdict}");
+//! assert_eq!(verdict.effects.authorizations, 1);
+//! # Ok::<(), semel::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
 mod accounts;
+mod admin;
+mod check;
+mod cli;
+mod console;
 mod db;
 mod delivery;
 mod error;
@@ -6,5 +42,13 @@ mod events;
 mod http;
 mod idempotency;
 mod metrics;
+mod sandbox;
+mod server;
 mod spend;
 mod value;
+
+#[doc(hidden)]
+pub use cli::main;
+pub use server::embedded::{
+    Action, Effects, Error, Fault, Finding, Hold, Organization, Release, Sandbox, Verdict,
+};

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::{Directory, Organization, Scope, key};
 use crate::db::{Page, Tx, Window};
 use crate::error::{Code, Error, Result};
-use crate::value::id::{self, AgentId, CredentialId};
+use crate::value::id::{self, AgentId, CredentialId, OrganizationId};
 use crate::value::{Timestamp, choice};
 
 const MAX_LIVE_CREDENTIALS: usize = 10_000;
@@ -167,6 +167,12 @@ pub fn list(scope: &Scope, window: Window) -> Result<Page> {
         window.limit,
         Record::read,
     )
+}
+
+/// Whose an agent's key is, or was.
+pub fn agent_with(tx: &Tx, api_key: &str) -> Result<Option<(OrganizationId, AgentId)>> {
+    let sql = "SELECT organization_id, agent_id FROM credentials WHERE key_hash = ?";
+    tx.first(sql, [key::hash(api_key)], |row| Ok(row.try_into()?))
 }
 
 /// The live credentials of one actor.

@@ -94,12 +94,18 @@ impl Directory {
         Ok(organization)
     }
 
-    /// Removes the organization and its credentials. Its other rows must be gone by the commit.
-    pub fn remove(self: &Arc<Self>, scope: &Scope) -> Result<()> {
+    /// Removes the credentials, then has `remove_rest` remove all else that the organization has,
+    /// and then removes the organization.
+    pub fn remove(
+        self: &Arc<Self>,
+        scope: &Scope,
+        remove_rest: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let (directory, id) = (self.clone(), scope.org);
         let hashes = scope
             .values("DELETE FROM credentials WHERE organization_id = ? RETURNING key_hash", [id])?;
         self.remove_credentials(scope, hashes);
+        remove_rest()?;
         scope.run("DELETE FROM organizations WHERE id = ?", [id])?;
         scope.on_commit(move || drop(directory.organizations.write().remove(&id)));
         Ok(())

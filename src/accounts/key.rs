@@ -7,6 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::rand::{SecureRandom, SystemRandom};
 use sha2::{Digest, Sha256};
 
+use super::Role;
 use crate::value::id::OrganizationId;
 
 pub type KeyHash = [u8; 32];
@@ -15,7 +16,7 @@ pub type KeyHash = [u8; 32];
 const MARK: &str = "_sk_";
 
 /// The start of the sandbox's well-known keys.
-pub const TEST_PREFIX: &str = "semel_test_";
+const TEST_PREFIX: &str = "semel_test_";
 
 /// A key has 256 random bits, so a fast hash is enough.
 pub fn hash(key: &str) -> KeyHash {
@@ -35,6 +36,10 @@ pub fn for_organization(organization: OrganizationId) -> String {
 
 pub fn for_admin() -> String {
     format!("admin{MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
+}
+
+pub fn well_known(role: Role) -> String {
+    format!("{TEST_PREFIX}{role}")
 }
 
 /// `text` without any key that was put there by mistake.

@@ -63,8 +63,12 @@ pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// Makes a new database with the rows that `fill` writes.
-pub fn create<T>(path: &Path, fill: impl FnOnce(&Tx) -> Result<T>) -> Result<T, FileError> {
-    publish(path, |draft| {
+pub fn create<T>(
+    path: &Path,
+    durable: bool,
+    fill: impl FnOnce(&Tx) -> Result<T>,
+) -> Result<T, FileError> {
+    publish(path, durable, |draft| {
         let mut connection = Connection::open_with_flags(draft, OPEN_FLAGS)?;
         // The draft is thrown away on failure, and synced as a whole on success.
         connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
@@ -96,7 +100,7 @@ impl Source {
 
     /// Writes one snapshot to a new file, also while a server has the source open.
     pub fn copy_to(&self, copy: &Path) -> Result<(), FileError> {
-        publish(copy, |draft| {
+        publish(copy, true, |draft| {
             let name = draft.to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
             self.0.execute("VACUUM INTO ?", [name])?;
             Ok(())
@@ -108,6 +112,7 @@ impl Source {
 /// appears whole or not at all, and never replaces another.
 fn publish<T>(
     path: &Path,
+    durable: bool,
     write: impl FnOnce(&Path) -> Result<T, FileError>,
 ) -> Result<T, FileError> {
     if path.exists() {
@@ -121,9 +126,10 @@ fn publish<T>(
     let opened_folder = File::open(folder)?;
     let draft = tempfile::Builder::new().prefix(".semel-draft-").tempfile_in(folder)?;
     let made = write(draft.path())?;
-    draft.as_file().sync_all()?;
+    let sync = |file: &File| if durable { file.sync_all() } else { Ok(()) };
+    sync(draft.as_file())?;
     draft.persist_noclobber(&path).map_err(|failure| failure.error)?;
-    opened_folder.sync_all()?;
+    sync(&opened_folder)?;
     Ok(made)
 }
 

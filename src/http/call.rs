@@ -114,9 +114,8 @@ impl Call {
         member.map_or(Ok(()), |name| Err(Error::invalid(name, "is not a known member; send none")))
     }
 
-    pub fn fingerprint(&self) -> Result<Fingerprint> {
-        let body = self.json()?;
-        let compared = self.route.keying.map_or(Cow::Borrowed(body), |k| (k.compared)(body));
+    pub(super) fn fingerprint(&self) -> Result<Fingerprint> {
+        let compared = self.route.compared(self.json()?);
         Fingerprint::of(self.credential()?.actor, self.route.method, &self.path(), &compared)
     }
 

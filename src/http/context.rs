@@ -1,6 +1,7 @@
 //! The state that all requests share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
@@ -30,6 +31,8 @@ pub struct Context {
     pub(super) body_budget: Arc<Semaphore>,
     waiters: Arc<Semaphore>,
     stopping: watch::Sender<bool>,
+    /// Each request holds a clone while it runs.
+    running: Arc<()>,
 }
 
 impl Context {
@@ -48,6 +51,7 @@ impl Context {
             body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
             waiters: Arc::new(Semaphore::new(MAX_WAITERS)),
             stopping: watch::Sender::new(false),
+            running: Arc::default(),
         }
     }
 
@@ -60,6 +64,19 @@ impl Context {
     /// Tells the listener to drain, and everything that waits to stop waiting.
     pub fn stop(&self) {
         self.stopping.send_replace(true);
+    }
+
+    pub(super) fn begin_request(&self) -> Arc<()> {
+        self.running.clone()
+    }
+
+    /// Waits for a moment at which no request runs, and for the last answers to be sent.
+    pub async fn drained(&self) {
+        let moment = || tokio::time::sleep(Duration::from_millis(5));
+        while Arc::strong_count(&self.running) > 1 {
+            moment().await;
+        }
+        moment().await;
     }
 
     pub fn is_stopping(&self) -> bool {

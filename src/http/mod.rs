@@ -8,6 +8,7 @@ pub mod openapi;
 mod pipeline;
 mod reply;
 mod route;
+pub mod tls;
 
 pub use call::{Call, Wrote};
 pub use context::{Context, Hook};

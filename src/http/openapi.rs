@@ -114,7 +114,7 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
     })
 }
 
-const HEADERS: [(&str, &str); 7] = [
+pub const HEADERS: [(&str, &str); 7] = [
     ("Request-Id", "This request's id, as in the log."),
     ("Original-Request", "On a replay: the id of the request that was first given this answer."),
     ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use actix_web::http::Method;
 use actix_web::http::header::AUTHORIZATION;
+use actix_web::http::{ConnectionType, Method};
 use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
@@ -56,6 +56,7 @@ async fn handle(
     context: Data<Context>,
 ) -> HttpResponse {
     let (id, started) = (RequestId(id::next()), Instant::now());
+    let _running = context.begin_request();
     let route = at_path.iter().find(|route| takes(route, request.method()));
     let reply = match route {
         Some(route) => answer(id, route, &request, payload, &context).await,
@@ -83,12 +84,17 @@ async fn handle(
         path:% = format_args!("{:.200}", redact(request.path())),
         status = reply.status,
         result,
-        code = reply.error.map(Code::name),
+        code = reply.error.map_or("", Code::name),
         ms = took.as_micros() as f64 / 1000.0,
         request_id:% = id;
         "request"
     );
-    reply.into_response(id)
+    let mut response = reply.into_response(id);
+    // Busy clients would otherwise keep a draining server busy for ever.
+    if context.is_stopping() {
+        response.head_mut().set_connection_type(ConnectionType::Close);
+    }
+    response
 }
 
 /// Health checkers often send HEAD, so the routes that need no key take it.

@@ -97,6 +97,11 @@ impl Route {
         self.method != "GET"
     }
 
+    /// The part of a body that makes a retry the same request.
+    pub fn compared<'a>(&self, body: &'a Object) -> Cow<'a, Object> {
+        self.keying.map_or(Cow::Borrowed(body), |keying| (keying.compared)(body))
+    }
+
     pub fn keyed(self, keying: &'static Keying) -> Self {
         Self { keying: Some(keying), ..self }
     }
@@ -108,6 +113,11 @@ impl Route {
     /// Also answers without `/api/v1`, as the Quattrino page spells it.
     pub fn also_unprefixed(self) -> Self {
         Self { alias: self.path.strip_prefix("/api/v1"), ..self }
+    }
+
+    /// A path of this route without `/api/v1`, if it answers there too.
+    pub fn other_spelling<'a>(&self, path: &'a str) -> Option<&'a str> {
+        self.alias.and(path.strip_prefix("/api/v1"))
     }
 
     pub fn tagged(mut self, tag: &'static str) -> Self {

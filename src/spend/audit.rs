@@ -9,12 +9,8 @@ use crate::db::{Json, Tx};
 use crate::error::Result;
 use crate::value::Timestamp;
 
-/// Tells `differs` of each difference, and `advance` of each authorization that it has read.
-pub fn compare_totals(
-    tx: &Tx,
-    mut advance: impl FnMut(),
-    mut differs: impl FnMut(String),
-) -> Result<()> {
+/// Tells `differs` of each difference.
+pub fn compare_totals(tx: &Tx, mut differs: impl FnMut(String)) -> Result<()> {
     let stored = tx.all("SELECT * FROM ledgers", [], ledgers::read)?;
     let mut books: HashMap<i64, (Ledger, Totals)> = (stored.into_iter())
         .map(|ledger| {
@@ -26,16 +22,10 @@ pub fn compare_totals(
                       terms ->> 'amount_minor'
                FROM authorizations WHERE bound_day IS NOT NULL";
     tx.each(sql, [], |row| {
-        let (agent, Json(others), status, expires_at, bound_day, charged, spent, amount): (
-            i64,
-            Json<Option<Vec<i64>>>,
-            Status,
-            Timestamp,
-            i64,
-            bool,
-            i64,
-            i64,
-        ) = row.try_into()?;
+        let (agent, Json(others)): (i64, Json<Option<Vec<i64>>>) = (row.get(0)?, row.get(1)?);
+        let (status, expires_at): (Status, Timestamp) = (row.get(2)?, row.get(3)?);
+        let (bound_day, charged, spent, amount) =
+            (row.get(4)?, row.get(5)?, row.get(6)?, row.get(7)?);
         for budget in others.into_iter().flatten().chain([agent]) {
             let (ledger, rebuilt) = books.entry(budget).or_default();
             let (reserved, spent) = match status {
@@ -45,7 +35,6 @@ pub fn compare_totals(
             };
             rebuilt.add(Day(bound_day), reserved, spent);
         }
-        advance();
         Ok(ControlFlow::Continue(()))
     })?;
 

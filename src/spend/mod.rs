@@ -12,9 +12,9 @@ mod store;
 mod wire;
 
 pub use api::routes;
-pub use rules::{Policy, Status};
+pub use rules::{Decision, Policy, Status};
 pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
-pub use service::ending::expire_due;
+pub use service::ending::{expire_due, has_due_expiries};
 pub use service::rulings::{approve, reject};
 pub use store::authorizations::{Effect, effects, pending as pending_approvals};
 pub use store::services::{Service, insert as create_service};

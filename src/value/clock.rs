@@ -112,11 +112,11 @@ impl Clock {
         *reading
     }
 
-    /// Moves the clock to `target` of the present, if that is later, and stops or starts it.
-    pub fn set(&self, target: impl FnOnce(Timestamp) -> Timestamp, frozen: Option<bool>) {
+    /// Moves the clock to `target`, if that is later, and stops or starts it.
+    pub fn set(&self, target: Timestamp, frozen: Option<bool>) {
         let (mut reading, wall) = (self.0.lock(), Timestamp::wall());
         reading.catch_up(wall);
-        reading.now = reading.now.max(target(reading.now));
+        reading.now = reading.now.max(target);
         reading.offset_ms = reading.now.0 - wall.0;
         reading.frozen = frozen.unwrap_or(reading.frozen);
     }

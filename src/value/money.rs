@@ -19,6 +19,23 @@ whole_number!(
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Currency(String);
 
+impl Currency {
+    /// An amount in major units, such as `19.99 USD`.
+    pub fn format(&self, amount_minor: i64) -> String {
+        // From ISO 4217. Every other currency has two decimals.
+        const NO_DECIMALS: &str =
+            "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF";
+        const THREE_DECIMALS: &str = "BHD IQD JOD KWD LYD OMR TND";
+        match &self.0 {
+            code if NO_DECIMALS.contains(code) => format!("{amount_minor} {code}"),
+            code if THREE_DECIMALS.contains(code) => {
+                format!("{}.{:03} {code}", amount_minor / 1000, amount_minor % 1000)
+            }
+            code => format!("{}.{:02} {code}", amount_minor / 100, amount_minor % 100),
+        }
+    }
+}
+
 impl Default for Currency {
     fn default() -> Self {
         Self("USD".to_owned())

@@ -1,6 +1,5 @@
 //! Signs one event and posts it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -22,7 +21,7 @@ pub struct Sender(Agent);
 impl Sender {
     /// No proxy and no redirect: either would connect to an address that `reach` has not judged.
     pub fn new(reach: Reach) -> Self {
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::http::tls::provider();
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)

@@ -10,7 +10,7 @@ mod reason;
 mod terms;
 
 pub use authorization::{Authorization, Outcome, OutcomeStatus, Reservation, Status};
-pub use decide::{Authority, Budget, Ruling, decide};
+pub use decide::{Authority, Budget, decide};
 pub use grant::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
 pub use ledger::{Day, Held, Ledger, Period, Totals};
 pub use policy::{Agent, Limit, OnExpiry, Policy};

@@ -102,6 +102,10 @@ fn close(scope: &Scope, open: &mut Authorization, status: Status, spent_minor: i
     save(scope, event, open)
 }
 
+pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
+    Ok(!authorizations::due(scope, 1)?.is_empty())
+}
+
 /// Writes down some of the expiries that time has brought, and says whether more may be due.
 pub fn expire_due(scope: &Scope) -> Result<bool> {
     let mut due = authorizations::due(scope, EXPIRIES_PER_STEP)?;

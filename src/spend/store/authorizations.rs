@@ -7,6 +7,7 @@ use crate::db::{Json, Page, Window};
 use crate::error::{Error, Result};
 use crate::spend::rules::{Authorization, Day, Outcome, Status, Terms};
 use crate::spend::wire::Transaction;
+use crate::value::Currency;
 use crate::value::id::{AgentId, AuthorizationId};
 
 macro_rules! select {
@@ -267,7 +268,7 @@ pub struct Effect {
     pub id: AuthorizationId,
     pub merchant: String,
     pub amount_minor: i64,
-    pub currency: String,
+    pub currency: Currency,
     pub status: Status,
     pub spent_minor: i64,
     pub has_outcome: bool,
@@ -290,7 +291,7 @@ pub fn effects(scope: &Scope) -> Result<Vec<Effect>> {
             id,
             merchant: terms.merchant.as_deref().unwrap_or_default().to_owned(),
             amount_minor: terms.amount(),
-            currency: terms.currency.clone().unwrap_or_default().to_string(),
+            currency: terms.currency.clone().unwrap_or_default(),
             status,
             spent_minor,
             has_outcome: outcome.is_some(),

@@ -1,0 +1,98 @@
+//! The owner's routes for issuing and revoking keys.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::accounts::Role::Owner;
+use crate::accounts::credential::{self, Record};
+use crate::accounts::{Actor, Role, Scope, key};
+use crate::error::{Code, Error, Result};
+use crate::events::{Audience, EventType, log};
+use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
+use crate::idempotency::Answer;
+use crate::spend;
+use crate::value::{Name, id};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewCredential {
+    /// Any but `admin`.
+    role: Role,
+    /// With the role `agent` only.
+    agent_id: Option<Name>,
+}
+
+impl NewCredential {
+    fn actor(&self) -> Result<Actor> {
+        match (self.role, &self.agent_id) {
+            (Role::Admin, _) => Err(Error::invalid("role", "must be owner, agent or merchant")),
+            (Role::Agent, Some(agent)) => id::named(agent).map(Actor::Agent),
+            (Role::Agent, None) => Err(Error::invalid("agent_id", "is required for an agent")),
+            (_, Some(_)) => Err(Error::invalid("agent_id", "goes with the role agent only")),
+            (Role::Owner, None) => Ok(Actor::Owner),
+            (Role::Merchant, None) => Ok(Actor::Merchant),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct CredentialWithKey {
+    #[serde(flatten)]
+    credential: Record,
+    /// Shown once; a replay lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    api_key: Option<String>,
+}
+
+pub fn routes() -> [Route; 3] {
+    [
+        Route::new("POST /api/v1/credentials", "Issue a key", &[Owner], issue)
+            .explained("A retry under an agent's new key replays what its old key began.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<NewCredential>(r#"{"role": "merchant"}"#)
+            .answers::<CredentialWithKey>(201)
+            .refuses(&[Code::NotFound, Code::AgentRevoked, Code::CapacityReached]),
+        Route::new("GET /api/v1/credentials", "List keys", &[Owner], list).pages::<Record>(),
+        Route::new("DELETE /api/v1/credentials/{id}", "Revoke a key", &[Owner], revoke)
+            .keyed(&OPTIONAL_KEY)
+            .answers::<Record>(200)
+            .refuses(&[Code::LastOwnerKey]),
+    ]
+}
+
+async fn issue(call: &Call) -> Result<Reply> {
+    let (actor, directory) =
+        (call.body::<NewCredential>()?.actor()?, call.context.directory.clone());
+    call.write(move |scope| {
+        actor.agent().map(|agent| spend::ensure_live_agent(scope, agent)).transpose()?;
+        let api_key = key::for_organization(scope.org);
+        let credential = credential::issue(scope, &directory, actor, &api_key)?;
+        announce(scope, EventType::CredentialCreated, &credential)?;
+        let answer = Answer::created(&CredentialWithKey { credential, api_key: None })?;
+        Ok(answer.with_secret("api_key", api_key))
+    })
+    .await
+}
+
+async fn list(call: &Call) -> Result<Reply> {
+    call.page(credential::list).await
+}
+
+async fn revoke(call: &Call) -> Result<Reply> {
+    let (id, directory) = (call.path_id()?, call.context.directory.clone());
+    call.bodiless()?;
+    call.write(move |scope| {
+        let mut record = credential::find(scope, id)?;
+        if record.revoked_at.is_none() {
+            credential::revoke(scope, &directory, id)?;
+            record.revoked_at = Some(scope.now);
+            announce(scope, EventType::CredentialRevoked, &record)?;
+        }
+        Answer::ok(&record)
+    })
+    .await
+}
+
+fn announce(scope: &Scope, event: EventType, record: &Record) -> Result<()> {
+    log::append(scope, event, record.credential_id.0, Audience::Nobody, record).map(drop)
+}

@@ -1,0 +1,15 @@
+//! Running the service: organizations, their keys, its health, and the audit of its file.
+
+pub mod audit;
+mod credentials;
+mod health;
+pub mod organizations;
+
+pub use health::{ApiDocument, routes as health_routes};
+
+use crate::http::Route;
+
+pub fn routes() -> impl Iterator<Item = Route> {
+    let routes = organizations::routes().into_iter().chain(credentials::routes());
+    routes.map(|route| route.tagged("Organizations and keys"))
+}

@@ -1,0 +1,121 @@
+//! The program under test, in a process group of its own so that all of it can be killed.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// How much of the end of its output is kept.
+const TAIL_BYTES: usize = 2000;
+
+pub struct Program {
+    child: Child,
+    tail: Arc<Mutex<VecDeque<u8>>>,
+    /// Disconnects once all of the output has been read.
+    drained: Receiver<()>,
+}
+
+impl Program {
+    pub fn start(command: &[OsString], environment: &[(&str, OsString)]) -> io::Result<Self> {
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let (mut output, writer) = io::pipe()?;
+        let child = Command::new(program)
+            .args(arguments)
+            .envs(environment.iter().cloned())
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn()?;
+        let (reading, drained) = channel();
+        let program = Self { child, tail: Arc::default(), drained };
+        let tail = program.tail.clone();
+        std::thread::Builder::new().spawn(move || {
+            let (mut chunk, _reading) = ([0; 8192], reading);
+            while let Ok(length @ 1..) = output.read(&mut chunk) {
+                let mut tail = tail.lock();
+                tail.extend(&chunk[..length]);
+                let excess = tail.len().saturating_sub(TAIL_BYTES);
+                tail.drain(..excess);
+            }
+        })?;
+        Ok(program)
+    }
+
+    pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.child.try_wait()
+    }
+
+    /// Kills what is left of it, and gives the end of its output.
+    pub fn end(mut self) -> String {
+        self.kill();
+        // A process that left the group may keep the pipe open.
+        let _ = self.drained.recv_timeout(Duration::from_millis(50));
+        String::from_utf8_lossy(self.tail.lock().make_contiguous()).into_owned()
+    }
+
+    fn kill(&mut self) {
+        // These fail only where it has ended already.
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        if matches!(self.status(), Ok(None)) {
+            self.kill();
+        }
+    }
+}
+
+/// Processes that left their program's group. On Linux they become the check's own children as
+/// their parents die, and dropping this kills them.
+pub struct Strays;
+
+#[cfg(not(target_os = "linux"))]
+impl Strays {
+    pub fn adopt() -> Self {
+        Self
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Strays {
+    pub fn adopt() -> Self {
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+        Self
+    }
+
+    fn children() -> Vec<Pid> {
+        let own = std::process::id().to_string();
+        let child = |process: std::fs::DirEntry| {
+            let stat = std::fs::read_to_string(process.path().join("stat")).ok()?;
+            // "pid (name) state parent ...", where the name may hold anything.
+            let parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?;
+            Pid::from_raw(process.file_name().to_str()?.parse().ok()?).filter(|_| parent == own)
+        };
+        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Strays {
+    fn drop(&mut self) {
+        use rustix::process::{WaitOptions, kill_process, waitpid};
+        let end = |stray: &Pid| {
+            kill_process(*stray, Signal::KILL).is_ok()
+                && waitpid(Some(*stray), WaitOptions::empty()).is_ok()
+        };
+        // Each round leaves the next generation to be adopted.
+        while Self::children().into_iter().filter(end).count() > 0 {}
+    }
+}

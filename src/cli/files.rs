@@ -1,0 +1,102 @@
+//! The commands that work on a file: `init`, `backup`, `verify` and `admin-key`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::signals::Signals;
+use super::{Outcome, print};
+use crate::admin::audit;
+use crate::admin::organizations::{Founded, Keys};
+use crate::db::{FileError, file};
+use crate::server::{StartError, database};
+
+/// How many differences `verify` spells out. It counts the rest.
+const MAX_SHOWN: usize = 100;
+
+#[derive(clap::Args)]
+pub struct File {
+    /// The database
+    #[arg(long, env = "SEMEL_DB", value_name = "FILE")]
+    pub db: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    #[command(flatten)]
+    file: File,
+    /// Accepted as on the other commands: the output is always JSON
+    #[arg(long, hide = true)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct BackupArgs {
+    #[command(flatten)]
+    file: File,
+    /// The copy, which must not exist yet
+    out: PathBuf,
+}
+
+fn about(path: &Path) -> impl Fn(FileError) -> StartError {
+    |error| StartError::File(path.to_owned(), error)
+}
+
+pub(super) fn ready_object(url: Option<&str>, first: &Founded, admin: &str) -> Value {
+    let Founded { organization_id, agent_id, keys: Keys { owner, agent, merchant } } = first;
+    let mut ready = url.map_or(json!({}), |url| json!({"url": url}));
+    ready["organization_id"] = json!(organization_id);
+    ready["agent_id"] = json!(agent_id);
+    ready["keys"] = json!({"admin": admin, "owner": owner, "agent": agent, "merchant": merchant});
+    ready
+}
+
+pub fn init(InitArgs { file, .. }: &InitArgs) -> Outcome {
+    let (admin_key, first) = database::init(&file.db)?;
+    print(ready_object(None, &first, &admin_key))
+}
+
+pub fn admin_key(file: &File) -> Outcome {
+    print(database::replace_admin_key(&file.db)?)
+}
+
+pub fn backup(BackupArgs { file, out }: &BackupArgs) -> Outcome {
+    let _signals = Signals::catch(&[])?;
+    file::Source::open(&file.db).map_err(about(&file.db))?.copy_to(out).map_err(about(out))?;
+    print(format_args!("Copied {} to {}.", file.db.display(), out.display()))
+}
+
+pub fn verify(File { db }: &File) -> Outcome {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} step {pos} of {len}: {msg}")?;
+    let progress = ProgressBar::new(audit::STEPS as u64).with_style(style);
+    progress.enable_steady_tick(Duration::from_millis(100));
+    let begins = |step| {
+        progress.inc(1);
+        progress.set_message(step);
+        // With no terminal to draw on, a long run still shows that it is alive.
+        if progress.is_hidden() && progress.elapsed() > Duration::from_secs(1) {
+            eprintln!("step {} of {}: {step}", progress.position(), audit::STEPS);
+        }
+    };
+    let (mut shown, mut count) = (String::new(), 0);
+    let differs = |line: String| {
+        count += 1;
+        if count <= MAX_SHOWN {
+            shown += &(line + "\n");
+        }
+    };
+    let audited = file::inspect(db, |tx| audit::run(tx, begins, differs));
+    progress.finish_and_clear();
+    if count > 0 {
+        print(format_args!("{shown}{} is damaged: {count} found.", db.display()))?;
+    }
+    audited.map_err(about(db))?;
+    if count > 0 {
+        Ok(ExitCode::FAILURE)
+    } else {
+        print(format_args!("{} is sound.", db.display()))
+    }
+}

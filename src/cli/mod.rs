@@ -1,0 +1,87 @@
+//! The command line. Results go to stdout; logs, progress and errors to stderr.
+
+mod check;
+mod files;
+mod logging;
+mod probe;
+mod serve;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::accounts::installation::Purpose;
+use crate::http::openapi;
+use crate::server;
+
+/// A command's exit status, or the one line that says why it could not run.
+type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    after_help = "Start with `semel sandbox`, and paste the curl that it prints."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the test double: well-known keys, movable clocks and faults
+    Sandbox(serve::SandboxArgs),
+    /// Run a program through every failure point, and say whether it would charge twice
+    Check(check::Args),
+    /// Make a database for real use, and print its keys
+    Init(files::InitArgs),
+    /// Run the real service on a database from `semel init`
+    Serve(serve::ServeArgs),
+    /// Copy a database, also while it is served
+    Backup(files::BackupArgs),
+    /// Check a database's pages and its books, also while it is served
+    Verify(files::File),
+    /// Replace a lost admin key, with the server stopped
+    AdminKey(files::File),
+    /// Exit with 0 if the server at a URL is ready
+    Probe(probe::Args),
+    /// Print the OpenAPI document
+    Openapi,
+}
+
+/// Runs the `semel` command.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Sandbox(args) => serve::sandbox(args),
+        Command::Check(args) => check::run(args),
+        Command::Init(args) => files::init(&args),
+        Command::Serve(args) => serve::serve(args),
+        Command::Backup(args) => files::backup(&args),
+        Command::Verify(file) => files::verify(&file),
+        Command::AdminKey(file) => files::admin_key(&file),
+        Command::Probe(args) => probe::run(&args),
+        Command::Openapi => {
+            print(format_args!("{:#}", openapi::document(&server::routes(Purpose::Sandbox))))
+        }
+    };
+    outcome.unwrap_or_else(|error| complain(error, ExitCode::FAILURE))
+}
+
+fn complain(error: impl std::fmt::Display, status: ExitCode) -> ExitCode {
+    let _ = writeln!(std::io::stderr(), "semel: {error}");
+    status
+}
+
+/// Unlike `println!`, it does not panic when the reader has gone.
+fn print(text: impl std::fmt::Display) -> Outcome {
+    let mut stdout = std::io::stdout().lock();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to stdout: {error}").into())
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,153 @@
+//! `semel sandbox` and `semel serve`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::builder::{BoolishValueParser, RangedU64ValueParser};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
+use tokio::signal::unix::SignalKind;
+use ureq::http::Uri;
+
+use super::files::{File, ready_object};
+use super::signals::Signals;
+use super::{Outcome, logging, print};
+use crate::accounts::installation::Purpose;
+use crate::accounts::{Role, key};
+use crate::admin::organizations::{Founded, Keys};
+use crate::db::MAX_BATCH;
+use crate::events::webhooks::Reach;
+use crate::server::{Config, Server};
+
+#[derive(clap::Args)]
+pub struct SandboxArgs {
+    /// Keep the state in this file [default: a temporary one, removed on exit]
+    #[arg(long, env = "SEMEL_DB", value_name = "FILE")]
+    db: Option<PathBuf>,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    #[command(flatten)]
+    file: File,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+#[derive(clap::Args)]
+struct Listening {
+    /// Port 0 picks a free one
+    #[arg(long, env = "SEMEL_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:4747")]
+    listen: String,
+    /// Once ready, print one line of JSON in place of the banner
+    #[arg(long, env = "SEMEL_JSON", value_parser = BoolishValueParser::new())]
+    json: bool,
+    /// Log failures only, and not every request
+    #[arg(long, short, env = "SEMEL_QUIET", value_parser = BoolishValueParser::new())]
+    quiet: bool,
+    /// The form of the log on stderr
+    #[arg(long, env = "SEMEL_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: logging::Format,
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, env = "SEMEL_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "SEMEL_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Let pages from these origins call the API, or from any with *
+    #[arg(long, env = "SEMEL_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    #[arg(value_parser = origin)]
+    cors_origin: Vec<String>,
+    /// Send webhooks to loopback, private and link-local addresses, as a sandbox always does
+    #[arg(long, env = "SEMEL_ALLOW_PRIVATE_WEBHOOKS", value_parser = BoolishValueParser::new())]
+    allow_private_webhooks: bool,
+    /// Threads that answer requests [default: one less than the cores, 1 to 4]
+    #[arg(long, env = "SEMEL_WORKERS", value_name = "N", value_parser = up_to(64))]
+    workers: Option<usize>,
+    /// The most writes in one commit
+    #[arg(long, env = "SEMEL_MAX_BATCH", value_name = "N", default_value_t = MAX_BATCH)]
+    #[arg(value_parser = up_to(MAX_BATCH))]
+    max_batch: usize,
+}
+
+pub(super) fn up_to(most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+fn origin(given: &str) -> Result<String, &'static str> {
+    let origin = given.trim().trim_end_matches('/').to_ascii_lowercase();
+    let parts = origin.parse::<Uri>().ok().map(Uri::into_parts);
+    let rebuilt = parts.and_then(|parts| Some(format!("{}://{}", parts.scheme?, parts.authority?)));
+    match origin == "*" || rebuilt.as_ref() == Some(&origin) {
+        true => Ok(origin),
+        false => Err("an origin is a scheme and a host, such as https://app.example.com"),
+    }
+}
+
+pub fn sandbox(args: SandboxArgs) -> Outcome {
+    run(Purpose::Sandbox, args.db, args.listening)
+}
+
+pub fn serve(args: ServeArgs) -> Outcome {
+    run(Purpose::Service, Some(args.file.db), args.listening)
+}
+
+fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
+    logging::start(args.log_format, args.quiet);
+    allow_many_connections();
+    let signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt()])?;
+    // The writer has a core of its own, and more than a few workers only queue for it.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let is_trusted = args.allow_private_webhooks || purpose == Purpose::Sandbox;
+    let server = Server::start(Config {
+        purpose,
+        db,
+        listen: args.listen,
+        workers: args.workers.unwrap_or((cores - 1).clamp(1, 4)),
+        max_batch: args.max_batch,
+        tls: args.tls_cert.zip(args.tls_key),
+        cors_origins: args.cors_origin,
+        webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
+    })?;
+    let url = &server.url;
+    match (&server.first, args.json) {
+        (Some(first), true) => print(ready_object(Some(url), first, &key::well_known(Role::Admin))),
+        (Some(first), false) => print(sandbox_banner(url, first)),
+        (None, true) => print(json!({"url": url})),
+        (None, false) => print(format_args!(
+            "semel is serving at {url}\n\n  Console  {url}/console\n  Try it   curl {url}/readyz\n"
+        )),
+    }?;
+    signals.wait();
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Most systems start a process with room for only 1024 descriptors.
+fn allow_many_connections() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let wanted = Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(1 << 16)), maximum };
+    if let Err(error) = setrlimit(Resource::Nofile, wanted) {
+        log::debug!("cannot raise the limit on open files: {error}");
+    }
+}
+
+fn sandbox_banner(url: &str, first: &Founded) -> String {
+    let Keys { owner, agent, merchant } = &first.keys;
+    let admin = key::well_known(Role::Admin);
+    format!(
+        r#"semel sandbox is ready at {url}
+
+  Console  {url}/console#key={owner}
+  Keys     {agent}, {merchant}, {owner}, {admin}
+
+Paste this twice to see the replay, then change the amount to see the 409:
+
+curl {url}/api/v1/authorize \
+  -H 'Authorization: Bearer {agent}' -H 'Idempotency-Key: order-1001' \
+  -H 'Content-Type: application/json' \
+  -d '{{"mode": "binding", "amount_minor": 1999, "merchant": "Amazon"}}'
+"#
+    )
+}

@@ -1,0 +1,122 @@
+//! The routes for faults, holds, the journal and the verdict.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::sync::oneshot;
+use utoipa::ToSchema;
+
+use super::Lab;
+use super::faults::{Fault, NewFault};
+use super::holds::{Hold, Release, Then};
+use super::journal::Listing;
+use super::lab::Bench;
+use super::verdict::{self, Verdict};
+use crate::accounts::Role::Owner;
+use crate::db::Page;
+use crate::error::{Code, Result};
+use crate::http::{Call, Reply, Route, Wait};
+use crate::idempotency::Answer;
+use crate::value::Name;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct HowToRelease {
+    /// `continue`, by default.
+    then: Option<Then>,
+}
+
+pub fn routes() -> [Route; 7] {
+    [
+        Route::new("POST /_sandbox/faults", "Arm a fault", &[Owner], arm)
+            .explained("Only this organization's agent and merchant requests meet it.")
+            .takes::<NewFault>(
+                r#"{"when": "after_commit", "do": "close", "path": "/api/v1/authorize"}"#,
+            )
+            .answers::<Fault>(201)
+            .refuses(&[Code::CapacityReached]),
+        Route::new("GET /_sandbox/faults", "List faults", &[Owner], faults).answers_list::<Fault>(),
+        Route::new("DELETE /_sandbox/faults", "Clear faults", &[Owner], clear)
+            .explained("Answers with those that it cleared.")
+            .answers_list::<Fault>(),
+        Route::new("GET /_sandbox/holds", "List holds", &[Owner], holds)
+            .query::<Wait>("wait", "Answer as soon as there is one, or after this.")
+            .answers_list::<Hold>(),
+        Route::new("POST /_sandbox/holds/{id}/release", "Release a hold", &[Owner], release)
+            .explained("Answers once the request has ended, or has been held or delayed again.")
+            .takes::<HowToRelease>(r#"{"then": "continue"}"#)
+            .answers::<Hold>(200),
+        Route::new("GET /_sandbox/requests", "Read the journal", &[Owner], requests)
+            .query::<Name>("key", "Only the requests with this Idempotency-Key.")
+            .query::<Name>("after", "The id of the last request on the previous page.")
+            .limited()
+            .answers::<Listing>(200),
+        Route::new("GET /_sandbox/verdict", "Get the verdict", &[Owner], judge)
+            .explained("Judges the journal against the retry rules of both pages.")
+            .answers::<Verdict>(200),
+    ]
+}
+
+fn bench<T>(call: &Call, visit: impl FnOnce(&mut Bench) -> T) -> Result<T> {
+    Ok(call.shared::<Arc<Lab>>()?.with(call.credential()?.organization.id, visit))
+}
+
+fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<Reply> {
+    Reply::json(&Page::of(oldest_first.into_iter().rev(), usize::MAX)?)
+}
+
+async fn arm(call: &Call) -> Result<Reply> {
+    let new = call.body()?;
+    Ok(Answer::created(&bench(call, |bench| bench.faults.arm(new))??)?.into())
+}
+
+async fn faults(call: &Call) -> Result<Reply> {
+    newest_first(bench(call, |bench| bench.faults.0.clone())?)
+}
+
+async fn clear(call: &Call) -> Result<Reply> {
+    call.bodiless()?;
+    newest_first(bench(call, |bench| std::mem::take(&mut bench.faults.0))?)
+}
+
+async fn holds(call: &Call) -> Result<Reply> {
+    let look = || bench(call, |bench| bench.holds.list());
+    if let Some(Wait(seconds @ 1..)) = call.query("wait")? {
+        let (_seat, lab) = (call.context.seat_waiter()?, call.shared::<Arc<Lab>>()?);
+        let mut parked = lab.parked.subscribe();
+        let first = async {
+            while look().is_ok_and(|holds| holds.is_empty()) && parked.changed().await.is_ok() {}
+        };
+        tokio::select! {
+            () = first => {}
+            () = tokio::time::sleep(Duration::from_secs(seconds as u64)) => {}
+            () = call.context.stopped() => {}
+        }
+    }
+    newest_first(look()?)
+}
+
+async fn release(call: &Call) -> Result<Reply> {
+    let (HowToRelease { then }, id) = (call.body()?, call.path_id()?);
+    let (settled, has_settled) = oneshot::channel();
+    let release = Release { then: then.unwrap_or(Then::Continue), settled };
+    let hold = bench(call, |bench| bench.holds.release(id, release))??;
+    // Nothing is ever sent: the request drops its end.
+    let _ = has_settled.await;
+    Reply::json(&hold)
+}
+
+async fn requests(call: &Call) -> Result<Reply> {
+    let (key, window) = (call.query::<Name>("key")?, call.window()?);
+    let journal = bench(call, |bench| bench.journal.snapshot())?;
+    Reply::json(&call.scan(move |_| journal.list(key.as_deref(), window)).await?)
+}
+
+async fn judge(call: &Call) -> Result<Reply> {
+    let (journal, unfired) = bench(call, |bench| {
+        let unfired = bench.faults.0.iter().filter(|fault| fault.fired == 0);
+        (bench.journal.snapshot(), Vec::from_iter(unfired.map(|fault| fault.fault_id)))
+    })?;
+    Reply::json(&call.scan(move |scope| verdict::reach(scope, &journal, &unfired)).await?)
+}

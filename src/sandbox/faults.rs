@@ -1,0 +1,176 @@
+//! Armed faults: which requests they meet, and how often. They are counted, never random.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::journal::Request;
+use crate::error::{Code, Error, Result};
+use crate::http::{Phase, Route};
+use crate::value::id::{self, FaultId};
+use crate::value::json::MAX_INTEGER;
+use crate::value::{Name, choice, whole_number};
+
+const MAX_FAULTS: usize = 1000;
+
+choice! {
+    /// What a fault does.
+    Deed {
+        Error = "error",
+        /// No byte is sent.
+        Close = "close",
+        /// A TCP reset.
+        Reset = "reset",
+        /// The headers and half the body.
+        Cut = "cut",
+        Delay = "delay",
+        Hold = "hold",
+    }
+}
+
+whole_number!(Skip, 0, MAX_INTEGER);
+whole_number!(Times, 1, MAX_INTEGER);
+whole_number!(FaultStatus, 429, 504);
+whole_number!(RetryAfter, 0, 86_400);
+whole_number!(DelayMs, 0, 60_000);
+
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewFault {
+    when: Phase,
+    #[serde(rename = "do")]
+    pub deed: Deed,
+    /// Every method but GET, by default.
+    method: Option<Name>,
+    /// `*` stands for one segment.
+    path: Option<Name>,
+    key: Option<Name>,
+    /// How many matches pass first: 0 by default.
+    skip: Option<Skip>,
+    /// How often it fires: once by default.
+    times: Option<Times>,
+    /// With `error`: 429, 500, 502, 503 (the default) or 504.
+    status: Option<FaultStatus>,
+    /// With `error`: 1 by default.
+    retry_after_seconds: Option<RetryAfter>,
+    /// With `delay`, and required.
+    pub delay_ms: Option<DelayMs>,
+}
+
+impl NewFault {
+    /// A member that could have no effect is refused: a typo must not disarm a test.
+    fn check(&self) -> Result<()> {
+        for (member, is_given, deed) in [
+            ("status", self.status.is_some(), Deed::Error),
+            ("retry_after_seconds", self.retry_after_seconds.is_some(), Deed::Error),
+            ("delay_ms", self.delay_ms.is_some(), Deed::Delay),
+        ] {
+            if is_given && self.deed != deed {
+                return Err(Error::invalid(member, format_args!("goes with `{deed}` only")));
+            }
+        }
+        let is_known = |method: &str| {
+            ["GET", "POST", "PUT", "PATCH", "DELETE"].iter().any(|m| m.eq_ignore_ascii_case(method))
+        };
+        if self.deed == Deed::Delay && self.delay_ms.is_none() {
+            Err(Error::invalid("delay_ms", "is required with `delay`"))
+        } else if self.deed == Deed::Cut && self.when != Phase::AfterCommit {
+            Err(Error::invalid("do", "can be `cut` only when `after_commit`"))
+        } else if self.code().is_none() {
+            Err(Error::invalid("status", "must be 429, 500, 502, 503 or 504"))
+        } else if self.method.as_deref().is_some_and(|method| !is_known(method)) {
+            Err(Error::invalid("method", "must be GET, POST, PUT, PATCH or DELETE"))
+        } else if self.path.as_deref().is_some_and(|p| !p.starts_with('/') || p.contains('?')) {
+            Err(Error::invalid("path", "must start with / and have no query"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn code(&self) -> Option<Code> {
+        let status = self.status.map_or(503, |status| status.0);
+        [
+            Code::RateLimited,
+            Code::Internal,
+            Code::BadGateway,
+            Code::Unavailable,
+            Code::GatewayTimeout,
+        ]
+        .into_iter()
+        .find(|code| i64::from(code.status()) == status)
+    }
+
+    /// The error that it injects, which looks like the real one.
+    pub fn error(&self) -> Error {
+        let code = self.code().unwrap_or(Code::Unavailable);
+        match self.retry_after_seconds {
+            Some(RetryAfter(seconds)) => Error::from(code).retry_after(seconds),
+            None if code == Code::RateLimited => Error::from(code).retry_after(1),
+            None => code.into(),
+        }
+    }
+
+    fn matches(&self, phase: Phase, request: &Request) -> bool {
+        let route = &request.route;
+        self.when == phase
+            && self
+                .method
+                .as_ref()
+                .map_or(route.is_write(), |m| m.eq_ignore_ascii_case(route.method))
+            && self.path.as_ref().is_none_or(|pattern| fits(pattern, &request.path, route))
+            && self.key.as_ref().is_none_or(|key| request.has_key(key))
+    }
+}
+
+/// Either spelling of a path fits, whichever the client used.
+fn fits(pattern: &str, path: &str, route: &Route) -> bool {
+    let fits = |path: &str| {
+        let (wanted, given) = (pattern.split('/'), path.split('/'));
+        wanted.clone().count() == given.clone().count()
+            && wanted.zip(given).all(|(wanted, given)| wanted == "*" || wanted == given)
+    };
+    fits(path) || route.other_spelling(path).is_some_and(fits)
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Fault {
+    pub fault_id: FaultId,
+    #[serde(flatten)]
+    #[schema(value_type = Object)]
+    pub armed: NewFault,
+    /// How many requests it has matched, those that it let pass included.
+    matched: i64,
+    pub fired: i64,
+}
+
+/// One organization's, oldest first.
+#[derive(Default)]
+pub struct Faults(pub Vec<Fault>);
+
+impl Faults {
+    pub fn arm(&mut self, mut new: NewFault) -> Result<Fault> {
+        new.check()?;
+        if self.0.len() == MAX_FAULTS {
+            return Err(Error::at_capacity(MAX_FAULTS, "faults in an organization"));
+        }
+        new.skip.get_or_insert(Skip(0));
+        new.times.get_or_insert(Times(1));
+        let fault = Fault { fault_id: FaultId(id::next()), armed: new, matched: 0, fired: 0 };
+        self.0.push(fault.clone());
+        Ok(fault)
+    }
+
+    /// The oldest fault that is due. Those after it do not see the request in this phase.
+    pub fn fire(&mut self, phase: Phase, request: &Request) -> Option<Fault> {
+        self.0.iter_mut().find_map(|fault| {
+            let is_spent = Some(Times(fault.fired)) == fault.armed.times;
+            if is_spent || !fault.armed.matches(phase, request) {
+                return None;
+            }
+            fault.matched += 1;
+            (Some(Skip(fault.matched)) > fault.armed.skip).then(|| {
+                fault.fired += 1;
+                fault.clone()
+            })
+        })
+    }
+}

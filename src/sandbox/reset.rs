@@ -1,0 +1,109 @@
+//! The routes that forget an organization's activity, or the organization.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Lab;
+use crate::accounts::Role::Owner;
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::events::log;
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::Answer;
+use crate::value::id::OrganizationId;
+
+/// Each table stands before those that it refers to.
+const ACTIVITY: [&str; 15] = [
+    "idempotency_keys",
+    "transactions",
+    "outcomes",
+    "answers",
+    "authorizations",
+    "grants",
+    "ledgers",
+    "reservations",
+    "signals",
+    "parts",
+    "denials",
+    "orders",
+    "quotes",
+    "webhook_attempts",
+    "webhook_retries",
+];
+
+/// What a reset keeps, besides the credentials.
+const SET_UP: [&str; 4] = ["webhooks", "services", "policies", "agents"];
+
+#[derive(Serialize, ToSchema)]
+struct Forgotten {
+    organization_id: OrganizationId,
+}
+
+pub fn routes() -> [Route; 2] {
+    [
+        Route::new("POST /_sandbox/reset", "Forget all activity", &[Owner], reset)
+            .explained("Keeps the clock, credentials, agents, policies, services and webhooks.")
+            .answers::<Forgotten>(200),
+        Route::new("DELETE /_sandbox/organization", "Remove the organization", &[Owner], remove)
+            .answers::<Forgotten>(200),
+    ]
+}
+
+async fn reset(call: &Call) -> Result<Reply> {
+    forget(call, |scope| {
+        let sql = "UPDATE webhooks SET cursor = ? WHERE organization_id = ?";
+        scope.run(sql, (log::latest(scope)?, scope.org)).map(drop)
+    })
+    .await
+}
+
+async fn remove(call: &Call) -> Result<Reply> {
+    let directory = call.context.directory.clone();
+    forget(call, move |scope| directory.remove(scope, || empty(scope, &SET_UP))).await
+}
+
+async fn forget(
+    call: &Call,
+    then: impl FnOnce(&Scope) -> Result<()> + Send + 'static,
+) -> Result<Reply> {
+    call.bodiless()?;
+    let lab = call.shared::<Arc<Lab>>()?.clone();
+    call.write(move |scope| {
+        empty(scope, &ACTIVITY)?;
+        log::forget(scope)?;
+        then(scope)?;
+        // Now, and not at the commit: an older request may be next in this very batch.
+        scope.organization.begin_epoch();
+        let organization = scope.organization.clone();
+        scope.on_commit(move || {
+            lab.clear(organization.id);
+            organization.news.send_replace(());
+        });
+        Answer::ok(&Forgotten { organization_id: scope.org })
+    })
+    .await
+}
+
+fn empty(scope: &Scope, tables: &[&str]) -> Result<()> {
+    tables.iter().try_for_each(|table| {
+        scope.run(&format!("DELETE FROM {table} WHERE organization_id = ?"), [scope.org]).map(drop)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_table_is_overlooked() {
+        let elsewhere = ["installation", "organizations", "credentials", "events"];
+        let mut known = [&ACTIVITY[..], &SET_UP, &elsewhere].concat();
+        let definitions = include_str!("../../schema.sql").split("CREATE TABLE ").skip(1);
+        let mut tables = Vec::from_iter(definitions.filter_map(|table| table.split(' ').next()));
+        known.sort_unstable();
+        tables.sort_unstable();
+        assert_eq!(known, tables);
+    }
+}

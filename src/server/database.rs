@@ -1,0 +1,111 @@
+//! Making a file for a purpose, and opening it only for that purpose.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Config, StartError};
+use crate::accounts::installation::{self, Purpose};
+use crate::accounts::{Directory, Role, credential, key};
+use crate::admin::organizations::{Founded, Keys, NewOrganization, found};
+use crate::db::{self, Db, FileError, Tx};
+use crate::error::Result;
+use crate::events::log;
+use crate::http::{Context, Hook};
+use crate::metrics::Metrics;
+use crate::sandbox::Lab;
+use crate::value::id;
+
+/// Each worker reads on its own thread, and hands scans to this many more.
+pub(super) const SCANS_PER_WORKER: usize = 2;
+
+/// For the sweeps and the webhook couriers.
+const SPARE_READERS: usize = 4;
+
+/// Makes a file for real use, and gives its admin key and its first organization.
+pub fn init(path: &Path) -> Result<(String, Founded), StartError> {
+    let admin_key = key::for_admin();
+    let founded = db::file::create(path, true, |tx| {
+        installation::create(tx, Purpose::Service, &admin_key)?;
+        found(tx, &Directory::load(tx)?, NewOrganization::default(), Keys::random)
+    });
+    Ok((admin_key, founded.map_err(|error| StartError::File(path.to_owned(), error))?))
+}
+
+/// Takes the file's lock, as a server does, so it cannot run beside one.
+pub fn replace_admin_key(path: &Path) -> Result<String, StartError> {
+    let options = db::Options { durable: true, max_batch: 1, readers: 1 };
+    let db = open_for(Purpose::Service, path, options, Arc::new(Metrics::new()))?;
+    let replaced = db.write(installation::replace_admin_key).wait();
+    replaced.map_err(|error| StartError::File(path.to_owned(), error.into()))
+}
+
+pub(super) fn open(
+    path: &Path,
+    config: &Config,
+    lab: Option<Arc<Lab>>,
+) -> Result<(Arc<Context>, Option<Founded>), StartError> {
+    let in_file = |error: FileError| StartError::File(path.to_owned(), error);
+    let (is_sandbox, durable) = (config.purpose == Purpose::Sandbox, config.db.is_some());
+    if is_sandbox {
+        make_sandbox_file(path, durable).map_err(in_file)?;
+    }
+    let readers = (config.workers * (1 + SCANS_PER_WORKER) + SPARE_READERS) as u32;
+    let options = db::Options { durable, max_batch: config.max_batch, readers };
+    let metrics = Arc::new(Metrics::new());
+    let db = open_for(config.purpose, path, options, metrics.clone())?;
+    let loaded = db.write(move |tx| {
+        id::resume_after(log::newest_id(tx)?);
+        let directory = Directory::load(tx)?;
+        let first = is_sandbox.then(|| first_organization(tx, &directory)).transpose()?;
+        Ok((directory, first))
+    });
+    let (directory, first) = loaded.wait().map_err(|error| in_file(error.into()))?;
+    let hook = lab.map(|lab| lab as Arc<dyn Hook>);
+    Ok((Arc::new(Context::new(db, directory, metrics, hook)), first))
+}
+
+fn open_for(
+    purpose: Purpose,
+    path: &Path,
+    options: db::Options,
+    metrics: Arc<Metrics>,
+) -> Result<Db, StartError> {
+    let in_file = |error: FileError| StartError::File(path.to_owned(), error);
+    let db = Db::open(path, options, metrics).map_err(in_file)?;
+    match db.read(installation::purpose).map_err(|error| in_file(error.into()))? {
+        found if found == purpose => Ok(db),
+        Purpose::Sandbox => Err(StartError::SandboxFile(path.to_owned())),
+        Purpose::Service => Err(StartError::ServiceFile(path.to_owned())),
+    }
+}
+
+/// An empty file, such as `mktemp` leaves, counts as none.
+fn make_sandbox_file(path: &Path, durable: bool) -> Result<(), FileError> {
+    match path.metadata() {
+        Ok(file) if file.is_file() && file.len() == 0 => std::fs::remove_file(path)?,
+        Ok(_) => return Ok(()),
+        Err(_) => {}
+    }
+    db::file::create(path, durable, |tx| {
+        installation::create(tx, Purpose::Sandbox, &key::well_known(Role::Admin))
+    })
+}
+
+/// The one with the well-known keys, founded anew if a test has removed it.
+fn first_organization(tx: &Tx, directory: &Arc<Directory>) -> Result<Founded> {
+    let keys = Keys::well_known();
+    match credential::agent_with(tx, &keys.agent)? {
+        Some((organization_id, agent_id)) => Ok(Founded { organization_id, agent_id, keys }),
+        None => found(tx, directory, NewOrganization::default(), |_| keys),
+    }
+}
+
+/// Gives the workers a moment to let go, so that the file is closed, and its log folded in, before
+/// the process ends. Nothing is lost if they do not.
+pub(super) fn close(context: Arc<Context>) {
+    let deadline = Instant::now() + Duration::from_secs(2);
+    while Arc::strong_count(&context) > 1 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

@@ -1,0 +1,132 @@
+//! The work that no request asks for: sending webhooks, and writing down what time has done.
+//!
+//! No answer depends on a sweep. Each is one small write, and the next waits at least as long as
+//! that one took, so a wave of expiries never has more than half of the writer.
+
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::accounts::{Actor, Organization, Scope};
+use crate::error::Result;
+use crate::events::webhooks::{Couriers, Reach};
+use crate::http::Context;
+use crate::spend;
+use crate::value::clock::DAY_SECONDS;
+
+const DISPATCH_EVERY: Duration = Duration::from_millis(100);
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
+const ROWS_PER_STEP: usize = 200;
+
+/// Rows that are deleted once a time in them is so many seconds old.
+struct Perishable {
+    any: &'static str,
+    delete: &'static str,
+    after_seconds: i64,
+}
+
+macro_rules! perishable {
+    ($table:literal, $column:literal, $after_seconds:expr) => {
+        Perishable {
+            any: concat!("SELECT EXISTS (", perishable!($table, $column), ")"),
+            delete: concat!(
+                "DELETE FROM ",
+                $table,
+                " WHERE rowid IN (",
+                perishable!($table, $column),
+                " LIMIT ?)"
+            ),
+            after_seconds: $after_seconds,
+        }
+    };
+    ($table:literal, $column:literal) => {
+        concat!("SELECT rowid FROM ", $table, " WHERE organization_id = ? AND ", $column, " <= ?")
+    };
+}
+
+const PERISHABLES: [Perishable; 4] = [
+    perishable!("idempotency_keys", "expires_at", 0),
+    perishable!("quotes", "discard_at", 0),
+    perishable!("answers", "expires_at", 0),
+    perishable!("webhook_attempts", "attempted_at", 30 * DAY_SECONDS),
+];
+
+pub fn start(context: Arc<Context>, reach: Reach) -> io::Result<JoinHandle<()>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    std::thread::Builder::new().name("housekeeping".into()).spawn(move || {
+        runtime.block_on(async {
+            tokio::select! {
+                () = context.stopped() => {}
+                () = send_webhooks(&context, reach) => {}
+                () = sweep(&context) => {}
+            }
+        });
+    })
+}
+
+async fn send_webhooks(context: &Arc<Context>, reach: Reach) {
+    let mut couriers = Couriers::new(context.clone(), reach);
+    loop {
+        let started = Instant::now();
+        let pause = match couriers.dispatch() {
+            Ok(()) => DISPATCH_EVERY.max(started.elapsed() * 10),
+            Err(error) => {
+                log::error!("cannot look for webhooks to send: {error}");
+                SURVEY_EVERY * 5
+            }
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn sweep(context: &Context) {
+    let (mut untidy, mut next_survey) = (Vec::new(), Instant::now());
+    loop {
+        if Instant::now() >= next_survey {
+            let started = Instant::now();
+            untidy = context.directory.organizations();
+            untidy.retain(|organization| {
+                let look = context.db.read(|tx| is_untidy(&organization.scope(tx, Actor::Owner)));
+                look.unwrap_or(false)
+            });
+            // However many organizations there are, looking takes a small share of one core.
+            next_survey = Instant::now() + SURVEY_EVERY.max(started.elapsed() * 20);
+        }
+        for organization in std::mem::take(&mut untidy) {
+            let started = Instant::now();
+            match step(context, organization.clone()).await {
+                Ok(true) => untidy.push(organization),
+                Ok(false) => {}
+                Err(error) => log::error!("cannot sweep: {error}"),
+            }
+            tokio::time::sleep(started.elapsed()).await;
+        }
+        if untidy.is_empty() {
+            tokio::time::sleep_until(next_survey.into()).await;
+        }
+    }
+}
+
+fn is_untidy(scope: &Scope) -> Result<bool> {
+    for Perishable { any, after_seconds, .. } in PERISHABLES {
+        if scope.value(any, (scope.org, scope.now.plus_seconds(-after_seconds)))? {
+            return Ok(true);
+        }
+    }
+    spend::has_due_expiries(scope)
+}
+
+/// Says whether there may be more to do.
+async fn step(context: &Context, organization: Arc<Organization>) -> Result<bool> {
+    let step = context.db.write(move |tx| {
+        let scope = organization.scope(tx, Actor::Owner);
+        let mut more = spend::expire_due(&scope)?;
+        for Perishable { delete, after_seconds, .. } in PERISHABLES {
+            let before = scope.now.plus_seconds(-after_seconds);
+            more |= scope.run(delete, (scope.org, before, ROWS_PER_STEP as u32))? == ROWS_PER_STEP;
+        }
+        Ok(more)
+    });
+    step.await
+}

@@ -1,0 +1,147 @@
+//! Puts the parts together into a running server, and takes them apart again.
+
+pub mod database;
+pub mod embedded;
+mod housekeeping;
+mod listener;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use crate::accounts::installation::Purpose;
+use crate::admin::organizations::Founded;
+use crate::db::{FileError, MAX_BATCH};
+use crate::events::webhooks::Reach;
+use crate::http::{Context, Route};
+use crate::sandbox::Lab;
+use crate::{admin, console, delivery, events, sandbox, spend};
+
+pub struct Config {
+    pub purpose: Purpose,
+    /// A sandbox may have none, and then gets a temporary file.
+    pub db: Option<PathBuf>,
+    pub listen: String,
+    pub workers: usize,
+    pub max_batch: usize,
+    /// The certificate chain and its key, in PEM.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    pub cors_origins: Vec<String>,
+    pub webhook_reach: Reach,
+}
+
+impl Config {
+    /// For a test or a check: a temporary sandbox on a free port.
+    pub fn private_sandbox() -> Self {
+        Self {
+            purpose: Purpose::Sandbox,
+            db: None,
+            listen: "127.0.0.1:0".to_owned(),
+            workers: 1,
+            max_batch: MAX_BATCH,
+            tls: None,
+            cors_origins: Vec::new(),
+            webhook_reach: Reach::Anywhere,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{} {}", .0.display(), .1)]
+    File(PathBuf, FileError),
+    #[error("{} is a sandbox's file, with well-known keys; `semel init` makes one to serve", .0.display())]
+    SandboxFile(PathBuf),
+    #[error("{} was made by `semel init` for real use, so it cannot be a sandbox", .0.display())]
+    ServiceFile(PathBuf),
+    #[error("cannot listen on {0}: {1}")]
+    Listen(String, io::Error),
+    #[error("cannot use {} for TLS: {}", .0.display(), .1)]
+    Tls(PathBuf, String),
+    #[error("cannot start: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Every route, the busiest first.
+pub fn routes(purpose: Purpose) -> Arc<[Arc<Route>]> {
+    let mut spending = spend::routes();
+    let authorize = spending.next();
+    let testing = (purpose == Purpose::Sandbox).then(sandbox::routes);
+    (authorize.into_iter().chain(admin::health_routes()))
+        .chain(spending.chain(delivery::routes()).chain(events::routes()))
+        .chain(admin::routes().chain(console::routes()))
+        .chain(testing.into_iter().flatten())
+        .map(Arc::new)
+        .collect()
+}
+
+/// What the owner of a running server can reach.
+pub struct Parts {
+    pub url: String,
+    pub context: Arc<Context>,
+    /// Only a sandbox has these two.
+    pub lab: Option<Arc<Lab>>,
+    pub first: Option<Founded>,
+}
+
+/// Runs on threads of its own. Dropping it drains its requests and closes its file.
+pub struct Server {
+    parts: Parts,
+    /// Declared after `parts`, so that the thread is left with the last hold on the file.
+    _thread: Joined,
+}
+
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+impl Server {
+    /// Returns once it accepts requests. It may be called from inside any async runtime.
+    pub fn start(config: Config) -> Result<Self, StartError> {
+        let (tell, told) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("server".into()).spawn(move || {
+            if let Err(error) = run(&config, |parts| drop(tell.send(Ok(parts)))) {
+                let _ = tell.send(Err(error));
+            }
+        })?;
+        let _thread = Joined(Some(thread));
+        Ok(Self { parts: told.recv().map_err(io::Error::other)??, _thread })
+    }
+}
+
+impl std::ops::Deref for Server {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.context.stop();
+    }
+}
+
+fn run(config: &Config, started: impl FnOnce(Parts)) -> Result<(), StartError> {
+    // The port comes first, so that a busy one leaves no new file behind.
+    let socket = listener::Socket::bind(config)?;
+    let folder = config.db.is_none().then(tempfile::tempdir).transpose()?;
+    let temporary = folder.as_ref().map(|folder| folder.path().join("semel.db"));
+    let path = config.db.clone().or(temporary).unwrap_or_default();
+    let lab = (config.purpose == Purpose::Sandbox).then(Arc::<Lab>::default);
+    let (context, first) = database::open(&path, config, lab.clone())?;
+    let housekeeper = Joined(Some(housekeeping::start(context.clone(), config.webhook_reach)?));
+
+    let parts = Parts { url: socket.url()?, context: context.clone(), lab: lab.clone(), first };
+    let served = socket.serve(config, &context, lab, || started(parts));
+    context.stop();
+    drop(housekeeper);
+    database::close(context);
+    Ok(served?)
+}
