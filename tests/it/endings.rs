@@ -1,0 +1,136 @@
+//! How an authorization ends: an outcome, an execution, a cancel or time.
+
+use crate::support::*;
+
+const TRANSACTIONS: &str = "/api/v1/agent/transactions";
+
+#[test]
+fn success_spends_its_amount_and_failure_frees_all() {
+    let org = sandbox();
+    org.agent
+        .post(&org.bind(900).path("/outcome"), json!({"status": "succeeded", "amount_minor": 700}))
+        .is(200);
+    let failed = org.agent.post(&org.bind(50).path("/outcome"), json!({"status": "failed"}));
+    assert_eq!((failed.str("status"), org.usage()), ("consumed".into(), (0, 700)));
+}
+
+#[test]
+fn a_refused_outcome_consumes_nothing_and_refusals_come_in_order() {
+    let org = sandbox();
+    let too_much = |bound: &Answer| {
+        org.agent
+            .post(&bound.path("/outcome"), json!({"status": "succeeded", "amount_minor": 99_999}))
+    };
+    let for_adapter = || org.bind_with(5, json!({"execution": "adapter"}));
+    let (plain, expiring, cancelled) = (org.bind(5), for_adapter(), for_adapter());
+    too_much(&plain).refused(422, "amount_exceeds_authorization");
+    too_much(&expiring).refused(409, "execution_mismatch");
+    org.rule("cancel", &cancelled).is(200);
+    too_much(&cancelled).refused(409, "authorization_not_active");
+    too_much(&org.bind(60_000)).refused(409, "authorization_not_active");
+    org.succeed(&plain).is(200);
+    org.advance(900);
+    too_much(&expiring).refused(409, "authorization_expired");
+    too_much(&plain).refused(409, "outcome_already_recorded");
+    assert_eq!(org.usage(), (0, 5));
+}
+
+#[test]
+fn a_cancel_frees_the_money_and_can_be_repeated() {
+    let org = sandbox();
+    for open in [org.bind(5), org.bind(60_000)] {
+        let cancelled = org.agent.post(&open.path("/cancel"), json!({})).is(200);
+        assert_eq!(cancelled["status"], "cancelled");
+        assert_eq!(org.rule("cancel", &open).json, cancelled.json);
+    }
+    assert_eq!(org.usage(), (0, 0));
+    org.rule("cancel", &org.succeed(&org.bind(5))).refused(409, "authorization_not_active");
+}
+
+#[test]
+fn expiry_needs_no_sweep() {
+    let folder = Folder::new();
+    let (db, ready) = folder.init();
+    let org = Org::new(Server::start(&["serve", "--db", &db]), &ready);
+    let bound = org.bind_with(5, json!({"ttl_seconds": 1}));
+    // While another process holds the write lock, no sweep can write anything down.
+    let other = rusqlite::Connection::open(&db).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    eventually(|| (org.status_of(&bound) == "expired").then_some(()));
+    assert_eq!(org.usage(), (0, 0));
+}
+
+#[test]
+fn an_execution_consumes_an_authorization_once() {
+    let org = sandbox();
+    let named = json!({"authorization_id": org.bind(70).id()});
+    let agent = org.agent.fresh();
+    let executed = agent.post(TRANSACTIONS, named.clone()).is(200);
+    let expected = json!({"status": "succeeded", "amount_minor": 70, "currency": "USD", "merchant": "Amazon", "sandbox": true});
+    assert_eq!(with(executed["transaction"].clone(), expected), executed["transaction"]);
+    agent
+        .post(TRANSACTIONS, json!({"authorization_id": org.bind(1).id()}))
+        .refused(409, "idempotency_key_reuse");
+    agent
+        .post("/api/v1/agent/merchant-payments/purchase", named.clone())
+        .refused(409, "idempotency_key_reuse");
+    org.agent.fresh().post(TRANSACTIONS, named).refused(409, "outcome_already_recorded");
+    let external = org.bind_with(1, json!({"execution": "external"})).id();
+    org.agent
+        .fresh()
+        .post(TRANSACTIONS, json!({"authorization_id": external}))
+        .refused(409, "execution_mismatch");
+    assert_eq!(org.agent.get(TRANSACTIONS)["data"], json!([executed["transaction"]]));
+}
+
+#[test]
+fn terms_are_bound_and_consumed_at_once_unless_refused_or_declined() {
+    let org = sandbox();
+    let execute = |merchant| {
+        org.agent.fresh().post(TRANSACTIONS, json!({"amount_minor": 9, "merchant": merchant}))
+    };
+    assert_eq!(execute("Acme")["status"], "consumed");
+    assert_eq!(
+        execute("Blocked Merchant")
+            .decided("DENIED", &["merchant_blocked"])
+            .json
+            .get("transaction"),
+        Some(&Value::Null)
+    );
+    let declined = execute("Declining Merchant");
+    assert_eq!(
+        [&declined["transaction"]["status"], &declined["outcome"]["status"]],
+        ["declined", "failed"]
+    );
+    assert_eq!(org.usage(), (0, 9));
+}
+
+#[test]
+fn a_service_fixes_merchant_and_price() {
+    let (org, service) =
+        (sandbox(), json!({"service_id": "ocr", "merchant": "Scanly", "amount_minor": 250}));
+    org.owner.post("/api/v1/services", service.clone()).is(201);
+    org.owner.post("/api/v1/services", service).refused(409, "service_exists");
+    let buy =
+        |id, body| org.agent.fresh().post(&format!("/api/v1/agent/services/{id}/purchase"), body);
+    assert_eq!(buy("ocr", json!({}))["transaction"]["merchant"], "Scanly");
+    buy("none", json!({})).refused(404, "not_found");
+    buy("ocr", json!({"amount_minor": 1})).invalid("amount_minor");
+    buy("ocr", json!({"authorization_id": org.bind(250).id()})).invalid("merchant");
+    let priced =
+        org.agent.fresh().post(AUTHORIZE, json!({"mode": "binding", "service_id": "svc_demo"}));
+    assert_eq!((priced.str("merchant"), org.usage()), ("Demo Service".into(), (750, 250)));
+}
+
+#[test]
+fn an_untrusted_agent_is_charged_for_what_it_does_not_report() {
+    let org = sandbox_with(json!({"on_expiry": "charge"}));
+    let expiring = org.bind(1);
+    org.agent.post(&org.bind(10).path("/cancel"), json!({})).is(200);
+    org.agent.post(&org.bind(100).path("/outcome"), json!({"status": "failed"})).is(200);
+    org.rule("cancel", &org.bind(1000)).is(200);
+    org.advance(900);
+    assert_eq!(org.usage(), (0, 111));
+    org.owner.post(&expiring.path("/reconcile"), json!({"amount_minor": 0})).is(200);
+    assert_eq!(org.usage(), (0, 110));
+}

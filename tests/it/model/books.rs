@@ -1,0 +1,176 @@
+//! An independent model of the books. It keeps no totals: every figure is a sum over history.
+
+pub const DAY: i64 = 86_400;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budget {
+    Agent(usize),
+    Grant(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub max: i64,
+    pub approval_above: i64,
+    pub per_day: i64,
+    pub in_total: i64,
+    pub charges: bool,
+}
+
+pub struct Grant {
+    pub id: String,
+    pub kind: &'static str,
+    pub amount: i64,
+    pub is_daily: bool,
+    pub ends_at: i64,
+    pub parent: Option<usize>,
+    /// `None`: every agent.
+    pub holder: Option<usize>,
+    /// `None`: the owner.
+    pub maker: Option<usize>,
+    pub is_revoked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Request {
+    pub agent: usize,
+    pub amount: i64,
+    pub grant: Option<usize>,
+}
+
+pub struct Authorization {
+    pub id: String,
+    pub request: Request,
+    pub ttl: i64,
+    pub status: &'static str,
+    pub expires_at: i64,
+    pub bound_at: Option<i64>,
+    pub charged: bool,
+    pub spent: i64,
+}
+
+impl Authorization {
+    pub fn is_open(&self) -> bool {
+        ["active", "pending_approval"].contains(&self.status)
+    }
+
+    /// What counts as spent if it ends with no trusted word.
+    pub fn unreported(&self) -> i64 {
+        if self.status == "active" && self.charged { self.request.amount } else { 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct Books {
+    /// Seconds since a midnight.
+    pub now: i64,
+    pub policies: Vec<Policy>,
+    pub grants: Vec<Grant>,
+    pub authorizations: Vec<Authorization>,
+}
+
+impl Books {
+    pub fn lineage(&self, grant: Option<usize>) -> Vec<usize> {
+        std::iter::successors(grant, |&grant| self.grants[grant].parent).collect()
+    }
+
+    pub fn budgets(&self, request: Request) -> Vec<Budget> {
+        let mut budgets = vec![Budget::Agent(request.agent)];
+        for n in self.lineage(request.grant) {
+            let Grant { holder, maker, .. } = self.grants[n];
+            budgets.extend([holder, maker].into_iter().flatten().map(Budget::Agent));
+            budgets.push(Budget::Grant(n));
+        }
+        budgets
+    }
+
+    /// What is reserved and what is spent, today or ever.
+    pub fn held(&self, budget: Budget, today_only: bool) -> (i64, i64) {
+        let counts = |made: &&Authorization| {
+            made.bound_at.is_some_and(|at| !today_only || at / DAY == self.now / DAY)
+                && self.budgets(made.request).contains(&budget)
+        };
+        self.authorizations.iter().filter(counts).fold((0, 0), |(reserved, spent), made| {
+            (
+                reserved + if made.status == "active" { made.request.amount } else { 0 },
+                spent + made.spent,
+            )
+        })
+    }
+
+    pub fn has_ended(&self, grant: usize) -> bool {
+        self.lineage(Some(grant))
+            .iter()
+            .any(|&n| self.grants[n].is_revoked || self.grants[n].ends_at <= self.now)
+    }
+
+    /// The status that a binding would get now.
+    pub fn decide(&self, request: Request) -> &'static str {
+        let exceeds = |budget, today_only, limit| {
+            let (reserved, spent) = self.held(budget, today_only);
+            reserved + spent + request.amount > limit
+        };
+        let is_foreign = request
+            .grant
+            .and_then(|n| self.grants[n].holder)
+            .is_some_and(|holder| holder != request.agent);
+        let denies = |budget| match budget {
+            Budget::Agent(n) => {
+                let Policy { max, per_day, in_total, .. } = self.policies[n];
+                request.amount > max
+                    || exceeds(budget, true, per_day)
+                    || exceeds(budget, false, in_total)
+            }
+            Budget::Grant(n) => {
+                self.has_ended(n) || exceeds(budget, self.grants[n].is_daily, self.grants[n].amount)
+            }
+        };
+        if is_foreign || self.budgets(request).into_iter().any(denies) {
+            "denied"
+        } else if self.any_policy(request, |policy| request.amount > policy.approval_above) {
+            "pending_approval"
+        } else {
+            "active"
+        }
+    }
+
+    fn any_policy(&self, request: Request, holds: impl Fn(Policy) -> bool) -> bool {
+        self.budgets(request)
+            .into_iter()
+            .any(|budget| matches!(budget, Budget::Agent(n) if holds(self.policies[n])))
+    }
+
+    pub fn activate(&mut self, n: usize) {
+        let Authorization { request, ttl, .. } = self.authorizations[n];
+        let windows =
+            self.lineage(request.grant).into_iter().map(|grant| self.grants[grant].ends_at);
+        let (expires_at, charged) = (
+            windows.fold(self.now + ttl, i64::min),
+            self.any_policy(request, |policy| policy.charges),
+        );
+        let made = &mut self.authorizations[n];
+        (made.status, made.bound_at, made.expires_at, made.charged) =
+            ("active", Some(self.now), expires_at, charged);
+    }
+
+    pub fn advance(&mut self, seconds: i64) {
+        self.now += seconds;
+        for made in self
+            .authorizations
+            .iter_mut()
+            .filter(|made| made.is_open() && made.expires_at <= self.now)
+        {
+            (made.spent, made.status) = (made.unreported(), "expired");
+        }
+    }
+
+    pub fn revoke(&mut self, grant: usize) {
+        self.grants[grant].is_revoked = true;
+        for n in 0..self.authorizations.len() {
+            let made = &self.authorizations[n];
+            if made.is_open() && self.lineage(made.request.grant).contains(&grant) {
+                self.authorizations[n].status = "cancelled";
+            }
+        }
+    }
+}

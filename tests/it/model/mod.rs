@@ -1,0 +1,341 @@
+//! Drives a sandbox with seeded random steps, and compares it with the model after each.
+//!
+//! `MODEL_SEEDS` tries more seeds. A failure names its seed in the thread's name.
+
+mod books;
+
+use books::{Authorization, Books, Budget, DAY, Grant, Policy, Request};
+use fastrand::Rng;
+
+use crate::support::*;
+
+const STEPS: usize = 250;
+const AGENTS: usize = 3;
+
+/// The sandbox's clock starts at this noon, and the model's at the midnight before it.
+const MIDNIGHT: &str = "2100-01-13T00:00:00Z";
+
+struct World {
+    random: Rng,
+    agents: Vec<Org>,
+    books: Books,
+    /// Each used key, with its request and its first answer.
+    keys: Vec<(String, Request, Value)>,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let first = sandbox();
+        let agents = Vec::from_iter((0..AGENTS).map(|_| first.hire(json!({}))));
+        let books = Books { now: DAY / 2, ..Books::default() };
+        let mut world = Self { random: Rng::with_seed(seed), agents, books, keys: Vec::new() };
+        for agent in 0..AGENTS {
+            let policy = world.any_policy();
+            world.books.policies.push(policy);
+            world.set_policy(agent, policy);
+        }
+        world
+    }
+
+    fn owner(&self) -> &Client {
+        &self.agents[0].owner
+    }
+
+    fn any_policy(&mut self) -> Policy {
+        let mut hundreds = |range| self.random.i64(range) * 100;
+        let (max, approval_above, per_day, in_total) =
+            (hundreds(6..12), hundreds(3..9), hundreds(5..40), hundreds(30..200));
+        Policy { max, approval_above, per_day, in_total, charges: self.random.u8(..4) == 0 }
+    }
+
+    fn any_request(&mut self) -> Request {
+        let recent = self.books.grants.len().saturating_sub(4)..self.books.grants.len();
+        let grant = self.random.choice(recent).filter(|_| self.random.bool());
+        let holder =
+            grant.and_then(|n| self.books.grants[n].holder).filter(|_| self.random.u8(..8) > 0);
+        Request {
+            agent: holder.unwrap_or(self.random.usize(..AGENTS)),
+            amount: self.random.i64(1..10) * 100,
+            grant,
+        }
+    }
+
+    fn set_policy(&mut self, agent: usize, policy: Policy) {
+        self.books.policies[agent] = policy;
+        let limits = [("day", policy.per_day), ("total", policy.in_total)]
+            .map(|(period, amount)| json!({"period": period, "amount_minor": amount}));
+        let on_expiry = if policy.charges { "charge" } else { "release" };
+        let body = json!({"max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": on_expiry});
+        self.agents[agent].set_policy(body).is(200);
+    }
+
+    fn ask(&self, request: Request, key: &str, more: Value) -> Answer {
+        let mut body = with(purchase(request.amount), more);
+        if let Some(Grant { id, kind, .. }) = request.grant.map(|n| &self.books.grants[n]) {
+            body[id_member(kind)] = json!(id);
+        }
+        self.agents[request.agent].agent.key(key).post(AUTHORIZE, body)
+    }
+
+    fn dry_run(&self, request: Request) -> String {
+        self.ask(request, &new_key(), json!({"mode": "dry_run"})).str("decision")
+    }
+
+    fn bind(&mut self) {
+        let (request, key, ttl) =
+            (self.any_request(), new_key(), self.random.choice([60, 3600, DAY]).unwrap());
+        let (foreseen, status) = (self.dry_run(request), self.books.decide(request));
+        let answer = self.ask(request, &key, json!({"ttl_seconds": ttl}));
+        assert_eq!(
+            (answer.str("decision"), answer.str("status")),
+            (foreseen, status.into()),
+            "{}",
+            answer.text
+        );
+        let (id, expires_at) = (answer.id(), self.books.now + DAY);
+        self.books.authorizations.push(Authorization {
+            id,
+            request,
+            ttl,
+            status,
+            expires_at,
+            bound_at: None,
+            charged: false,
+            spent: 0,
+        });
+        if status == "active" {
+            self.books.activate(self.books.authorizations.len() - 1);
+        }
+        self.keys.push((key, request, answer.json));
+    }
+
+    fn retry(&mut self, n: usize) {
+        let (other, (key, request, first)) = (self.any_request(), &self.keys[n]);
+        let replay = self.ask(*request, key, json!({}));
+        assert_eq!(replay.json, with(first.clone(), json!({"idempotent_replay": true})));
+        assert_eq!(
+            replay.header("authorization-status"),
+            Some(self.books.authorizations[n].status)
+        );
+        assert_eq!(
+            self.ask(other, key, json!({})).status,
+            if other == *request { 200 } else { 409 }
+        );
+    }
+
+    /// Acts on an authorization, and says whether that was allowed, as the model must foresee.
+    fn act(&self, n: usize, by_owner: bool, action: &str, body: Value, is_allowed: bool) -> bool {
+        let made = &self.books.authorizations[n];
+        let client = if by_owner { self.owner() } else { &self.agents[made.request.agent].agent };
+        let answer = client.post(&format!("/api/v1/authorizations/{}/{action}", made.id), body);
+        assert_eq!(answer.status, if is_allowed { 200 } else { 409 }, "{action}: {}", answer.text);
+        is_allowed
+    }
+
+    fn end(&mut self, n: usize) {
+        let (made, flip) = (&self.books.authorizations[n], self.random.bool());
+        let (is_active, paid) = (made.status == "active", self.random.i64(1..=made.request.amount));
+        let ending = match self.random.u8(..4) {
+            0 => (self.act(
+                n,
+                flip,
+                "cancel",
+                json!({}),
+                made.is_open() || made.status == "cancelled",
+            ) && made.is_open())
+            .then(|| ("cancelled", if flip { 0 } else { made.unreported() })),
+            1 => self
+                .act(n, false, "outcome", json!({"status": "failed"}), is_active)
+                .then(|| ("consumed", made.unreported())),
+            _ => self
+                .act(
+                    n,
+                    false,
+                    "outcome",
+                    json!({"status": "succeeded", "amount_minor": paid}),
+                    is_active,
+                )
+                .then_some(("consumed", paid)),
+        };
+        let made = &mut self.books.authorizations[n];
+        (made.status, made.spent) = ending.unwrap_or((made.status, made.spent));
+    }
+
+    fn rule(&mut self, n: usize) {
+        let n = self
+            .books
+            .authorizations
+            .iter()
+            .rposition(|made| made.status == "pending_approval")
+            .unwrap_or(n);
+        let (made, approves) = (&self.books.authorizations[n], self.random.u8(..4) > 0);
+        if self.act(
+            n,
+            true,
+            if approves { "approve" } else { "reject" },
+            json!({}),
+            made.status == "pending_approval",
+        ) {
+            match approves && self.books.decide(made.request) != "denied" {
+                true => self.books.activate(n),
+                false => self.books.authorizations[n].status = "denied",
+            }
+        }
+    }
+
+    fn reconcile(&mut self, n: usize) {
+        let (made, spent) = (&self.books.authorizations[n], self.random.i64(0..1500));
+        if self.act(
+            n,
+            true,
+            "reconcile",
+            json!({"amount_minor": spent}),
+            made.bound_at.is_some() && !made.is_open(),
+        ) {
+            self.books.authorizations[n].spent = spent;
+        }
+    }
+
+    fn grant(&mut self) {
+        let is_open =
+            |n: &usize| !self.books.has_ended(*n) && self.books.lineage(Some(*n)).len() < 4;
+        let parent = self.random.choice(0..self.books.grants.len()).filter(is_open);
+        let (anyone, holder) = (self.random.usize(..AGENTS), self.random.usize(..AGENTS));
+        let maker = parent.map(|n| self.books.grants[n].holder.unwrap_or(anyone));
+        let (kind, holder, link) = match parent.map(|n| &self.books.grants[n]) {
+            None => ("envelope", None, json!({})),
+            Some(parent) if parent.kind == "envelope" && self.random.bool() => {
+                ("task", maker, json!({"envelope_id": parent.id}))
+            }
+            Some(parent) => (
+                "delegation",
+                Some(holder),
+                json!({"parent_id": parent.id, "agent_id": self.agents[holder].agent_id}),
+            ),
+        };
+        let (amount, is_daily, ends_at) = (
+            self.random.i64(5..25) * 100,
+            self.random.bool(),
+            self.books.now + self.random.i64(1..8 * DAY),
+        );
+        let expires_at =
+            MIDNIGHT.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_secs(ends_at);
+        let bounds = json!({"name": kind, "amount_minor": amount, "period": if is_daily { "day" } else { "total" }, "expires_at": expires_at.to_string()});
+        let client = maker.map_or(self.owner(), |maker| &self.agents[maker].agent);
+        let id = client
+            .post(&format!("/api/v1/{kind}s"), with(bounds, link))
+            .is(201)
+            .str(&id_member(kind));
+        self.books.grants.push(Grant {
+            id,
+            kind,
+            amount,
+            is_daily,
+            ends_at,
+            parent,
+            holder,
+            maker,
+            is_revoked: false,
+        });
+    }
+
+    fn revoke(&mut self) {
+        let Some(n) = self.random.choice(0..self.books.grants.len()) else { return };
+        let Grant { id, kind, .. } = &self.books.grants[n];
+        self.owner().post(&format!("/api/v1/{kind}s/{id}/revoke"), json!({})).is(200);
+        self.books.revoke(n);
+    }
+
+    /// Tightens one rule, which must authorize nothing new, and then changes the policy at will.
+    fn change_policy(&mut self) {
+        let requests = [(); 4].map(|()| self.any_request());
+        let refused = Vec::from_iter(
+            requests.into_iter().filter(|request| self.dry_run(*request) != "AUTHORIZED"),
+        );
+        let (agent, next) = (self.random.usize(..AGENTS), self.any_policy());
+        let mut tighter = self.books.policies[agent];
+        let Policy { max, approval_above, per_day, in_total, .. } = &mut tighter;
+        *self.random.choice([max, approval_above, per_day, in_total]).unwrap() /= 2;
+        self.set_policy(agent, tighter);
+        assert!(refused.into_iter().all(|request| self.dry_run(request) != "AUTHORIZED"));
+        self.set_policy(agent, next);
+    }
+
+    fn step(&mut self) {
+        let count = self.books.authorizations.len();
+        match (self.random.u8(..20), self.random.choice(count.saturating_sub(6)..count)) {
+            (0..2, Some(_)) => {
+                let n = self.random.usize(..count);
+                self.retry(n);
+            }
+            (2..5, Some(n)) => self.end(n),
+            (5..7, Some(n)) => self.rule(n),
+            (7, Some(n)) => self.reconcile(n),
+            (8..10, _) => self.grant(),
+            (10, _) if self.random.bool() => self.revoke(),
+            (11, _) => self.change_policy(),
+            (12, _) => {
+                let seconds = self.random.choice([59, 60, 3600, DAY / 2, DAY]).unwrap();
+                self.agents[0].advance(seconds);
+                self.books.advance(seconds);
+            }
+            _ => self.bind(),
+        }
+    }
+
+    fn compare(&self) {
+        let held = |shown: &Value| {
+            (shown["reserved_minor"].as_i64().unwrap(), shown["spent_minor"].as_i64().unwrap())
+        };
+        for (n, agent) in self.agents.iter().enumerate() {
+            let usage = agent.agent.get("/api/v1/usage");
+            assert_eq!(
+                [held(&usage["limits"][0]), held(&usage.json)],
+                [true, false].map(|today| self.books.held(Budget::Agent(n), today))
+            );
+        }
+        for kind in ["envelope", "task", "delegation"] {
+            let listed = self.owner().get(&format!("/api/v1/{kind}s"));
+            let grants =
+                self.books.grants.iter().enumerate().rev().filter(|(_, grant)| grant.kind == kind);
+            let expected =
+                grants.map(|(n, grant)| self.books.held(Budget::Grant(n), grant.is_daily));
+            assert_eq!(
+                Vec::from_iter(listed["data"].as_array().unwrap().iter().map(held)),
+                Vec::from_iter(expected)
+            );
+        }
+        let expected = self.books.authorizations.iter().rev().take(15).map(|made| made.status);
+        assert_eq!(
+            self.owner().get("/api/v1/authorizations?limit=15").column("status"),
+            Vec::from_iter(expected)
+        );
+    }
+}
+
+fn id_member(kind: &str) -> String {
+    if kind == "delegation" { "delegated_authority_id".to_owned() } else { format!("{kind}_id") }
+}
+
+#[test]
+fn the_server_agrees_with_the_model_after_every_step() {
+    let mut statuses = std::collections::BTreeSet::new();
+    for seed in 0..std::env::var("MODEL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) {
+        let run = move || {
+            let mut world = World::new(seed);
+            for _ in 0..STEPS {
+                world.step();
+                world.compare();
+            }
+            Vec::from_iter(world.books.authorizations.iter().map(|made| made.status))
+        };
+        let thread = std::thread::Builder::new().name(format!("seed {seed}")).spawn(run);
+        statuses.extend(thread.unwrap().join().unwrap());
+    }
+    assert!(
+        ["cancelled", "consumed", "denied", "expired"]
+            .iter()
+            .all(|status| statuses.contains(status)),
+        "{statuses:?}"
+    );
+}

@@ -1,0 +1,42 @@
+//! Altered wording and split amounts.
+
+use crate::support::*;
+
+fn signals(org: &Org) -> Vec<(String, usize)> {
+    let listed = org.owner.get("/api/v1/signals");
+    let sizes =
+        listed.column("authorization_ids").into_iter().map(|ids| ids.matches("auth_").count());
+    listed.column("kind").into_iter().zip(sizes).collect()
+}
+
+#[test]
+fn a_run_of_parts_raises_one_signal_and_changes_no_decision() {
+    let org = sandbox();
+    [25_000, 25_000].map(|amount| org.bind(amount));
+    org.bind_with(25_000, json!({"merchant": "Acme"}));
+    assert_eq!(signals(&org), []);
+    [1, 1].map(|amount| org.bind_with(amount, json!({"merchant": "AMAZON"})).authorized());
+    assert_eq!(signals(&org), [("split_amount".into(), 4)]);
+}
+
+#[test]
+fn replays_dry_runs_and_yesterdays_purchases_raise_none() {
+    let org = sandbox();
+    let agent = org.agent.fresh();
+    [(); 2].map(|()| agent.post(AUTHORIZE, purchase(40_000)));
+    org.bind_with(40_000, json!({"mode": "dry_run"}));
+    org.bind_with(200_000, json!({"purpose": "one"}));
+    org.bind_with(200_000, json!({"purpose": "two", "mode": "dry_run"}));
+    org.advance(86_400);
+    org.bind(40_000);
+    org.bind_with(200_000, json!({"purpose": "three"}));
+    assert_eq!(signals(&org), []);
+}
+
+#[test]
+fn a_policy_can_send_a_split_to_the_owner() {
+    let org = sandbox_with(json!({"on_split": "require_approval"}));
+    org.bind(30_000).authorized();
+    let second = org.bind(30_000).decided("APPROVAL_REQUIRED", &["split_amount"]);
+    org.rule("approve", &second).authorized();
+}

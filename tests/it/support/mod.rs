@@ -1,0 +1,59 @@
+//! What the tests share: a running binary, an organization in it, and a client for each role.
+
+mod client;
+mod organization;
+mod process;
+mod receiver;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Answer, Client};
+pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with};
+pub use process::{Folder, Ran, Server, run, semel};
+pub use receiver::Receiver;
+pub use serde_json::{Value, json};
+
+/// A key that both dialects take.
+pub fn new_key() -> String {
+    uuid::Uuid::from_u128(fastrand::u128(..)).to_string()
+}
+
+/// `base` with the members of `changes` laid over its own.
+pub fn with(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
+}
+
+/// Waits for something that happens in the background. The limit only ends a test that has failed.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Runs `task` on `count` threads that start together.
+pub fn at_once<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let start = std::sync::Barrier::new(count);
+    std::thread::scope(|threads| {
+        let (start, task) = (&start, &task);
+        let running = Vec::from_iter((0..count).map(|n| {
+            threads.spawn(move || {
+                start.wait();
+                task(n)
+            })
+        }));
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+/// One member of each item of a JSON array, as text.
+pub fn column(items: &Value, member: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    items.as_array().unwrap().iter().map(|item| text(&item[member])).collect()
+}

@@ -1,0 +1,58 @@
+//! A webhook receiver on loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use ureq::http::{HeaderMap, HeaderName};
+
+use super::{Value, eventually};
+
+pub struct Receiver {
+    listener: TcpListener,
+    pub url: String,
+}
+
+/// A delivery that waits for its answer.
+pub struct Delivery {
+    stream: TcpStream,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Receiver {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        Self { url: format!("http://{}/hook", listener.local_addr().unwrap()), listener }
+    }
+
+    pub fn was_called(&self) -> bool {
+        self.listener.accept().is_ok()
+    }
+
+    pub fn next(&self) -> Delivery {
+        let (stream, _) = eventually(|| self.listener.accept().ok());
+        stream.set_nonblocking(false).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let mut reader = BufReader::new(&stream);
+        let lines = (&mut reader).lines().skip(1).map(Result::unwrap);
+        let headers = HeaderMap::from_iter(lines.take_while(|line| !line.is_empty()).map(|line| {
+            let (name, value) = line.split_once(": ").unwrap();
+            (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())
+        }));
+        let length: &ureq::http::HeaderValue = &headers["content-length"];
+        let mut body = vec![0; length.to_str().unwrap().parse().unwrap()];
+        reader.read_exact(&mut body).unwrap();
+        Delivery { stream, headers, body }
+    }
+}
+
+impl Delivery {
+    /// `head` is a status, and perhaps headers after it. Gives the event.
+    pub fn answer(mut self, head: &str) -> Value {
+        write!(self.stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+            .unwrap();
+        serde_json::from_slice(&self.body).unwrap()
+    }
+}

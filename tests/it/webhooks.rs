@@ -1,0 +1,83 @@
+//! Webhooks, to receivers on loopback that these tests run.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn subscribe(org: &Org, url: &str) -> Answer {
+    org.owner.post("/api/v1/webhooks", json!({"url": url, "types": ["authorization.decided"]}))
+}
+
+fn attempts(org: &Org, webhook: &Answer, count: usize) -> Answer {
+    let path = format!("/api/v1/webhooks/{}/attempts", webhook.str("webhook_id"));
+    eventually(|| Some(org.owner.get(&path)).filter(|attempts| attempts.count() == count))
+}
+
+#[test]
+fn the_official_library_verifies_each_try_even_after_a_clock_jump() {
+    let (org, receiver) = (sandbox(), Receiver::start());
+    let webhook = subscribe(&org, &receiver.url).is(201);
+    let verifier = standardwebhooks::Webhook::new(&webhook.str("secret")).unwrap();
+    let bound = org.succeed(&org.bind(5));
+    let ids = [("500 Oops", 5), ("503 Busy", 300), ("204 Done", 0)].into_iter().zip(1..).map(
+        |((answer, wait), attempt)| {
+            let delivery = receiver.next();
+            verifier.verify(&delivery.body, &delivery.headers).unwrap();
+            verifier.verify(b"{}", &delivery.headers).unwrap_err();
+            let event = delivery.answer(answer);
+            assert_eq!(event["data"]["authorization_id"], bound.id());
+            let recorded = attempts(&org, &webhook, attempt);
+            assert_eq!(recorded["data"][0]["next_attempt_at"].is_null(), wait == 0);
+            org.advance(wait);
+            event["event_id"].clone()
+        },
+    );
+    let ids = Vec::from_iter(ids);
+    assert!(ids[0] == ids[1] && ids[1] == ids[2]);
+    let path = format!("/api/v1/webhooks/{}", webhook.str("webhook_id"));
+    org.owner.post(&format!("{path}/resend"), json!({"event_id": ids[0]})).is(200);
+    assert_eq!(receiver.next().answer("200 OK")["event_id"], ids[0]);
+    org.owner.send("DELETE", &path, "").is(200);
+    assert_eq!(org.owner.get("/api/v1/webhooks").count(), 0);
+}
+
+#[test]
+fn a_webhook_that_was_pending_at_a_sigkill_is_delivered_afterwards() {
+    let (folder, receiver) = (Folder::new(), Receiver::start());
+    let (db, ready) = folder.init();
+    let serve = || Server::start(&["serve", "--db", &db, "--allow-private-webhooks"]);
+    let org = Org::new(serve(), &ready);
+    subscribe(&org, &receiver.url).is(201);
+    let (bound, _unanswered) = (org.bind(5), receiver.next());
+    org.server.end(Signal::KILL);
+    let _restarted = serve();
+    assert_eq!(receiver.next().answer("200 OK")["data"]["authorization_id"], bound.id());
+}
+
+#[test]
+fn a_slow_receiver_delays_nobody_and_no_redirect_is_followed() {
+    let (org, [slow, quick, elsewhere]) = (sandbox(), [(); 3].map(|()| Receiver::start()));
+    let [slow_hook, quick_hook] = [&slow, &quick].map(|receiver| subscribe(&org, &receiver.url));
+    [5, 6].map(|amount| org.bind(amount));
+    let _stalled = slow.next();
+    quick.next().answer("200 OK");
+    quick.next().answer(&format!("307 Moved\r\nlocation: {}", elsewhere.url));
+    assert_eq!(attempts(&org, &quick_hook, 2).column("status"), ["307", "200"]);
+    attempts(&org, &slow_hook, 0);
+    assert!(!elsewhere.was_called());
+}
+
+#[test]
+fn serve_refuses_a_private_target_when_it_is_made_and_when_it_connects() {
+    let (folder, receiver) = (Folder::new(), Receiver::start());
+    let (db, ready) = folder.init();
+    let org = Org::new(Server::start(&["serve", "--db", &db, "--allow-private-webhooks"]), &ready);
+    let webhook = subscribe(&org, &receiver.url.replace("127.0.0.1", "localhost")).is(201);
+    org.server.end(Signal::TERM);
+    let org = org.at(Server::start(&["serve", "--db", &db]));
+    subscribe(&org, &receiver.url).invalid("url");
+    subscribe(&org, "not a url").invalid("url");
+    org.bind(5);
+    assert!(attempts(&org, &webhook, 1).column("error")[0].contains("--allow-private-webhooks"));
+    assert!(!receiver.was_called());
+}
