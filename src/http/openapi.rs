@@ -90,9 +90,13 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
     for route in routes {
         paths[route.path][route.method.to_lowercase()] = operation(route, &mut schemas);
     }
+    let groups = BTreeSet::from_iter(routes.iter().flat_map(|route| refusals(route)));
+    let responses = Object::from_iter(
+        groups.iter().map(|codes| (component_name(codes), refusal(codes, &mut schemas))),
+    );
     let examples = Object::from_iter(Code::ALL.iter().map(|&code| {
         let value = json!(ErrorEnvelope::of(&Error::from(code), RequestId(0x1a2f_7c90_e4b3_5d18)));
-        (example_name(code), json!({"summary": code.meaning(), "value": value}))
+        (component_name(&[code]), json!({"summary": code.meaning(), "value": value}))
     }));
     json!({
         "openapi": "3.1.0",
@@ -109,6 +113,7 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
                 (name.to_owned(), json!({"description": about, "schema": {"type": "string"}}))
             })),
             "examples": examples,
+            "responses": responses,
             "schemas": BTreeMap::from_iter(schemas),
         },
     })
@@ -199,30 +204,31 @@ fn responses(route: &Route, schemas: &mut Schemas) -> Object {
         });
         responses.insert(status.to_string(), response);
     }
-    let mut by_status = BTreeMap::<u16, Vec<Code>>::new();
-    refusals(route).into_iter().for_each(|c| by_status.entry(c.status()).or_default().push(c));
-    for (status, codes) in by_status {
-        let mut names = vec!["Request-Id", "X-Should-Retry"];
-        names.extend(codes.iter().any(|code| code.retryable()).then_some("Retry-After"));
-        let mut schema = register::<ErrorEnvelope>(schemas);
-        let words = Vec::from_iter(codes.iter().map(|code| code.name()));
-        schema["properties"] = json!({"error": {"properties": {"code": {"enum": words}}}});
-        let examples = Object::from_iter(codes.iter().map(|&code| {
-            let target = format!("#/components/examples/{}", example_name(code));
-            (code.name().to_owned(), json!({"$ref": target}))
-        }));
-        let response = json!({
-            "description": words.join(", "),
-            "headers": headers(&names),
-            "content": {"application/json": {"schema": schema, "examples": examples}},
-        });
-        responses.insert(status.to_string(), response);
+    for codes in refusals(route) {
+        responses.insert(codes[0].status().to_string(), reference("responses", &codes));
     }
     responses
 }
 
-/// The route's own refusals, and those that follow from what it takes.
-fn refusals(route: &Route) -> BTreeSet<Code> {
+/// The response for codes that share a status.
+fn refusal(codes: &[Code], schemas: &mut Schemas) -> Value {
+    let mut names = vec!["Request-Id", "X-Should-Retry"];
+    names.extend(codes.iter().any(|code| code.retryable()).then_some("Retry-After"));
+    let mut schema = register::<ErrorEnvelope>(schemas);
+    let words = Vec::from_iter(codes.iter().map(|code| code.name()));
+    schema["properties"] = json!({"error": {"properties": {"code": {"enum": words}}}});
+    let examples = Object::from_iter(
+        codes.iter().map(|&code| (code.name().to_owned(), reference("examples", &[code]))),
+    );
+    json!({
+        "description": words.join(", "),
+        "headers": headers(&names),
+        "content": {"application/json": {"schema": schema, "examples": examples}},
+    })
+}
+
+/// The route's own refusals and those that follow from what it takes, grouped by status.
+fn refusals(route: &Route) -> Vec<Vec<Code>> {
     use Code::*;
     let mut codes = BTreeSet::from_iter(route.description.refusals.iter().copied());
     let mut add = |applies: bool, more: &[Code]| codes.extend(more.iter().filter(|_| applies));
@@ -237,7 +243,8 @@ fn refusals(route: &Route) -> BTreeSet<Code> {
     if let Some(Keying { dialect, .. }) = route.keying {
         codes.extend([dialect.required, dialect.reused, dialect.in_flight]);
     }
-    codes
+    // Codes are declared in the order of their statuses.
+    Vec::from_iter(codes).chunk_by(|a, b| a.status() == b.status()).map(Vec::from).collect()
 }
 
 fn headers(names: &[&str]) -> Object {
@@ -245,6 +252,11 @@ fn headers(names: &[&str]) -> Object {
     names.iter().map(|name| (name.to_string(), reference(name))).collect()
 }
 
-fn example_name(code: Code) -> String {
-    format!("{}.{}", code.status(), code.name())
+fn reference(section: &str, codes: &[Code]) -> Value {
+    json!({"$ref": format!("#/components/{section}/{}", component_name(codes))})
+}
+
+fn component_name(codes: &[Code]) -> String {
+    let names = Vec::from_iter(codes.iter().map(|code| code.name()));
+    format!("{}.{}", codes[0].status(), names.join("."))
 }

@@ -60,7 +60,7 @@ impl Rig {
                 };
                 match &answer {
                     Some(answer) if answer.status == 200 => {
-                        drop(self.acknowledged.fetch_add(1, SeqCst))
+                        self.acknowledged.fetch_add(1, SeqCst);
                     }
                     _ => std::thread::sleep(std::time::Duration::from_millis(5)),
                 }

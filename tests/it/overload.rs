@@ -45,7 +45,8 @@ fn huge_deep_and_wide_bodies_are_refused_and_service_goes_on() {
     let (_, org) = capped(&folder);
     let mut huge = org.agent.connect();
     let key = &org.agent.api_key;
-    write!(huge, "POST {AUTHORIZE} HTTP/1.1\r\nauthorization: Bearer {key}\r\ncontent-length: 9000000000\r\n\r\n").unwrap();
+    let headers = format!("authorization: Bearer {key}\r\ncontent-length: 9000000000");
+    write!(huge, "POST {AUTHORIZE} HTTP/1.1\r\nhost: test\r\n{headers}\r\n\r\n").unwrap();
     assert!(head_of(huge).starts_with("HTTP/1.1 413"));
     let wide =
         format!(r#"{{"mode": "dry_run", "attributes": {{"a": [{}0]}}}}"#, "[],".repeat(80_000));

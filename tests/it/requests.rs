@@ -104,12 +104,13 @@ fn a_key_is_read_strictly_but_may_stand_in_quotes() {
     for (agent, cause) in [
         (org.agent.key(""), "empty"),
         (org.agent.key(&"k".repeat(256)), "8 to 255"),
-        (org.agent.key("bestilling-blåbær"), "ASCII"),
         (org.agent.key("order-1001").key("order-1001"), "repeated"),
     ] {
         let refusal = agent.post(AUTHORIZE, purchase(5)).refused(422, "idempotency_key_required");
         assert!(refusal.message().contains(cause), "{}", refusal.text);
     }
+    let foreign = org.agent.key("bestilling-blåbær").raw("POST /api/v1/authorize", "{}").unwrap();
+    assert!(foreign.starts_with("HTTP/1.1 422") && foreign.contains("ASCII"), "{foreign}");
     let ids = ["order-1001", "\"order-1001\"", "ORDER-1001"]
         .map(|key| org.agent.key(key).post(AUTHORIZE, purchase(5)).id());
     assert!(ids[0] == ids[1] && ids[0] != ids[2]);

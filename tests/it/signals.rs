@@ -12,10 +12,14 @@ fn signals(org: &Org) -> Vec<(String, usize)> {
 #[test]
 fn a_run_of_parts_raises_one_signal_and_changes_no_decision() {
     let org = sandbox();
-    [25_000, 25_000].map(|amount| org.bind(amount));
+    for amount in [25_000, 25_000] {
+        org.bind(amount);
+    }
     org.bind_with(25_000, json!({"merchant": "Acme"}));
     assert_eq!(signals(&org), []);
-    [1, 1].map(|amount| org.bind_with(amount, json!({"merchant": "AMAZON"})).authorized());
+    for amount in [1, 1] {
+        org.bind_with(amount, json!({"merchant": "AMAZON"})).authorized();
+    }
     assert_eq!(signals(&org), [("split_amount".into(), 4)]);
 }
 
@@ -23,7 +27,9 @@ fn a_run_of_parts_raises_one_signal_and_changes_no_decision() {
 fn replays_dry_runs_and_yesterdays_purchases_raise_none() {
     let org = sandbox();
     let agent = org.agent.fresh();
-    [(); 2].map(|()| agent.post(AUTHORIZE, purchase(40_000)));
+    for _ in 0..2 {
+        agent.post(AUTHORIZE, purchase(40_000));
+    }
     org.bind_with(40_000, json!({"mode": "dry_run"}));
     org.bind_with(200_000, json!({"purpose": "one"}));
     org.bind_with(200_000, json!({"purpose": "two", "mode": "dry_run"}));

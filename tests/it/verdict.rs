@@ -92,9 +92,13 @@ fn a_decision_that_is_asked_for_again_under_a_new_key_fails() {
         (json!({"merchant": null}), "retried_unchanged"),
     ] {
         let (agent, request) = (org.agent.fresh(), with(purchase(5), terms));
-        [&agent, &agent].map(|agent| agent.post(AUTHORIZE, request.clone()));
+        for agent in [&agent, &agent] {
+            agent.post(AUTHORIZE, request.clone());
+        }
         judged(&org, "pass", &[]);
-        [agent, org.agent.fresh()].map(|agent| agent.post(AUTHORIZE, request.clone()));
+        for agent in [agent, org.agent.fresh()] {
+            agent.post(AUTHORIZE, request.clone());
+        }
         judged(&org, "fail", &[code]);
     }
 }
@@ -125,9 +129,13 @@ fn two_equal_purchases_may_both_wait_for_approval() {
 #[test]
 fn a_final_refusal_may_not_be_repeated_unchanged() {
     let org = sandbox();
-    [0, 0].map(|amount| org.bind(amount));
+    for amount in [0, 0] {
+        org.bind(amount);
+    }
     judged(&org, "fail", &["retried_unchanged"]);
-    [0, -1, 1].map(|amount| org.bind(amount));
+    for amount in [0, -1, 1] {
+        org.bind(amount);
+    }
     judged(&org, "pass", &[]);
 }
 
@@ -155,7 +163,9 @@ fn a_429_must_be_waited_out_by_that_request_on_either_clock() {
         judged(&org, verdict, codes);
     }
     org.arm_with("before", "error", json!({"status": 429, "retry_after_seconds": 30}));
-    [5, 5].map(|amount| org.bind(amount));
+    for amount in [5, 5] {
+        org.bind(amount);
+    }
     judged(&org, "fail", &["retried_too_early"]);
 }
 

@@ -58,7 +58,9 @@ fn a_webhook_that_was_pending_at_a_sigkill_is_delivered_afterwards() {
 fn a_slow_receiver_delays_nobody_and_no_redirect_is_followed() {
     let (org, [slow, quick, elsewhere]) = (sandbox(), [(); 3].map(|()| Receiver::start()));
     let [slow_hook, quick_hook] = [&slow, &quick].map(|receiver| subscribe(&org, &receiver.url));
-    [5, 6].map(|amount| org.bind(amount));
+    for amount in [5, 6] {
+        org.bind(amount);
+    }
     let _stalled = slow.next();
     quick.next().answer("200 OK");
     quick.next().answer(&format!("307 Moved\r\nlocation: {}", elsewhere.url));
