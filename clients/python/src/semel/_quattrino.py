@@ -1,0 +1,113 @@
+"""The agent's client."""
+
+import math
+import time
+import uuid
+from typing import Literal, Unpack
+
+from ._authorization import Authorization, Terms
+from ._client import ApiError, Client, Json, given, segment
+
+LONG_POLL_SECONDS = 30
+
+
+class QuattrinoError(ApiError):
+    """An error from the Quattrino API, or the lack of any answer."""
+
+
+class Quattrino(Client):
+    """Its settings default to `QUATTRINO_BASE_URL` and `QUATTRINO_API_KEY`."""
+
+    _variables = "QUATTRINO"
+    _error = QuattrinoError
+
+    def authorize_binding(
+        self, *, idempotency_key: str | None = None, **terms: Unpack[Terms]
+    ) -> Authorization:
+        """Asks to spend, and reserves the money if the decision is AUTHORIZED.
+
+        Pass a key that names your unit of work. The default covers only this call's own retries.
+        """
+        key = f"qtrn-{uuid.uuid4()}" if idempotency_key is None else idempotency_key
+        return self._post("/authorize", given(mode="binding", **terms), key)
+
+    def dry_run(
+        self, *, idempotency_key: str | None = None, **terms: Unpack[Terms]
+    ) -> Authorization:
+        """Gives the decision that a binding would get, and reserves nothing."""
+        return self._post("/authorize", given(mode="dry_run", **terms), idempotency_key)
+
+    def execute(
+        self,
+        authorization_id: str | None = None,
+        *,
+        route: Literal["transactions", "merchant-payments", "services"] | None = None,
+        idempotency_key: str | None = None,
+        **terms: Unpack[Terms],
+    ) -> Authorization:
+        """Consumes an authorization through a sandbox adapter, or binds and consumes `terms`.
+
+        The route defaults to "services" if there is a `service_id`, and else to "transactions".
+        """
+        service = terms.get("service_id")
+        match route or ("services" if service else "transactions"):
+            case "transactions":
+                path = "/agent/transactions"
+            case "merchant-payments":
+                path = "/agent/merchant-payments/purchase"
+            case "services" if service:
+                path = f"/agent/services/{segment(service)}/purchase"
+            case _:
+                raise ValueError(
+                    'route is "transactions", "merchant-payments" or, with service_id, "services".'
+                )
+        key = f"qtrn-exec-{uuid.uuid4()}" if idempotency_key is None else idempotency_key
+        return self._post(path, given(authorization_id=authorization_id, **terms), key)
+
+    def record_outcome(
+        self,
+        authorization_id: str,
+        status: Literal["succeeded", "failed"],
+        *,
+        amount_minor: int | None = None,
+        reference: str | None = None,
+    ) -> Authorization:
+        """Reports how the payment went. If an outcome is already stored, gives that one."""
+        report = given(status=status, amount_minor=amount_minor, reference=reference)
+        try:
+            return self._post(f"/authorizations/{segment(authorization_id)}/outcome", report)
+        except QuattrinoError as error:
+            if error.code != "outcome_already_recorded":
+                raise
+        return self.get_authorization(authorization_id)
+
+    def cancel(self, authorization_id: str) -> Authorization:
+        """Frees an active authorization's money, or withdraws one that waits."""
+        return self._post(f"/authorizations/{segment(authorization_id)}/cancel", {})
+
+    def get_authorization(self, authorization_id: str) -> Authorization:
+        path = f"/api/v1/authorizations/{segment(authorization_id)}"
+        return Authorization._of(self._call("GET", path))
+
+    def wait_for_approval(
+        self, authorization_id: str, *, timeout: float = math.inf
+    ) -> Authorization:
+        """Gives the authorization once it no longer waits on the owner, whatever the ruling.
+
+        Raises `TimeoutError` if it still waits after `timeout` seconds.
+        """
+        path = f"/api/v1/authorizations/{segment(authorization_id)}"
+        deadline = time.monotonic() + timeout
+        while True:
+            asked = time.monotonic()
+            wait = math.ceil(max(0, min(deadline - asked, LONG_POLL_SECONDS)))
+            found = Authorization._of(self._call("GET", f"{path}?wait={wait}", wait=wait))
+            if found.status not in ("pending_approval", "needs_information"):
+                return found
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"{authorization_id} is still {found.status}.")
+            # A server that does not hold the poll is asked once a second, not in a spin.
+            time.sleep(max(0, asked + 1 - time.monotonic()))
+
+    def _post(self, path: str, body: Json, key: str | None = None) -> Authorization:
+        return Authorization._of(self._call("POST", f"/api/v1{path}", body, key=key))

@@ -1,0 +1,155 @@
+// An organization in a sandbox: its clients, its clock, its faults and its owner.
+
+import type { Authorization, Terms } from "./authorization.js";
+import { ApiError, type Json, segment, Transport } from "./client.js";
+import { asOrder, Delivr, type Order } from "./delivr.js";
+import { asItStands, Quattrino } from "./quattrino.js";
+
+export interface Founded {
+  organization_id: string;
+  agent_id: string;
+  keys: { owner: string; agent: string; merchant: string };
+}
+
+export interface Fault {
+  when: "before" | "in_flight" | "after_commit";
+  do: "error" | "close" | "reset" | "cut" | "delay" | "hold";
+  method?: string;
+  path?: string;
+  key?: string;
+  skip?: number;
+  times?: number;
+  status?: 429 | 500 | 502 | 503 | 504;
+  retry_after_seconds?: number;
+  delay_ms?: number;
+}
+
+export interface JournalEntry {
+  method: string;
+  path: string;
+  key: string | null;
+  status: number | null;
+  result: "fresh" | "replay" | "reused" | "in_flight" | "refused" | null;
+  committed: boolean;
+  [member: string]: unknown;
+}
+
+export interface Verdict {
+  verdict: "pass" | "fail" | "inconclusive";
+  findings: { code: string; severity: string; message: string; fix: string }[];
+  effects: Record<"authorizations" | "outcomes" | "transactions" | "orders", number>;
+}
+
+export function operator(baseUrl: string, apiKey: string): Transport {
+  return new Transport("SEMEL", ApiError, { baseUrl, apiKey, maxRetries: 0, timeoutMs: 70_000 });
+}
+
+export class Organization {
+  readonly url: string;
+  readonly organizationId: string;
+  readonly agentId: string;
+  readonly keys: Founded["keys"];
+  /** The variables that point a program at this organization. */
+  readonly env: Record<string, string>;
+  readonly quattrino: Quattrino;
+  readonly delivr: Delivr;
+  readonly #owner: Transport;
+
+  constructor(url: string, { organization_id, agent_id, keys }: Founded) {
+    this.url = url;
+    this.organizationId = organization_id;
+    this.agentId = agent_id;
+    this.keys = keys;
+    this.env = {
+      SEMEL_URL: url,
+      SEMEL_OWNER_KEY: keys.owner,
+      QUATTRINO_BASE_URL: url,
+      QUATTRINO_API_KEY: keys.agent,
+      DELIVR_BASE_URL: url,
+      DELIVR_API_KEY: keys.merchant,
+    };
+    this.quattrino = new Quattrino({ baseUrl: url, apiKey: keys.agent });
+    this.delivr = new Delivr({ baseUrl: url, apiKey: keys.merchant });
+    this.#owner = operator(url, keys.owner);
+  }
+
+  /** Any request, with the owner's key. */
+  async owner<T = Json>(method: string, path: string, body?: object): Promise<T> {
+    return (await this.#owner.call<T>(method, path, body)).body;
+  }
+
+  advanceClock(seconds: number): Promise<Date> {
+    return this.#clock({ advance_seconds: seconds });
+  }
+
+  freezeClock(frozen = true): Promise<Date> {
+    return this.#clock({ frozen });
+  }
+
+  async arm(fault: Fault): Promise<void> {
+    await this.owner("POST", "/_sandbox/faults", fault);
+  }
+
+  async clearFaults(): Promise<void> {
+    await this.owner("DELETE", "/_sandbox/faults");
+  }
+
+  /** Gives the id of the oldest hold, as soon as a request is held. */
+  async waitForHold(seconds = 10): Promise<string> {
+    const [oldest] = await this.#list<{ hold_id: string }>(`/_sandbox/holds?wait=${seconds}`);
+    if (!oldest) throw new Error(`No request was held within ${seconds} s.`);
+    return oldest.hold_id;
+  }
+
+  async release(holdId: string, next: "continue" | "error" | "close" = "continue"): Promise<void> {
+    // biome-ignore lint/suspicious/noThenProperty: it is the member's name on the wire
+    await this.owner("POST", `/_sandbox/holds/${segment(holdId)}/release`, { then: next });
+  }
+
+  /** The journal's latest 1000 entries, oldest first. */
+  requests(): Promise<JournalEntry[]> {
+    return this.#list("/_sandbox/requests?limit=1000");
+  }
+
+  verdict(): Promise<Verdict> {
+    return this.owner("GET", "/_sandbox/verdict");
+  }
+
+  async reset(): Promise<void> {
+    await this.owner("POST", "/_sandbox/reset");
+  }
+
+  async setPolicy(policy: Json): Promise<void> {
+    await this.owner("PUT", `/api/v1/agents/${this.agentId}/policy`, policy);
+  }
+
+  approve(authorizationId: string): Promise<Authorization> {
+    return this.#rule(authorizationId, "approve", {});
+  }
+
+  reject(authorizationId: string, reason?: string): Promise<Authorization> {
+    return this.#rule(authorizationId, "reject", { reason });
+  }
+
+  answer(authorizationId: string, terms: Terms): Promise<Authorization> {
+    return this.#rule(authorizationId, "answer", { terms });
+  }
+
+  async dispatch(orderId: string, status: "assigned" | "picked_up" | "delivered"): Promise<Order> {
+    const path = `/v1/dispatch/orders/${segment(orderId)}/status`;
+    return asOrder(await this.#owner.call("POST", path, { status }));
+  }
+
+  async #list<T>(path: string): Promise<T[]> {
+    return (await this.owner<{ data: T[] }>("GET", path)).data.reverse();
+  }
+
+  async #clock(change: object): Promise<Date> {
+    return new Date((await this.owner<{ now: string }>("POST", "/_sandbox/clock", change)).now);
+  }
+
+  async #rule(id: string, ruling: string, body: object): Promise<Authorization> {
+    const path = `/api/v1/authorizations/${segment(id)}/${ruling}`;
+    return asItStands(await this.#owner.call("POST", path, body));
+  }
+}
