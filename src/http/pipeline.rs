@@ -79,7 +79,11 @@ async fn handle(
         Fate::Reused | Fate::InFlight => "conflict",
         fate => fate.word(),
     };
-    log::info!(
+    // An open console asks every second, which would bury what a sandbox's user is watching for.
+    let is_console = || request.headers().get("sec-fetch-site").is_some_and(|s| s == "same-origin");
+    let is_noise = context.hook.is_some() && result == "read" && is_console();
+    log::log!(
+        if is_noise { log::Level::Debug } else { log::Level::Info },
         method:% = request.method(),
         path:% = format_args!("{:.200}", redact(request.path())),
         status = reply.status,

@@ -21,7 +21,12 @@ export interface Terms {
   task_id?: string;
   envelope_id?: string;
   delegated_authority_id?: string;
-  subactions?: { amount_minor: number; merchant?: string; action_type?: string; purpose?: string }[];
+  subactions?: {
+    amount_minor: number;
+    merchant?: string;
+    action_type?: string;
+    purpose?: string;
+  }[];
   attributes?: Record<string, unknown>;
   fulfillment?: { country?: string; [member: string]: unknown };
   proof_audience?: string;

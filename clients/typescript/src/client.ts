@@ -102,7 +102,12 @@ export class Transport {
     const headers = new Headers({ authorization: `Bearer ${this.#apiKey}` });
     if (body) headers.set("content-type", "application/json");
     if (idempotencyKey !== undefined) headers.set("idempotency-key", idempotencyKey);
-    const request: RequestInit = { method, headers, body: JSON.stringify(body), redirect: "manual" };
+    const request: RequestInit = {
+      method,
+      headers,
+      body: JSON.stringify(body),
+      redirect: "manual",
+    };
 
     for (let retries = 0; ; retries++) {
       const timeout = AbortSignal.timeout(this.#timeoutMs + waitMs);

@@ -56,7 +56,9 @@ export class Quattrino {
       services: service && `/agent/services/${segment(service)}/purchase`,
     }[route];
     if (!path) {
-      throw new TypeError("route is transactions, merchant-payments or, with service_id, services.");
+      throw new TypeError(
+        "route is transactions, merchant-payments or, with service_id, services.",
+      );
     }
     const { idempotencyKey = `qtrn-exec-${randomUUID()}` } = options;
     return this.#post(path, request, { idempotencyKey, signal });
