@@ -55,14 +55,19 @@ export async function agentNames(items) {
   return knownNames;
 }
 
-export const purchase = ({ amount_minor, currency, merchant }) =>
-  `${amount_minor ? money(amount_minor, currency) : "A purchase"} at ${merchant ?? "no merchant"}`;
+export function purchase({ amount_minor, currency, merchant }) {
+  const amount = amount_minor ? money(amount_minor, currency) : "A purchase";
+  return merchant ? `${amount} at ${merchant}` : amount;
+}
 
-export const reasons = (item) =>
-  h(
+export function reasons({ reasons, missing }) {
+  const lacks = missing.length > 0 && h("li", "It lacks ", h("code", missing.join(", ")), ".");
+  return h(
     "ul.reasons",
-    item.reasons.map((r) => h("li", r.message)),
+    reasons.map((reason) => h("li", reason.message)),
+    lacks,
   );
+}
 
 function card(item, agent) {
   return h(

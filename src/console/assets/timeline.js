@@ -53,6 +53,7 @@ function timeline(name, attempts, findings) {
 function attempt(entry, previous) {
   const { result, status, fault, differing_fields: differing } = entry;
   const waited = previous && entry.offset_ms - previous.offset_ms - (previous.duration_ms ?? 0);
+  const isNewBody = entry.body && JSON.stringify(entry.body) !== JSON.stringify(previous?.body);
   const isRunning = entry.duration_ms === null;
   const heard = status ?? (isRunning ? "No answer yet" : "No answer");
   const about = status && status < 300 ? entry.decision : entry.code;
@@ -69,6 +70,6 @@ function attempt(entry, previous) {
       entry.subject_id && subjectLink(entry.subject_id),
     ),
     differing && h("p", "Differs in ", h("code", differing.join(", ") || "its body")),
-    entry.body && h("details", h("summary", "Body"), json(entry.body)),
+    isNewBody && h("details", h("summary", "Body"), json(entry.body)),
   );
 }

@@ -137,7 +137,7 @@ impl Checks<'_> {
 
     fn task(&mut self) {
         let Some(task) = &self.terms.task else { return };
-        self.maximum(ReasonCode::TaskExceeded, task.max_amount_minor);
+        self.maximum(ReasonCode::TaskExceeded, task.max_amount_minor, self.currency);
         self.merchants(ReasonCode::TaskExceeded, &task.merchants);
         if let Some(expired_at) = task.expires_at.filter(|end| *end <= self.now) {
             let reason = ReasonCode::TaskExceeded.because("The task has expired.");
@@ -147,8 +147,8 @@ impl Checks<'_> {
 
     fn policy(&mut self, policy: &Policy, totals: &Totals) {
         self.currency(&policy.currency);
-        self.maximum(ReasonCode::AmountAboveMaximum, policy.max_amount_minor);
-        self.limits(policy.limits(), totals);
+        self.maximum(ReasonCode::AmountAboveMaximum, policy.max_amount_minor, &policy.currency);
+        self.limits(policy.limits(), totals, &policy.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &policy.allowed_merchants);
         let terms = self.terms;
         if let Some(name) = terms.merchants().find(|m| is_listed(policy.blocked_merchants(), m)) {
@@ -169,8 +169,9 @@ impl Checks<'_> {
     fn approvals(&mut self, policy: &Policy, parts_minor: i64) {
         let (terms, committed) = (self.terms, self.terms.committed_amount());
         if let Some(Figure(threshold)) = policy.approval_above_minor.filter(|t| committed > t.0) {
+            let shown = policy.currency.format(threshold);
             let reason = ReasonCode::ApprovalThreshold
-                .because(format!("Amounts above {threshold} need the owner's approval."))
+                .because(format!("Amounts above {shown} need the owner's approval."))
                 .with("amount_minor", committed.min(MAX_INTEGER));
             self.reasons.push(reason.with("approval_above_minor", threshold));
         }
@@ -200,8 +201,9 @@ impl Checks<'_> {
     fn grant(&mut self, grant: &Grant, totals: &Totals) {
         let (bounds, status) = (&grant.bounds, grant.status(self.now));
         self.currency(&bounds.currency);
-        self.maximum(ReasonCode::AmountAboveMaximum, bounds.max_amount_minor);
-        self.limits(&[Limit { period: bounds.period, amount_minor: bounds.amount_minor }], totals);
+        self.maximum(ReasonCode::AmountAboveMaximum, bounds.max_amount_minor, &bounds.currency);
+        let limit = Limit { period: bounds.period, amount_minor: bounds.amount_minor };
+        self.limits(&[limit], totals, &bounds.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &bounds.merchants);
         if status != GrantStatus::Active {
             let message = format!("The {} is {status}.", grant.id.kind);
@@ -217,16 +219,17 @@ impl Checks<'_> {
         }
     }
 
-    fn maximum(&mut self, code: ReasonCode, maximum: Option<Figure>) {
+    fn maximum(&mut self, code: ReasonCode, maximum: Option<Figure>, currency: &Currency) {
         let amount = self.terms.amount();
         if let Some(Figure(maximum)) = maximum.filter(|maximum| amount > maximum.0) {
-            let reason = code.because(format!("The amount is above the maximum of {maximum}."));
+            let shown = currency.format(maximum);
+            let reason = code.because(format!("The amount is above the maximum of {shown}."));
             self.reasons
                 .push(reason.with("amount_minor", amount).with("max_amount_minor", maximum));
         }
     }
 
-    fn limits(&mut self, limits: &[Limit], totals: &Totals) {
+    fn limits(&mut self, limits: &[Limit], totals: &Totals, currency: &Currency) {
         // Even a budget without limits must keep totals that every JSON reader holds exactly.
         let ceiling = Limit { period: Period::Total, amount_minor: Figure(MAX_INTEGER) };
         let ceiling = limits.iter().all(|limit| limit.period != Period::Total).then_some(&ceiling);
@@ -234,8 +237,9 @@ impl Checks<'_> {
             let (held, amount) = (totals.of(period), self.terms.amount());
             let remaining = held.remaining_of(limit);
             if amount > remaining {
+                let (whole, left) = (currency.format(limit), currency.format(remaining));
                 let reason = ReasonCode::LimitExceeded
-                    .because(format!("The {period} limit of {limit} has {remaining} left."))
+                    .because(format!("The {period} limit of {whole} has {left} left."))
                     .with("period", period)
                     .with("amount_minor", amount)
                     .with("limit_minor", limit)
