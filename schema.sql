@@ -60,7 +60,10 @@ CREATE TABLE idempotency_keys (
     expires_at      INTEGER,       -- NULL: kept for ever
     status          INTEGER NOT NULL CHECK (status BETWEEN 200 AND 299),
     location        TEXT,
-    body            TEXT NOT NULL,
+    -- An answer that is word for word its event's data is stored once, in the event.
+    body            TEXT,
+    event_id        INTEGER,
+    CHECK ((body IS NULL) <> (event_id IS NULL)),
     UNIQUE (organization_id, dialect, key)
 ) STRICT;
 CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (organization_id, expires_at)
@@ -282,6 +285,7 @@ CREATE UNIQUE INDEX orders_owning_ref ON orders (organization_id, external_ref) 
 --------------------------------------------------------------------------------------------------
 -- Events
 
+-- An event is never changed or swept: a stored answer may rest on its data.
 CREATE TABLE events (
     id              INTEGER PRIMARY KEY,
     organization_id INTEGER NOT NULL REFERENCES organizations,

@@ -38,7 +38,9 @@ const CHECKS: [(&str, &str); 6] = [
     (
         "stored answers",
         "SELECT printf('the stored answer to req_%016x has no effect behind it', id)
-         FROM idempotency_keys k WHERE subject_id IS NOT NULL
+         FROM idempotency_keys k
+         WHERE body IS NULL AND NOT EXISTS (SELECT 1 FROM events WHERE id = k.event_id)
+            OR subject_id IS NOT NULL
            AND NOT EXISTS (SELECT 1 FROM authorizations WHERE id = k.subject_id)
            AND NOT EXISTS (SELECT 1 FROM orders WHERE id = k.subject_id)
            AND NOT EXISTS (SELECT 1 FROM grants WHERE id = k.subject_id)

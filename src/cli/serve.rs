@@ -63,7 +63,7 @@ struct Listening {
     /// Send webhooks to loopback, private and link-local addresses, as a sandbox always does
     #[arg(long, env = "SEMEL_ALLOW_PRIVATE_WEBHOOKS", value_parser = BoolishValueParser::new())]
     allow_private_webhooks: bool,
-    /// Threads that answer requests [default: one less than the cores, 1 to 4]
+    /// Threads that answer requests [default: one a core, at most 4]
     #[arg(long, env = "SEMEL_WORKERS", value_name = "N", value_parser = up_to(64))]
     workers: Option<usize>,
     /// The most writes in one commit
@@ -98,14 +98,14 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
     logging::start(args.log_format, args.quiet);
     allow_many_connections();
     let signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt()])?;
-    // The writer has a core of its own, and more than a few workers only queue for it.
+    // There is one writer, and more than a few workers only queue for it.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let is_trusted = args.allow_private_webhooks || purpose == Purpose::Sandbox;
     let server = Server::start(Config {
         purpose,
         db,
         listen: args.listen,
-        workers: args.workers.unwrap_or((cores - 1).clamp(1, 4)),
+        workers: args.workers.unwrap_or(cores.min(4)),
         max_batch: args.max_batch,
         tls: args.tls_cert.zip(args.tls_key),
         cors_origins: args.cors_origin,

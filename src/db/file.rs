@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::migrate::SCHEMA;
@@ -139,8 +140,7 @@ fn open(path: &Path) -> Result<(Connection, u32), FileError> {
         return Err(FileError::Missing);
     }
     let connection = Connection::open_with_flags(path, OPEN_FLAGS)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(128);
+    configure(&connection)?;
     let version = SCHEMA.recognize(&connection)?;
     Ok((connection, version))
 }
@@ -173,9 +173,15 @@ pub(super) fn open_for_checkpoints(path: &Path, durable: bool) -> Result<Connect
     Ok(connection)
 }
 
+fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement whose plan might depend on a parameter is compiled anew on every run.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.busy_timeout(BUSY_TIMEOUT)
+}
+
 pub(super) fn configure_reader(connection: &Connection) -> rusqlite::Result<()> {
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    configure(connection)?;
     connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")
 }
 

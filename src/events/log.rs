@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use crate::accounts::{Actor, Scope};
 use crate::db::{Page, Tx};
 use crate::error::Result;
+use crate::idempotency::Answer;
 use crate::value::id::{self, AgentId, EventId};
 use crate::value::{Timestamp, choice};
 
@@ -92,33 +93,33 @@ impl Event {
     }
 }
 
-/// Appends an event, and gives back the JSON of `data`, which is often the answer too.
+/// Appends an event, and gives back `data` as an answer, which it often is too.
 pub fn append(
     scope: &Scope,
     kind: EventType,
     subject: i64,
     audience: Audience,
     data: &impl Serialize,
-) -> Result<String> {
-    let data = serde_json::to_string(data)?;
+) -> Result<Answer> {
+    let (id, answer) = (EventId(id::next()), Answer::ok(data)?);
     scope.run(
         "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
                              created_at, data)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            id::next(),
+            id,
             scope.org,
             latest(scope)? + 1,
             kind,
             subject,
             audience.column(),
             scope.now,
-            &data,
+            &answer.body,
         ),
     )?;
     let organization = scope.organization.clone();
     scope.on_commit(move || organization.news.send_replace(()));
-    Ok(data)
+    Ok(Answer { event: Some(id), ..answer.about(subject) })
 }
 
 /// The sequence of the organization's newest event.

@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use super::body::Received;
 use super::route::Limit;
-use super::{Context, Keying, Reply, Route};
+use super::{Context, Reply, Route};
 use crate::accounts::{Credential, Identity, Scope};
 use crate::db::{Page, Window};
 use crate::error::{Code, Error, Result};
-use crate::idempotency::{Answer, Claim, Fingerprint, Key, Stored, Turn};
+use crate::idempotency::{Answer, Claim, Fingerprint, Key, Turn};
 use crate::value::id::{self, Id, RequestId};
 use crate::value::{Name, Object, json};
 
@@ -194,22 +194,15 @@ impl Call {
         self.wrote.set(wrote);
         match turn {
             Turn::First(answer) => Ok(answer.into()),
-            Turn::Replay(stored) => self.replay(stored),
+            Turn::Replay(stored) => {
+                let keying = self.route.keying.ok_or(Code::Internal)?;
+                let stored = self.read(|scope| keying.with_present_status(scope, stored))?;
+                Ok(Reply::replay(stored, keying.dialect))
+            }
         }
     }
 
     pub fn wrote(&self) -> Wrote {
         self.wrote.get()
-    }
-
-    pub(super) fn replay(&self, stored: Stored) -> Result<Reply> {
-        let Keying { dialect, present_status, .. } = self.route.keying.ok_or(Code::Internal)?;
-        let subject = stored.answer.subject;
-        let reply = Reply::replay(stored, dialect);
-        let Some((look_up, subject)) = present_status.zip(subject) else { return Ok(reply) };
-        Ok(match self.read(|scope| look_up(scope, subject))? {
-            Some(status) => reply.with_header("authorization-status", status),
-            None => reply,
-        })
     }
 }

@@ -160,11 +160,16 @@ impl Call {
     pub async fn process(&self, mut pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
         self.admit()?;
         pause(Phase::Before).await?;
-        if let Some(attempt) = self.attempt()? {
-            let look = |attempt: &Attempt| self.read(|scope| attempt.stored_answer(scope));
+        if let Some((attempt, keying)) = self.attempt()?.zip(self.route.keying) {
+            let look = |attempt: &Attempt| {
+                self.read(|scope| {
+                    let stored = attempt.stored_answer(scope)?;
+                    stored.map(|stored| keying.with_present_status(scope, stored)).transpose()
+                })
+            };
             match attempt.begin(&self.context.claims, look)? {
                 Turn::First(claim) => self.claim.set(Some(claim)),
-                Turn::Replay(stored) => return self.replay(stored),
+                Turn::Replay(stored) => return Ok(Reply::replay(stored, keying.dialect)),
             }
         }
         let reply = match pause(Phase::InFlight).await {

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::accounts::key::redact;
 use crate::error::{Code, Error, Result};
-use crate::idempotency::{Answer, Dialect, ReplayMark, Stored, with_member};
+use crate::idempotency::{Answer, Dialect, ReplayMark, Stored};
 use crate::value::id::RequestId;
 use crate::value::{Object, choice};
 
@@ -87,16 +87,13 @@ impl Reply {
     }
 
     pub(super) fn replay(stored: Stored, dialect: &Dialect) -> Self {
-        let Stored { request, mut answer, .. } = stored;
-        if dialect.replay_mark == ReplayMark::Member {
-            answer.body = with_member(answer.body, "idempotent_replay", &json!(true));
-        }
-        let reply = Self { fate: Fate::Replay, ..answer.into() };
-        match dialect.replay_mark {
-            ReplayMark::Member => reply,
-            ReplayMark::Header => reply.with_header("idempotent-replayed", true),
-        }
-        .with_header("original-request", request)
+        let Stored { request, answer, present_status, .. } = stored;
+        let mut reply = match dialect.replay_mark {
+            ReplayMark::Member => answer.with_member("idempotent_replay", &json!(true)).into(),
+            ReplayMark::Header => Self::from(answer).with_header("idempotent-replayed", true),
+        };
+        reply.headers.extend(present_status.map(|status| ("authorization-status", status.into())));
+        Self { fate: Fate::Replay, ..reply }.with_header("original-request", request)
     }
 
     /// Logs the cause of a failure, which the client does not see.
@@ -136,12 +133,11 @@ impl Reply {
 }
 
 impl From<Answer> for Reply {
-    fn from(answer: Answer) -> Self {
-        let body = match answer.secret {
-            Some((name, secret)) => with_member(answer.body, name, &secret.into()),
-            None => answer.body,
-        };
+    fn from(mut answer: Answer) -> Self {
+        if let Some((name, secret)) = answer.secret.take() {
+            answer = answer.with_member(name, &secret.into());
+        }
         let headers = answer.location.map(|location| ("location", location)).into_iter().collect();
-        Self { headers, ..Self::new(answer.status, Body::Json(body.into())) }
+        Self { headers, ..Self::new(answer.status, Body::Json(answer.body.into())) }
     }
 }

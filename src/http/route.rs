@@ -11,7 +11,7 @@ use super::openapi::{Description, Parameter, Shape};
 use super::{Call, Reply};
 use crate::accounts::{Role, Scope};
 use crate::error::{Code, Result};
-use crate::idempotency::{Dialect, QUATTRINO};
+use crate::idempotency::{Dialect, QUATTRINO, Stored};
 use crate::value::{Name, Object, whole_number};
 
 whole_number!(
@@ -33,6 +33,15 @@ pub struct Keying {
     pub compared: fn(&Object) -> Cow<Object>,
     /// Looks up what a replay reports in `Authorization-Status`.
     pub present_status: Option<StatusOf>,
+}
+
+impl Keying {
+    pub(super) fn with_present_status(&self, scope: &Scope, mut stored: Stored) -> Result<Stored> {
+        if let Some((look_up, subject)) = self.present_status.zip(stored.answer.subject) {
+            stored.present_status = look_up(scope, subject)?;
+        }
+        Ok(stored)
+    }
 }
 
 type StatusOf = fn(&Scope, i64) -> Result<Option<&'static str>>;

@@ -3,11 +3,14 @@
 use serde::Serialize;
 
 use crate::error::Result;
+use crate::value::id::EventId;
 
 pub struct Answer {
     pub status: u16,
     /// A JSON object.
     pub body: String,
+    /// The event whose data is `body`, byte for byte, and so holds it for the key too.
+    pub event: Option<EventId>,
     pub location: Option<String>,
     /// The id of what the request made or changed.
     pub subject: Option<i64>,
@@ -17,15 +20,12 @@ pub struct Answer {
 
 impl Answer {
     pub fn ok(body: &impl Serialize) -> Result<Self> {
-        Ok(Self::from_json(200, serde_json::to_string(body)?))
+        let body = serde_json::to_string(body)?;
+        Ok(Self { status: 200, body, event: None, location: None, subject: None, secret: None })
     }
 
     pub fn created(body: &impl Serialize) -> Result<Self> {
         Ok(Self { status: 201, ..Self::ok(body)? })
-    }
-
-    pub fn from_json(status: u16, body: String) -> Self {
-        Self { status, body, location: None, subject: None, secret: None }
     }
 
     pub fn about(self, subject: i64) -> Self {
@@ -35,11 +35,12 @@ impl Answer {
     pub fn with_secret(self, name: &'static str, secret: String) -> Self {
         Self { secret: Some((name, secret)), ..self }
     }
-}
 
-/// Adds a last member to a JSON object's text, leaving every other byte as it was.
-pub fn with_member(mut object: String, name: &str, value: &serde_json::Value) -> String {
-    object.pop();
-    let comma = if object == "{" { "" } else { "," };
-    object + &format!("{comma}\"{name}\":{value}}}")
+    /// Adds a last member to the body, leaving every other byte as it was.
+    pub fn with_member(mut self, name: &str, value: &serde_json::Value) -> Self {
+        self.body.pop();
+        let comma = if self.body == "{" { "" } else { "," };
+        self.body += &format!("{comma}\"{name}\":{value}}}");
+        Self { event: None, ..self }
+    }
 }

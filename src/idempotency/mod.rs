@@ -12,7 +12,7 @@ pub mod store;
 
 use std::sync::Arc;
 
-pub use answer::{Answer, with_member};
+pub use answer::Answer;
 pub use claims::Claims;
 pub use dialect::{DELIVR, Dialect, Key, QUATTRINO, ReplayMark};
 pub use fingerprint::Fingerprint;

@@ -10,19 +10,28 @@ pub struct Stored {
     pub request: RequestId,
     pub fingerprint: Fingerprint,
     pub answer: Answer,
+    /// How its subject stands now, once a route that tells of that has looked.
+    pub present_status: Option<&'static str>,
 }
 
 /// A key past its retention is free, whether or not a sweep has reached it.
 pub fn find(scope: &Scope, dialect: &Dialect, key: &Key) -> Result<Option<Stored>> {
     scope.first(
-        "SELECT id, fingerprint, status, body, location, subject_id FROM idempotency_keys
+        "SELECT id, fingerprint, status, location, subject_id, event_id,
+                coalesce(body, (SELECT data FROM events WHERE id = event_id))
+         FROM idempotency_keys
          WHERE organization_id = ? AND dialect = ? AND key = ?
            AND (expires_at IS NULL OR expires_at > ?)",
         (scope.org, dialect.tag, key.as_str(), scope.now),
         |row| {
-            let (request, fingerprint, status, body, location, subject) = row.try_into()?;
-            let answer = Answer { status, body, location, subject, secret: None };
-            Ok(Stored { request, fingerprint: Fingerprint(fingerprint), answer })
+            let (request, fingerprint, status, location, subject, event, body) = row.try_into()?;
+            let answer = Answer { status, body, event, location, subject, secret: None };
+            Ok(Stored {
+                request,
+                fingerprint: Fingerprint(fingerprint),
+                answer,
+                present_status: None,
+            })
         },
     )
 }
@@ -45,8 +54,8 @@ pub(super) fn insert(scope: &Scope, attempt: &Attempt, answer: &Answer) -> Resul
     }
     scope.run(
         "INSERT INTO idempotency_keys (id, organization_id, dialect, key, fingerprint,
-                                       subject_id, expires_at, status, location, body)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                                       subject_id, expires_at, status, location, body, event_id)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             request,
             scope.org,
@@ -57,7 +66,8 @@ pub(super) fn insert(scope: &Scope, attempt: &Attempt, answer: &Answer) -> Resul
             expires_at,
             answer.status,
             &answer.location,
-            &answer.body,
+            answer.event.is_none().then_some(&answer.body),
+            answer.event,
         ),
     )?;
     Ok(())

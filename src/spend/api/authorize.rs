@@ -11,7 +11,7 @@ use crate::accounts::Role::Agent;
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Keying, Reply, Route, Subject};
-use crate::idempotency::{Answer, QUATTRINO, with_member};
+use crate::idempotency::{Answer, QUATTRINO};
 use crate::metrics::Metrics;
 use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
 use crate::spend::service::{authority, binding, ending};
@@ -137,11 +137,7 @@ async fn authorize(call: &Call) -> Result<Reply> {
         }
         Mode::DryRun => call.write(move |scope| Ok(naming(dry_run(scope, terms)?, ignored))).await,
         Mode::Binding => {
-            call.write(move |scope| {
-                let (bound, json) = bind(scope, terms, metrics)?;
-                Ok(naming(Answer::from_json(200, json).about(bound.id.0), ignored))
-            })
-            .await
+            call.write(move |scope| Ok(naming(bind(scope, terms, metrics)?.1, ignored))).await
         }
     }
 }
@@ -178,7 +174,7 @@ async fn execute(call: &Call) -> Result<Reply> {
     .await
 }
 
-fn bind(scope: &Scope, terms: Terms, metrics: Arc<Metrics>) -> Result<(Authorization, String)> {
+fn bind(scope: &Scope, terms: Terms, metrics: Arc<Metrics>) -> Result<(Authorization, Answer)> {
     let bound = binding::bind(scope, terms)?;
     let decision = bound.0.decision.word();
     scope.on_commit(move || metrics.decided(decision));
@@ -204,8 +200,5 @@ fn ignored_fields(call: &Call, also_known: &[&str]) -> Result<Vec<String>> {
 }
 
 fn naming(answer: Answer, ignored: Vec<String>) -> Answer {
-    if ignored.is_empty() {
-        return answer;
-    }
-    Answer { body: with_member(answer.body, "ignored_fields", &json!(ignored)), ..answer }
+    if ignored.is_empty() { answer } else { answer.with_member("ignored_fields", &json!(ignored)) }
 }

@@ -40,8 +40,8 @@ async fn create_service(call: &Call) -> Result<Reply> {
     }
     call.write(move |scope| {
         let id = services::insert(scope, &service)?;
-        let json = log::append(scope, EventType::ServiceCreated, id, Audience::Nobody, &service)?;
-        Ok(Answer::from_json(201, json).about(id))
+        let answer = log::append(scope, EventType::ServiceCreated, id, Audience::Nobody, &service)?;
+        Ok(Answer { status: 201, ..answer })
     })
     .await
 }

@@ -6,6 +6,7 @@ use super::{announce, authority, signals};
 use crate::accounts::Scope;
 use crate::error::{Code, Result};
 use crate::events::EventType;
+use crate::idempotency::Answer;
 use crate::spend::proof;
 use crate::spend::rules::{Authority, Authorization, Status, Terms, decide};
 use crate::spend::store::signals::Run;
@@ -26,8 +27,8 @@ pub fn dry_run(scope: &Scope, terms: Terms) -> Result<Authorization> {
     Ok(draft(scope, terms)?.authorization)
 }
 
-/// Gives the authorization, and its JSON.
-pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, String)> {
+/// Gives the authorization, and the answer that shows it.
+pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, Answer)> {
     let Draft { mut authorization, authority, run, answer } = draft(scope, terms)?;
     let is_split = authority.is_split(authorization.terms.amount());
     if let Some(answer) = answer {
@@ -37,9 +38,9 @@ pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, String)> {
         reserve(scope, &mut authorization, authority)?;
     }
     authorizations::insert(scope, &authorization)?;
-    let json = announce(scope, EventType::AuthorizationDecided, &authorization)?;
+    let shown = announce(scope, EventType::AuthorizationDecided, &authorization)?;
     signals::observe(scope, &authorization, run, is_split)?;
-    Ok((authorization, json))
+    Ok((authorization, shown))
 }
 
 /// Holds an active authorization's money in every budget that it touches.

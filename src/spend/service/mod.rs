@@ -13,9 +13,10 @@ use super::store::authorizations;
 use crate::accounts::Scope;
 use crate::error::Result;
 use crate::events::{Audience, EventType, log};
+use crate::idempotency::Answer;
 
-/// Appends the event, and gives the authorization's JSON.
-fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<String> {
+/// Appends the event, and gives the authorization as an answer.
+fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<Answer> {
     let audience = Audience::Agent(authorization.agent);
     log::append(scope, event, authorization.id.0, audience, authorization)
 }
