@@ -1,6 +1,6 @@
 """A retry loop that charges once: the key names the unit of work, and every attempt sends it.
 
-    semel check -- python3 examples/right.py
+semel check -- python3 examples/right.py
 """
 
 import json

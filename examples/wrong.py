@@ -1,6 +1,6 @@
 """A retry loop that looks fine and charges twice: each attempt makes a new key.
 
-    semel check -- python3 examples/wrong.py
+semel check -- python3 examples/wrong.py
 """
 
 import json
