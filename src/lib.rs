@@ -52,3 +52,7 @@ pub use cli::main;
 pub use server::embedded::{
     Action, Effects, Error, Fault, Finding, Hold, Organization, Release, Sandbox, Verdict,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing-retries.md")]
+struct TestingRetries;

@@ -1,0 +1,48 @@
+"""Tests in which other people's programs meet semel. SEMEL_BIN names the binary."""
+
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(autouse=True)
+def _semel_on_path_in_an_empty_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(Path(os.environ["SEMEL_BIN"]).parent), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def free_address():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            return f"127.0.0.1:{listener.getsockname()[1]}"
+
+    return find
+
+
+@pytest.fixture
+def start():
+    """Starts a program that runs until the test ends, and waits for its first line."""
+    started = []
+
+    def begin(*command, **options):
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0, **options)
+        started.append(process)
+        process.first_line = process.stdout.readline()
+        assert process.first_line, f"{command} exited with {process.wait()}"
+        return process
+
+    yield begin
+    for process in reversed(started):
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
+        process.communicate()

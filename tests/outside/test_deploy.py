@@ -1,0 +1,104 @@
+"""The static binary, and the configurations in deploy/ under the real nginx and Litestream."""
+
+import json
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+from semel import Quattrino
+
+
+def init(db):
+    return json.loads(subprocess.check_output(["semel", "init", "--db", db]))
+
+
+def serve(start, *command):
+    server = start(*command, "--listen=127.0.0.1:0", "--json", "--quiet")
+    return server, json.loads(server.first_line)["url"]
+
+
+def bind(q, n):
+    return q.authorize_binding(amount_minor=1, merchant="Amazon", idempotency_key=f"purchase-{n}")
+
+
+def eventually(is_so):
+    deadline = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_the_static_binary_serves_from_an_empty_root(root, tmp_path, start):
+    subprocess.check_call(["cargo", "build-static"], cwd=root)
+    shutil.copy(root / "target/release/semel", tmp_path)
+    inside = ["unshare", "--map-root-user", f"--root={tmp_path}", "/semel"]
+    keys = json.loads(subprocess.check_output([*inside, "init", "--db=/semel.db"]))["keys"]
+    _, url = serve(start, *inside, "serve", "--db=/semel.db")
+    q = Quattrino(url, keys["agent"])
+    assert [bind(q, 1).idempotent_replay for _ in range(2)] == [False, True]
+    for command in (
+        ["probe", url],
+        ["backup", "--db=/semel.db", "/copy"],
+        ["verify", "--db=/copy"],
+    ):
+        subprocess.check_call([*inside, *command])
+
+
+def test_nginx_takes_each_organization_to_its_instance(root, tmp_path, start, free_address):
+    made = {name: init(name) for name in ("first", "second")}
+    urls = {name: serve(start, "semel", "serve", "--db", name)[1] for name in made}
+    site, proxy = (root / "deploy/nginx.conf").read_text(), f"http://{free_address()}"
+    for port, url in ((4747, urls["first"]), (4748, urls["second"]), (8080, proxy)):
+        site = site.replace(f"127.0.0.1:{port};", url.removeprefix("http://") + ";")
+    site = site.replace("org_1a2f7c90e4b35d18", made["second"]["organization_id"])
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    local = "access_log off;" + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+    whole = f"daemon off; pid pid; error_log stderr info; events {{}} http {{ {local}\n{site} }}"
+    (tmp_path / "nginx.conf").write_text(whole)
+    start("nginx", "-p", tmp_path, "-c", "nginx.conf", stderr=subprocess.STDOUT)
+
+    for name, ready in made.items():
+        through, direct = (Quattrino(url, ready["keys"]["agent"]) for url in (proxy, urls[name]))
+        first, again = bind(through, 1), bind(direct, 1)
+        assert (first.idempotent_replay, again.idempotent_replay) == (False, True)
+        assert first.authorization_id == again.authorization_id
+        jwks = "/.well-known/jwks.json"
+        assert httpx.get(f"{proxy}/{name}{jwks}").json() == httpx.get(urls[name] + jwks).json()
+        bearer = {"Authorization": f"Bearer {ready['keys']['agent']}"}
+        with httpx.stream("GET", f"{proxy}/api/v1/events/stream", headers=bearer) as events:
+            assert "event: authorization.decided" in events.iter_lines()
+
+
+def test_every_key_replays_from_a_litestream_restore(root, tmp_path, start, monkeypatch):
+    monkeypatch.setenv("SEMEL_DB", db := str(tmp_path / "semel.db"))
+    monkeypatch.setenv("SEMEL_REPLICA", (tmp_path / "replica").as_uri())
+    config, admin = ["-config", root / "deploy/litestream.yml"], init(db)["keys"]["admin"]
+    server, url = serve(start, "semel", "serve")
+    start("litestream", "replicate", *config)
+    keys = httpx.post(
+        f"{url}/admin/organizations",
+        json={"rate_limit_per_minute": None},
+        headers={"Authorization": f"Bearer {admin}"},
+    ).json()["keys"]
+
+    def bind_all(url):
+        with Quattrino(url, keys["agent"], max_retries=0) as q, ThreadPoolExecutor(8) as threads:
+            return list(threads.map(lambda n: bind(q, n), range(2000)))
+
+    def has_caught_up():
+        restored = tmp_path / "restored.db"
+        restored.unlink(missing_ok=True)
+        with suppress(subprocess.CalledProcessError):
+            subprocess.check_call(["litestream", "restore", *config, "-o", restored, db])
+            count = ["sqlite3", restored, "SELECT count(*) FROM authorizations"]
+            return int(subprocess.check_output(count)) == len(bound)
+
+    bound = bind_all(url)
+    eventually(has_caught_up)
+    server.kill()
+    subprocess.check_call(["semel", "verify", "--db=restored.db"])
+    replayed = bind_all(serve(start, "semel", "serve", "--db=restored.db")[1])
+    assert [a.raw for a in replayed] == [a.raw | {"idempotent_replay": True} for a in bound]
