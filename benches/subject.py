@@ -1,7 +1,6 @@
 """What is measured of semel."""
 
 import json
-import os
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from urllib.request import Request, urlopen
 
 from load import AUTHORIZE, HERE, PURCHASE, ROUNDS, Load, get, median, peak_mib, post, running
 
-SEMEL = os.environ.get("SEMEL_BIN", str(HERE.parent / "target/release/semel"))
+SEMEL = str(HERE.parent / "target/release/semel")
 ORDERS = "/v1/merchant/orders"
 # A limit that is checked and kept up on every request, and never reached.
 POLICY = {"limits": [{"period": "day", "amount_minor": 10**15}]}
