@@ -165,7 +165,7 @@ def rows(db: Path, source: str) -> int:
 def check_seconds(folder: Path, jobs: int) -> tuple[float, float]:
     """How long all scenarios of a one-write program take, and how much of it is the program's."""
     log = Path(mkdtemp(dir=folder)) / "nanoseconds"
-    timed = 'began=$(date +%s%N); "$1" "$2" && echo $(($(date +%s%N) - began)) >> "$0"'
+    timed = 'at=$(date +%s%N); trap \'echo $(($(date +%s%N) - at)) >> "$0"\' EXIT; "$1" "$2"'
     program = ["sh", "-c", timed, str(log), sys.executable, str(HERE.parent / "examples/right.py")]
     began = time.perf_counter()
     subprocess.check_output([SEMEL, "check", "--json", f"--jobs={jobs}", "--", *program])

@@ -6,7 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{FileError, file};
+use super::file::{self, FileError, Lock};
 
 const INTERVAL: Duration = Duration::from_millis(50);
 
@@ -15,13 +15,22 @@ pub(super) struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn start(path: &Path, durable: bool) -> Result<Self, FileError> {
+    pub fn start(path: &Path, lock: &Lock, durable: bool) -> Result<Self, FileError> {
         let connection = file::open_for_checkpoints(path, durable)?;
+        let database = lock.database.clone();
         let (stop, stopped) = channel();
         let thread = std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
+            let mut copied = 0;
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 // A failed checkpoint loses nothing, and the writer reports a failing disk.
-                let _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+                let frames =
+                    connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(2));
+                // SQLite syncs the file only when a checkpoint catches up with the log. Under load
+                // that is the writer's own, which would then wait for every page copied here.
+                let before = std::mem::replace(&mut copied, frames.unwrap_or(0));
+                if durable && copied != before {
+                    let _ = database.sync_data();
+                }
             }
         })?;
         Ok(Self { running: Some((stop, thread)) })

@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -55,6 +56,8 @@ impl From<rusqlite::Error> for FileError {
 /// database itself would drop SQLite's own locks.
 pub(super) struct Lock {
     _held: File,
+    /// For syncing. It must stay open until every connection has closed.
+    pub database: Arc<File>,
 }
 
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
@@ -164,7 +167,7 @@ pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(Lock, Connec
          PRAGMA journal_size_limit = 67108864",
     )?;
     SCHEMA.upgrade(&mut connection)?;
-    Ok((Lock { _held: held }, connection))
+    Ok((Lock { _held: held, database: Arc::new(File::open(path)?) }, connection))
 }
 
 pub(super) fn open_for_checkpoints(path: &Path, durable: bool) -> Result<Connection, FileError> {

@@ -58,7 +58,7 @@ impl Db {
             .build_unchecked(manager);
         Ok(Self {
             readers,
-            _checkpoints: checkpoint::Checkpoints::start(path, options.durable)?,
+            _checkpoints: checkpoint::Checkpoints::start(path, &lock, options.durable)?,
             writer: writer::Writer::start(connection, options.max_batch, metrics),
             path: path.to_owned(),
             _lock: lock,
