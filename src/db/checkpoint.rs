@@ -28,8 +28,11 @@ impl Checkpoints {
                 // SQLite syncs the file only when a checkpoint catches up with the log. Under load
                 // that is the writer's own, which would then wait for every page copied here.
                 let before = std::mem::replace(&mut copied, frames.unwrap_or(0));
-                if durable && copied != before {
-                    let _ = database.sync_data();
+                if durable
+                    && copied != before
+                    && let Err(error) = database.sync_data()
+                {
+                    log::error!("cannot sync the database: {error}");
                 }
             }
         })?;

@@ -23,6 +23,9 @@ pub use writer::{MAX_BATCH, Receipt};
 use crate::error::{Code, Result};
 use crate::metrics::Metrics;
 
+/// With no sync to share, a long batch only keeps the workers waiting for its first answers.
+const MAX_UNSYNCED_BATCH: usize = 16;
+
 #[derive(Clone, Copy)]
 pub struct Options {
     /// Whether a commit waits for the disk. Only a file that dies with its process may say no.
@@ -56,10 +59,11 @@ impl Db {
             .idle_timeout(None)
             .connection_timeout(Duration::from_secs(2))
             .build_unchecked(manager);
+        let most = if options.durable { MAX_BATCH } else { MAX_UNSYNCED_BATCH };
         Ok(Self {
             readers,
             _checkpoints: checkpoint::Checkpoints::start(path, &lock, options.durable)?,
-            writer: writer::Writer::start(connection, options.max_batch, metrics),
+            writer: writer::Writer::start(connection, options.max_batch.min(most), metrics),
             path: path.to_owned(),
             _lock: lock,
         })

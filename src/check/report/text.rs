@@ -79,7 +79,7 @@ impl Report<'_> {
         Ok(())
     }
 
-    pub(super) fn run_of(&self, write: &Write, scenario: Scenario) -> Option<&Run> {
+    fn run_of(&self, write: &Write, scenario: Scenario) -> Option<&Run> {
         let is_it = |(w, s): &(Write, Scenario)| w.number == write.number && *s == scenario;
         self.runs.iter().find(|run| run.case.as_ref().is_some_and(is_it))
     }
