@@ -92,9 +92,11 @@ def wiremock(folder: Path, answer: str) -> Stub:
 def prism(folder: Path, answer: str) -> Stub:
     """A document with one route and a static example."""
     content = {"application/json": {"example": json.loads(answer)}}
-    takes = {"requestBody": {"content": {"application/json": {}}}}
-    gives = {"responses": {"200": {"description": "", "content": content}}}
-    paths = {AUTHORIZE: {"post": takes | gives}}
+    operation = {
+        "requestBody": {"content": {"application/json": {}}},
+        "responses": {"200": {"description": "", "content": content}},
+    }
+    paths = {AUTHORIZE: {"post": operation}}
     document = folder / "prism.json"
     about = {"openapi": "3.0.0", "info": {"title": "", "version": "1"}}
     document.write_text(json.dumps(about | {"paths": paths}))
