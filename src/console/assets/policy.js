@@ -35,7 +35,8 @@ export function policyDialog({ agent_id, name, policy }) {
   const limitFor = (period) => policy.limits?.find((limit) => limit.period === period);
   const list = ([member, [label, whenEmpty]]) => {
     const placeholder = whenEmpty === null && policy[member] === null ? "Any" : "None";
-    return field(label, h("textarea", { name: member, placeholder }, policy[member]?.join("\n")));
+    const lines = policy[member]?.join("\n");
+    return field(label, h("textarea", { name: member, placeholder, rows: 3 }, lines));
   };
   const fields = [
     field(
