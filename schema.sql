@@ -16,9 +16,12 @@ CREATE TABLE installation (
     admin_key_hash BLOB NOT NULL,
     -- The Ed25519 seed that signs proofs.
     signing_seed   BLOB NOT NULL CHECK (length(signing_seed) = 32),
-    -- Counted up after a failed commit, to learn whether the disk takes writes again.
-    probes         INTEGER NOT NULL DEFAULT 0
+    -- Grows by one with each commit, which shows whether a write-ahead log is this file's own.
+    commits        INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- Filled and emptied after a failed commit, to learn whether the disk takes writes again.
+CREATE TABLE probe (filler BLOB NOT NULL) STRICT;
 
 CREATE TABLE organizations (
     id                    INTEGER PRIMARY KEY,
@@ -29,7 +32,8 @@ CREATE TABLE organizations (
     clock_floor           INTEGER NOT NULL,
     clock_offset_ms       INTEGER NOT NULL DEFAULT 0,
     clock_frozen          INTEGER NOT NULL DEFAULT 0,
-    -- Event sequences go on from here after a sandbox reset, so that open streams miss nothing.
+    -- How many event sequences are not in the log: forgotten by a sandbox reset, or skipped by a
+    -- restore. None is used again, so that open streams miss nothing.
     sequence_floor        INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
@@ -53,7 +57,8 @@ CREATE INDEX credentials_by_organization ON credentials (organization_id);
 CREATE TABLE idempotency_keys (
     id              INTEGER PRIMARY KEY, -- the request that was answered
     organization_id INTEGER NOT NULL REFERENCES organizations,
-    dialect         TEXT NOT NULL CHECK (dialect IN ('q', 'd')), -- Quattrino or Delivr
+    -- Quattrino's, Delivr's, or Quattrino's as the owner speaks it.
+    dialect         TEXT NOT NULL CHECK (dialect = 'q' OR dialect = 'd' OR dialect = 'o'),
     key             TEXT NOT NULL,
     fingerprint     BLOB NOT NULL, -- a version byte, then SHA-256
     subject_id      INTEGER,       -- what the request made or changed
@@ -63,6 +68,8 @@ CREATE TABLE idempotency_keys (
     -- An answer that is word for word its event's data is stored once, in the event.
     body            TEXT,
     event_id        INTEGER,
+    -- Format 1 stored a quoted key with its backslashes, and the owner's keys among the agents'.
+    from_format_1   INTEGER NOT NULL DEFAULT 0,
     CHECK ((body IS NULL) <> (event_id IS NULL)),
     UNIQUE (organization_id, dialect, key)
 ) STRICT;
@@ -179,10 +186,11 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_question ON answers (question);
 CREATE INDEX answers_by_expiry ON answers (organization_id, expires_at);
 
--- The running totals of a budget (an agent or a grant), so that no decision sums over history.
--- Time only moves forward, so only the periods that contain `day` are kept.
+-- The running totals of a budget (an agent or a grant) in one currency, so that no decision sums
+-- over history. Time only moves forward, so only the periods that contain `day` are kept.
 CREATE TABLE ledgers (
-    budget_id        INTEGER PRIMARY KEY,
+    budget_id        INTEGER NOT NULL,
+    currency         TEXT NOT NULL,
     organization_id  INTEGER NOT NULL REFERENCES organizations,
     released_through INTEGER NOT NULL, -- reservations that expired by then are out of the totals
     next_expiry      INTEGER,          -- no reservation expires earlier
@@ -194,19 +202,21 @@ CREATE TABLE ledgers (
     month_reserved   INTEGER NOT NULL CHECK (month_reserved >= 0),
     month_spent      INTEGER NOT NULL CHECK (month_spent >= 0),
     total_reserved   INTEGER NOT NULL CHECK (total_reserved >= 0),
-    total_spent      INTEGER NOT NULL CHECK (total_spent >= 0)
-) STRICT;
+    total_spent      INTEGER NOT NULL CHECK (total_spent >= 0),
+    PRIMARY KEY (budget_id, currency)
+) STRICT, WITHOUT ROWID;
 
 -- Reserved money, added up by the moment it expires. Expiry frees money from these few rows,
 -- without visiting the authorizations behind them.
 CREATE TABLE reservations (
     budget_id       INTEGER NOT NULL,
+    currency        TEXT NOT NULL,
     expires_at      INTEGER NOT NULL,
     bound_day       INTEGER NOT NULL,
     charged         INTEGER NOT NULL,
     organization_id INTEGER NOT NULL REFERENCES organizations,
     amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
-    PRIMARY KEY (budget_id, expires_at, bound_day, charged)
+    PRIMARY KEY (budget_id, currency, expires_at, bound_day, charged)
 ) STRICT, WITHOUT ROWID;
 
 --------------------------------------------------------------------------------------------------
@@ -224,18 +234,31 @@ CREATE TABLE signals (
 ) STRICT;
 CREATE INDEX signals_by_organization ON signals (organization_id);
 
--- An agent's authorized purchases at one merchant. Each row carries a running sum, so the sum over
--- any 24 hours is the difference of two rows.
+-- What each purchase adds to its agent's last 24 hours at its merchant: its amount while it is
+-- active, and afterwards what was spent on it.
 CREATE TABLE parts (
+    authorization_id INTEGER PRIMARY KEY,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
     agent_id         INTEGER NOT NULL,
     merchant         TEXT NOT NULL, -- folded
-    made_at          INTEGER NOT NULL,
-    authorization_id INTEGER NOT NULL,
-    organization_id  INTEGER NOT NULL REFERENCES organizations,
-    before_minor     INTEGER NOT NULL,
-    after_minor      INTEGER NOT NULL,
-    signal_id        INTEGER,
-    PRIMARY KEY (agent_id, merchant, made_at, authorization_id)
+    currency         TEXT NOT NULL,
+    made_at          INTEGER NOT NULL, -- when it became active
+    counts_until     INTEGER NOT NULL,
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor >= 0)
+) STRICT;
+CREATE INDEX parts_by_end ON parts (agent_id, merchant, currency, counts_until, amount_minor);
+
+-- The sum of the parts that still counted at `as_of`. A decision takes off those that have ended
+-- since, and visits no others.
+CREATE TABLE part_sums (
+    agent_id        INTEGER NOT NULL,
+    merchant        TEXT NOT NULL, -- folded
+    currency        TEXT NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    as_of           INTEGER NOT NULL,
+    amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
+    signal_id       INTEGER, -- the latest signal that these parts raised
+    PRIMARY KEY (agent_id, merchant, currency)
 ) STRICT, WITHOUT ROWID;
 
 -- The latest denial of an amount at a merchant, and the words that it was asked in.
@@ -292,7 +315,8 @@ CREATE TABLE events (
     sequence        INTEGER NOT NULL,
     type            TEXT NOT NULL,
     subject_id      INTEGER NOT NULL,
-    audience        INTEGER, -- who sees it besides the owner: an agent's id, or 0 for the merchant
+    -- Who sees it besides the owner: an agent's id, 0 for the merchant, or -1 for everyone.
+    audience        INTEGER,
     created_at      INTEGER NOT NULL,
     data            TEXT NOT NULL, -- JSON
     UNIQUE (organization_id, sequence)
@@ -306,7 +330,9 @@ CREATE TABLE webhooks (
     secret          BLOB NOT NULL, -- needed to sign, so it cannot be a hash
     types           TEXT,          -- JSON; NULL: every type
     cursor          INTEGER NOT NULL, -- every event up to this sequence has had its first attempt
-    created_at      INTEGER NOT NULL
+    created_at      INTEGER NOT NULL,
+    disabled_at     INTEGER, -- when the receiver answered 410
+    paused_until    INTEGER  -- the end of the wait that the receiver asked for
 ) STRICT;
 CREATE INDEX webhooks_by_organization ON webhooks (organization_id);
 

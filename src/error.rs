@@ -52,7 +52,7 @@ codes! {
     OutcomeAlreadyRecorded 409 "outcome_already_recorded"
         "This authorization already has its outcome. Read it with GET /authorizations/{id}.",
     AuthorizationExpired 409 "authorization_expired"
-        "This authorization has expired. Authorize again with a new key.",
+        "This authorization has expired. If you paid, report it with \"late\": true.",
     AuthorizationNotActive 409 "authorization_not_active" "The authorization is not active.",
     AuthorizationNotPending 409 "authorization_not_pending"
         "The authorization is not waiting for this ruling.",
@@ -66,6 +66,8 @@ codes! {
     GrantInactive 409 "grant_inactive" "The parent budget is revoked or has expired.",
     LastOwnerKey 409 "last_owner_key" "The last owner key cannot be revoked. Make another first.",
     CapacityReached 409 "capacity_reached" "There are as many of these as semel allows.",
+    EventNotInLog 409 "event_not_in_log"
+        "The log has not reached this Last-Event-ID, so it was put back to an earlier state.",
     PayloadTooLarge 413 "payload_too_large" "The body is larger than 256 KiB.",
     UnsupportedMediaType 415 "unsupported_media_type"
         "Send the body with Content-Type: application/json.",
@@ -148,6 +150,11 @@ impl Error {
     pub fn retry_after_seconds(&self) -> i64 {
         self.details.get("retry_after_seconds").and_then(Value::as_i64).unwrap_or(1)
     }
+}
+
+/// Something that the books must never break. If it is broken, the write fails and is rolled back.
+pub fn invariant(holds: bool, broken: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Code::Internal.caused_by(broken())) }
 }
 
 impl fmt::Display for Error {

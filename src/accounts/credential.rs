@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::Row;
@@ -15,7 +16,7 @@ use crate::value::id::{self, AgentId, CredentialId, OrganizationId};
 use crate::value::{Timestamp, choice};
 
 const MAX_LIVE_CREDENTIALS: usize = 10_000;
-const RATE_WINDOW_SECONDS: i64 = 60;
+const RATE_WINDOW: Duration = Duration::from_secs(60);
 
 choice! {
     Role {
@@ -54,6 +55,7 @@ impl Actor {
 
 /// A live credential. Its rate window lives here, so there are never more windows than keys.
 pub struct Credential {
+    id: CredentialId,
     pub organization: Arc<Organization>,
     pub actor: Actor,
     revoked: AtomicBool,
@@ -62,21 +64,28 @@ pub struct Credential {
 
 #[derive(Default)]
 struct RateWindow {
-    closes_at: Timestamp,
+    /// On the uptime of the organization's clock.
+    closes_at: Duration,
     epoch: u64,
     requests: i64,
 }
 
 impl Credential {
-    pub(super) fn new(organization: Arc<Organization>, actor: Actor) -> Self {
-        Self { organization, actor, revoked: AtomicBool::new(false), window: Mutex::default() }
+    pub(super) fn new(id: CredentialId, organization: Arc<Organization>, actor: Actor) -> Self {
+        Self { id, organization, actor, revoked: AtomicBool::new(false), window: Mutex::default() }
     }
 
     pub fn scope<'a>(&'a self, tx: &'a Tx<'a>) -> Scope<'a> {
         self.organization.scope(tx, self.actor)
     }
 
-    /// Whether it was revoked after a request had come in with it.
+    /// Asks the transaction, which also knows of a revocation earlier in its own batch.
+    pub fn ensure_live(&self, tx: &Tx) -> Result<()> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM credentials WHERE id = ? AND revoked_at IS NULL)";
+        if tx.value(sql, [self.id])? { Ok(()) } else { Err(Code::Unauthorized.into()) }
+    }
+
+    /// Whether its revocation has committed since a request came in with it.
     pub fn is_revoked(&self) -> bool {
         self.revoked.load(SeqCst)
     }
@@ -91,16 +100,15 @@ impl Credential {
     pub fn admit(&self) -> Result<()> {
         let limit = self.organization.settings.rate_limit_per_minute;
         let Some(limit) = limit.filter(|_| self.actor != Actor::Owner) else { return Ok(()) };
-        let (now, epoch) = (self.organization.clock.now(), self.organization.epoch());
+        let epoch = self.organization.epoch();
         let mut window = self.window.lock();
+        let now = self.organization.clock.uptime();
         if now >= window.closes_at || epoch != window.epoch {
-            let closes_at = now.plus_seconds(RATE_WINDOW_SECONDS);
-            *window = RateWindow { closes_at, epoch, requests: 0 };
+            *window = RateWindow { closes_at: now + RATE_WINDOW, epoch, requests: 0 };
         }
         if window.requests == limit {
-            let wait_seconds = (window.closes_at.0 - now.0 + 999) / 1000;
-            let refusal = Error::from(Code::RateLimited);
-            return Err(refusal.retry_after(wait_seconds.min(RATE_WINDOW_SECONDS)));
+            let wait_seconds = (window.closes_at - now).as_secs_f64().ceil() as i64;
+            return Err(Error::from(Code::RateLimited).retry_after(wait_seconds));
         }
         window.requests += 1;
         Ok(())
@@ -145,7 +153,8 @@ pub fn issue(
          VALUES (?, ?, ?, ?, ?, ?)",
         (credential_id, scope.org, role, agent_id, hash, scope.now),
     )?;
-    directory.add_credential(scope, hash, Credential::new(scope.organization.clone(), actor));
+    let credential = Credential::new(credential_id, scope.organization.clone(), actor);
+    directory.add_credential(scope, hash, credential);
     Ok(Record { credential_id, role, agent_id, created_at: scope.now, revoked_at: None })
 }
 

@@ -45,11 +45,11 @@ impl Directory {
             .map(|organization| (organization.id, Arc::new(organization)))
             .collect();
         let credentials = tx.all(
-            "SELECT key_hash, organization_id, role, agent_id FROM credentials
+            "SELECT id, key_hash, organization_id, role, agent_id FROM credentials
              WHERE revoked_at IS NULL",
             [],
             |row| {
-                let (hash, organization, role, agent) = row.try_into()?;
+                let (id, hash, organization, role, agent) = row.try_into()?;
                 let actor = match (role, agent) {
                     (_, Some(agent)) => Actor::Agent(agent),
                     (Role::Owner, None) => Actor::Owner,
@@ -58,7 +58,7 @@ impl Directory {
                 let organization = organizations
                     .get::<OrganizationId>(&organization)
                     .ok_or_else(|| Error::not_found("organization"))?;
-                Ok((hash, Arc::new(Credential::new(organization.clone(), actor))))
+                Ok((hash, Arc::new(Credential::new(id, organization.clone(), actor))))
             },
         )?;
         Ok(Arc::new(Self {

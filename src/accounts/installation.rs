@@ -29,11 +29,6 @@ pub fn signing_seed(tx: &Tx) -> Result<[u8; 32]> {
     tx.value("SELECT signing_seed FROM installation", [])
 }
 
-/// A write that means nothing, to learn whether the disk takes writes again.
-pub fn touch(tx: &Tx) -> Result<()> {
-    tx.run("UPDATE installation SET probes = probes + 1", []).map(drop)
-}
-
 pub fn replace_admin_key(tx: &Tx) -> Result<String> {
     let admin_key = key::for_admin();
     tx.run("UPDATE installation SET admin_key_hash = ?", [key::hash(&admin_key)])?;

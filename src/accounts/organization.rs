@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
 use jiff::tz::TimeZone;
 use rusqlite::Row;
@@ -71,6 +71,8 @@ pub struct Organization {
     /// Signalled after each commit that appended an event.
     pub news: watch::Sender<()>,
     epoch: AtomicU64,
+    /// The second, since 1970, at which [`Scope::keep_time`] last stored the clock.
+    kept_second: AtomicI64,
 }
 
 impl Organization {
@@ -105,7 +107,7 @@ impl Organization {
 
     fn new(id: OrganizationId, settings: Settings, in_sandbox: bool, clock: Reading) -> Self {
         let (clock, news) = (Clock::resume(clock), watch::Sender::new(()));
-        Self { id, settings, in_sandbox, clock, news, epoch: AtomicU64::new(0) }
+        Self { id, settings, in_sandbox, clock, news, epoch: 0.into(), kept_second: 0.into() }
     }
 
     /// How often the organization has been reset. A request belongs to the epoch it arrived in,
@@ -137,6 +139,18 @@ impl Scope<'_> {
     /// The same transaction and moment, with another's view.
     pub fn acting_as(&self, actor: Actor) -> Self {
         Self { actor, ..*self }
+    }
+
+    /// Stores the clock once a second. Every period begins on a whole second, so a restart with
+    /// the machine's clock set back cannot return to a period that the books have left.
+    pub fn keep_time(&self) -> Result<()> {
+        let second = self.now.seconds();
+        if self.organization.kept_second.load(SeqCst) == second {
+            return Ok(());
+        }
+        let organization = self.organization.clone();
+        self.on_commit(move || organization.kept_second.store(second, SeqCst));
+        self.save_clock()
     }
 
     /// Stores the clock, so that after a restart it reads no earlier than it does now.

@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use crate::db::Tx;
 use crate::error::Result;
-use crate::spend;
+use crate::{delivery, events, spend};
 
 /// Each query gives one line for each thing that is wrong.
-const CHECKS: [(&str, &str); 6] = [
+const CHECKS: [(&str, &str); 7] = [
     ("pages and indexes", "SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'"),
     (
         "references",
@@ -15,25 +15,30 @@ const CHECKS: [(&str, &str); 6] = [
          FROM pragma_foreign_key_check",
     ),
     (
-        "outcomes",
-        "SELECT printf('auth_%016x is %s with %d spent, but its outcome is %s', id, a.status,
-                       spent_minor, coalesce(o.status || ' with ' || amount_minor, 'missing'))
-         FROM authorizations a LEFT JOIN outcomes o ON authorization_id = id
-         WHERE (a.status = 'consumed') <> (o.status IS NOT NULL)
-            OR (reconciled_at IS NULL AND CASE
-                    WHEN o.status = 'succeeded' THEN spent_minor <> amount_minor
-                    WHEN charged THEN spent_minor NOT IN (0, terms ->> 'amount_minor')
-                    ELSE spent_minor <> 0 END)",
-    ),
-    (
         "reservations",
         "SELECT printf('budget %016x: %d is stored as reserved, but its reservations make %d',
                        budget_id, total_reserved, held)
          FROM (SELECT budget_id, total_reserved,
                       (SELECT coalesce(sum(amount_minor), 0) FROM reservations r
-                       WHERE r.budget_id = l.budget_id) AS held
+                       WHERE r.budget_id = l.budget_id AND r.currency = l.currency) AS held
                FROM ledgers l)
          WHERE total_reserved <> held",
+    ),
+    (
+        "recent purchases",
+        "SELECT printf('agt_%016x: %d is stored as its last day at one merchant, but its parts make %d',
+                       agent_id, amount_minor, parts_minor)
+         FROM (SELECT agent_id, amount_minor,
+                      (SELECT coalesce(sum(amount_minor), 0) FROM parts
+                       WHERE agent_id = s.agent_id AND merchant = s.merchant
+                         AND currency = s.currency AND counts_until > s.as_of) AS parts_minor
+               FROM part_sums s)
+         WHERE amount_minor <> parts_minor",
+    ),
+    (
+        "the form of stored answers",
+        "SELECT printf('the stored answer to req_%016x cannot be read', id) FROM idempotency_keys
+         WHERE length(fingerprint) <> 33 OR body IS NOT NULL AND NOT json_valid(body)",
     ),
     (
         "stored answers",
@@ -57,8 +62,14 @@ const CHECKS: [(&str, &str); 6] = [
     ),
 ];
 
+type Reading = fn(&Tx, &mut dyn FnMut(String)) -> Result<()>;
+
+/// Each reads a module's rows as the server would.
+const READINGS: [(&str, Reading); 3] =
+    [("event data", events::audit), ("orders", delivery::audit), ("totals", spend::audit)];
+
 /// How many times [`run`] calls `begins`.
-pub const STEPS: usize = CHECKS.len() + 1;
+pub const STEPS: usize = CHECKS.len() + READINGS.len();
 
 /// Tells `begins` of each step, and `differs` of each thing that is wrong.
 pub fn run(
@@ -73,6 +84,8 @@ pub fn run(
             Ok(ControlFlow::Continue(()))
         })?;
     }
-    begins("totals");
-    spend::audit::compare_totals(tx, differs)
+    READINGS.into_iter().try_for_each(|(step, read)| {
+        begins(step);
+        read(tx, &mut differs)
+    })
 }

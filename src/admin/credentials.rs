@@ -46,17 +46,24 @@ struct CredentialWithKey {
 
 pub fn routes() -> [Route; 3] {
     [
-        Route::new("POST /api/v1/credentials", "Issue a key", &[Owner], issue)
+        Route::new("POST /api/v1/credentials", "issue_key", "Issue a key", &[Owner], issue)
             .explained("A retry under an agent's new key replays what its old key began.")
             .keyed(&OPTIONAL_KEY)
             .takes::<NewCredential>(r#"{"role": "merchant"}"#)
             .answers::<CredentialWithKey>(201)
             .refuses(&[Code::NotFound, Code::AgentRevoked, Code::CapacityReached]),
-        Route::new("GET /api/v1/credentials", "List keys", &[Owner], list).pages::<Record>(),
-        Route::new("DELETE /api/v1/credentials/{id}", "Revoke a key", &[Owner], revoke)
-            .keyed(&OPTIONAL_KEY)
-            .answers::<Record>(200)
-            .refuses(&[Code::LastOwnerKey]),
+        Route::new("GET /api/v1/credentials", "list_keys", "List keys", &[Owner], list)
+            .pages::<Record>(),
+        Route::new(
+            "DELETE /api/v1/credentials/{id}",
+            "revoke_key",
+            "Revoke a key",
+            &[Owner],
+            revoke,
+        )
+        .keyed(&OPTIONAL_KEY)
+        .answers::<Record>(200)
+        .refuses(&[Code::LastOwnerKey]),
     ]
 }
 

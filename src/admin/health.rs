@@ -35,13 +35,14 @@ struct Health {
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("GET /livez", "Is it alive", &[], live).answers::<Health>(200),
-        Route::new("GET /readyz", "Is it ready", &[], ready)
-            .explained("503 while it drains, and while its file cannot be read or written.")
+        Route::new("GET /livez", "is_it_alive", "Is it alive", &[], live).answers::<Health>(200),
+        Route::new("GET /readyz", "is_it_ready", "Is it ready", &[], ready)
+            .explained("503 while it drains, and while its file or its disk fails or is full.")
             .answers::<Health>(200)
             .refuses(&[Code::Unavailable]),
-        Route::new("GET /metrics", "Get metrics", &[Admin], metrics).answers_media(PROMETHEUS_TEXT),
-        Route::new("GET /openapi.json", "Get this document", &[], document)
+        Route::new("GET /metrics", "get_metrics", "Get metrics", &[Admin], metrics)
+            .answers_media(PROMETHEUS_TEXT),
+        Route::new("GET /openapi.json", "get_this_document", "Get this document", &[], document)
             .answers_media("application/json"),
     ]
     .into_iter()
@@ -58,10 +59,7 @@ async fn ready(call: &Call) -> Result<Reply> {
         return Err(Code::Unavailable.because("The server is shutting down."));
     }
     db.read(installation::purpose).map_err(|error| Code::Unavailable.caused_by(error))?;
-    // A balancer sends no writes to a server that is not ready, so only this can show a recovery.
-    if !db.is_writable() {
-        db.write(installation::touch).await?;
-    }
+    db.ensure_ready().await?;
     live(call).await
 }
 

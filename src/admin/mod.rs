@@ -4,6 +4,7 @@ pub mod audit;
 mod credentials;
 mod health;
 pub mod organizations;
+pub mod recovery;
 
 pub use health::{ApiDocument, routes as health_routes};
 

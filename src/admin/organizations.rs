@@ -11,7 +11,7 @@ use crate::db::Tx;
 use crate::error::{Code, Result};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::Answer;
-use crate::spend::{self, Policy, Service};
+use crate::spend::{self, Policy, Service, Warning, warn_of_currency};
 use crate::value::id::{AgentId, OrganizationId};
 use crate::value::{Amount, Name, Timestamp, json, whole_number};
 
@@ -79,13 +79,26 @@ struct Profile<'a> {
 
 pub(super) fn routes() -> [Route; 2] {
     [
-        Route::new("POST /admin/organizations", "Make an organization", &[Admin], create)
-            .explained("Organizations share nothing, so each test can have its own.")
-            .takes::<NewOrganization>(r#"{"name": "Acme", "time_zone": "Europe/Oslo"}"#)
-            .answers::<Founded>(201)
-            .refuses(&[Code::CapacityReached]),
-        Route::new("GET /api/v1/organization", "Get the organization", &[Owner], get)
-            .answers::<Profile>(200),
+        Route::new(
+            "POST /admin/organizations",
+            "make_organization",
+            "Make an organization",
+            &[Admin],
+            create,
+        )
+        .explained("Organizations share nothing, so each test can have its own.")
+        .takes::<NewOrganization>(r#"{"name": "Acme", "time_zone": "Europe/Oslo"}"#)
+        .answers::<Founded>(201)
+        .may_list::<Warning>("warnings")
+        .refuses(&[Code::CapacityReached]),
+        Route::new(
+            "GET /api/v1/organization",
+            "get_organization",
+            "Get the organization",
+            &[Owner],
+            get,
+        )
+        .answers::<Profile>(200),
     ]
 }
 
@@ -118,9 +131,11 @@ pub fn found(
 }
 
 async fn create(call: &Call) -> Result<Reply> {
-    let (new, directory) = (call.body()?, call.context.directory.clone());
+    let new: NewOrganization = call.body()?;
+    let currency = new.policy.as_ref().map(|policy| policy.currency.clone()).unwrap_or_default();
+    let directory = call.context.directory.clone();
     let founded = call.context.db.write(move |tx| found(tx, &directory, new, Keys::random));
-    Ok(Answer::created(&founded.await?)?.into())
+    Ok(warn_of_currency(Answer::created(&founded.await?)?, "policy.currency", &currency).into())
 }
 
 async fn get(call: &Call) -> Result<Reply> {

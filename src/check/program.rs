@@ -15,6 +15,22 @@ use rustix::process::{Pid, Signal, kill_process_group};
 /// How much of the end of its output is kept.
 const TAIL_BYTES: usize = 2000;
 
+/// Programs differ in which of these they read.
+const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
+
+/// Loopback, and whatever the user already keeps from a proxy. A proxy cannot reach the sandbox.
+fn unproxied_hosts() -> String {
+    let mut lists = Vec::from_iter(NO_PROXY.iter().filter_map(|name| std::env::var(name).ok()));
+    // `*` stands for every host only where it stands alone.
+    if lists.iter().any(|list| list.trim() == "*") {
+        return "*".to_owned();
+    }
+    lists.retain(|list| !list.is_empty());
+    lists.dedup();
+    lists.push("127.0.0.1,localhost".to_owned());
+    lists.join(",")
+}
+
 pub struct Program {
     child: Child,
     tail: Arc<Mutex<VecDeque<u8>>>,
@@ -28,6 +44,7 @@ impl Program {
         let (mut output, writer) = io::pipe()?;
         let child = Command::new(program)
             .args(arguments)
+            .envs(NO_PROXY.map(|name| (name, unproxied_hosts())))
             .envs(environment.iter().cloned())
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)

@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Outcome {
     };
     // The programs run in groups of their own, so a signal reaches them only through the check.
     let endings = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
-    let (signals, interrupted) = (Signals::catch(&endings)?, options.interrupted.clone());
+    let (mut signals, interrupted) = (Signals::catch(&endings)?, options.interrupted.clone());
     std::thread::spawn(move || {
         signals.wait();
         interrupted.store(true, SeqCst);

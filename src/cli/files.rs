@@ -1,4 +1,5 @@
-//! The commands that work on a file: `init`, `backup`, `verify` and `admin-key`.
+//! The commands that work on a file: `init`, `backup`, `restore`, `verify`, `admin-key` and
+//! `reset-clock`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,10 +10,12 @@ use serde_json::{Value, json};
 
 use super::signals::Signals;
 use super::{Outcome, print};
-use crate::admin::audit;
+use crate::accounts::installation;
 use crate::admin::organizations::{Founded, Keys};
-use crate::db::{FileError, file};
+use crate::admin::{audit, recovery};
+use crate::db::{FileError, Source};
 use crate::server::{StartError, database};
+use crate::value::Timestamp;
 
 /// How many differences `verify` spells out. It counts the rest.
 const MAX_SHOWN: usize = 100;
@@ -41,6 +44,14 @@ pub struct BackupArgs {
     out: PathBuf,
 }
 
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    #[command(flatten)]
+    file: File,
+    /// The copy to restore, which is left as it is
+    backup: PathBuf,
+}
+
 fn about(path: &Path) -> impl Fn(FileError) -> StartError {
     |error| StartError::File(path.to_owned(), error)
 }
@@ -60,16 +71,53 @@ pub fn init(InitArgs { file, .. }: &InitArgs) -> Outcome {
 }
 
 pub fn admin_key(file: &File) -> Outcome {
-    print(database::replace_admin_key(&file.db)?)
+    print(database::write_offline(&file.db, installation::replace_admin_key)?)
+}
+
+pub fn reset_clock(File { db }: &File) -> Outcome {
+    let count = database::write_offline(db, recovery::reset_clocks)?;
+    let (db, now) = (db.display(), Timestamp::wall());
+    match count {
+        0 => print(format_args!("No clock in {db} is ahead of the machine's, at {now}.")),
+        1 => print(format_args!("Set the clock of one organization in {db} back to {now}.")),
+        _ => print(format_args!("Set the clocks of {count} organizations in {db} back to {now}.")),
+    }
 }
 
 pub fn backup(BackupArgs { file, out }: &BackupArgs) -> Outcome {
     let _signals = Signals::catch(&[])?;
-    file::Source::open(&file.db).map_err(about(&file.db))?.copy_to(out).map_err(about(out))?;
+    Source::open(&file.db).map_err(about(&file.db))?.copy_to(out).map_err(about(out))?;
     print(format_args!("Copied {} to {}.", file.db.display(), out.display()))
 }
 
+pub fn restore(RestoreArgs { file: File { db }, backup }: &RestoreArgs) -> Outcome {
+    let _signals = Signals::catch(&[])?;
+    let source = Source::open(backup).map_err(about(backup))?;
+    if !is_sound(&source, backup)? {
+        return Err(
+            format!("{} is left as it is, since the backup is damaged", db.display()).into()
+        );
+    }
+    let aside = source.restore_to(db, recovery::mark_restored).map_err(about(db))?;
+    print(format_args!("Restored {} from {}.", db.display(), backup.display()))?;
+    match aside {
+        Some(folder) => {
+            print(format_args!("The files that were there are in {}.", folder.display()))
+        }
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
 pub fn verify(File { db }: &File) -> Outcome {
+    if is_sound(&Source::open(db).map_err(about(db))?, db)? {
+        print(format_args!("{} is sound.", db.display()))
+    } else {
+        Ok(ExitCode::FAILURE)
+    }
+}
+
+/// Audits a file, and prints what is wrong with it.
+fn is_sound(source: &Source, db: &Path) -> Result<bool, Box<dyn std::error::Error>> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} step {pos} of {len}: {msg}")?;
     let progress = ProgressBar::new(audit::STEPS as u64).with_style(style);
     progress.enable_steady_tick(Duration::from_millis(100));
@@ -88,15 +136,11 @@ pub fn verify(File { db }: &File) -> Outcome {
             shown += &(line + "\n");
         }
     };
-    let audited = file::inspect(db, |tx| audit::run(tx, begins, differs));
+    let audited = source.inspect(|tx| audit::run(tx, begins, differs));
     progress.finish_and_clear();
     if count > 0 {
         print(format_args!("{shown}{} is damaged: {count} found.", db.display()))?;
     }
     audited.map_err(about(db))?;
-    if count > 0 {
-        Ok(ExitCode::FAILURE)
-    } else {
-        print(format_args!("{} is sound.", db.display()))
-    }
+    Ok(count == 0)
 }

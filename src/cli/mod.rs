@@ -42,10 +42,15 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Copy a database, also while it is served
     Backup(files::BackupArgs),
+    /// Put a backup in a database's place, with the server stopped
+    Restore(files::RestoreArgs),
     /// Check a database's pages and its books, also while it is served
     Verify(files::File),
     /// Replace a lost admin key, with the server stopped
     AdminKey(files::File),
+    /// Bring a database back to the present after the machine's clock ran ahead, with the server
+    /// stopped
+    ResetClock(files::File),
     /// Exit with 0 if the server at a URL is ready
     Probe(probe::Args),
     /// Print the OpenAPI document
@@ -60,9 +65,11 @@ pub fn main() -> ExitCode {
         Command::Init(args) => files::init(&args),
         Command::Serve(args) => serve::serve(args),
         Command::Backup(args) => files::backup(&args),
+        Command::Restore(args) => files::restore(&args),
         Command::Verify(file) => files::verify(&file),
         Command::AdminKey(file) => files::admin_key(&file),
-        Command::Probe(args) => probe::run(&args),
+        Command::ResetClock(file) => files::reset_clock(&file),
+        Command::Probe(args) => probe::run(args),
         Command::Openapi => {
             print(format_args!("{:#}", openapi::document(&server::routes(Purpose::Sandbox))))
         }

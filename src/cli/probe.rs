@@ -7,15 +7,23 @@ use ureq::Agent;
 use ureq::tls::TlsConfig;
 
 use super::Outcome;
+use super::serve::DEFAULT_LISTEN;
+use crate::server::{local_url, resolve};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's root
-    #[arg(default_value = "http://127.0.0.1:4747")]
-    url: String,
+    /// The server's root [default: where SEMEL_LISTEN and SEMEL_TLS_CERT make a server listen]
+    url: Option<String>,
 }
 
-pub fn run(Args { url }: &Args) -> Outcome {
+fn url_from_environment() -> Result<String, String> {
+    let listen = std::env::var("SEMEL_LISTEN").unwrap_or_else(|_| DEFAULT_LISTEN.to_owned());
+    let address = resolve(&listen).map_err(|error| format!("SEMEL_LISTEN={listen}: {error}"))?;
+    Ok(local_url(address, std::env::var_os("SEMEL_TLS_CERT").is_some()))
+}
+
+pub fn run(Args { url }: Args) -> Outcome {
+    let url = url.map_or_else(url_from_environment, Ok)?;
     // A probe on loopback cannot match the certificate's name, and it sends nothing secret.
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(crate::http::tls::provider())

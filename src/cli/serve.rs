@@ -1,5 +1,6 @@
 //! `semel sandbox` and `semel serve`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -17,7 +18,9 @@ use crate::accounts::{Role, key};
 use crate::admin::organizations::{Founded, Keys};
 use crate::db::MAX_BATCH;
 use crate::events::webhooks::Reach;
-use crate::server::{Config, Server};
+use crate::server::{Certificate, Config, Server};
+
+pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4747";
 
 #[derive(clap::Args)]
 pub struct SandboxArgs {
@@ -39,7 +42,7 @@ pub struct ServeArgs {
 #[derive(clap::Args)]
 struct Listening {
     /// Port 0 picks a free one
-    #[arg(long, env = "SEMEL_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:4747")]
+    #[arg(long, env = "SEMEL_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
     listen: String,
     /// Once ready, print one line of JSON in place of the banner
     #[arg(long, env = "SEMEL_JSON", value_parser = BoolishValueParser::new())]
@@ -50,7 +53,7 @@ struct Listening {
     /// The form of the log on stderr
     #[arg(long, env = "SEMEL_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: logging::Format,
-    /// Serve HTTPS with this PEM certificate chain
+    /// Serve HTTPS with this PEM certificate chain, which SIGHUP reloads
     #[arg(long, env = "SEMEL_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
@@ -97,7 +100,13 @@ pub fn serve(args: ServeArgs) -> Outcome {
 fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
     logging::start(args.log_format, args.quiet);
     allow_many_connections();
-    let signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt()])?;
+    let hangup = SignalKind::hangup();
+    let mut signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt(), hangup])?;
+    let files = args.tls_cert.zip(args.tls_key);
+    let certificate = files.map(|(chain, key)| Certificate::load(chain, key)).transpose()?;
+    // A closing terminal sends SIGHUP too, and should not leave a sandbox on the port.
+    let ends_on_hangup =
+        purpose == Purpose::Sandbox && certificate.is_none() && std::io::stderr().is_terminal();
     // There is one writer, and more than a few workers only queue for it.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let is_trusted = args.allow_private_webhooks || purpose == Purpose::Sandbox;
@@ -107,7 +116,7 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
         listen: args.listen,
         workers: args.workers.unwrap_or(cores.min(4)),
         max_batch: args.max_batch,
-        tls: args.tls_cert.zip(args.tls_key),
+        tls: certificate.clone(),
         cors_origins: args.cors_origin,
         webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
     })?;
@@ -120,7 +129,13 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
             "semel is serving at {url}\n\n  Console  {url}/console\n  Try it   curl {url}/readyz\n"
         )),
     }?;
-    signals.wait();
+    while signals.wait() == hangup && !ends_on_hangup {
+        match certificate.as_deref().map(Certificate::reload) {
+            Some(Ok(())) => log::info!("reloaded the certificate"),
+            Some(Err(error)) => log::error!("{error}; the old certificate stays in use"),
+            None => log::info!("there is no certificate to reload"),
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,6 +1,7 @@
-//! The signals that ask a command to end.
+//! The signals that ask a command to end, or to reload.
 
 use std::io;
+use std::task::Poll;
 
 use rustix::process::Signal;
 use tokio::runtime::{Builder, Runtime};
@@ -8,28 +9,28 @@ use tokio::signal::unix::{self, SignalKind};
 
 pub struct Signals {
     runtime: Runtime,
-    endings: Vec<unix::Signal>,
+    caught: Vec<(SignalKind, unix::Signal)>,
 }
 
 impl Signals {
-    /// From here on, none of `endings` kills the process.
-    pub fn catch(endings: &[SignalKind]) -> io::Result<Self> {
+    /// From here on, none of `kinds` kills the process.
+    pub fn catch(kinds: &[SignalKind]) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_io().build()?;
         let entered = runtime.enter();
         // A write past a limit on file size then fails like one to a full disk.
         let _ = unix::signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
-        let endings = endings.iter().copied().map(unix::signal).collect::<io::Result<_>>()?;
+        let caught = kinds.iter().map(|&kind| Ok((kind, unix::signal(kind)?)));
+        let caught = caught.collect::<io::Result<_>>()?;
         drop(entered);
-        Ok(Self { runtime, endings })
+        Ok(Self { runtime, caught })
     }
 
-    pub fn wait(mut self) {
+    /// Waits for the next one.
+    pub fn wait(&mut self) -> SignalKind {
         self.runtime.block_on(std::future::poll_fn(|context| {
-            let has_come = |signal: &mut unix::Signal| signal.poll_recv(context).is_ready();
-            match self.endings.iter_mut().any(has_come) {
-                true => std::task::Poll::Ready(()),
-                false => std::task::Poll::Pending,
-            }
-        }));
+            let come = (self.caught.iter_mut())
+                .find_map(|(kind, signal)| signal.poll_recv(context).is_ready().then_some(*kind));
+            come.map_or(Poll::Pending, Poll::Ready)
+        }))
     }
 }

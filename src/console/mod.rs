@@ -27,9 +27,16 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("GET /console", "Open the console", &[], page).answers_media(HTML),
-        Route::new("GET /console/{id}", "Get a file of the console", &[], asset)
-            .answers_media("*/*"),
+        Route::new("GET /console", "open_console", "Open the console", &[], page)
+            .answers_media(HTML),
+        Route::new(
+            "GET /console/{id}",
+            "get_file_of_console",
+            "Get a file of the console",
+            &[],
+            asset,
+        )
+        .answers_media("*/*"),
     ]
     .into_iter()
     .map(|route| route.tagged("Operating"))

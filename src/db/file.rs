@@ -1,22 +1,24 @@
-//! Making, opening, locking and copying the file. Every pragma is set here.
+//! Finding, opening and locking the file, and the pragmas that it is served with.
 
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::migrate::SCHEMA;
-use super::tx::{Tx, snapshot};
-use crate::error::{Error, Result};
+use super::pairing;
+use crate::error::Error;
 
 /// How long a write waits for another process's lock before it is answered with a 503.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Never creates a file, and never reads a path as a URI.
+/// What follows a database's name in the names of its files: itself, its log and the log's index.
+pub(super) const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
+
+/// Never creates a file.
 pub(super) const OPEN_FLAGS: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -29,14 +31,17 @@ pub enum FileError {
     Exists,
     #[error("has a leftover -wal file beside it, which belongs to another database; move it away")]
     LeftoverLog,
+    #[error(
+        "has a -wal file beside it that is not its own, and both are left as they are; \
+         put a backup in place with `semel restore`"
+    )]
+    ForeignLog,
     #[error("is in use by another semel process")]
     InUse,
     #[error("is not a semel database")]
     Foreign,
     #[error("has schema version {found}, newer than this semel knows ({known}); upgrade semel")]
     Newer { found: u32, known: u32 },
-    #[error("has the older schema version {0}; serving it once upgrades it")]
-    Older(u32),
     #[error("cannot be used: {0}")]
     Io(#[from] io::Error),
     #[error("cannot be used: {0}")]
@@ -52,109 +57,46 @@ impl From<rusqlite::Error> for FileError {
     }
 }
 
-/// Keeps a second server out. It locks a separate file, because closing any descriptor of the
-/// database itself would drop SQLite's own locks.
-pub(super) struct Lock {
-    _held: File,
-    /// For syncing. It must stay open until every connection has closed.
-    pub database: Arc<File>,
-}
-
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
-/// Makes a new database with the rows that `fill` writes.
-pub fn create<T>(
-    path: &Path,
-    durable: bool,
-    fill: impl FnOnce(&Tx) -> Result<T>,
-) -> Result<T, FileError> {
-    publish(path, durable, |draft| {
-        let mut connection = Connection::open_with_flags(draft, OPEN_FLAGS)?;
-        // The draft is thrown away on failure, and synced as a whole on success.
-        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
-        let transaction = connection.transaction()?;
-        SCHEMA.create(&transaction)?;
-        let made = fill(&Tx::new(&transaction))?;
-        transaction.commit()?;
-        Ok(made)
-    })
-}
-
-/// Runs `query` on one snapshot of the file, also while a server has it open.
-pub fn inspect<T>(path: &Path, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T, FileError> {
-    let (connection, version) = open(path)?;
-    if version < SCHEMA.version() {
-        return Err(FileError::Older(version));
-    }
-    configure_reader(&connection)?;
-    Ok(snapshot(&connection, query)?)
-}
-
-/// A database that is open for copying.
-pub struct Source(Connection);
-
-impl Source {
-    pub fn open(path: &Path) -> Result<Self, FileError> {
-        open(path).map(|(connection, _)| Self(connection))
-    }
-
-    /// Writes one snapshot to a new file, also while a server has the source open.
-    pub fn copy_to(&self, copy: &Path) -> Result<(), FileError> {
-        publish(copy, true, |draft| {
-            let name = draft.to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
-            self.0.execute("VACUUM INTO ?", [name])?;
-            Ok(())
-        })
-    }
-}
-
-/// Has `write` fill a draft that only its owner can read, then gives it the name `path`: the file
-/// appears whole or not at all, and never replaces another.
-fn publish<T>(
-    path: &Path,
-    durable: bool,
-    write: impl FnOnce(&Path) -> Result<T, FileError>,
-) -> Result<T, FileError> {
-    if path.exists() {
-        return Err(FileError::Exists);
-    }
-    if beside(path, "-wal").exists() {
-        return Err(FileError::LeftoverLog);
-    }
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    let opened_folder = File::open(folder)?;
-    let draft = tempfile::Builder::new().prefix(".semel-draft-").tempfile_in(folder)?;
-    let made = write(draft.path())?;
-    let sync = |file: &File| if durable { file.sync_all() } else { Ok(()) };
-    sync(draft.as_file())?;
-    draft.persist_noclobber(&path).map_err(|failure| failure.error)?;
-    sync(&opened_folder)?;
-    Ok(made)
-}
-
-/// Opens a file that is known to be semel's, and says which schema version it has.
-fn open(path: &Path) -> Result<(Connection, u32), FileError> {
+/// The absolute path of a file that is safe to open. SQLite would read a relative one that starts
+/// with `file:` as a URI.
+pub(super) fn locate(path: &Path) -> Result<PathBuf, FileError> {
     if !path.try_exists()? {
         return Err(FileError::Missing);
     }
+    let path = path.canonicalize()?;
+    pairing::ensure_own_log(&path)?;
+    Ok(path)
+}
+
+/// Opens a located file if it is semel's, and says which schema version it has.
+pub(super) fn open(path: &Path) -> Result<(Connection, u32), FileError> {
     let connection = Connection::open_with_flags(path, OPEN_FLAGS)?;
     configure(&connection)?;
     let version = SCHEMA.recognize(&connection)?;
     Ok((connection, version))
 }
 
-pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(Lock, Connection), FileError> {
-    let (mut connection, _) = open(path)?;
-    let held = File::create(beside(&path.canonicalize()?, ".lock"))?;
+/// Keeps a second server out until it is dropped. It locks a separate file, because closing any
+/// descriptor of the database itself would drop SQLite's own locks.
+pub(super) fn lock(path: &Path) -> Result<File, FileError> {
+    let held = File::create(beside(path, ".lock"))?;
     held.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => FileError::InUse,
         TryLockError::Error(error) => error.into(),
     })?;
+    Ok(held)
+}
+
+/// Gives the lock, and the writer's connection to the upgraded file.
+pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(File, Connection), FileError> {
+    let (mut connection, _) = open(path)?;
+    let lock = lock(path)?;
     set_durability(&connection, durable)?;
     // The checkpoint thread does most of the copying. The writer's own checkpoint, at about
     // 40 MB of log, finishes the job so that the log can start again from its beginning.
@@ -167,7 +109,7 @@ pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(Lock, Connec
          PRAGMA journal_size_limit = 67108864",
     )?;
     SCHEMA.upgrade(&mut connection)?;
-    Ok((Lock { _held: held, database: Arc::new(File::open(path)?) }, connection))
+    Ok((lock, connection))
 }
 
 pub(super) fn open_for_checkpoints(path: &Path, durable: bool) -> Result<Connection, FileError> {

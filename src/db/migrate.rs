@@ -13,7 +13,10 @@ pub(super) struct Schema {
     steps: &'static [&'static str],
 }
 
-pub(super) const SCHEMA: Schema = Schema { current: include_str!("../../schema.sql"), steps: &[] };
+pub(super) const SCHEMA: Schema = Schema {
+    current: include_str!("../../schema.sql"),
+    steps: &[include_str!("migrate/to_format_2.sql")],
+};
 
 impl Schema {
     pub fn version(&self) -> u32 {

@@ -2,22 +2,28 @@
 //! begins and commits transactions.
 
 mod checkpoint;
-pub mod file;
+mod copy;
+mod file;
+mod health;
 mod migrate;
 mod page;
+mod pairing;
 mod tx;
 mod writer;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use r2d2::Pool;
 use r2d2_sqlite::SqliteConnectionManager;
 
+pub use copy::{Source, create};
 pub use file::FileError;
 pub use page::{Page, Window};
-pub use tx::{Json, Tx};
+pub use tx::{Json, Tx, skip_damaged};
 pub use writer::{MAX_BATCH, Receipt};
 
 use crate::error::{Code, Result};
@@ -25,6 +31,9 @@ use crate::metrics::Metrics;
 
 /// With no sync to share, a long batch only keeps the workers waiting for its first answers.
 const MAX_UNSYNCED_BATCH: usize = 16;
+
+/// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
+const PROBE_BYTES: u32 = 256 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -41,14 +50,20 @@ pub struct Db {
     _checkpoints: checkpoint::Checkpoints,
     writer: writer::Writer,
     path: PathBuf,
-    _lock: file::Lock,
+    health: Arc<health::Health>,
+    /// For syncing. Closing it while a connection is open would drop SQLite's locks.
+    _database: Option<Arc<File>>,
+    _lock: File,
 }
 
 impl Db {
     /// Opens an existing file for serving, and brings it to the current schema.
     pub fn open(path: &Path, options: Options, metrics: Arc<Metrics>) -> Result<Self, FileError> {
-        let (lock, connection) = file::open_exclusive(path, options.durable)?;
-        let manager = SqliteConnectionManager::file(path)
+        let path = file::locate(path)?;
+        let (lock, connection) = file::open_exclusive(&path, options.durable)?;
+        let health = Arc::new(health::Health::of(&path)?);
+        let database = options.durable.then(|| File::open(&path).map(Arc::new)).transpose()?;
+        let manager = SqliteConnectionManager::file(&path)
             .with_flags(file::OPEN_FLAGS)
             .with_init(|connection| file::configure_reader(connection));
         let readers = Pool::builder()
@@ -60,11 +75,14 @@ impl Db {
             .connection_timeout(Duration::from_secs(2))
             .build_unchecked(manager);
         let most = if options.durable { MAX_BATCH } else { MAX_UNSYNCED_BATCH };
+        let max_batch = options.max_batch.min(most);
         Ok(Self {
             readers,
-            _checkpoints: checkpoint::Checkpoints::start(path, &lock, options.durable)?,
-            writer: writer::Writer::start(connection, options.max_batch.min(most), metrics),
-            path: path.to_owned(),
+            _checkpoints: checkpoint::Checkpoints::start(&path, database.clone(), health.clone())?,
+            writer: writer::Writer::start(connection, max_batch, health.clone(), metrics),
+            path,
+            health,
+            _database: database,
             _lock: lock,
         })
     }
@@ -84,9 +102,23 @@ impl Db {
         tx::snapshot(&connection, query)
     }
 
-    /// Whether the latest batch committed.
-    pub fn is_writable(&self) -> bool {
-        self.writer.is_healthy()
+    /// Fails once one of its files is known to have been removed or replaced.
+    pub fn ensure_attached(&self) -> Result<()> {
+        self.health.ensure_attached()
+    }
+
+    /// Fails while writes would be refused or lost, or could not be copied out of the log.
+    pub async fn ensure_ready(&self) -> Result<()> {
+        self.health.ensure_ready(&self.path)?;
+        // A balancer sends no writes to a server that is not ready, so only a probe can show that
+        // the disk has recovered.
+        if self.health.commit_failed.load(SeqCst) {
+            let fill = "REPLACE INTO probe (rowid, filler) VALUES (1, randomblob(?))";
+            self.write(move |tx| tx.run(fill, [PROBE_BYTES])).await?;
+            self.write(|tx| tx.run("DELETE FROM probe", [])).await?;
+            self.health.commit_failed.store(false, SeqCst);
+        }
+        Ok(())
     }
 
     /// The sizes of the file and of its write-ahead log.

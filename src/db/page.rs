@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use rusqlite::{Params, Row};
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 
-use super::Tx;
+use super::{Tx, skip_damaged};
 use crate::error::Result;
+use crate::value::json;
 
 /// A page ends early, with `has_more`, once it is this large.
 const MAX_PAGE_BYTES: usize = 4 << 20;
@@ -20,12 +20,14 @@ pub struct Window {
     pub limit: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Page {
-    data: Vec<Box<RawValue>>,
-    has_more: bool,
-    #[serde(skip)]
+    /// The JSON text of each item.
+    items: Vec<String>,
     bytes: usize,
+    has_more: bool,
+    /// How many damaged rows were left out.
+    unreadable_rows: usize,
 }
 
 impl Page {
@@ -40,14 +42,23 @@ impl Page {
     }
 
     fn add(&mut self, item: &impl Serialize, limit: usize) -> Result<ControlFlow<()>> {
-        if self.data.len() == limit || self.bytes >= MAX_PAGE_BYTES {
+        if self.items.len() == limit || self.bytes >= MAX_PAGE_BYTES {
             self.has_more = true;
             return Ok(ControlFlow::Break(()));
         }
-        let item = to_raw_value(item)?;
-        self.bytes += item.get().len();
-        self.data.push(item);
+        let item = serde_json::to_string(item)?;
+        self.bytes += item.len();
+        self.items.push(item);
         Ok(ControlFlow::Continue(()))
+    }
+
+    pub fn into_json(self) -> String {
+        let (items, has_more) = (self.items.join(","), self.has_more);
+        let mut page = format!(r#"{{"data":[{items}],"has_more":{has_more}}}"#);
+        if self.unreadable_rows > 0 {
+            json::append_member(&mut page, "unreadable_rows", &self.unreadable_rows.into());
+        }
+        page
     }
 }
 
@@ -61,7 +72,13 @@ impl Tx<'_> {
         mut read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Page> {
         let mut page = Page::default();
-        self.each(sql, params, |row| page.add(&read(row)?, limit))?;
+        self.each(sql, params, |row| match skip_damaged(read(row))? {
+            Some(item) => page.add(&item, limit),
+            None => {
+                page.unreadable_rows += 1;
+                Ok(ControlFlow::Continue(()))
+            }
+        })?;
         Ok(page)
     }
 }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::Result;
+use crate::error::{Code, Result};
 
 pub(super) type Callback = Box<dyn FnOnce()>;
 
@@ -73,6 +73,37 @@ impl<'a> Tx<'a> {
         self.all(sql, params, |row| Ok(row.get(0)?))
     }
 
+    /// Does one row's share of a larger write. If the row is damaged, that share is undone and
+    /// logged, and the result is `None`.
+    pub fn unless_damaged<T>(&self, share: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let callbacks = self.callbacks.borrow().len();
+        self.run("SAVEPOINT share", [])?;
+        let done = skip_damaged(share())?;
+        if done.is_none() {
+            self.run("ROLLBACK TO share", [])?;
+            self.callbacks.borrow_mut().truncate(callbacks);
+        }
+        self.run("RELEASE share", [])?;
+        Ok(done)
+    }
+
+    /// Reads every row of a query whose first column is an id, and tells `differs` of each one
+    /// that cannot be read. `prefix` is how the API begins such an id.
+    pub fn name_damaged<T>(
+        &self,
+        prefix: &str,
+        sql: &str,
+        mut read: impl FnMut(&Row) -> Result<T>,
+        differs: &mut dyn FnMut(String),
+    ) -> Result<()> {
+        self.each(sql, [], |row| {
+            if let Err(error) = read(row) {
+                differs(format!("{prefix}_{:016x} cannot be read: {error}", row.get::<_, i64>(0)?));
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
     /// A count that grows with every changed row.
     pub fn changes(&self) -> u64 {
         self.connection.total_changes()
@@ -86,6 +117,18 @@ impl<'a> Tx<'a> {
 
     pub(super) fn into_callbacks(self) -> Vec<Callback> {
         self.callbacks.into_inner()
+    }
+}
+
+/// Logs a row that cannot be read or that breaks an invariant, and gives `None` for it, so that
+/// work on other rows goes on. A failing disk is still an error.
+pub fn skip_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.code == Code::Internal => {
+            log::error!("skipped a damaged row, which `semel verify` names: {error}");
+            Ok(None)
+        }
+        other => other.map(Some),
     }
 }
 
@@ -109,7 +152,7 @@ pub(super) fn snapshot<T>(
     query(&open.0)
 }
 
-/// A column that holds JSON.
+/// A column that holds JSON. Read a user's own object as a `FreeForm`.
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {

@@ -6,15 +6,18 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::task::{Context, Poll};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 use tokio::sync::oneshot;
 
+use super::health::Health;
+use super::pairing;
 use super::tx::{Callback, Tx};
 use crate::error::{Code, Error, Result};
 use crate::metrics::Metrics;
@@ -25,21 +28,18 @@ pub const MAX_BATCH: usize = 1024;
 pub(super) struct Writer {
     queue: Option<SyncSender<Box<dyn Job>>>,
     thread: Option<JoinHandle<()>>,
-    healthy: Arc<AtomicBool>,
     metrics: Arc<Metrics>,
 }
 
 impl Writer {
-    pub fn start(connection: Connection, max_batch: usize, metrics: Arc<Metrics>) -> Self {
+    pub fn start(
+        connection: Connection,
+        max_batch: usize,
+        health: Arc<Health>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
         let (queue, jobs) = sync_channel(MAX_BATCH);
-        let healthy = Arc::new(AtomicBool::new(true));
-        let work = Work {
-            connection,
-            jobs,
-            max_batch,
-            healthy: healthy.clone(),
-            metrics: metrics.clone(),
-        };
+        let work = Work { connection, jobs, max_batch, health, metrics: metrics.clone() };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
             // A server that can read but never write again is worse than one that restarts.
             if catch_unwind(AssertUnwindSafe(|| work.run())).is_err() {
@@ -47,7 +47,7 @@ impl Writer {
             }
         });
         let thread = Some(thread.expect("a thread can be started"));
-        Self { queue: Some(queue), thread, healthy, metrics }
+        Self { queue: Some(queue), thread, metrics }
     }
 
     pub fn submit<T: Send + 'static>(
@@ -61,10 +61,6 @@ impl Writer {
             self.metrics.queue_depth.inc();
         }
         Receipt(receipt)
-    }
-
-    pub fn is_healthy(&self) -> bool {
-        self.healthy.load(Relaxed)
     }
 }
 
@@ -141,7 +137,7 @@ struct Work {
     connection: Connection,
     jobs: Receiver<Box<dyn Job>>,
     max_batch: usize,
-    healthy: Arc<AtomicBool>,
+    health: Arc<Health>,
     metrics: Arc<Metrics>,
 }
 
@@ -149,20 +145,20 @@ impl Work {
     fn run(self) {
         while let Ok(first) = self.jobs.recv() {
             let mut batch = vec![first];
-            let changes_before = self.connection.total_changes();
             let committed = self.commit(&mut batch);
             if committed.is_err() && !self.connection.is_autocommit() {
                 self.connection.execute_batch("ROLLBACK").expect("a transaction can be ended");
             }
-            // A batch that wrote nothing is no evidence that the disk has recovered.
-            if committed.is_err() || self.connection.total_changes() != changes_before {
-                self.healthy.store(committed.is_ok(), Relaxed);
-            }
+            self.health.commit_failed.fetch_or(committed.is_err(), SeqCst);
             self.metrics.queue_depth.dec_by(batch.len() as i64);
             self.metrics.batch_size.observe(batch.len() as f64);
             let committed = committed.map(|callbacks| callbacks.into_iter().for_each(|run| run()));
             batch.into_iter().for_each(|job| job.finish(&committed));
         }
+        // Closing would otherwise remove the log, which may hold the only good copy of some pages.
+        let keeps_log = self.health.sync_failed.load(SeqCst);
+        let _ =
+            self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_log);
     }
 
     /// Runs the batch, which grows by whatever arrives meanwhile, and commits it.
@@ -173,6 +169,7 @@ impl Work {
             batch.extend(self.jobs.try_iter().take(MAX_BATCH));
             return Err(failure);
         }
+        let changes_before = control.changes();
         let mut callbacks = Vec::new();
         loop {
             let job = batch.last_mut().expect("a batch is never empty");
@@ -182,6 +179,10 @@ impl Work {
                 _ => break,
             }
         }
+        if control.changes() != changes_before {
+            pairing::count_commit(&control)?;
+        }
+        self.health.ensure_writable()?;
         let started = Instant::now();
         control.run("COMMIT", [])?;
         self.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());

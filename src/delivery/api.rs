@@ -20,14 +20,14 @@ static KEYING: Keying = Keying {
     dialect: &DELIVR,
     demand: |_| Some("An Idempotency-Key header with a UUID is required for this write."),
     compared: |body| Cow::Borrowed(body),
-    present_status: None,
+    present: None,
 };
 
 const KEY_RULES: &str = "The key, its replay and its three error codes.";
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("POST /v1/merchant/orders", "Place an order", &[Merchant], place)
+        Route::new("POST /v1/merchant/orders", "place_order", "Place an order", &[Merchant], place)
             .explained(
                 "A second placement for a quote, or without a quote for an `externalRef`, answers \
                  200 with the order already placed, under any key.",
@@ -41,33 +41,33 @@ pub fn routes() -> impl Iterator<Item = Route> {
             .answers::<Order>(201)
             .answers::<Order>(200)
             .refuses(&[Code::NotFound, Code::QuoteExpired]),
-        Route::new("GET /v1/merchant/orders", "List orders", &[Merchant, Owner], list)
+        Route::new("GET /v1/merchant/orders", "list_orders", "List orders", &[Merchant, Owner], list)
             .query::<Name>("externalRef", "Only the orders with this reference.")
             .query::<Name>("key", "Only the order that this Idempotency-Key made or changed.")
             .pages::<Order>(),
-        Route::new("POST /v1/merchant/quotes", "Make a quote", &[Merchant], quote)
+        Route::new("POST /v1/merchant/quotes", "make_quote", "Make a quote", &[Merchant], quote)
             .fixed_by("Delivr", "The path, and that it needs no key.")
             .about(Subject::Quote)
             .takes::<Shipment>(
                 r#"{"dropoff": {"address": "Storgata 1, Oslo"}, "parcels": [{"weightGrams": 1200}]}"#,
             )
             .answers::<Quote>(201),
-        Route::new("GET /v1/merchant/quotes/{id}", "Get a quote", &[Merchant, Owner], get_quote)
+        Route::new("GET /v1/merchant/quotes/{id}", "get_quote", "Get a quote", &[Merchant, Owner], get_quote)
             .answers::<Quote>(200),
-        Route::new("GET /v1/merchant/orders/{id}", "Get an order", &[Merchant, Owner], get)
+        Route::new("GET /v1/merchant/orders/{id}", "get_order", "Get an order", &[Merchant, Owner], get)
             .answers::<Order>(200),
-        Route::new("PATCH /v1/merchant/orders/{id}", "Change an order", &[Merchant], change)
+        Route::new("PATCH /v1/merchant/orders/{id}", "change_order", "Change an order", &[Merchant], change)
             .fixed_by("Delivr", KEY_RULES)
             .keyed(&KEYING)
             .takes::<OrderChange>(r#"{"notes": "Ring twice"}"#)
             .answers::<Order>(200)
             .refuses(&[Code::InvalidTransition]),
-        Route::new("POST /v1/merchant/orders/{id}/cancel", "Cancel an order", &[Merchant], cancel)
+        Route::new("POST /v1/merchant/orders/{id}/cancel", "cancel_order", "Cancel an order", &[Merchant], cancel)
             .fixed_by("Delivr", KEY_RULES)
             .keyed(&KEYING)
             .answers::<Order>(200)
             .refuses(&[Code::InvalidTransition]),
-        Route::new("POST /v1/dispatch/orders/{id}/status", "Step an order", &[Owner], dispatch)
+        Route::new("POST /v1/dispatch/orders/{id}/status", "step_order", "Step an order", &[Owner], dispatch)
             .explained("One step along placed, assigned, picked_up, delivered.")
             .takes::<Dispatch>(r#"{"status": "assigned"}"#)
             .answers::<Order>(200)

@@ -8,4 +8,4 @@ mod wire;
 
 pub use api::routes;
 pub use rules::OrderStatus;
-pub use store::order_statuses;
+pub use store::{audit, order_statuses};

@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::value::Object;
 use crate::value::id::{self, OrderId, QuoteId};
-use crate::value::json::MAX_BYTES;
+use crate::value::json::{self, MAX_BYTES};
 
 const QUOTE_SECONDS: i64 = 15 * 60;
 
@@ -57,11 +57,12 @@ pub fn place(
             return Err(Error::from(Code::QuoteExpired).with("expiresAt", quote.expires_at));
         }
         Some(quote) => {
-            for (name, value) in quote.members {
+            for (name, value) in &quote.members {
                 if SHIPMENT.contains(&name.as_str()) {
-                    members.entry(name).or_insert(value);
+                    members.entry(name).or_insert_with(|| value.clone());
                 }
             }
+            ensure_within_quote(&members, &quote)?;
             quote.price
         }
     };
@@ -78,6 +79,25 @@ pub fn place(
     store::insert_order(scope, &order, owns_ref)?;
     announce(scope, EventType::OrderPlaced, &order)?;
     Ok(Placement::New(order))
+}
+
+/// An order may bring its own places and parcels, but not ones that cost more than was quoted.
+fn ensure_within_quote(members: &Object, quote: &Quote) -> Result<()> {
+    let price = |members: &Object| json::typed(members).map(|sent: Shipment| sent.price_minor());
+    let (due_minor, quoted_minor) = (price(members)?, quote.price.amount_minor);
+    if due_minor <= quoted_minor {
+        return Ok(());
+    }
+    let price_as_quoted = |name: &&str| {
+        let mut members = members.clone();
+        members.insert((*name).to_owned(), quote.members.get(*name).cloned().unwrap_or_default());
+        price(&members).unwrap_or(due_minor)
+    };
+    let costliest = SHIPMENT.into_iter().min_by_key(price_as_quoted).unwrap_or_default();
+    let problem = "makes this order cost more than its quote; ask for a new quote";
+    Err(Error::invalid(costliest, problem)
+        .with("quotedPrice", quote.price)
+        .with("price", Price::of(due_minor)))
 }
 
 pub fn change(scope: &Scope, id: OrderId, body: &Object) -> Result<Order> {

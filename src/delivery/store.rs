@@ -5,8 +5,9 @@ use rusqlite::Row;
 use super::rules::OrderStatus;
 use super::wire::{Order, Price, Quote};
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Window};
+use crate::db::{Json, Page, Tx, Window};
 use crate::error::{Error, Result};
+use crate::value::FreeForm;
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{OrderId, QuoteId};
 
@@ -21,8 +22,9 @@ macro_rules! select_orders {
 }
 
 fn read_order(row: &Row) -> Result<Order> {
-    let (order_id, status, quote_id, external_ref, price, created_at, updated_at, Json(members)) =
+    let (order_id, status, quote_id, external_ref, price, created_at, updated_at, members) =
         row.try_into()?;
+    let Json(FreeForm(members)) = members;
     let price = Price::of(price);
     Ok(Order { order_id, status, quote_id, external_ref, price, created_at, updated_at, members })
 }
@@ -45,7 +47,7 @@ pub fn quote(scope: &Scope, quote_id: QuoteId) -> Result<Quote> {
          WHERE id = ? AND organization_id = ? AND (discard_at IS NULL OR discard_at > ?)",
         (quote_id, scope.org, scope.now),
         |row| {
-            let (price, expires_at, Json(members)) = row.try_into()?;
+            let (price, expires_at, Json(FreeForm(members))) = row.try_into()?;
             Ok(Quote { quote_id, price: Price::of(price), expires_at, members })
         },
     )?;
@@ -108,4 +110,11 @@ pub fn orders(scope: &Scope, external_ref: Option<&str>, window: Window) -> Resu
 pub fn order_statuses(scope: &Scope) -> Result<Vec<(OrderId, OrderStatus)>> {
     let sql = "SELECT id, status FROM orders WHERE organization_id = ? ORDER BY id";
     scope.all(sql, [scope.org], |row| Ok(row.try_into()?))
+}
+
+/// Tells `differs` of each order and quote that cannot be read.
+pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let members = |row: &Row| Ok(row.get::<_, Json<FreeForm>>(1)?);
+    tx.name_damaged("ord", "SELECT id, members FROM orders", members, differs)?;
+    tx.name_damaged("quo", "SELECT id, members FROM quotes", members, differs)
 }

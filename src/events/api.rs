@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use actix_web::body::BodyStream;
+use actix_web::http::Method;
+use actix_web::http::header::HeaderValue;
 use actix_web::web::Bytes;
 use futures_util::stream;
 use tokio::time::Instant;
@@ -12,7 +14,7 @@ use super::Listener;
 use super::log::{self, Event};
 use crate::accounts::Role::{Agent, Merchant, Owner};
 use crate::accounts::Scope;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Name, id, whole_number};
@@ -25,19 +27,32 @@ whole_number!(Sequence, 0, MAX_INTEGER);
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new("GET /api/v1/events", "List events", &[Owner, Agent, Merchant], list)
-            .explained("Oldest first. An agent or a merchant sees its own; the owner sees all.")
-            .query::<Sequence>("after", "Start after this sequence.")
-            .query::<Name>("subject", "Only the events of this authorization, order or other id.")
-            .limited()
-            .answers_list::<Event>(),
-        Route::new("GET /api/v1/events/stream", "Stream events", &[Owner, Agent, Merchant], stream)
-            .explained(
-                "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
+        Route::new(
+            "GET /api/v1/events",
+            "list_events",
+            "List events",
+            &[Owner, Agent, Merchant],
+            list,
+        )
+        .explained("Oldest first. An agent or a merchant sees its own; the owner sees all.")
+        .query::<Sequence>("after", "Start after this sequence.")
+        .query::<Name>("subject", "Only the events of this authorization, order or other id.")
+        .limited()
+        .answers_list::<Event>(),
+        Route::new(
+            "GET /api/v1/events/stream",
+            "stream_events",
+            "Stream events",
+            &[Owner, Agent, Merchant],
+            stream,
+        )
+        .explained(
+            "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
                  with no gap.",
-            )
-            .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
-            .answers_media("text/event-stream"),
+        )
+        .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
+        .answers_media("text/event-stream")
+        .refuses(&[Code::EventNotInLog]),
     ]
 }
 
@@ -51,15 +66,28 @@ async fn list(call: &Call) -> Result<Reply> {
         id::parse_any(&subject).ok_or_else(|| Error::invalid("subject", "must be an id"))
     });
     let subject = subject.transpose()?;
-    Reply::json(&call.scan(move |scope| log::list(scope, after, subject, limit)).await?)
+    call.scan(move |scope| log::list(scope, after, subject, limit)).await.map(Reply::from)
+}
+
+/// A listener that heard of an event which the log lacks would skip the new events up to it.
+fn resumed_after(call: &Call, last_event_id: &HeaderValue) -> Result<i64> {
+    let heard = (last_event_id.to_str().ok().and_then(|id| id.parse().ok()))
+        .ok_or_else(|| Error::invalid("Last-Event-ID", "must be the sequence of an event"))?;
+    let latest = call.read(log::latest)?;
+    if heard > latest {
+        return Err(Error::from(Code::EventNotInLog).with("latest_sequence", latest));
+    }
+    Ok(heard)
 }
 
 async fn stream(call: &Call) -> Result<Reply> {
     let cursor = match call.request.headers().get("last-event-id").filter(|id| !id.is_empty()) {
         None => after(call)?,
-        Some(id) => (id.to_str().ok().and_then(|id| id.parse().ok()))
-            .ok_or_else(|| Error::invalid("Last-Event-ID", "must be the sequence of an event"))?,
+        Some(id) => resumed_after(call, id)?,
     };
+    if call.request.method() == Method::HEAD {
+        return Ok(Reply::media("text/event-stream", ""));
+    }
     let follower = Follower { listener: Listener::start(call)?, cursor, opened: false };
     let chunks = stream::unfold(follower, |mut follower| async move {
         let chunk = follower.next_chunk().await.transpose()?;

@@ -1,19 +1,20 @@
 //! Every change appends an event in its own transaction. An organization's events are numbered
-//! without gaps, in the order of their commits.
+//! in the order of their commits, with no gap except at a restore.
 
 use std::ops::ControlFlow;
 
 use rusqlite::Row;
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::accounts::{Actor, Scope};
-use crate::db::{Page, Tx};
+use crate::db::{Json, Page, Tx, skip_damaged};
 use crate::error::Result;
 use crate::idempotency::Answer;
 use crate::value::id::{self, AgentId, EventId};
-use crate::value::{Timestamp, choice};
+use crate::value::json::FreeForm;
+use crate::value::{Object, Timestamp, choice};
 
 choice! {
     EventType {
@@ -26,6 +27,7 @@ choice! {
         AuthorizationConsumed = "authorization.consumed",
         AuthorizationExpired = "authorization.expired",
         AuthorizationReconciled = "authorization.reconciled",
+        AuthorizationReportedLate = "authorization.reported_late",
         OrderPlaced = "order.placed",
         OrderUpdated = "order.updated",
         OrderAssigned = "order.assigned",
@@ -45,6 +47,7 @@ choice! {
         DelegationRevoked = "delegation.revoked",
         ServiceCreated = "service.created",
         SignalRaised = "signal.raised",
+        OrganizationRestored = "organization.restored",
     }
 }
 
@@ -54,6 +57,7 @@ pub enum Audience {
     Nobody,
     Agent(AgentId),
     Merchant,
+    Everyone,
 }
 
 impl Audience {
@@ -62,6 +66,7 @@ impl Audience {
             Self::Nobody => None,
             Self::Agent(agent) => Some(agent.0),
             Self::Merchant => Some(0),
+            Self::Everyone => Some(-1),
         }
     }
 
@@ -83,13 +88,13 @@ pub struct Event {
     pub created_at: Timestamp,
     /// What changed, as it stood just after the change.
     #[schema(value_type = Object)]
-    pub data: Box<RawValue>,
+    pub data: Object,
 }
 
 impl Event {
     fn read(row: &Row) -> Result<Self> {
-        let (event_id, sequence, kind, created_at, data) = row.try_into()?;
-        Ok(Self { event_id, sequence, kind, created_at, data: RawValue::from_string(data)? })
+        let (event_id, sequence, kind, created_at, Json(FreeForm(data))) = row.try_into()?;
+        Ok(Self { event_id, sequence, kind, created_at, data })
     }
 }
 
@@ -101,21 +106,39 @@ pub fn append(
     audience: Audience,
     data: &impl Serialize,
 ) -> Result<Answer> {
+    append_at(scope, latest(scope)? + 1, kind, subject, audience, data)
+}
+
+/// Marks that the file was put back from a backup. Listeners may have heard of events that are now
+/// lost, and would skip new ones with the same sequences. So the numbering jumps to the time in
+/// microseconds, which is past every sequence that the lost file can have reached.
+pub fn append_restored(scope: &Scope) -> Result<()> {
+    let last_kept = latest(scope)?;
+    let sequence = (Timestamp::wall().0 * 1000).max(last_kept + 1);
+    scope.run(
+        "UPDATE organizations SET sequence_floor = sequence_floor + ? WHERE id = ?",
+        (sequence - last_kept - 1, scope.org),
+    )?;
+    let data = json!({"organization_id": scope.org, "last_kept_sequence": last_kept});
+    let kind = EventType::OrganizationRestored;
+    append_at(scope, sequence, kind, scope.org.0, Audience::Everyone, &data).map(drop)
+}
+
+fn append_at(
+    scope: &Scope,
+    sequence: i64,
+    kind: EventType,
+    subject: i64,
+    audience: Audience,
+    data: &impl Serialize,
+) -> Result<Answer> {
+    scope.keep_time()?;
     let (id, answer) = (EventId(id::next()), Answer::ok(data)?);
     scope.run(
         "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
                              created_at, data)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            id,
-            scope.org,
-            latest(scope)? + 1,
-            kind,
-            subject,
-            audience.column(),
-            scope.now,
-            &answer.body,
-        ),
+        (id, scope.org, sequence, kind, subject, audience.column(), scope.now, &answer.body),
     )?;
     let organization = scope.organization.clone();
     scope.on_commit(move || organization.news.send_replace(()));
@@ -138,8 +161,14 @@ pub fn forget(scope: &Scope) -> Result<()> {
     scope.run("DELETE FROM events WHERE organization_id = ?", [scope.org]).map(drop)
 }
 
-pub fn newest_id(tx: &Tx) -> Result<i64> {
-    tx.value("SELECT coalesce(max(id), 0) FROM events", [])
+/// Keeps new ids above the stored ones, should the machine's clock have been set back.
+pub fn resume_ids(tx: &Tx) -> Result<()> {
+    tx.value("SELECT coalesce(max(id), 0) FROM events", []).map(id::resume_after)
+}
+
+pub(super) fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let sql = "SELECT id, sequence, type, created_at, data FROM events";
+    tx.name_damaged("evt", sql, Event::read, differs)
 }
 
 pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
@@ -157,13 +186,13 @@ pub fn list(scope: &Scope, after: i64, subject: Option<i64>, limit: usize) -> Re
     let sql = match subject {
         Some(_) => {
             "SELECT id, sequence, type, created_at, data FROM events NOT INDEXED
-             WHERE organization_id = ?1 AND sequence > ?2 AND (?3 IS NULL OR audience = ?3)
-               AND id > ?4 AND subject_id = ?4 ORDER BY id"
+             WHERE organization_id = ?1 AND sequence > ?2 AND id > ?4 AND subject_id = ?4
+               AND (?3 IS NULL OR audience IN (?3, -1)) ORDER BY id"
         }
         None => {
             "SELECT id, sequence, type, created_at, data FROM events
-             WHERE organization_id = ?1 AND sequence > ?2 AND (?3 IS NULL OR audience = ?3)
-               AND ?4 IS NULL ORDER BY sequence"
+             WHERE organization_id = ?1 AND sequence > ?2 AND ?4 IS NULL
+               AND (?3 IS NULL OR audience IN (?3, -1)) ORDER BY sequence"
         }
     };
     let audience = Audience::of(scope.actor).column();
@@ -179,14 +208,14 @@ pub fn follow(
 ) -> Result<()> {
     let audience = Audience::of(scope.actor).column();
     let sql = "SELECT id, sequence, type, created_at,
-                      CASE WHEN ?3 IS NULL OR audience = ?3 THEN data END
+                      CASE WHEN ?3 IS NULL OR audience IN (?3, -1) THEN data END
                FROM events WHERE organization_id = ?1 AND sequence > ?2
                ORDER BY sequence LIMIT 1000";
     scope.each(sql, (scope.org, *cursor, audience), |row| {
         *cursor = row.get(1)?;
         match row.get_ref(4)? {
             rusqlite::types::ValueRef::Null => Ok(ControlFlow::Continue(())),
-            _ => take(Event::read(row)?),
+            _ => skip_damaged(Event::read(row))?.map_or(Ok(ControlFlow::Continue(())), &mut take),
         }
     })
 }

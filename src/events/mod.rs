@@ -8,8 +8,16 @@ pub mod webhooks;
 pub use listener::Listener;
 pub use log::{Audience, EventType};
 
+use crate::db::Tx;
+use crate::error::Result;
 use crate::http::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     api::routes().into_iter().chain(webhooks::routes()).map(|route| route.tagged("Events"))
+}
+
+/// Tells `differs` of each event and webhook that cannot be read.
+pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    log::name_damaged(tx, differs)?;
+    webhooks::store::name_damaged(tx, differs)
 }

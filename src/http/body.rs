@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use actix_web::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use actix_web::web::{Bytes, Payload};
 use actix_web::{HttpMessage, HttpRequest, mime};
 use futures_util::StreamExt;
@@ -42,10 +42,16 @@ pub async fn receive(
     let received = tokio::time::timeout(DEADLINE, gather(payload, budget))
         .await
         .map_err(|_| Code::RequestTimeout)??;
-    if !received.bytes.is_empty() && !is_json(request) {
-        return Err(Code::UnsupportedMediaType.into());
+    if received.bytes.is_empty() {
+        Ok(received)
+    } else if is_encoded(request) {
+        let message = "Send the body as it is, with no Content-Encoding such as gzip.";
+        Err(Code::UnsupportedMediaType.because(message))
+    } else if is_json(request) {
+        Ok(received)
+    } else {
+        Err(Code::UnsupportedMediaType.into())
     }
-    Ok(received)
 }
 
 async fn gather(mut payload: Payload, budget: &Arc<Semaphore>) -> Result<Received> {
@@ -69,6 +75,11 @@ async fn gather(mut payload: Payload, budget: &Arc<Semaphore>) -> Result<Receive
         bytes.extend_from_slice(&chunk);
     }
     Ok(Received { bytes: bytes.into(), _share: share })
+}
+
+fn is_encoded(request: &HttpRequest) -> bool {
+    let mut encodings = request.headers().get_all(CONTENT_ENCODING);
+    encodings.any(|named| !named.is_empty() && !named.as_bytes().eq_ignore_ascii_case(b"identity"))
 }
 
 /// A request that names no media type is taken at its body's word.

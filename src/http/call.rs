@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use actix_web::HttpRequest;
@@ -74,6 +75,16 @@ impl Call {
         // A query has no types, so digits are offered as a number first and then as text.
         let number = text.parse::<i64>().ok().and_then(|n| json::typed_at(name, &n.into()).ok());
         number.map_or_else(|| json::typed_at(name, &Value::from(text)), Ok).map(Some)
+    }
+
+    /// The query parameters that the route does not take, and the repeats of those that it does.
+    pub(super) fn ignored_parameters(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        let pairs = form_urlencoded::parse(self.request.query_string().as_bytes());
+        let names = pairs.map(|(name, _)| name.into_owned());
+        let ignored =
+            names.filter(|name| !self.route.takes_parameter(name) || !seen.insert(name.clone()));
+        Vec::from_iter(BTreeSet::from_iter(ignored))
     }
 
     pub fn limit(&self) -> Result<usize> {
@@ -154,11 +165,12 @@ impl Call {
         query: impl FnOnce(&Scope, Window) -> Result<Page> + Send + 'static,
     ) -> Result<Reply> {
         let window = self.window()?;
-        Reply::json(&self.scan(move |scope| query(scope, window)).await?)
+        self.scan(move |scope| query(scope, window)).await.map(Reply::from)
     }
 
-    /// Commits `work` together with the request's key. The claim moves into the write, so a
-    /// client that hangs up neither cancels the work nor frees the key early.
+    /// Commits `work` together with the request's key, if the caller's own key is still live. Every
+    /// write by a member of an organization comes through here. The claim moves into the write, so
+    /// a client that hangs up neither cancels the work nor frees the key early.
     pub async fn write(
         &self,
         work: impl FnOnce(&Scope) -> Result<Answer> + Send + 'static,
@@ -166,9 +178,7 @@ impl Call {
         let (credential, claim, epoch) =
             (self.credential()?.clone(), self.claim.take(), self.epoch);
         let receipt = self.context.db.write(move |tx| {
-            if credential.is_revoked() {
-                return Err(Code::Unauthorized.into());
-            }
+            credential.ensure_live(tx)?;
             if credential.organization.epoch() != epoch {
                 return Err(Code::Unavailable.because("The organization was reset meanwhile."));
             }
@@ -196,7 +206,7 @@ impl Call {
             Turn::First(answer) => Ok(answer.into()),
             Turn::Replay(stored) => {
                 let keying = self.route.keying.ok_or(Code::Internal)?;
-                let stored = self.read(|scope| keying.with_present_status(scope, stored))?;
+                let stored = self.read(|scope| keying.with_present(scope, stored))?;
                 Ok(Reply::replay(stored, keying.dialect))
             }
         }

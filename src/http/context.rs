@@ -1,12 +1,11 @@
 //! The state that all requests share.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::{Call, Reply, body};
+use super::{Call, Reply, Tracker, body};
 use crate::accounts::Directory;
 use crate::db::Db;
 use crate::error::{Code, Result};
@@ -31,8 +30,7 @@ pub struct Context {
     pub(super) body_budget: Arc<Semaphore>,
     waiters: Arc<Semaphore>,
     stopping: watch::Sender<bool>,
-    /// Each request holds a clone while it runs.
-    running: Arc<()>,
+    running: Tracker,
 }
 
 impl Context {
@@ -51,7 +49,7 @@ impl Context {
             body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
             waiters: Arc::new(Semaphore::new(MAX_WAITERS)),
             stopping: watch::Sender::new(false),
-            running: Arc::default(),
+            running: Tracker::default(),
         }
     }
 
@@ -66,17 +64,14 @@ impl Context {
         self.stopping.send_replace(true);
     }
 
-    pub(super) fn begin_request(&self) -> Arc<()> {
-        self.running.clone()
+    /// A request that comes during a drain is answered, but does not make the drain longer.
+    pub(super) fn begin_request(&self) -> Option<Tracker> {
+        (!self.is_stopping()).then(|| self.running.clone())
     }
 
-    /// Waits for a moment at which no request runs, and for the last answers to be sent.
+    /// Waits for the requests that began before the stop.
     pub async fn drained(&self) {
-        let moment = || tokio::time::sleep(Duration::from_millis(5));
-        while Arc::strong_count(&self.running) > 1 {
-            moment().await;
-        }
-        moment().await;
+        self.running.emptied().await;
     }
 
     pub fn is_stopping(&self) -> bool {

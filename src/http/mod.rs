@@ -4,6 +4,7 @@
 mod body;
 mod call;
 mod context;
+mod drain;
 pub mod openapi;
 mod pipeline;
 mod reply;
@@ -12,6 +13,7 @@ pub mod tls;
 
 pub use call::{Call, Wrote};
 pub use context::{Context, Hook};
+pub use drain::Tracker;
 pub use pipeline::{Phase, mount};
 pub use reply::{Body, Fate, Reply};
-pub use route::{Keying, OPTIONAL_KEY, Route, Subject, Wait};
+pub use route::{Keying, OPTIONAL_KEY, Present, Route, Subject, Wait};

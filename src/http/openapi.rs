@@ -27,6 +27,7 @@ type Register = fn(&mut Schemas) -> Value;
 
 #[derive(Default)]
 pub(super) struct Description {
+    pub operation_id: &'static str,
     pub summary: &'static str,
     pub text: &'static str,
     pub tag: &'static str,
@@ -35,6 +36,8 @@ pub(super) struct Description {
     pub body: Option<(Shape, &'static str)>,
     pub query: Vec<Parameter>,
     pub answers: Vec<(u16, Shape)>,
+    /// Members that an answer has only when they have items, each with the shape of an item.
+    pub optional_lists: Vec<(&'static str, Shape)>,
     pub refusals: Vec<Code>,
 }
 
@@ -72,6 +75,15 @@ impl Shape {
                 "properties": {
                     "data": {"type": "array", "items": register(schemas)},
                     "has_more": {"type": "boolean"},
+                    "ignored_parameters": {
+                        "description": "Present if the query had parameters that were not used.",
+                        "type": "array",
+                        "items": {"type": "string"},
+                    },
+                    "unreadable_rows": {
+                        "description": "Present if damaged rows were left out.",
+                        "type": "integer",
+                    },
                 },
             }),
             Self::Media(_) => json!({}),
@@ -94,6 +106,7 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
     let responses = Object::from_iter(
         groups.iter().map(|codes| (component_name(codes), refusal(codes, &mut schemas))),
     );
+    let schemas = components(routes, schemas);
     let examples = Object::from_iter(Code::ALL.iter().map(|&code| {
         let value = json!(ErrorEnvelope::of(&Error::from(code), RequestId(0x1a2f_7c90_e4b3_5d18)));
         (component_name(&[code]), json!({"summary": code.meaning(), "value": value}))
@@ -114,26 +127,71 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
             })),
             "examples": examples,
             "responses": responses,
-            "schemas": BTreeMap::from_iter(schemas),
+            "schemas": schemas,
         },
     })
 }
 
-pub const HEADERS: [(&str, &str); 7] = [
+/// The named schemas, spelled out for generators of clients. Those drop a member that stands beside
+/// a `$ref`, and take an object that says nothing of other members to have none.
+fn components(routes: &[Arc<Route>], mut schemas: Schemas) -> Value {
+    let mut additions = Vec::new();
+    for route in routes {
+        let Some((_, answer)) = route.description.answers.first() else { continue };
+        let answer = answer.schema(&mut schemas);
+        let Some(name) = answer["$ref"].as_str().and_then(|path| path.rsplit('/').next()) else {
+            continue;
+        };
+        if route.keying.is_some_and(|keying| keying.dialect.replay_mark == ReplayMark::Member) {
+            let mark = json!({"description": "Present, and true, on a replay.", "type": "boolean"});
+            additions.push((name.to_owned(), "idempotent_replay", mark));
+        }
+        for (member, item) in &route.description.optional_lists {
+            let list = json!({"type": "array", "items": item.schema(&mut schemas)});
+            additions.push((name.to_owned(), member, list));
+        }
+    }
+    let mut components = json!(BTreeMap::from_iter(schemas));
+    for (name, member, schema) in additions {
+        let named = &mut components[name];
+        let own_part = if named["allOf"].is_array() { &mut named["allOf"][1] } else { named };
+        own_part["properties"][member] = schema;
+    }
+    allow_other_members(&mut components);
+    components
+}
+
+/// States JSON Schema's default in every object that has no `additionalProperties`.
+fn allow_other_members(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(allow_other_members),
+        Value::Object(members) => {
+            members.values_mut().for_each(allow_other_members);
+            let types = [json!("object"), json!(["object", "null"])];
+            if members.get("type").is_some_and(|named| types.contains(named)) {
+                members.entry("additionalProperties").or_insert(true.into());
+            }
+        }
+        _ => {}
+    }
+}
+
+pub const HEADERS: [(&str, &str); 9] = [
     ("Request-Id", "This request's id, as in the log."),
     ("Original-Request", "On a replay: the id of the request that was first given this answer."),
     ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),
     ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),
+    ("Authorization-Outcome", "On a replay, once there is an outcome: `succeeded` or `failed`."),
+    ("Authorization-Next-Step", "On a replay: what `next_step` says now."),
     ("Location", "Where to read the order."),
     ("X-Should-Retry", "`true` or `false`, as `error.retryable`."),
     ("Retry-After", "On a retryable error: the seconds to wait."),
 ];
 
 fn operation(route: &Route, schemas: &mut Schemas) -> Value {
-    let Description { summary, text, tag, fixed_by, body, .. } = &route.description;
-    let words = summary.split(' ').filter(|word| !["a", "an", "the"].contains(word));
+    let Description { operation_id, summary, text, tag, fixed_by, body, .. } = &route.description;
     let mut operation = json!({
-        "operationId": Vec::from_iter(words).join("_").to_lowercase().replace('\'', ""),
+        "operationId": operation_id,
         "summary": summary,
         "tags": [tag],
         "security": if route.roles.is_empty() { json!([]) } else { json!([{"apiKey": []}]) },
@@ -185,16 +243,13 @@ fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
 fn responses(route: &Route, schemas: &mut Schemas) -> Object {
     let mut responses = Object::new();
     for (status, shape) in &route.description.answers {
-        let mut schema = shape.schema(schemas);
+        let schema = shape.schema(schemas);
         let mut names = vec!["Request-Id"];
         if let Some(keying) = route.keying {
             names.push("Original-Request");
-            names.extend(keying.present_status.map(|_| "Authorization-Status"));
-            match keying.dialect.replay_mark {
-                ReplayMark::Header => names.extend(["Idempotent-Replayed", "Location"]),
-                ReplayMark::Member => {
-                    schema["properties"] = json!({"idempotent_replay": {"const": true}});
-                }
+            names.extend(keying.present.iter().flat_map(|present| present.headers));
+            if keying.dialect.replay_mark == ReplayMark::Header {
+                names.extend(["Idempotent-Replayed", "Location"]);
             }
         }
         let response = json!({

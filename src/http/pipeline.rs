@@ -9,6 +9,7 @@ use actix_web::http::{ConnectionType, Method};
 use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
+use super::drain::Running;
 use super::{Call, Context, Fate, Reply, Route, body};
 use crate::accounts::{Identity, key::redact};
 use crate::error::{Code, Error, Result};
@@ -54,16 +55,18 @@ async fn handle(
     request: HttpRequest,
     payload: Payload,
     context: Data<Context>,
-) -> HttpResponse {
+) -> HttpResponse<Running> {
     let (id, started) = (RequestId(id::next()), Instant::now());
-    let _running = context.begin_request();
+    let running = context.begin_request();
     let route = at_path.iter().find(|route| takes(route, request.method()));
     let reply = match route {
         Some(route) => answer(id, route, &request, payload, &context).await,
         None if at_path.is_empty() => Err(Error::not_found("route")),
         None => {
-            let allowed = Vec::from_iter(at_path.iter().map(|route| route.method)).join(", ");
-            Ok(Reply::error(Code::MethodNotAllowed.into(), id).with_header("allow", allowed))
+            let mut allowed = Vec::from_iter(at_path.iter().map(|route| route.method));
+            allowed.extend(allowed.contains(&"GET").then_some("HEAD"));
+            let refusal = Reply::error(Code::MethodNotAllowed.into(), id);
+            Ok(refusal.with_header("allow", allowed.join(", ")))
         }
     };
     let reply = reply.unwrap_or_else(|error| Reply::error(error, id));
@@ -98,12 +101,11 @@ async fn handle(
     if context.is_stopping() {
         response.head_mut().set_connection_type(ConnectionType::Close);
     }
-    response
+    response.map_body(|_, body| Running::new(body, running))
 }
 
-/// Health checkers often send HEAD, so the routes that need no key take it.
 fn takes(route: &Route, method: &Method) -> bool {
-    method == route.method || (method == Method::HEAD && route.roles.is_empty())
+    method == route.method || (method == Method::HEAD && route.method == "GET")
 }
 
 async fn answer(
@@ -164,7 +166,7 @@ impl Call {
             let look = |attempt: &Attempt| {
                 self.read(|scope| {
                     let stored = attempt.stored_answer(scope)?;
-                    stored.map(|stored| keying.with_present_status(scope, stored)).transpose()
+                    stored.map(|stored| keying.with_present(scope, stored)).transpose()
                 })
             };
             match attempt.begin(&self.context.claims, look)? {
@@ -177,7 +179,8 @@ impl Call {
             Err(error) => Err(error),
         };
         self.claim.take();
-        reply
+        let ignored = if self.route.is_list() { self.ignored_parameters() } else { Vec::new() };
+        reply.map(|reply| reply.with_list("ignored_parameters", &ignored))
     }
 
     fn admit(&self) -> Result<()> {
@@ -199,6 +202,8 @@ impl Call {
         if !self.route.is_write() {
             return Ok(None);
         }
+        // Not even a replay may confirm a write that went into a file which is gone.
+        self.context.db.ensure_attached()?;
         let key = self.key()?;
         let body = self.json()?;
         // A query is no part of a fingerprint, so it must not be able to matter.
@@ -213,11 +218,12 @@ impl Call {
             return demand
                 .map_or(Ok(None), |message| Err(keying.dialect.required.because(message)));
         };
+        let credential = self.credential()?;
         Ok(Some(Attempt {
             request: self.id,
-            organization: self.credential()?.organization.id,
+            organization: credential.organization.id,
             epoch: self.epoch,
-            dialect: keying.dialect,
+            dialect: keying.dialect.spoken_by(credential.actor),
             key,
             fingerprint: self.fingerprint()?,
         }))

@@ -5,14 +5,15 @@ use actix_web::body::{BoxBody, MessageBody};
 use actix_web::http::StatusCode;
 use actix_web::web::Bytes;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::accounts::key::redact;
+use crate::db::Page;
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{Answer, Dialect, ReplayMark, Stored};
 use crate::value::id::RequestId;
-use crate::value::{Object, choice};
+use crate::value::{Object, choice, json};
 
 choice! {
     /// What became of a request.
@@ -82,17 +83,32 @@ impl Reply {
         self
     }
 
+    /// Adds a last member to a JSON body, unless the list is empty.
+    pub(super) fn with_list(self, name: &str, list: &[String]) -> Self {
+        if list.is_empty() { self } else { self.with_member(name, &json!(list)) }
+    }
+
+    /// Adds a last member to a JSON body.
+    pub fn with_member(mut self, name: &str, value: &Value) -> Self {
+        if let Body::Json(bytes) = &mut self.body {
+            let mut body = String::from_utf8_lossy(bytes).into_owned();
+            json::append_member(&mut body, name, value);
+            *bytes = body.into();
+        }
+        self
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(given, _)| *given == name).map(|(_, value)| value.as_str())
     }
 
     pub(super) fn replay(stored: Stored, dialect: &Dialect) -> Self {
-        let Stored { request, answer, present_status, .. } = stored;
+        let Stored { request, answer, present, .. } = stored;
         let mut reply = match dialect.replay_mark {
             ReplayMark::Member => answer.with_member("idempotent_replay", &json!(true)).into(),
             ReplayMark::Header => Self::from(answer).with_header("idempotent-replayed", true),
         };
-        reply.headers.extend(present_status.map(|status| ("authorization-status", status.into())));
+        reply.headers.extend(present.into_iter().map(|(name, value)| (name, value.to_owned())));
         Self { fate: Fate::Replay, ..reply }.with_header("original-request", request)
     }
 
@@ -139,5 +155,11 @@ impl From<Answer> for Reply {
         }
         let headers = answer.location.map(|location| ("location", location)).into_iter().collect();
         Self { headers, ..Self::new(answer.status, Body::Json(answer.body.into())) }
+    }
+}
+
+impl From<Page> for Reply {
+    fn from(page: Page) -> Self {
+        Self::new(200, Body::Json(page.into_json().into()))
     }
 }

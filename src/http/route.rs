@@ -31,27 +31,35 @@ pub struct Keying {
     pub demand: fn(&Object) -> Option<&'static str>,
     /// The part of the body that makes a retry the same request.
     pub compared: fn(&Object) -> Cow<Object>,
-    /// Looks up what a replay reports in `Authorization-Status`.
-    pub present_status: Option<StatusOf>,
+    pub present: Option<Present>,
 }
 
+/// A replay's body is the first answer, so headers say how its subject stands now.
+#[derive(Clone, Copy)]
+pub struct Present {
+    /// Those that it may send.
+    pub headers: &'static [&'static str],
+    /// Takes the subject's id.
+    pub look_up: fn(&Scope, i64) -> Result<Headers>,
+}
+
+type Headers = Vec<(&'static str, &'static str)>;
+
 impl Keying {
-    pub(super) fn with_present_status(&self, scope: &Scope, mut stored: Stored) -> Result<Stored> {
-        if let Some((look_up, subject)) = self.present_status.zip(stored.answer.subject) {
-            stored.present_status = look_up(scope, subject)?;
+    pub(super) fn with_present(&self, scope: &Scope, mut stored: Stored) -> Result<Stored> {
+        if let Some((present, subject)) = self.present.zip(stored.answer.subject) {
+            stored.present = (present.look_up)(scope, subject)?;
         }
         Ok(stored)
     }
 }
-
-type StatusOf = fn(&Scope, i64) -> Result<Option<&'static str>>;
 
 /// For writes that neither page describes.
 pub static OPTIONAL_KEY: Keying = Keying {
     dialect: &QUATTRINO,
     demand: |_| None,
     compared: |body| Cow::Borrowed(body),
-    present_status: None,
+    present: None,
 };
 
 /// What a route is about, for those who judge a client's retries.
@@ -82,9 +90,11 @@ pub struct Route {
 }
 
 impl Route {
-    /// `line` is the method and the path, as in a request line.
+    /// `line` is the method and the path, as in a request line. `operation_id` names the route's
+    /// method in generated clients, so it never changes.
     pub fn new(
         line: &'static str,
+        operation_id: &'static str,
         summary: &'static str,
         roles: &'static [Role],
         handler: impl AsyncFn(&Call) -> Result<Reply> + Copy + Send + Sync + 'static,
@@ -98,12 +108,20 @@ impl Route {
             keying: None,
             subject: Subject::Other,
             handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
-            description: Description { summary, ..Description::default() },
+            description: Description { operation_id, summary, ..Description::default() },
         }
     }
 
     pub fn is_write(&self) -> bool {
         self.method != "GET"
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        !self.is_write() && matches!(self.description.answers[..], [(_, Shape::List(_))])
+    }
+
+    pub(super) fn takes_parameter(&self, name: &str) -> bool {
+        self.description.query.iter().any(|parameter| parameter.name == name)
     }
 
     /// The part of a body that makes a retry the same request.
@@ -161,6 +179,12 @@ impl Route {
 
     pub fn answers<T: ToSchema>(self, status: u16) -> Self {
         self.answering(status, Shape::one::<T>())
+    }
+
+    /// Its answer has this array too, whenever the array has items.
+    pub fn may_list<T: ToSchema>(mut self, member: &'static str) -> Self {
+        self.description.optional_lists.push((member, Shape::one::<T>()));
+        self
     }
 
     pub fn answers_media(self, media_type: &'static str) -> Self {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::value::id::EventId;
+use crate::value::json;
 
 pub struct Answer {
     pub status: u16,
@@ -38,9 +39,7 @@ impl Answer {
 
     /// Adds a last member to the body, leaving every other byte as it was.
     pub fn with_member(mut self, name: &str, value: &serde_json::Value) -> Self {
-        self.body.pop();
-        let comma = if self.body == "{" { "" } else { "," };
-        self.body += &format!("{comma}\"{name}\":{value}}}");
+        json::append_member(&mut self.body, name, value);
         Self { event: None, ..self }
     }
 }

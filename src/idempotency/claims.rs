@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Attempt, Fingerprint, Key};
+use super::{Attempt, Fingerprint};
 use crate::value::id::OrganizationId;
 
-type Slot = (OrganizationId, u64, &'static str, Key);
+type Slot = (OrganizationId, u64, &'static str, Arc<str>);
 
 #[derive(Default)]
 pub struct Claims(Mutex<HashMap<Slot, Fingerprint>>);
@@ -26,7 +26,8 @@ pub(super) struct Held {
 impl Claims {
     /// Claims the attempt's key, or gives the fingerprint of the request that has it.
     pub(super) fn take(self: &Arc<Self>, attempt: &Attempt) -> Result<Held, Fingerprint> {
-        let slot = (attempt.organization, attempt.epoch, attempt.dialect.tag, attempt.key.clone());
+        let slot =
+            (attempt.organization, attempt.epoch, attempt.dialect.tag, attempt.key.text.clone());
         match self.0.lock().entry(slot.clone()) {
             Entry::Occupied(running) => Err(*running.get()),
             Entry::Vacant(free) => {

@@ -63,7 +63,7 @@ impl Attempt {
 
     /// The answer that this very request was given before. Another request's is a refusal.
     pub fn stored_answer(&self, scope: &Scope) -> Result<Option<Stored>> {
-        match store::find(scope, self.dialect, &self.key)? {
+        match store::find_for(scope, self)? {
             Some(stored) if stored.fingerprint != self.fingerprint => Err(self.reused()),
             found => Ok(found),
         }

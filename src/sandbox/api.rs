@@ -29,30 +29,43 @@ struct HowToRelease {
 
 pub fn routes() -> [Route; 7] {
     [
-        Route::new("POST /_sandbox/faults", "Arm a fault", &[Owner], arm)
+        Route::new("POST /_sandbox/faults", "arm_fault", "Arm a fault", &[Owner], arm)
             .explained("Only this organization's agent and merchant requests meet it.")
             .takes::<NewFault>(
                 r#"{"when": "after_commit", "do": "close", "path": "/api/v1/authorize"}"#,
             )
             .answers::<Fault>(201)
             .refuses(&[Code::CapacityReached]),
-        Route::new("GET /_sandbox/faults", "List faults", &[Owner], faults).answers_list::<Fault>(),
-        Route::new("DELETE /_sandbox/faults", "Clear faults", &[Owner], clear)
+        Route::new("GET /_sandbox/faults", "list_faults", "List faults", &[Owner], faults)
+            .answers_list::<Fault>(),
+        Route::new("DELETE /_sandbox/faults", "clear_faults", "Clear faults", &[Owner], clear)
             .explained("Answers with those that it cleared.")
             .answers_list::<Fault>(),
-        Route::new("GET /_sandbox/holds", "List holds", &[Owner], holds)
+        Route::new("GET /_sandbox/holds", "list_holds", "List holds", &[Owner], holds)
             .query::<Wait>("wait", "Answer as soon as there is one, or after this.")
             .answers_list::<Hold>(),
-        Route::new("POST /_sandbox/holds/{id}/release", "Release a hold", &[Owner], release)
-            .explained("Answers once the request has ended, or has been held or delayed again.")
-            .takes::<HowToRelease>(r#"{"then": "continue"}"#)
-            .answers::<Hold>(200),
-        Route::new("GET /_sandbox/requests", "Read the journal", &[Owner], requests)
-            .query::<Name>("key", "Only the requests with this Idempotency-Key.")
-            .query::<Name>("after", "The id of the last request on the previous page.")
-            .limited()
-            .answers::<Listing>(200),
-        Route::new("GET /_sandbox/verdict", "Get the verdict", &[Owner], judge)
+        Route::new(
+            "POST /_sandbox/holds/{id}/release",
+            "release_hold",
+            "Release a hold",
+            &[Owner],
+            release,
+        )
+        .explained("Answers once the request has ended, or has been held or delayed again.")
+        .takes::<HowToRelease>(r#"{"then": "continue"}"#)
+        .answers::<Hold>(200),
+        Route::new(
+            "GET /_sandbox/requests",
+            "read_journal",
+            "Read the journal",
+            &[Owner],
+            requests,
+        )
+        .query::<Name>("key", "Only the requests with this Idempotency-Key.")
+        .query::<Name>("after", "The id of the last request on the previous page.")
+        .limited()
+        .answers::<Listing>(200),
+        Route::new("GET /_sandbox/verdict", "get_verdict", "Get the verdict", &[Owner], judge)
             .explained("Judges the journal against the retry rules of both pages.")
             .answers::<Verdict>(200),
     ]
@@ -63,7 +76,7 @@ fn bench<T>(call: &Call, visit: impl FnOnce(&mut Bench) -> T) -> Result<T> {
 }
 
 fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<Reply> {
-    Reply::json(&Page::of(oldest_first.into_iter().rev(), usize::MAX)?)
+    Page::of(oldest_first.into_iter().rev(), usize::MAX).map(Reply::from)
 }
 
 async fn arm(call: &Call) -> Result<Reply> {
@@ -110,7 +123,9 @@ async fn release(call: &Call) -> Result<Reply> {
 async fn requests(call: &Call) -> Result<Reply> {
     let (key, window) = (call.query::<Name>("key")?, call.window()?);
     let journal = bench(call, |bench| bench.journal.snapshot())?;
-    Reply::json(&call.scan(move |_| journal.list(key.as_deref(), window)).await?)
+    let dropped = journal.dropped;
+    let page = call.scan(move |_| journal.list(key.as_deref(), window)).await?;
+    Ok(Reply::from(page).with_member("dropped", &dropped.into()))
 }
 
 async fn judge(call: &Call) -> Result<Reply> {

@@ -63,8 +63,9 @@ impl Shown {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new("GET /_sandbox/clock", "Read the clock", &[Owner], read).answers::<Shown>(200),
-        Route::new("POST /_sandbox/clock", "Move the clock", &[Owner], change)
+        Route::new("GET /_sandbox/clock", "read_clock", "Read the clock", &[Owner], read)
+            .answers::<Shown>(200),
+        Route::new("POST /_sandbox/clock", "move_clock", "Move the clock", &[Owner], change)
             .explained("Forward only. It drives expiry, key retention, periods and rate limits.")
             .takes::<ClockChange>(r#"{"advance_seconds": 900}"#)
             .answers::<Shown>(200),

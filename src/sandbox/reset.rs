@@ -15,7 +15,7 @@ use crate::idempotency::Answer;
 use crate::value::id::OrganizationId;
 
 /// Each table stands before those that it refers to.
-const ACTIVITY: [&str; 15] = [
+const ACTIVITY: [&str; 16] = [
     "idempotency_keys",
     "transactions",
     "outcomes",
@@ -26,6 +26,7 @@ const ACTIVITY: [&str; 15] = [
     "reservations",
     "signals",
     "parts",
+    "part_sums",
     "denials",
     "orders",
     "quotes",
@@ -43,11 +44,23 @@ struct Forgotten {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new("POST /_sandbox/reset", "Forget all activity", &[Owner], reset)
-            .explained("Keeps the clock, credentials, agents, policies, services and webhooks.")
-            .answers::<Forgotten>(200),
-        Route::new("DELETE /_sandbox/organization", "Remove the organization", &[Owner], remove)
-            .answers::<Forgotten>(200),
+        Route::new(
+            "POST /_sandbox/reset",
+            "forget_all_activity",
+            "Forget all activity",
+            &[Owner],
+            reset,
+        )
+        .explained("Keeps the clock, credentials, agents, policies, services and webhooks.")
+        .answers::<Forgotten>(200),
+        Route::new(
+            "DELETE /_sandbox/organization",
+            "remove_organization",
+            "Remove the organization",
+            &[Owner],
+            remove,
+        )
+        .answers::<Forgotten>(200),
     ]
 }
 
@@ -98,7 +111,7 @@ mod tests {
 
     #[test]
     fn no_table_is_overlooked() {
-        let elsewhere = ["installation", "organizations", "credentials", "events"];
+        let elsewhere = ["installation", "probe", "organizations", "credentials", "events"];
         let mut known = [&ACTIVITY[..], &SET_UP, &elsewhere].concat();
         let definitions = include_str!("../../schema.sql").split("CREATE TABLE ").skip(1);
         let mut tables = Vec::from_iter(definitions.filter_map(|table| table.split(' ').next()));

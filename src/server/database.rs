@@ -14,7 +14,6 @@ use crate::events::log;
 use crate::http::{Context, Hook};
 use crate::metrics::Metrics;
 use crate::sandbox::Lab;
-use crate::value::id;
 
 /// Each worker reads on its own thread, and hands scans to this many more.
 pub(super) const SCANS_PER_WORKER: usize = 2;
@@ -25,19 +24,22 @@ const SPARE_READERS: usize = 4;
 /// Makes a file for real use, and gives its admin key and its first organization.
 pub fn init(path: &Path) -> Result<(String, Founded), StartError> {
     let admin_key = key::for_admin();
-    let founded = db::file::create(path, true, |tx| {
+    let founded = db::create(path, true, |tx| {
         installation::create(tx, Purpose::Service, &admin_key)?;
         found(tx, &Directory::load(tx)?, NewOrganization::default(), Keys::random)
     });
     Ok((admin_key, founded.map_err(|error| StartError::File(path.to_owned(), error))?))
 }
 
-/// Takes the file's lock, as a server does, so it cannot run beside one.
-pub fn replace_admin_key(path: &Path) -> Result<String, StartError> {
+/// Makes one write to a file for real use. It takes the file's lock, as a server does, so it cannot
+/// run beside one.
+pub fn write_offline<T: Send + 'static>(
+    path: &Path,
+    write: fn(&Tx) -> Result<T>,
+) -> Result<T, StartError> {
     let options = db::Options { durable: true, max_batch: 1, readers: 1 };
     let db = open_for(Purpose::Service, path, options, Arc::new(Metrics::new()))?;
-    let replaced = db.write(installation::replace_admin_key).wait();
-    replaced.map_err(|error| StartError::File(path.to_owned(), error.into()))
+    db.write(write).wait().map_err(|error| StartError::File(path.to_owned(), error.into()))
 }
 
 pub(super) fn open(
@@ -55,7 +57,7 @@ pub(super) fn open(
     let metrics = Arc::new(Metrics::new());
     let db = open_for(config.purpose, path, options, metrics.clone())?;
     let loaded = db.write(move |tx| {
-        id::resume_after(log::newest_id(tx)?);
+        log::resume_ids(tx)?;
         let directory = Directory::load(tx)?;
         let first = is_sandbox.then(|| first_organization(tx, &directory)).transpose()?;
         Ok((directory, first))
@@ -87,7 +89,7 @@ fn make_sandbox_file(path: &Path, durable: bool) -> Result<(), FileError> {
         Ok(_) => return Ok(()),
         Err(_) => {}
     }
-    db::file::create(path, durable, |tx| {
+    db::create(path, durable, |tx| {
         installation::create(tx, Purpose::Sandbox, &key::well_known(Role::Admin))
     })
 }

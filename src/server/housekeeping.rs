@@ -1,4 +1,5 @@
-//! The work that no request asks for: sending webhooks, and writing down what time has done.
+//! The work that no request asks for: sending webhooks, writing down what time has done, and
+//! watching the clock.
 //!
 //! No answer depends on a sweep. Each is one small write, and the next waits at least as long as
 //! that one took, so a wave of expiries never has more than half of the writer.
@@ -17,6 +18,11 @@ use crate::value::clock::DAY_SECONDS;
 
 const DISPATCH_EVERY: Duration = Duration::from_millis(100);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
+const WARN_EVERY: Duration = Duration::from_secs(60);
+
+/// A clock that is ahead of the machine's by less than this just waits for it, with no warning.
+const TOLERATED_LEAD: Duration = Duration::from_secs(10);
+
 const ROWS_PER_STEP: usize = 200;
 
 /// Rows that are deleted once a time in them is so many seconds old.
@@ -60,6 +66,7 @@ pub fn start(context: Arc<Context>, reach: Reach) -> io::Result<JoinHandle<()>> 
                 () = context.stopped() => {}
                 () = send_webhooks(&context, reach) => {}
                 () = sweep(&context) => {}
+                () = watch_clocks(&context) => {}
             }
         });
     })
@@ -77,6 +84,23 @@ async fn send_webhooks(context: &Arc<Context>, reach: Reach) {
             }
         };
         tokio::time::sleep(pause).await;
+    }
+}
+
+async fn watch_clocks(context: &Context) {
+    loop {
+        let organizations = context.directory.organizations().into_iter();
+        let real = organizations.filter(|organization| !organization.in_sandbox);
+        let lead = real.map(|organization| organization.clock.lead()).max().unwrap_or_default();
+        if lead > TOLERATED_LEAD {
+            log::warn!(
+                "the machine's clock is {} s behind the time that the books have reached, so \
+                 nothing expires and no period ends. If the machine's clock is wrong, correct it. \
+                 If it is right, stop the server and run `semel reset-clock`",
+                lead.as_secs()
+            );
+        }
+        tokio::time::sleep(if lead > TOLERATED_LEAD { WARN_EVERY } else { SURVEY_EVERY }).await;
     }
 }
 

@@ -1,8 +1,7 @@
 //! The listening socket, and the HTTP server on it: its bounds, TLS and CORS.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, ToSocketAddrs};
-use std::path::Path;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +11,12 @@ use actix_web::rt::System;
 use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 use rustls::ServerConfig;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use socket2::{Domain, Type};
 
 use super::database::SCANS_PER_WORKER;
-use super::{Config, StartError, routes};
+use super::{Certificate, Config, StartError, routes};
 use crate::admin::ApiDocument;
-use crate::http::{self, Context};
+use crate::http::{self, Context, Tracker};
 use crate::sandbox::{Lab, Line};
 
 const MAX_CONNECTIONS: usize = 16_384;
@@ -28,6 +25,22 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The address that `HOST:PORT` stands for, in IPv4 if it has one.
+pub fn resolve(listen: &str) -> io::Result<SocketAddr> {
+    let first = listen.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+    Ok(first.ok_or(io::ErrorKind::AddrNotAvailable)?)
+}
+
+/// Where a client on this machine finds a server that listens on `address`.
+pub fn local_url(mut address: SocketAddr, has_tls: bool) -> String {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    format!("{}://{address}", if has_tls { "https" } else { "http" })
+}
+
 pub struct Socket {
     listener: TcpListener,
     tls: Option<ServerConfig>,
@@ -35,11 +48,9 @@ pub struct Socket {
 
 impl Socket {
     pub fn bind(config: &Config) -> Result<Self, StartError> {
-        let tls = config.tls.as_ref().map(|(chain, key)| tls(chain, key)).transpose()?;
+        let tls = config.tls.as_ref().map(Certificate::server_config).transpose()?;
         let bind = || {
-            let mut addresses = Vec::from_iter(config.listen.to_socket_addrs()?);
-            addresses.sort_by_key(|address| address.is_ipv6());
-            let address = *addresses.first().ok_or(io::ErrorKind::AddrNotAvailable)?;
+            let address = resolve(&config.listen)?;
             let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
             socket.set_reuse_address(true)?;
             socket.bind(&address.into())?;
@@ -50,15 +61,8 @@ impl Socket {
         Ok(Self { listener, tls })
     }
 
-    /// Where a client on this machine finds it.
     pub fn url(&self) -> io::Result<String> {
-        let mut address = self.listener.local_addr()?;
-        match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-            _ => {}
-        }
-        Ok(format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" }))
+        Ok(local_url(self.listener.local_addr()?, self.tls.is_some()))
     }
 
     /// Serves until the context is stopped and its requests have drained.
@@ -79,7 +83,10 @@ impl Socket {
                 .wrap(Condition::new(!origins.is_empty(), cors(&origins)))
                 .configure(|app| http::mount(app, &routes))
         };
-        System::new().block_on(async {
+        let connections = Arc::new(Tracker::default());
+        let tracked = connections.clone();
+        let system = System::new();
+        system.block_on(async {
             let server = HttpServer::new(app)
                 .workers(config.workers)
                 .worker_max_blocking_threads(SCANS_PER_WORKER)
@@ -88,23 +95,38 @@ impl Socket {
                 .keep_alive(KEEP_ALIVE)
                 .tcp_nodelay(true)
                 .shutdown_timeout(DRAIN_TIMEOUT.as_secs())
-                .disable_signals();
-            let server = if is_sandbox { server.on_connect(Line::tap) } else { server };
+                .disable_signals()
+                .on_connect(move |connection, data| {
+                    data.insert(Tracker::clone(&tracked));
+                    if is_sandbox {
+                        Line::tap(connection, data);
+                    }
+                });
             let server = match self.tls {
                 Some(tls) => server.listen_rustls_0_23(self.listener, tls)?,
                 None => server.listen(self.listener)?,
             };
             let server = server.run();
             let handle = server.handle();
-            let running = actix_web::rt::spawn(server);
+            actix_web::rt::spawn(server);
             started();
             context.stopped().await;
-            // actix's own graceful stop waits for idle connections too, a second at a time.
-            handle.pause().await;
-            let _ = tokio::time::timeout(DRAIN_TIMEOUT, context.drained()).await;
-            handle.stop(false).await;
-            running.await?
-        })
+            let drain = async {
+                // It still accepts meanwhile, so that `/readyz` can say that it is stopping.
+                context.drained().await;
+                // This closes idle connections, and the others once their answers are sent. actix
+                // looks only once a second whether that is done, so they are counted here.
+                tokio::select! {
+                    biased;
+                    () = handle.stop(true) => {}
+                    () = connections.emptied() => {}
+                }
+            };
+            let _ = tokio::time::timeout(DRAIN_TIMEOUT, drain).await;
+            System::current().stop();
+            io::Result::Ok(())
+        })?;
+        system.run()
     }
 }
 
@@ -119,26 +141,4 @@ fn cors(origins: &[String]) -> Cors {
         true => cors.allow_any_origin(),
         false => origins.iter().fold(cors, |cors, origin| cors.allowed_origin(origin)),
     }
-}
-
-fn tls(chain: &Path, key: &Path) -> Result<ServerConfig, StartError> {
-    fn failure(path: &Path, why: impl ToString) -> StartError {
-        StartError::Tls(path.to_owned(), why.to_string())
-    }
-    let read = |path| {
-        let bytes = std::fs::read(path).map_err(|error| failure(path, error))?;
-        Ok::<_, StartError>(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-    };
-    let certificates: Vec<_> = CertificateDer::pem_slice_iter(read(chain)?.as_bytes())
-        .collect::<Result<_, _>>()
-        .map_err(|error| failure(chain, error))?;
-    if certificates.is_empty() {
-        return Err(failure(chain, "it holds no PEM certificate"));
-    }
-    let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
-        .map_err(|_| failure(key, "it holds no unencrypted PEM private key"))?;
-    ServerConfig::builder_with_provider(http::tls::provider())
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(certificates, private))
-        .map_err(|error| failure(key, error))
 }

@@ -1,5 +1,6 @@
 //! Puts the parts together into a running server, and takes them apart again.
 
+mod certificate;
 pub mod database;
 pub mod embedded;
 mod housekeeping;
@@ -9,6 +10,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+
+pub use certificate::Certificate;
+pub use listener::{local_url, resolve};
 
 use crate::accounts::installation::Purpose;
 use crate::admin::organizations::Founded;
@@ -25,8 +29,7 @@ pub struct Config {
     pub listen: String,
     pub workers: usize,
     pub max_batch: usize,
-    /// The certificate chain and its key, in PEM.
-    pub tls: Option<(PathBuf, PathBuf)>,
+    pub tls: Option<Arc<Certificate>>,
     pub cors_origins: Vec<String>,
     pub webhook_reach: Reach,
 }

@@ -1,50 +1,44 @@
-//! Rebuilds every budget's totals from its authorizations, and compares them with those stored.
+//! Reads every row of the books, and adds up every budget's totals again from its authorizations.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
-use super::rules::{Day, Ledger, Period, Status, Totals};
-use super::store::ledgers;
-use crate::db::{Json, Tx};
+use super::rules::{Authorization, Ledger, Period, Totals};
+use super::store::{agents, answers, authorizations, grants, ledgers, signals};
+use crate::db::Tx;
 use crate::error::Result;
-use crate::value::Timestamp;
+use crate::value::Currency;
 
-/// Tells `differs` of each difference.
-pub fn compare_totals(tx: &Tx, mut differs: impl FnMut(String)) -> Result<()> {
-    let stored = tx.all("SELECT * FROM ledgers", [], ledgers::read)?;
-    let mut books: HashMap<i64, (Ledger, Totals)> = (stored.into_iter())
-        .map(|ledger| {
-            let rebuilt = Totals { day: ledger.totals.day, ..Totals::default() };
-            (ledger.budget, (ledger, rebuilt))
-        })
-        .collect();
-    let sql = "SELECT agent_id, other_budgets, status, expires_at, bound_day, charged, spent_minor,
-                      terms ->> 'amount_minor'
-               FROM authorizations WHERE bound_day IS NOT NULL";
-    tx.each(sql, [], |row| {
-        let (agent, Json(others)): (i64, Json<Option<Vec<i64>>>) = (row.get(0)?, row.get(1)?);
-        let (status, expires_at): (Status, Timestamp) = (row.get(2)?, row.get(3)?);
-        let (bound_day, charged, spent, amount) =
-            (row.get(4)?, row.get(5)?, row.get(6)?, row.get(7)?);
-        for budget in others.into_iter().flatten().chain([agent]) {
-            let (ledger, rebuilt) = books.entry(budget).or_default();
-            let (reserved, spent) = match status {
-                Status::Active if expires_at > ledger.released_through => (amount, 0),
-                Status::Active if charged => (0, amount),
-                _ => (0, spent),
-            };
-            rebuilt.add(Day(bound_day), reserved, spent);
+/// For each budget and currency: the ledger that is stored, and the totals that are added up.
+type Books = HashMap<(i64, Currency), (Ledger, Totals)>;
+
+/// Tells `differs` of each thing that is wrong.
+pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    agents::name_damaged(tx, differs)?;
+    grants::name_damaged(tx, differs)?;
+    answers::name_damaged(tx, differs)?;
+    signals::name_damaged(tx, differs)?;
+
+    let mut books = Books::from_iter(ledgers::all(tx)?.into_iter().map(|ledger| {
+        let rebuilt = Totals { day: ledger.totals.day, ..Totals::default() };
+        ((ledger.budget, ledger.currency.clone()), (ledger, rebuilt))
+    }));
+    authorizations::each(tx, |id, read| match read {
+        Ok(authorization) => {
+            if let Err(broken) = authorization.check_invariants() {
+                differs(broken.to_string());
+            }
+            add(&mut books, &authorization);
         }
-        Ok(ControlFlow::Continue(()))
+        Err(error) => differs(format!("{id} cannot be read: {error}")),
     })?;
 
-    for (budget, (ledger, rebuilt)) in books {
+    for ((budget, currency), (ledger, rebuilt)) in books {
         for &period in Period::ALL {
             let (stored, rebuilt) = (ledger.totals.of(period), rebuilt.of(period));
             if stored != rebuilt {
                 differs(format!(
-                    "budget {budget:016x}: its {period} is stored as {} reserved and {} spent, \
-                     but its authorizations make {} and {}",
+                    "budget {budget:016x} in {currency}: its {period} is stored as {} reserved \
+                     and {} spent, but its authorizations make {} and {}",
                     stored.reserved_minor,
                     stored.spent_minor,
                     rebuilt.reserved_minor,
@@ -54,4 +48,17 @@ pub fn compare_totals(tx: &Tx, mut differs: impl FnMut(String)) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn add(books: &mut Books, authorization: &Authorization) {
+    let Some(bound_day) = authorization.bound_day else { return };
+    for budget in authorization.budgets() {
+        let (ledger, rebuilt) = books.entry((budget, authorization.currency())).or_default();
+        let (reserved, spent) = match authorization.reservation() {
+            Some(held) if held.expires_at > ledger.released_through => (held.amount_minor, 0),
+            Some(_) => (0, authorization.unreported_minor()),
+            None => (0, authorization.spent_minor),
+        };
+        rebuilt.add(bound_day, reserved, spent);
+    }
 }

@@ -45,7 +45,7 @@ pub fn key_set(tx: &Tx) -> Result<KeySet> {
 /// The proof for an authorization that has just become active, if its request asked for one.
 pub fn sign(scope: &Scope, authorization: &Authorization) -> Result<Option<String>> {
     let terms = &authorization.terms;
-    let Some(audience) = &terms.proof_audience else { return Ok(None) };
+    let Some(audience) = terms.text("proof_audience") else { return Ok(None) };
     let (pair, public) = keys(scope)?;
     let header = json!({"alg": public.alg, "typ": "JWT", "kid": public.kid});
     let claims = json!({
@@ -56,9 +56,9 @@ pub fn sign(scope: &Scope, authorization: &Authorization) -> Result<Option<Strin
         // Verifiers refuse a token from their future, where a sandbox's clock may be.
         "iat": scope.now.min(Timestamp::wall()).seconds(),
         "exp": authorization.expires_at.map(Timestamp::seconds),
-        "amount_minor": terms.amount_minor,
-        "currency": terms.currency,
-        "merchant": terms.merchant,
+        "amount_minor": terms.amount_minor(),
+        "currency": terms.currency(),
+        "merchant": terms.merchant(),
     });
     let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
     Ok(Some(format!("{signed}.{}", BASE64.encode(pair.sign(signed.as_bytes())))))

@@ -5,8 +5,9 @@ use utoipa::ToSchema;
 
 use super::rules::{
     Authorization, Bounds, Decision, Grant, GrantId, GrantKind, GrantStatus, Held, Mode, Outcome,
-    Reason, Status, Terms, Totals,
+    OutcomeStatus, Reason, Status, Terms, Totals,
 };
+use super::store::authorizations::Standing;
 use crate::value::id::{AgentId, AuthorizationId, TransactionId};
 use crate::value::{Amount, Currency, Name, Timestamp, choice};
 
@@ -29,8 +30,9 @@ pub struct Shown<'a> {
     status: Option<Status>,
     mode: Mode,
     amount_minor: Option<Amount>,
-    currency: Option<&'a Currency>,
-    merchant: Option<&'a Name>,
+    currency: Option<Currency>,
+    #[schema(value_type = Option<Name>)]
+    merchant: Option<&'a str>,
     reasons: &'a [Reason],
     /// The dotted paths of the terms that are absent.
     missing: &'a [String],
@@ -62,18 +64,23 @@ fn other_terms<S: Serializer>(terms: &Terms, to: S) -> Result<S::Ok, S::Error> {
 }
 
 impl Authorization {
+    fn standing(&self) -> Standing {
+        let outcome = self.outcome.as_ref().map(|outcome| outcome.status);
+        Standing { status: self.status, was_active: self.bound_day.is_some(), outcome }
+    }
+
     pub fn shown(&self) -> Shown<'_> {
         Shown {
             decision: self.decision,
             authorization_id: Some(self.id),
             status: Some(self.status),
             mode: Mode::Binding,
-            amount_minor: self.terms.amount_minor,
-            currency: self.terms.currency.as_ref(),
-            merchant: self.terms.merchant.as_ref(),
+            amount_minor: self.terms.amount_minor(),
+            currency: self.terms.currency(),
+            merchant: self.terms.merchant(),
             reasons: &self.reasons,
             missing: &self.missing,
-            next_step: next_step(self.status),
+            next_step: self.standing().next_step(),
             created_at: self.created_at,
             expires_at: self.expires_at,
             outcome: self.outcome.as_ref(),
@@ -95,7 +102,7 @@ impl Authorization {
                 "Nothing is reserved. Send it as binding to ask the owner."
             }
             Decision::NeedsInformation => "Add the missing terms.",
-            Decision::Denied => next_step(Status::Denied),
+            Decision::Denied => self.standing().next_step(),
         };
         Shown {
             authorization_id: None,
@@ -113,15 +120,32 @@ impl Serialize for Authorization {
     }
 }
 
-fn next_step(status: Status) -> &'static str {
-    match status {
-        Status::Active => "Pay, then report the outcome.",
-        Status::PendingApproval => "Do not retry. Poll or subscribe until the owner rules.",
-        Status::NeedsInformation => "Add the missing terms under a new key, or wait for the owner.",
-        Status::Answered => "Send the same request again under a new key.",
-        Status::Denied => "Do not pay, and do not retry.",
-        Status::Consumed => "Nothing. Do not pay again.",
-        Status::Cancelled | Status::Expired => "Do not pay. Authorize again under a new key.",
+impl Standing {
+    pub fn next_step(&self) -> &'static str {
+        match (self.outcome, self.status) {
+            (Some(OutcomeStatus::Failed), _) => {
+                "The payment failed. To try again, authorize under a new key."
+            }
+            (Some(OutcomeStatus::Succeeded), _) | (None, Status::Consumed) => {
+                "Nothing. Do not pay again."
+            }
+            (None, Status::Active) => "Pay, then report the outcome.",
+            (None, Status::PendingApproval) => {
+                "Do not retry. Poll or subscribe until the owner rules."
+            }
+            (None, Status::NeedsInformation) => {
+                "Add the missing terms under a new key, or wait for the owner."
+            }
+            (None, Status::Answered) => "Send the same request again under a new key.",
+            (None, Status::Denied) => "Do not pay, and do not retry.",
+            (None, Status::Expired) if self.was_active => {
+                "Do not pay. If you already have, report the outcome as late. If not, authorize \
+                 again under a new key."
+            }
+            (None, Status::Cancelled | Status::Expired) => {
+                "Do not pay. Authorize again under a new key."
+            }
+        }
     }
 }
 
@@ -151,8 +175,8 @@ impl Transaction {
             transaction_id: id,
             status,
             amount_minor: of.terms.amount(),
-            currency: of.terms.currency.clone(),
-            merchant: of.terms.merchant.clone(),
+            currency: of.terms.currency(),
+            merchant: of.terms.merchant().map(Name::from),
             sandbox: true,
             authorization_id: of.id,
             created_at: of.outcome.as_ref().map(|outcome| outcome.recorded_at),
@@ -189,6 +213,12 @@ pub struct ShownGrant {
     made_by: Option<AgentId>,
     created_at: Timestamp,
     revoked_at: Option<Timestamp>,
+}
+
+impl ShownGrant {
+    pub fn currency(&self) -> &Currency {
+        &self.bounds.currency
+    }
 }
 
 impl Grant {

@@ -1,6 +1,7 @@
 //! Moments, and the clock that an organization reads them from.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
@@ -34,7 +35,7 @@ impl Timestamp {
         self.0.div_euclid(1000)
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let moment = OffsetDateTime::parse(text, &Rfc3339).ok()?;
         let in_utc = moment.checked_to_offset(time::UtcOffset::UTC)?;
         (in_utc.year() >= 1970)
@@ -95,11 +96,27 @@ pub struct Reading {
 
 /// The wall clock plus an offset. It never runs backwards, so nothing that expired comes back.
 #[derive(Debug)]
-pub struct Clock(Mutex<Reading>);
+pub struct Clock(Mutex<State>);
+
+#[derive(Debug)]
+struct State {
+    reading: Reading,
+    uptime: Duration,
+    uptime_at: Instant,
+}
+
+impl State {
+    fn catch_up_uptime(&mut self) {
+        let before = std::mem::replace(&mut self.uptime_at, Instant::now());
+        if !self.reading.frozen {
+            self.uptime += self.uptime_at - before;
+        }
+    }
+}
 
 impl Clock {
-    pub fn resume(from: Reading) -> Self {
-        Self(Mutex::new(from))
+    pub fn resume(reading: Reading) -> Self {
+        Self(Mutex::new(State { reading, uptime: Duration::ZERO, uptime_at: Instant::now() }))
     }
 
     pub fn now(&self) -> Timestamp {
@@ -107,18 +124,43 @@ impl Clock {
     }
 
     pub fn read(&self) -> Reading {
-        let mut reading = self.0.lock();
-        reading.catch_up(Timestamp::wall());
-        *reading
+        let mut state = self.0.lock();
+        state.reading.catch_up(Timestamp::wall());
+        state.reading
+    }
+
+    /// How long this clock has run in this process. It follows a sandbox's moves and stops, and
+    /// takes no notice when the machine's clock is set.
+    pub fn uptime(&self) -> Duration {
+        let mut state = self.0.lock();
+        state.catch_up_uptime();
+        state.uptime
+    }
+
+    /// How long it will stand still, waiting for a machine's clock that was set back.
+    pub fn lead(&self) -> Duration {
+        let Reading { now, offset_ms, frozen } = self.read();
+        let lead_ms = if frozen { 0 } else { now.0 - offset_ms - Timestamp::wall().0 };
+        Duration::from_millis(lead_ms.max(0) as u64)
     }
 
     /// Moves the clock to `target`, if that is later, and stops or starts it.
     pub fn set(&self, target: Timestamp, frozen: Option<bool>) {
-        let (mut reading, wall) = (self.0.lock(), Timestamp::wall());
+        let mut state = self.0.lock();
+        state.catch_up_uptime();
+        let State { reading, uptime, .. } = &mut *state;
+        // Measured from the reading that `target` was reckoned from, so that no time goes missing.
+        *uptime += Duration::from_millis((target.0 - reading.now.0).max(0) as u64);
+        let wall = Timestamp::wall();
         reading.catch_up(wall);
         reading.now = reading.now.max(target);
         reading.offset_ms = reading.now.0 - wall.0;
         reading.frozen = frozen.unwrap_or(reading.frozen);
+    }
+
+    /// Goes back to the machine's time. Only a repair of the whole file may do this.
+    pub fn rewind(&self) {
+        self.0.lock().reading = Reading { now: Timestamp::wall(), ..Reading::default() };
     }
 }
 

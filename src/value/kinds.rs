@@ -1,6 +1,6 @@
 //! Macros that define a checked value once for JSON, SQL and OpenAPI.
 
-use serde::de::{Deserialize, Deserializer, Error};
+use serde::de::{Deserializer, Error};
 use serde_json::Value;
 
 /// Reads any JSON value and keeps it if `check` does. The refusal says what is `expected` and
@@ -10,7 +10,7 @@ pub fn read<'de, D: Deserializer<'de>, T>(
     expected: impl std::fmt::Display,
     check: impl FnOnce(Value) -> Option<T>,
 ) -> Result<T, D::Error> {
-    check(Value::deserialize(deserializer)?)
+    check(super::json::any(deserializer)?)
         .ok_or_else(|| D::Error::custom(format_args!("must be {expected}")))
 }
 

@@ -9,7 +9,7 @@ pub mod money;
 pub mod text;
 
 pub use clock::Timestamp;
-pub use json::Object;
+pub use json::{FreeForm, Object};
 pub(crate) use kinds::{choice, read, schema, whole_number};
 pub use money::{Amount, Currency, Figure};
 pub use text::{Name, Prose};

@@ -1,5 +1,6 @@
 //! Amounts and currencies.
 
+use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::json::MAX_INTEGER;
@@ -16,22 +17,29 @@ whole_number!(
 );
 
 /// Three letters, kept in upper case.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Currency(String);
 
 impl Currency {
-    /// An amount in major units, such as `19.99 USD`.
+    pub fn parse(code: &str) -> Option<Self> {
+        let is_code = code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
+        is_code.then(|| Self(code.to_ascii_uppercase()))
+    }
+
+    pub fn is_in_iso_4217(&self) -> bool {
+        iso_currency::Currency::from_code(&self.0).is_some()
+    }
+
+    /// An amount in major units, such as `19.99 USD`. It has two decimals unless ISO 4217 says
+    /// otherwise.
     pub fn format(&self, amount_minor: i64) -> String {
-        // From ISO 4217. Every other currency has two decimals.
-        const NO_DECIMALS: &str =
-            "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF";
-        const THREE_DECIMALS: &str = "BHD IQD JOD KWD LYD OMR TND";
-        match &self.0 {
-            code if NO_DECIMALS.contains(code) => format!("{amount_minor} {code}"),
-            code if THREE_DECIMALS.contains(code) => {
-                format!("{}.{:03} {code}", amount_minor / 1000, amount_minor % 1000)
-            }
-            code => format!("{}.{:02} {code}", amount_minor / 100, amount_minor % 100),
+        let listed = iso_currency::Currency::from_code(&self.0);
+        let decimals = listed.and_then(iso_currency::Currency::exponent).unwrap_or(2);
+        let unit = 10_i64.pow(decimals.into());
+        let (whole, fraction) = (amount_minor / unit, amount_minor % unit);
+        match usize::from(decimals) {
+            0 => format!("{whole} {self}"),
+            width => format!("{whole}.{fraction:0width$} {self}"),
         }
     }
 }
@@ -50,11 +58,19 @@ impl std::fmt::Display for Currency {
 
 impl<'de> Deserialize<'de> for Currency {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "three letters, such as USD", |value| {
-            let code = value.as_str()?;
-            (code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic()))
-                .then(|| Self(code.to_ascii_uppercase()))
-        })
+        read(from, "three letters, such as USD", |value| Self::parse(value.as_str()?))
+    }
+}
+
+impl ToSql for Currency {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        self.0.to_sql()
+    }
+}
+
+impl FromSql for Currency {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self)
     }
 }
 

@@ -189,3 +189,20 @@ fn a_proof_carries_the_terms_and_its_key_survives_a_restart() {
     assert_eq!(with(claims.clone(), expected), claims);
     assert_eq!(claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap(), 900);
 }
+
+#[test]
+fn a_series_with_no_end_is_above_any_approval_threshold() {
+    let org = sandbox_with(json!({"commitments": null}));
+    for endless in [
+        json!({"recurring": true}),
+        json!({"recurring": {"interval": "month"}}),
+        json!({"commitment": "RECURRING"}),
+        json!({"commitment": "INSTALLMENTS"}),
+        json!({"commitment": "OPEN_ENDED", "recurring": false}),
+    ] {
+        org.bind_with(1, endless).decided("APPROVAL_REQUIRED", &["approval_threshold"]);
+    }
+    org.bind_with(25_000, json!({"recurring": {"max_occurrences": 2}})).authorized();
+    org.set_policy(json!({"commitments": null, "approval_above_minor": null}));
+    org.bind_with(1, json!({"recurring": true})).authorized();
+}

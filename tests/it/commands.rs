@@ -118,16 +118,19 @@ fn the_log_says_fresh_replay_or_conflict_and_never_a_credential() {
 }
 
 #[test]
-fn a_signal_drains_what_is_running() {
-    let org = sandbox();
-    org.arm("in_flight", "hold");
-    let _idle = org.agent.connect();
-    let answers = at_once(2, |n| match n {
-        0 => Some(org.bind(5).status),
-        _ => {
-            org.next_hold();
-            org.server.end(Signal::TERM).map(|status| status as u16)
-        }
-    });
-    assert_eq!(answers, [Some(200), Some(0)]);
+fn a_path_that_looks_like_a_uri_is_a_plain_file_name() {
+    for name in ["file:semel.db?mode=memory", ":memory:"] {
+        let folder = Folder::new();
+        let inside = |arguments: &[&str]| {
+            let mut command = semel(arguments);
+            command.args(["--db", name]).current_dir(folder.file(""));
+            command
+        };
+        let ready = Ran::of(&mut inside(&["init"])).exits(0).json();
+        let server = Server::of(&mut inside(&["serve", "--json", "--listen=127.0.0.1:0"]));
+        Org::new(server, &ready).bind(5).authorized();
+        Ran::of(&mut inside(&["verify"])).exits(0);
+        Ran::of(&mut inside(&["backup", "file:copy"])).exits(0);
+        assert!([name, "file:copy"].iter().all(|name| std::fs::exists(folder.file(name)).unwrap()));
+    }
 }

@@ -67,3 +67,33 @@ fn an_order_steps_forward_and_can_change_until_it_is_picked_up() {
         ["order.placed", "order.assigned", "order.updated", "order.picked_up", "order.delivered"];
     assert_eq!(org.merchant.get("/api/v1/events").column("type"), events);
 }
+
+#[test]
+fn an_order_cannot_bring_what_costs_more_than_its_quote() {
+    let org = sandbox();
+    let place = |lat: f64| json!({"lat": lat, "lng": 10});
+    let shipment =
+        json!({"pickup": place(59.0), "dropoff": place(59.1), "parcels": [{"weightGrams": 6000}]});
+    let quote = org.merchant.post(QUOTES, shipment.clone());
+    let order = |changes| {
+        let body = with(json!({"quoteId": quote["quoteId"]}), changes);
+        org.merchant.fresh().post(ORDERS, body)
+    };
+    let heavy = json!([{"weightGrams": 6001}]);
+    for (changes, member) in [
+        (json!({"parcels": heavy}), "parcels"),
+        (json!({"pickup": place(58.0)}), "pickup"),
+        (json!({"dropoff": place(70.0), "parcels": []}), "dropoff"),
+        (
+            json!({"pickup": with(place(59.0), json!({"address": "Gate 2"})), "parcels": heavy}),
+            "parcels",
+        ),
+    ] {
+        assert_eq!(
+            order(changes).invalid(member)["error"]["details"]["quotedPrice"],
+            quote["price"]
+        );
+    }
+    let lighter = with(shipment, json!({"parcels": [{"weightGrams": 100}]}));
+    assert_eq!(order(lighter).is(201)["price"], quote["price"]);
+}

@@ -5,12 +5,6 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-fn served(folder: &Folder, flags: &[&str]) -> (String, Org) {
-    let (db, ready) = folder.init();
-    let org = Org::new(Server::start(&[&["serve", "--db", &db], flags].concat()), &ready);
-    (db, org)
-}
-
 #[test]
 fn a_backup_of_a_running_server_can_be_served_and_replays() {
     let folder = Folder::new();
@@ -46,6 +40,8 @@ fn verify_finds_each_kind_of_tampering() {
         ("UPDATE ledgers SET day_spent = 1", "its day is stored as 5 reserved and 1 spent"),
         ("UPDATE reservations SET amount_minor = 0", "its reservations make 0"),
         ("UPDATE outcomes SET amount_minor = 1", "its outcome is succeeded with 1"),
+        ("UPDATE part_sums SET amount_minor = 1", "its parts make 75"),
+        ("UPDATE idempotency_keys SET body = '{' WHERE body NOTNULL", "cannot be read"),
         ("DELETE FROM outcomes", "its outcome is missing"),
         ("DELETE FROM orders", "has no effect behind it"),
         ("DELETE FROM events WHERE sequence = 2", "lacks 1 of its events"),
@@ -123,16 +119,19 @@ fn it_serves_https_with_a_certificate_as_an_editor_saves_it() {
     run(&["sandbox", "--tls-cert", &key, "--tls-key", &cert]).complains("no PEM certificate");
     let (_, org) = served(&folder, &["--tls-cert", &cert, "--tls-key", &key]);
 
-    #[expect(deprecated, reason = "the provider that the server uses")]
-    let provider = rustls::crypto::ring::default_provider().into();
     let roots = RootCerts::new_with_certs(&[Certificate::from_der(made.cert.der()).to_owned()]);
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots);
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crypto()).root_certs(roots);
     let agent = ureq::Agent::from(
         ureq::Agent::config_builder().proxy(None).tls_config(tls.build()).build(),
     );
     assert!(org.server.url.starts_with("https://"));
     agent.get(format!("{}/readyz", org.server.url)).call().unwrap();
     run(&["probe", &org.server.url]).exits(0);
+
+    // As in a container, whose health check has the server's variables and no argument.
+    let listen = org.server.url.replace("https://127.0.0.1", "0.0.0.0");
+    Ran::of(semel(&["probe"]).env("SEMEL_LISTEN", &listen).env("SEMEL_TLS_CERT", &cert)).exits(0);
+    Ran::of(semel(&["probe"]).env("SEMEL_LISTEN", &listen)).complains("http://127.0.0.1:");
 }
 
 #[test]

@@ -134,3 +134,76 @@ fn an_untrusted_agent_is_charged_for_what_it_does_not_report() {
     org.owner.post(&expiring.path("/reconcile"), json!({"amount_minor": 0})).is(200);
     assert_eq!(org.usage(), (0, 110));
 }
+
+#[test]
+fn an_untrusted_agent_cannot_free_money_by_reporting_a_small_amount() {
+    let limits = json!([{"period": "total", "amount_minor": 10_000}]);
+    let org = sandbox_with(json!({"on_expiry": "charge", "limits": limits}));
+    let bound = org.bind(9000);
+    let reported = org.report(&bound, json!({"status": "succeeded", "amount_minor": 1}));
+    assert_eq!([&reported["outcome"]["amount_minor"], &reported["spent_minor"]], [1, 9000]);
+    org.bind(9000).decided("DENIED", &["limit_exceeded"]);
+    org.owner.post(&bound.path("/reconcile"), json!({"amount_minor": 1})).is(200);
+    org.bind(9000).authorized();
+}
+
+#[test]
+fn a_replay_says_how_the_payment_ended_and_what_to_do_now() {
+    let org = sandbox();
+    for (outcome, next_step) in
+        [("succeeded", "Do not pay again"), ("failed", "The payment failed")]
+    {
+        let agent = org.agent.fresh();
+        let bound = agent.post(AUTHORIZE, purchase(5));
+        assert_eq!(agent.post(AUTHORIZE, purchase(5)).header("authorization-outcome"), None);
+        let ended = org.report(&bound, json!({"status": outcome}));
+        let replay = agent.post(AUTHORIZE, purchase(5));
+        assert_eq!(replay.header("authorization-outcome"), Some(outcome));
+        assert_eq!(replay.header("authorization-next-step"), ended["next_step"].as_str());
+        assert!(ended.str("next_step").contains(next_step));
+        let refusal = org.succeed(&bound).refused(409, "outcome_already_recorded");
+        assert_eq!(refusal["error"]["details"]["outcome"], ended["outcome"]);
+    }
+}
+
+#[test]
+fn a_late_report_counts_once_even_past_a_limit_and_leaves_it_expired() {
+    let org = sandbox_with(json!({"limits": [{"period": "day", "amount_minor": 1000}]}));
+    let late = json!({"status": "succeeded", "amount_minor": 800, "late": true});
+    let agent = org.agent.fresh();
+    let bound = agent.post(AUTHORIZE, purchase(900));
+    org.advance(16 * 60);
+    org.bind(900).authorized();
+    org.succeed(&bound).refused(409, "authorization_expired");
+    assert!(org.agent.get(&bound.path("")).str("next_step").contains("late"));
+    let too_much = with(late.clone(), json!({"amount_minor": 901}));
+    org.report(&bound, too_much).refused(422, "amount_exceeds_authorization");
+
+    let statuses = at_once(8, |_| org.report(&bound, late.clone()).code().to_owned());
+    assert_eq!(statuses.iter().filter(|code| *code == "outcome_already_recorded").count(), 7);
+    let stored = org.agent.get(&bound.path(""));
+    assert_eq!(
+        (stored.str("status"), &stored["outcome"]["late"]),
+        ("expired".into(), &json!(true))
+    );
+    assert_eq!(org.usage(), (900, 800));
+    let replay = agent.post(AUTHORIZE, purchase(900));
+    let headers = ["authorization-status", "authorization-outcome"].map(|name| replay.header(name));
+    assert_eq!(headers, [Some("expired"), Some("succeeded")]);
+    let story = org.owner.get(&format!("/api/v1/events?subject={}", bound.id())).column("type");
+    assert_eq!(story[1..], ["authorization.expired", "authorization.reported_late"]);
+}
+
+#[test]
+fn only_what_expired_while_active_takes_a_late_report() {
+    let (org, late) = (sandbox(), json!({"status": "succeeded", "late": true}));
+    let [in_time, cancelled, waiting] = [1, 2, 60_000].map(|amount| org.bind(amount));
+    let for_adapter = org.bind_with(4, json!({"execution": "adapter"}));
+    assert_eq!(org.report(&in_time, late.clone())["status"], "consumed");
+    org.rule("cancel", &cancelled);
+    org.advance(86_400);
+    org.report(&cancelled, late.clone()).refused(409, "authorization_not_active");
+    org.report(&waiting, late.clone()).refused(409, "authorization_expired");
+    org.report(&for_adapter, late).refused(409, "execution_mismatch");
+    assert_eq!(org.usage(), (0, 1));
+}

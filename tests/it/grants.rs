@@ -125,3 +125,19 @@ fn delegations_go_eight_deep_and_revoking_stops_all_below() {
     );
     assert_eq!(holder.bind_with(5, term)["reasons"][0]["code"], "grant_inactive");
 }
+
+#[test]
+fn a_delegate_may_name_the_task_that_its_delegation_is_inside_and_no_other() {
+    let manager = sandbox();
+    let buyer = manager.hire(json!({}));
+    let budget = json!({"name": "Part", "amount_minor": 1000});
+    let [own, other] =
+        [(); 2].map(|()| manager.agent.post("/api/v1/tasks", budget.clone()).str("task_id"));
+    let delegation = with(budget, json!({"parent_id": own, "agent_id": buyer.agent_id}));
+    let delegation =
+        manager.agent.post("/api/v1/delegations", delegation).str("delegated_authority_id");
+    let under =
+        |task| buyer.bind_with(5, json!({"delegated_authority_id": delegation, "task_id": task}));
+    under(own).authorized();
+    under(other).decided("DENIED", &["grant_not_yours"]);
+}

@@ -118,3 +118,33 @@ fn sixteen_organizations_run_faults_clocks_and_resets_without_touching_each_othe
         }
     });
 }
+
+#[test]
+fn a_write_that_is_queued_behind_its_callers_revocation_is_refused() {
+    for revokes_the_agent in [true, false] {
+        let folder = Folder::new();
+        let (db, org) = served(&folder, &[]);
+        let delegate = org.hire(json!({})).agent_id;
+        let credential = org.owner.get("/api/v1/credentials")["data"][2]["credential_id"].clone();
+        let revocation = match revokes_the_agent {
+            true => format!("POST /api/v1/agents/{}/revoke", org.agent_id),
+            false => format!("DELETE /api/v1/credentials/{}", credential.as_str().unwrap()),
+        };
+        let wait_for_queue = |depth: usize| {
+            let line = format!("semel_queue_depth {depth}\n");
+            eventually(|| org.admin.get("/metrics").text.contains(&line).then_some(()));
+        };
+        // While another process holds the write lock, both wait, and so they share a batch.
+        let other = rusqlite::Connection::open(&db).unwrap();
+        other.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let revoking = org.owner.open(&revocation, "");
+        wait_for_queue(1);
+        let delegation = json!({"name": "All", "amount_minor": 5000, "agent_id": delegate});
+        let delegating = org.agent.open("POST /api/v1/delegations", &delegation.to_string());
+        wait_for_queue(2);
+        drop(other);
+        let answers = [revoking, delegating].map(|sent| std::io::read_to_string(sent).unwrap());
+        assert_eq!(answers.each_ref().map(|answer| &answer[9..12]), ["200", "401"], "{answers:?}");
+        assert_eq!(org.owner.get("/api/v1/delegations").count(), 0);
+    }
+}

@@ -168,3 +168,82 @@ fn a_client_that_hangs_up_cancels_nothing_and_leaves_no_key_stuck() {
     org.release(&hold, "continue");
     assert_eq!(agent.send("POST", AUTHORIZE, PLAIN)["idempotent_replay"], true);
 }
+
+#[test]
+fn every_list_names_the_parameters_that_it_ignores_and_no_others() {
+    let org = sandbox();
+    let webhook = json!({"url": format!("{}/livez", org.server.url), "types": ["agent.revoked"]});
+    let webhook = org.owner.post("/api/v1/webhooks", webhook).str("webhook_id");
+    let document = org.owner.get("/openapi.json").json;
+    let list = "/get/responses/200/content/application~1json/schema/properties/has_more";
+    let lists = document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, item)| item.pointer(list).is_some());
+    let paths = Vec::from_iter(lists.map(|(path, _)| {
+        path.replace("{id}", if path.contains("webhooks") { &webhook } else { &org.agent_id })
+    }));
+    assert!(paths.len() > 10);
+    for path in paths {
+        assert_eq!(org.owner.get(&path).is(200).json.get("ignored_parameters"), None);
+        assert_eq!(
+            org.owner.get(&format!("{path}?stauts=active"))["ignored_parameters"],
+            json!(["stauts"]),
+            "{path}"
+        );
+    }
+    let ignored = |query| {
+        org.owner.get(&format!("/api/v1/authorizations?{query}"))["ignored_parameters"].clone()
+    };
+    assert_eq!(ignored("status=active&limit=1"), Value::Null);
+    assert_eq!(ignored("status=active&status=denied&%22=1"), json!(["\"", "status"]));
+}
+
+#[test]
+fn head_is_answered_wherever_get_is() {
+    let org = sandbox();
+    for path in ["/api/v1/usage", "/api/v1/events/stream", &org.bind(5).path("")] {
+        let answer = org.agent.raw(&format!("HEAD {path}"), "").unwrap();
+        assert!(answer.starts_with("HTTP/1.1 200") && answer.ends_with("\r\n\r\n"), "{answer}");
+        org.agent.holding("").send("HEAD", path, "").is(401);
+    }
+    assert_eq!(org.agent.send("PUT", "/api/v1/usage", "").header("allow"), Some("GET, HEAD"));
+    org.agent.send("HEAD", AUTHORIZE, "").is(405);
+}
+
+#[test]
+fn a_compressed_body_is_an_unsupported_media_type() {
+    let org = sandbox();
+    let encoded = |encoding| org.agent.fresh().header("content-encoding", encoding);
+    let refusal = encoded("gzip").send("POST", AUTHORIZE, b"\x1f\x8b\x08\x00".to_vec());
+    assert!(refusal.refused(415, "unsupported_media_type").message().contains("gzip"));
+    encoded("identity").send("POST", AUTHORIZE, PLAIN).authorized();
+}
+
+#[test]
+fn a_large_number_is_taken_as_a_double_unless_it_is_written_as_an_integer() {
+    let org = sandbox();
+    let send = |agent: &Client, number: &str| {
+        let body = PLAIN.replace('}', &format!(r#", "attributes": {{"n": [{number}]}}}}"#));
+        agent.send("POST", AUTHORIZE, body)
+    };
+    let agent = org.agent.fresh();
+    let bound = send(&agent, "1E30").authorized();
+    assert_eq!(org.agent.get(&bound.path(""))["attributes"]["n"][0], 1e30);
+    assert_eq!(send(&agent, "1.0e+30").id(), bound.id());
+    for integer in ["-9007199254740992", "123456789012345678901234567890"] {
+        send(&agent, &format!("1E30, {integer}")).invalid("attributes.n.1");
+    }
+    org.bind_with(5, json!({"amount_minor": 1e30})).invalid("amount_minor");
+}
+
+#[test]
+fn a_quoted_key_has_its_escapes_read() {
+    let org = sandbox();
+    let id = |key| org.agent.key(key).post(AUTHORIZE, purchase(5)).id();
+    let letter_for_letter = id(r#"say \"hi\" \\ 1"#);
+    assert_eq!(id(r#""say \"hi\" \\ 1""#), id(r#"say "hi" \ 1"#));
+    assert_ne!(id(r#"say "hi" \ 1"#), letter_for_letter);
+    assert_eq!(id(r#""no \escape""#), id(r"no \escape"));
+}

@@ -94,3 +94,18 @@ fn a_poll_waits_for_the_ruling_or_for_its_time() {
     });
     assert_eq!(answers[0].json, answers[1].json);
 }
+
+#[test]
+fn an_agent_cannot_take_a_key_from_the_owner() {
+    let org = sandbox();
+    let pending = org.agent.key("approve-1").post(AUTHORIZE, purchase(60_000));
+    let approve = || org.owner.key("approve-1").post(&pending.path("/approve"), json!({}));
+    assert_eq!(approve().authorized().json.get("idempotent_replay"), None);
+    assert_eq!(approve()["idempotent_replay"], true);
+    let revoke = format!("/api/v1/agents/{}/revoke", org.agent_id);
+    org.owner.key("approve-1").post(&revoke, json!({})).refused(409, "idempotency_key_reuse");
+
+    let held = || org.agent.key("revoke-1").post(AUTHORIZE, purchase(5));
+    let revoking = || drop(org.owner.key("revoke-1").post(&revoke, json!({})).is(200));
+    org.while_in_flight(held, revoking).refused(401, "unauthorized");
+}

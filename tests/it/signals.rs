@@ -46,3 +46,23 @@ fn a_policy_can_send_a_split_to_the_owner() {
     let second = org.bind(30_000).decided("APPROVAL_REQUIRED", &["split_amount"]);
     org.rule("approve", &second).authorized();
 }
+
+#[test]
+fn a_part_is_what_a_purchase_holds_or_has_spent() {
+    let org = sandbox_with(json!({"on_split": "require_approval"}));
+    org.report(&org.bind(30_000).authorized(), json!({"status": "failed"}));
+    org.rule("cancel", &org.bind(30_000).authorized());
+    let expired = org.bind(30_000).authorized();
+    org.advance(900);
+    org.report(&org.bind(30_000).authorized(), json!({"status": "succeeded", "amount_minor": 100}));
+    assert_eq!(signals(&org), []);
+
+    let earlier =
+        || org.bind_with(50_000, json!({"mode": "dry_run"}))["reasons"][0]["earlier_minor"].clone();
+    assert_eq!(earlier(), 100);
+    org.report(&expired, json!({"status": "succeeded", "late": true})).is(200);
+    assert_eq!(earlier(), 30_100);
+    org.owner.post(&expired.path("/reconcile"), json!({"amount_minor": 0})).is(200);
+    org.rule("approve", &org.bind(60_000)).authorized();
+    assert_eq!(earlier(), 60_100);
+}

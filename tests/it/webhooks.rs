@@ -83,3 +83,80 @@ fn serve_refuses_a_private_target_when_it_is_made_and_when_it_connects() {
     assert!(attempts(&org, &webhook, 1).column("error")[0].contains("--allow-private-webhooks"));
     assert!(!receiver.was_called());
 }
+
+#[test]
+fn a_410_disables_the_webhook_until_an_event_is_resent() {
+    let (org, receiver) = (sandbox(), Receiver::start());
+    let webhook = subscribe(&org, &receiver.url);
+    let [_, second] = [5, 6].map(|amount| org.bind(amount));
+    let first = receiver.next().answer("410 Gone");
+    assert!(attempts(&org, &webhook, 1)["data"][0]["next_attempt_at"].is_null());
+    assert!(org.owner.get("/api/v1/webhooks")["data"][0]["disabled_at"].is_string());
+    org.advance(86_400);
+    assert_nothing_is_sent(&org, &receiver);
+
+    let resend = format!("/api/v1/webhooks/{}/resend", webhook.str("webhook_id"));
+    org.owner.post(&resend, json!({"event_id": first["event_id"]})).is(200);
+    assert_eq!(receiver.next().answer("200 OK"), first);
+    assert_eq!(receiver.next().answer("200 OK")["data"]["authorization_id"], second.id());
+}
+
+/// Another organization's two deliveries show that the server has had its turn to send.
+fn assert_nothing_is_sent(org: &Org, receiver: &Receiver) {
+    let (other, witness) = (org.another(json!({})), Receiver::start());
+    subscribe(&other, &witness.url);
+    for _ in 0..2 {
+        other.bind(1);
+        witness.next().answer("200 OK");
+    }
+    assert!(!receiver.was_called());
+}
+
+#[test]
+fn retry_after_holds_back_the_retry_and_every_later_event() {
+    let in_an_hour = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
+    for (retry_after, least, most) in [
+        ("600".to_owned(), 600, 600),
+        (httpdate::fmt_http_date(in_an_hour), 3300, 3600),
+        (u64::MAX.to_string(), 86_400, 86_400),
+    ] {
+        let (org, receiver) = (sandbox(), Receiver::start());
+        let webhook = subscribe(&org, &receiver.url);
+        (0..2).for_each(|_| drop(org.bind(5)));
+        receiver.next().answer(&format!("429 Slow down\r\nretry-after: {retry_after}"));
+        attempts(&org, &webhook, 1);
+        org.advance(least - 1);
+        assert_nothing_is_sent(&org, &receiver);
+        org.advance(most - least + 1);
+        let sequences = [(); 2].map(|()| receiver.next().answer("200 OK")["sequence"].clone());
+        assert_eq!(sequences, [1, 2]);
+    }
+}
+
+#[test]
+fn a_receiver_with_a_private_ca_is_reached_once_that_ca_is_trusted() {
+    let folder = Folder::new();
+    let mut authority = rcgen::CertificateParams::new([]).unwrap();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "A private CA");
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
+            .unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let leaf = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    let pems =
+        [authority.pem(), leaf.signed_by(&key, &authority).unwrap().pem(), key.serialize_pem()];
+    let files = ["ca.pem", "cert.pem", "key.pem"].map(|name| folder.file(name));
+    files.iter().zip(pems).for_each(|(file, pem)| std::fs::write(file, pem).unwrap());
+    // Any HTTPS server will do. Its 404 shows that the event got through.
+    let receiver = Server::start(&["sandbox", "--tls-cert", &files[1], "--tls-key", &files[2]]);
+    for (trusted, status) in [(None, "null"), (Some(("SSL_CERT_FILE", &files[0])), "404")] {
+        let server =
+            Server::of(semel(&["sandbox", "--json", "--listen=127.0.0.1:0"]).envs(trusted));
+        let ready = server.ready.clone();
+        let org = Org::new(server, &ready);
+        let webhook = subscribe(&org, &format!("{}/hook", receiver.url));
+        org.bind(5);
+        assert_eq!(attempts(&org, &webhook, 1).column("status"), [status]);
+    }
+}

@@ -3,10 +3,12 @@
 // From ISO 4217, which the browser's own tables depart from. Every other currency has two decimals.
 const NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF";
 const THREE_DECIMALS = "BHD IQD JOD KWD LYD OMR TND";
+const FOUR_DECIMALS = "CLF UYW";
 
 function decimals(currency) {
   const code = currency.toUpperCase();
-  return NO_DECIMALS.includes(code) ? 0 : THREE_DECIMALS.includes(code) ? 3 : 2;
+  if (NO_DECIMALS.includes(code)) return 0;
+  return THREE_DECIMALS.includes(code) ? 3 : FOUR_DECIMALS.includes(code) ? 4 : 2;
 }
 
 /** Exact: no amount passes through a fraction. */

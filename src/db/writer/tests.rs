@@ -12,8 +12,10 @@ impl Fixture {
         let folder = tempfile::tempdir().unwrap();
         let connection = Connection::open(folder.path().join("db")).unwrap();
         connection.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t (n, pad)").unwrap();
+        connection.execute_batch("CREATE TABLE installation (commits)").unwrap();
         connection.execute_batch(set_up).unwrap();
-        Self { writer: Writer::start(connection, MAX_BATCH, Arc::new(Metrics::new())), folder }
+        let writer = Writer::start(connection, MAX_BATCH, Arc::default(), Arc::new(Metrics::new()));
+        Self { writer, folder }
     }
 
     /// Keeps the writer busy until the sender is dropped, so that later jobs share its batch.

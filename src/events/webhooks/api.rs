@@ -41,24 +41,43 @@ struct Resend {
 
 pub fn routes() -> [Route; 5] {
     [
-        Route::new("POST /api/v1/webhooks", "Make a webhook", &[Owner], create)
+        Route::new("POST /api/v1/webhooks", "make_webhook", "Make a webhook", &[Owner], create)
             .keyed(&OPTIONAL_KEY)
             .takes::<NewWebhook>(
                 r#"{"url": "http://127.0.0.1:8080/hooks", "types": ["authorization.approved"]}"#,
             )
             .answers::<WebhookWithSecret>(201)
             .refuses(&[Code::CapacityReached]),
-        Route::new("GET /api/v1/webhooks", "List webhooks", &[Owner], list).pages::<Webhook>(),
-        Route::new("DELETE /api/v1/webhooks/{id}", "Delete a webhook", &[Owner], delete)
-            .keyed(&OPTIONAL_KEY)
-            .answers::<Webhook>(200),
-        Route::new("GET /api/v1/webhooks/{id}/attempts", "List attempts", &[Owner], attempts)
-            .pages::<Attempt>(),
-        Route::new("POST /api/v1/webhooks/{id}/resend", "Resend an event", &[Owner], resend)
-            .explained("Sends the event again now, with a new round of retries.")
-            .keyed(&OPTIONAL_KEY)
-            .takes::<Resend>(r#"{"event_id": "evt_1a2f7c90e4b35d18"}"#)
-            .answers::<Resend>(200),
+        Route::new("GET /api/v1/webhooks", "list_webhooks", "List webhooks", &[Owner], list)
+            .pages::<Webhook>(),
+        Route::new(
+            "DELETE /api/v1/webhooks/{id}",
+            "delete_webhook",
+            "Delete a webhook",
+            &[Owner],
+            delete,
+        )
+        .keyed(&OPTIONAL_KEY)
+        .answers::<Webhook>(200),
+        Route::new(
+            "GET /api/v1/webhooks/{id}/attempts",
+            "list_attempts",
+            "List attempts",
+            &[Owner],
+            attempts,
+        )
+        .pages::<Attempt>(),
+        Route::new(
+            "POST /api/v1/webhooks/{id}/resend",
+            "resend_event",
+            "Resend an event",
+            &[Owner],
+            resend,
+        )
+        .explained("Sends it now, with a new round of retries. A disabled webhook starts again.")
+        .keyed(&OPTIONAL_KEY)
+        .takes::<Resend>(r#"{"event_id": "evt_1a2f7c90e4b35d18"}"#)
+        .answers::<Resend>(200),
     ]
 }
 
@@ -70,7 +89,8 @@ async fn create(call: &Call) -> Result<Reply> {
     }
     call.write(move |scope| {
         let (webhook_id, secret) = (WebhookId(id::next()), key::random_bytes());
-        let webhook = Webhook { webhook_id, url: url.0, types, created_at: scope.now };
+        let webhook =
+            Webhook { webhook_id, url: url.0, types, created_at: scope.now, disabled_at: None };
         store::insert(scope, &webhook, &secret)?;
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(secret));
         Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?
@@ -108,6 +128,7 @@ async fn resend(call: &Call) -> Result<Reply> {
     call.write(move |scope| {
         store::find(scope, id)?;
         log::find(scope, event)?.ok_or_else(|| Error::not_found("event"))?;
+        store::resume(scope, id)?;
         store::schedule(scope, id, event, 0, scope.now)?;
         Answer::ok(&resend)
     })

@@ -8,12 +8,13 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Reach;
-use super::sender::Sender;
-use super::store::{self, Target};
+use super::sender::{Response, Sender};
+use super::store::{self, Delivery, Target};
 use crate::accounts::{Actor, Organization, Scope};
 use crate::error::Result;
-use crate::events::log::{self, Event};
+use crate::events::log;
 use crate::http::Context;
+use crate::value::Timestamp;
 use crate::value::id::WebhookId;
 
 const MAX_COURIERS: usize = 256;
@@ -24,6 +25,12 @@ const TURN: Duration = Duration::from_secs(5);
 /// The wait after each failed attempt, on the organization's clock: the schedule that Standard
 /// Webhooks suggests. The attempt after the last wait is the last.
 const BACKOFF_SECONDS: [i64; 9] = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
+
+/// A receiver that asks for a longer wait than this gets this one.
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
+
+/// The status by which a receiver asks for no more deliveries.
+const GONE: u16 = 410;
 
 pub struct Couriers {
     context: Arc<Context>,
@@ -45,7 +52,9 @@ impl Couriers {
             let Some(organization) = self.context.directory.organization(work.organization) else {
                 continue;
             };
-            let due = work.behind || work.retry_at.is_some_and(|at| at <= organization.clock.now());
+            let now = organization.clock.now();
+            let due = (work.behind || work.retry_at.is_some_and(|at| at <= now))
+                && work.paused_until.is_none_or(|until| until <= now);
             if !due || self.out.contains_key(&work.webhook) || self.out.len() == MAX_COURIERS {
                 continue;
             }
@@ -72,8 +81,7 @@ struct Courier {
 /// The next stretch of one webhook's work.
 struct Round {
     target: Target,
-    /// Each event, with the number of attempts it has had.
-    deliveries: Vec<(Event, i64)>,
+    delivery: Option<Delivery>,
     /// Where the webhook's cursor stands after this round.
     cursor: i64,
 }
@@ -81,8 +89,11 @@ struct Round {
 impl Courier {
     fn take_turn(self) {
         let started = Instant::now();
+        let mut retry_first = false;
         while started.elapsed() < TURN {
-            match self.deliver_round() {
+            // Retries and new events take turns, so that neither kind starves the other.
+            retry_first = !retry_first;
+            match self.deliver_round(retry_first) {
                 Ok(Some(())) => {}
                 Ok(None) => return,
                 Err(error) => {
@@ -95,31 +106,29 @@ impl Courier {
     }
 
     /// An attempt is recorded only after it is made, so a crash repeats it and never skips it.
-    fn deliver_round(&self) -> Result<Option<()>> {
+    fn deliver_round(&self, retry_first: bool) -> Result<Option<()>> {
         let (organization, webhook) = (self.organization.clone(), self.webhook);
         let epoch = organization.epoch();
         let plan = |context: Arc<Context>| {
-            context.db.read(|tx| plan(&organization.scope(tx, Actor::Owner), webhook))
+            context.db.read(|tx| plan(&organization.scope(tx, Actor::Owner), webhook, retry_first))
         };
         let Some(round) = self.context.upgrade().map(plan).transpose()?.flatten() else {
             return Ok(None);
         };
-        let results = Vec::from_iter(round.deliveries.iter().map(|(event, attempts)| {
-            let attempted_at = organization.clock.now();
-            (event.event_id, attempts + 1, attempted_at, self.sender.send(&round.target, event))
-        }));
+        let attempted_at = organization.clock.now();
+        let attempted = round.delivery.map(|delivery| {
+            let event = delivery.event.as_ref().ok_or_else(|| "the event is damaged".to_owned());
+            let result = event.and_then(|event| self.sender.send(&round.target, event));
+            (delivery, result)
+        });
         let Some(context) = self.context.upgrade() else { return Ok(None) };
         let recorded = context.db.write(move |tx| {
             let scope = organization.scope(tx, Actor::Owner);
             if organization.epoch() != epoch || !store::advance(&scope, webhook, round.cursor)? {
                 return Ok(None);
             }
-            for (event, attempt, attempted_at, result) in results {
-                let failed = !matches!(result, Ok(200..300));
-                let wait = BACKOFF_SECONDS.get(attempt as usize - 1).filter(|_| failed);
-                let next = wait.map(|seconds| attempted_at.plus_seconds(*seconds));
-                let attempt = store::Attempt::new(event, attempt, result, attempted_at, next);
-                store::record(&scope, webhook, &attempt)?;
+            if let Some((delivery, result)) = attempted {
+                record(&scope, webhook, &delivery, attempted_at, result)?;
             }
             Ok(Some(()))
         });
@@ -127,18 +136,48 @@ impl Courier {
     }
 }
 
-/// One retry and one new event, so that neither kind starves the other.
-fn plan(scope: &Scope, webhook: WebhookId) -> Result<Option<Round>> {
+fn plan(scope: &Scope, webhook: WebhookId, retry_first: bool) -> Result<Option<Round>> {
     let Some(target) = store::target(scope, webhook)? else { return Ok(None) };
-    let mut deliveries = Vec::from_iter(store::due_retry(scope, webhook)?);
+    let mut delivery = store::due_retry(scope, webhook)?;
     let mut cursor = target.cursor;
-    log::follow(scope, &mut cursor, |event| {
-        if target.types.as_ref().is_some_and(|types| !types.contains(&event.kind)) {
-            return Ok(ControlFlow::Continue(()));
+    if delivery.is_none() || !retry_first {
+        log::follow(scope, &mut cursor, |event| {
+            if target.types.as_ref().is_some_and(|types| !types.contains(&event.kind)) {
+                return Ok(ControlFlow::Continue(()));
+            }
+            delivery = Some(Delivery { event_id: event.event_id, event: Some(event), attempts: 0 });
+            Ok(ControlFlow::Break(()))
+        })?;
+    }
+    let idle = delivery.is_none() && cursor == target.cursor;
+    Ok((!idle).then_some(Round { target, delivery, cursor }))
+}
+
+/// Stores an attempt, and does what the receiver's answer asks for.
+fn record(
+    scope: &Scope,
+    webhook: WebhookId,
+    delivery: &Delivery,
+    attempted_at: Timestamp,
+    result: Result<Response, String>,
+) -> Result<()> {
+    let backoff = BACKOFF_SECONDS.get(delivery.attempts as usize);
+    let mut next = backoff.map(|seconds| attempted_at.plus_seconds(*seconds));
+    match result {
+        Ok(Response { status: 200..300, .. }) => next = None,
+        Ok(Response { status: GONE, .. }) => {
+            next = None;
+            store::disable(scope, webhook)?;
         }
-        deliveries.push((event, 0));
-        Ok(ControlFlow::Break(()))
-    })?;
-    let idle = deliveries.is_empty() && cursor == target.cursor;
-    Ok((!idle).then_some(Round { target, deliveries, cursor }))
+        Ok(Response { retry_after: Some(wait), .. }) => {
+            let until = Timestamp(scope.now.0 + wait.min(MAX_RETRY_AFTER).as_millis() as i64);
+            next = next.map(|next| next.max(until));
+            store::pause(scope, webhook, until)?;
+        }
+        _ => {}
+    }
+    let status = result.map(|response| response.status);
+    let attempt =
+        store::Attempt::new(delivery.event_id, delivery.attempts + 1, status, attempted_at, next);
+    store::record(scope, webhook, &attempt)
 }

@@ -1,12 +1,13 @@
 //! Signs one event and posts it.
 
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ring::hmac;
 use ureq::Agent;
-use ureq::tls::TlsConfig;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::transport::DefaultConnector;
 
 use super::Reach;
@@ -16,38 +17,73 @@ use crate::value::Timestamp;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Sender(Agent);
+/// What a receiver answered.
+#[derive(Clone, Copy)]
+pub struct Response {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+}
+
+pub struct Sender {
+    reach: Reach,
+    /// Made at the first delivery, so that a start does not wait for the certificates to be read.
+    agent: OnceLock<Agent>,
+}
 
 impl Sender {
-    /// No proxy and no redirect: either would connect to an address that `reach` has not judged.
     pub fn new(reach: Reach) -> Self {
-        let provider = crate::http::tls::provider();
-        let config = Agent::config_builder()
-            .proxy(None)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(TIMEOUT))
-            .user_agent(concat!("semel/", env!("CARGO_PKG_VERSION")))
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
-            .build();
-        Self(Agent::with_parts(config, DefaultConnector::new(), reach))
+        Self { reach, agent: OnceLock::new() }
     }
 
-    /// The receiver's status, or why there was none.
-    pub fn send(&self, target: &Target, event: &Event) -> Result<u16, String> {
+    /// No proxy and no redirect: either would connect to an address that `reach` has not judged.
+    fn agent(&self) -> &Agent {
+        self.agent.get_or_init(|| {
+            let tls = TlsConfig::builder()
+                .unversioned_rustls_crypto_provider(crate::http::tls::provider())
+                .root_certs(trusted_roots());
+            let config = Agent::config_builder()
+                .proxy(None)
+                .max_redirects(0)
+                .http_status_as_error(false)
+                .timeout_global(Some(TIMEOUT))
+                .user_agent(concat!("semel/", env!("CARGO_PKG_VERSION")))
+                .tls_config(tls.build());
+            Agent::with_parts(config.build(), DefaultConnector::new(), self.reach)
+        })
+    }
+
+    /// The receiver's answer, or why there was none.
+    pub fn send(&self, target: &Target, event: &Event) -> Result<Response, String> {
         let body = serde_json::to_string(event).map_err(|error| error.to_string())?;
         // Receivers compare this with their own clock, so it is never the sandbox's.
         let (id, sent_at) = (event.event_id, Timestamp::wall().seconds());
         let key = hmac::Key::new(hmac::HMAC_SHA256, &target.secret);
         let signature = hmac::sign(&key, format!("{id}.{sent_at}.{body}").as_bytes());
-        let response = (self.0.post(&target.url))
+        let response = (self.agent().post(&target.url))
             .content_type("application/json")
             .header("webhook-id", id.to_string())
             .header("webhook-timestamp", sent_at)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)))
-            .send(body);
-        response
-            .map(|response| response.status().as_u16())
-            .map_err(|e| format!("{:.300}", e.to_string()))
+            .send(body)
+            .map_err(|error| format!("{:.300}", error.to_string()))?;
+        let retry_after = response.headers().get("retry-after").and_then(|wait| wait.to_str().ok());
+        Ok(Response { status: response.status().as_u16(), retry_after: retry_after.and_then(wait) })
     }
+}
+
+/// `Retry-After` is a number of seconds or a date.
+fn wait(retry_after: &str) -> Option<Duration> {
+    let until_date =
+        || httpdate::parse_http_date(retry_after).ok()?.duration_since(SystemTime::now()).ok();
+    retry_after.parse().ok().map(Duration::from_secs).or_else(until_date)
+}
+
+/// Mozilla's, which are compiled in, and the system's or those that `SSL_CERT_FILE` names.
+fn trusted_roots() -> RootCerts {
+    let system = rustls_native_certs::load_native_certs();
+    for error in &system.errors {
+        log::warn!("cannot read the certificates that webhooks trust: {error}");
+    }
+    let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&system.certs);
+    roots.map(|root| Certificate::from_der(root).to_owned()).into()
 }

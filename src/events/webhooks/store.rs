@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Tx, Window};
+use crate::db::{Json, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
 use crate::events::log::{self, Event, EventType};
 use crate::value::Timestamp;
@@ -20,12 +20,15 @@ pub struct Webhook {
     /// `null`: every type.
     pub types: Option<Vec<EventType>>,
     pub created_at: Timestamp,
+    /// Present if the receiver answered 410. Nothing is sent until an event is resent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disabled_at: Option<Timestamp>,
 }
 
 impl Webhook {
     fn read(row: &Row) -> Result<Self> {
-        let (webhook_id, url, Json(types), created_at) = row.try_into()?;
-        Ok(Self { webhook_id, url, types, created_at })
+        let (webhook_id, url, Json(types), created_at, disabled_at) = row.try_into()?;
+        Ok(Self { webhook_id, url, types, created_at, disabled_at })
     }
 }
 
@@ -77,6 +80,15 @@ pub(super) struct Pending {
     pub organization: OrganizationId,
     pub behind: bool,
     pub retry_at: Option<Timestamp>,
+    pub paused_until: Option<Timestamp>,
+}
+
+/// An event to send, and how many attempts it has had.
+pub(super) struct Delivery {
+    pub event_id: EventId,
+    /// `None` if its row is damaged.
+    pub event: Option<Event>,
+    pub attempts: i64,
 }
 
 /// A new webhook hears of what happens from now on.
@@ -86,7 +98,7 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
     if count >= MAX_WEBHOOKS {
         return Err(Error::at_capacity(MAX_WEBHOOKS as usize, "webhooks in an organization"));
     }
-    let Webhook { webhook_id, url, types, created_at } = webhook;
+    let Webhook { webhook_id, url, types, created_at, .. } = webhook;
     scope.run(
         "INSERT INTO webhooks (id, organization_id, url, secret, types, cursor, created_at)
          VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -105,7 +117,8 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
 
 pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
     let found = scope.first(
-        "SELECT id, url, types, created_at FROM webhooks WHERE id = ? AND organization_id = ?",
+        "SELECT id, url, types, created_at, disabled_at FROM webhooks
+         WHERE id = ? AND organization_id = ?",
         (id, scope.org),
         Webhook::read,
     )?;
@@ -114,7 +127,7 @@ pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
 
 pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
     scope.page(
-        "SELECT id, url, types, created_at FROM webhooks
+        "SELECT id, url, types, created_at, disabled_at FROM webhooks
          WHERE organization_id = ? AND id < ? ORDER BY id DESC",
         (scope.org, window.below),
         window.limit,
@@ -146,13 +159,14 @@ pub(super) fn pending(tx: &Tx) -> Result<Vec<Pending>> {
              SELECT id, organization_id,
                     EXISTS (SELECT 1 FROM events
                             WHERE organization_id = w.organization_id AND sequence > cursor) AS behind,
-                    (SELECT min(due_at) FROM webhook_retries WHERE webhook_id = w.id) AS retry_at
-             FROM webhooks w)
+                    (SELECT min(due_at) FROM webhook_retries WHERE webhook_id = w.id) AS retry_at,
+                    paused_until
+             FROM webhooks w WHERE disabled_at IS NULL)
          WHERE behind OR retry_at IS NOT NULL",
         [],
         |row| {
-            let (webhook, organization, behind, retry_at) = row.try_into()?;
-            Ok(Pending { webhook, organization, behind, retry_at })
+            let (webhook, organization, behind, retry_at, paused_until) = row.try_into()?;
+            Ok(Pending { webhook, organization, behind, retry_at, paused_until })
         },
     )
 }
@@ -160,30 +174,58 @@ pub(super) fn pending(tx: &Tx) -> Result<Vec<Pending>> {
 /// Events that some webhook has yet to pass, and retries that are scheduled.
 pub fn backlog(tx: &Tx) -> Result<i64> {
     tx.value(
-        "SELECT (SELECT count(*) FROM webhook_retries) + coalesce(sum(
-                    (SELECT max(sequence) FROM events WHERE organization_id = w.organization_id)
-                    - cursor), 0)
-         FROM webhooks w",
+        "SELECT coalesce(sum(
+                    (SELECT count(*) FROM webhook_retries WHERE webhook_id = w.id)
+                    + (SELECT count(*) FROM events
+                       WHERE organization_id = w.organization_id AND sequence > cursor)), 0)
+         FROM webhooks w WHERE disabled_at IS NULL",
         [],
     )
 }
 
+/// `None` if the webhook is gone, disabled or paused.
 pub(super) fn target(scope: &Scope, id: WebhookId) -> Result<Option<Target>> {
-    scope.first("SELECT url, secret, types, cursor FROM webhooks WHERE id = ?", [id], |row| {
-        let (url, secret, Json(types), cursor) = row.try_into()?;
-        Ok(Target { url, secret, types, cursor })
-    })
+    scope.first(
+        "SELECT url, secret, types, cursor FROM webhooks
+         WHERE id = ? AND disabled_at IS NULL AND coalesce(paused_until, 0) <= ?",
+        (id, scope.now),
+        |row| {
+            let (url, secret, Json(types), cursor) = row.try_into()?;
+            Ok(Target { url, secret, types, cursor })
+        },
+    )
 }
 
-/// The retry that has waited longest, and how many attempts it has had.
-pub(super) fn due_retry(scope: &Scope, webhook: WebhookId) -> Result<Option<(Event, i64)>> {
-    let due = scope.first(
+/// The retry that has waited longest.
+pub(super) fn due_retry(scope: &Scope, webhook: WebhookId) -> Result<Option<Delivery>> {
+    scope.first(
         "SELECT event_id, attempts FROM webhook_retries
          WHERE webhook_id = ? AND due_at <= ? ORDER BY due_at",
         (webhook, scope.now),
-        |row| Ok(log::find(scope, row.get(0)?)?.zip(row.get(1)?)),
-    )?;
-    Ok(due.flatten())
+        |row| {
+            let (event_id, attempts) = row.try_into()?;
+            let event = skip_damaged(log::find(scope, event_id))?.flatten();
+            Ok(Delivery { event_id, event, attempts })
+        },
+    )
+}
+
+pub(super) fn disable(scope: &Scope, id: WebhookId) -> Result<()> {
+    scope.run("UPDATE webhooks SET disabled_at = ? WHERE id = ?", (scope.now, id)).map(drop)
+}
+
+pub(super) fn pause(scope: &Scope, id: WebhookId, until: Timestamp) -> Result<()> {
+    scope.run("UPDATE webhooks SET paused_until = ? WHERE id = ?", (until, id)).map(drop)
+}
+
+pub(super) fn resume(scope: &Scope, id: WebhookId) -> Result<()> {
+    let sql = "UPDATE webhooks SET disabled_at = NULL, paused_until = NULL WHERE id = ?";
+    scope.run(sql, [id]).map(drop)
+}
+
+pub(in crate::events) fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let sql = "SELECT id, url, types, created_at, disabled_at FROM webhooks";
+    tx.name_damaged("wh", sql, Webhook::read, differs)
 }
 
 /// Says whether the webhook still exists.

@@ -12,7 +12,7 @@ use crate::http::{Fate, Phase, Wrote};
 use crate::sandbox::Deed;
 use crate::spend::Decision;
 use crate::value::id::{FaultId, RequestId};
-use crate::value::{Timestamp, json};
+use crate::value::{FreeForm, Timestamp, json};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = JournalEntry)]
@@ -50,31 +50,23 @@ struct Shown {
     differing_fields: Option<Vec<String>>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
 #[schema(as = Journal)]
+#[expect(dead_code, reason = "describes a page, whose items are already JSON")]
 pub struct Listing {
-    #[serde(flatten)]
-    #[schema(inline, value_type = PageShape)]
-    page: Page,
+    data: Vec<Shown>,
+    has_more: bool,
     /// How many of the oldest entries were dropped to keep the journal within its bound.
     dropped: u64,
 }
 
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "describes a page, whose items are already JSON")]
-struct PageShape {
-    data: Vec<Shown>,
-    has_more: bool,
-}
-
 impl Journal {
-    pub fn list(&self, key: Option<&str>, window: Window) -> Result<Listing> {
+    pub fn list(&self, key: Option<&str>, window: Window) -> Result<Page> {
         let mut entries = Vec::from_iter(self.entries().filter(|entry| {
             entry.request.id.0 < window.below && key.is_none_or(|key| entry.request.has_key(key))
         }));
         entries.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.request.id));
-        let page = Page::of(entries.into_iter().map(|entry| self.show(entry)), window.limit)?;
-        Ok(Listing { page, dropped: self.dropped })
+        Page::of(entries.into_iter().map(|entry| self.show(entry)), window.limit)
     }
 
     fn show(&self, entry: &Entry) -> Shown {
@@ -116,7 +108,7 @@ fn body(request: &Request) -> Value {
     };
     let text = Value::from(object).to_string();
     let text = redact(&text);
-    serde_json::from_str(&text).unwrap_or_else(|_| text.into())
+    serde_json::from_str(&text).map_or_else(|_| text.into(), |FreeForm(body)| body.into())
 }
 
 /// The request that has the key which `reuse` was refused, and where the two differ.

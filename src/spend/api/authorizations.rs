@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
 use tokio::time::Instant;
-use utoipa::ToSchema;
 
 use crate::accounts::Role::{Agent, Owner};
 use crate::db::Page;
@@ -13,24 +11,17 @@ use crate::events::Listener;
 use crate::http::{Call, Reply, Route, Subject, Wait};
 use crate::idempotency::store::subject_of;
 use crate::idempotency::{Answer, QUATTRINO};
-use crate::spend::rules::{OutcomeStatus, Status};
-use crate::spend::service::ending;
+use crate::spend::rules::Status;
+use crate::spend::service::ending::{self, Report};
 use crate::spend::store::authorizations::{self, Filter};
 use crate::spend::wire::{Shown, Transaction};
-use crate::value::{Amount, Name};
-
-#[derive(Deserialize, ToSchema)]
-struct Report {
-    status: OutcomeStatus,
-    /// What was paid. All that was authorized, by default.
-    amount_minor: Option<Amount>,
-    reference: Option<Name>,
-}
+use crate::value::Name;
 
 pub fn routes() -> [Route; 5] {
     [
         Route::new(
             "POST /api/v1/authorizations/{id}/outcome",
+            "report_outcome",
             "Report an outcome",
             &[Agent],
             report,
@@ -44,23 +35,33 @@ pub fn routes() -> [Route; 5] {
         .refuses(&[Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
         .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
         .refuses(&[Code::AmountExceedsAuthorization]),
-        Route::new("GET /api/v1/authorizations/{id}", "Get an authorization", &[Agent, Owner], get)
-            .fixed_by("Quattrino", "The path.")
-            .also_unprefixed()
-            .query::<Wait>(
-                "wait",
-                "Answer as soon as it stops waiting on the owner, or after this.",
-            )
-            .answers::<Shown>(200),
-        Route::new("GET /api/v1/authorizations", "List authorizations", &[Agent, Owner], list)
-            .query::<Status>("status", "`pending_approval` is the owner's inbox.")
-            .query::<Name>("agent_id", "Only this agent's.")
-            .query::<Name>("key", "Only the one that this Idempotency-Key made.")
-            .query::<Name>("reference", "Only those whose outcome has this reference.")
-            .pages::<Shown>()
-            .refuses(&[Code::NotFound]),
+        Route::new(
+            "GET /api/v1/authorizations/{id}",
+            "get_authorization",
+            "Get an authorization",
+            &[Agent, Owner],
+            get,
+        )
+        .fixed_by("Quattrino", "The path.")
+        .also_unprefixed()
+        .query::<Wait>("wait", "Answer as soon as it stops waiting on the owner, or after this.")
+        .answers::<Shown>(200),
+        Route::new(
+            "GET /api/v1/authorizations",
+            "list_authorizations",
+            "List authorizations",
+            &[Agent, Owner],
+            list,
+        )
+        .query::<Status>("status", "`pending_approval` is the owner's inbox.")
+        .query::<Name>("agent_id", "Only this agent's.")
+        .query::<Name>("key", "Only the one that this Idempotency-Key made.")
+        .query::<Name>("reference", "Only those whose outcome has this reference.")
+        .pages::<Shown>()
+        .refuses(&[Code::NotFound]),
         Route::new(
             "POST /api/v1/authorizations/{id}/cancel",
+            "cancel_authorization",
             "Cancel an authorization",
             &[Agent, Owner],
             cancel,
@@ -70,6 +71,7 @@ pub fn routes() -> [Route; 5] {
         .refuses(&[Code::AuthorizationNotActive]),
         Route::new(
             "GET /api/v1/agent/transactions",
+            "list_transactions",
             "List transactions",
             &[Agent, Owner],
             transactions,
@@ -80,12 +82,9 @@ pub fn routes() -> [Route; 5] {
 }
 
 async fn report(call: &Call) -> Result<Reply> {
-    let (id, Report { status, amount_minor, reference }) = (call.path_id()?, call.body()?);
-    let (amount_minor, reference) = (amount_minor.map(|paid| paid.0), reference.map(|text| text.0));
-    call.write(move |scope| {
-        Ok(Answer::ok(&ending::report(scope, id, status, amount_minor, reference)?)?.about(id.0))
-    })
-    .await
+    let id = call.path_id()?;
+    let report = call.body()?;
+    call.write(move |scope| Ok(Answer::ok(&ending::report(scope, id, report)?)?.about(id.0))).await
 }
 
 async fn cancel(call: &Call) -> Result<Reply> {

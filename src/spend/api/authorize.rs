@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::accounts::Role::Agent;
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Keying, Reply, Route, Subject};
+use crate::http::{Call, Keying, Present, Reply, Route, Subject};
 use crate::idempotency::{Answer, QUATTRINO};
 use crate::metrics::Metrics;
 use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
@@ -28,7 +28,10 @@ static AUTHORIZE: Keying = Keying {
         is_binding.then_some("An Idempotency-Key header is required for binding authorizations.")
     },
     compared: |body| compared(body, &[]),
-    present_status: Some(present_status),
+    present: Some(Present {
+        headers: &["Authorization-Status", "Authorization-Outcome", "Authorization-Next-Step"],
+        look_up: as_it_stands,
+    }),
 };
 
 static EXECUTE: Keying = Keying {
@@ -44,8 +47,14 @@ fn compared<'a>(body: &'a Object, also: &[&str]) -> Cow<'a, Object> {
     Cow::Owned(compared)
 }
 
-fn present_status(scope: &Scope, id: i64) -> Result<Option<&'static str>> {
-    Ok(authorizations::status(scope, id)?.map(Status::word))
+fn as_it_stands(scope: &Scope, id: i64) -> Result<Vec<(&'static str, &'static str)>> {
+    let Some(standing) = authorizations::standing(scope, id)? else { return Ok(Vec::new()) };
+    let mut headers = vec![
+        ("authorization-status", standing.status.word()),
+        ("authorization-next-step", standing.next_step()),
+    ];
+    headers.extend(standing.outcome.map(|outcome| ("authorization-outcome", outcome.word())));
+    Ok(headers)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -92,8 +101,8 @@ struct Executed<'a> {
 }
 
 pub fn routes() -> [Route; 4] {
-    let execution = |line, summary, example| {
-        Route::new(line, summary, &[Agent], execute)
+    let execution = |line, id, summary, example| {
+        Route::new(line, id, summary, &[Agent], execute)
             .explained("A sandbox adapter: no money moves. `Declining Merchant` declines.")
             .fixed_by("Quattrino", "The path, and that every call needs a key.")
             .also_unprefixed()
@@ -101,12 +110,13 @@ pub fn routes() -> [Route; 4] {
             .keyed(&EXECUTE)
             .takes::<ExecutionRequest>(example)
             .answers::<Executed>(200)
+            .may_list::<String>("ignored_fields")
             .refuses(&[Code::NotFound, Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
             .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
     };
     let purchase = r#"{"amount_minor": 1999, "merchant": "Amazon"}"#;
     [
-        Route::new("POST /api/v1/authorize", "Authorize", &[Agent], authorize)
+        Route::new("POST /api/v1/authorize", "authorize", "Authorize", &[Agent], authorize)
             .explained(
                 "Every decision is a 200 and keeps its key. A binding needs a key; a dry run \
                  reserves nothing and needs none.",
@@ -119,10 +129,26 @@ pub fn routes() -> [Route; 4] {
                     "purpose": "USB-C cable"}"#,
             )
             .answers::<Shown>(200)
+            .may_list::<String>("ignored_fields")
             .refuses(&[Code::NotFound]),
-        execution("POST /api/v1/agent/transactions", "Execute a transaction", purchase),
-        execution("POST /api/v1/agent/merchant-payments/purchase", "Pay a merchant", purchase),
-        execution("POST /api/v1/agent/services/{id}/purchase", "Buy a service", "{}"),
+        execution(
+            "POST /api/v1/agent/transactions",
+            "execute_transaction",
+            "Execute a transaction",
+            purchase,
+        ),
+        execution(
+            "POST /api/v1/agent/merchant-payments/purchase",
+            "pay_merchant",
+            "Pay a merchant",
+            purchase,
+        ),
+        execution(
+            "POST /api/v1/agent/services/{id}/purchase",
+            "buy_service",
+            "Buy a service",
+            "{}",
+        ),
     ]
 }
 
@@ -157,7 +183,7 @@ async fn execute(call: &Call) -> Result<Reply> {
                 authority::priced(scope, terms)?.ensure_within(&bound.terms)?;
                 (bound, true)
             }
-            None if terms.execution == Some(Execution::External) => {
+            None if terms.execution() == Some(Execution::External) => {
                 let message = "An execution route cannot bind terms for external execution.";
                 return Err(Code::ExecutionMismatch.because(message));
             }

@@ -12,20 +12,36 @@ use crate::value::{Name, text};
 
 pub fn routes() -> [Route; 4] {
     [
-        Route::new("POST /api/v1/services", "Make a service", &[Owner], create_service)
-            .keyed(&OPTIONAL_KEY)
-            .takes::<Service>(
-                r#"{"service_id": "svc_ocr", "merchant": "Scanly", "amount_minor": 250}"#,
-            )
-            .answers::<Service>(201)
-            .refuses(&[Code::ServiceExists]),
-        Route::new("GET /api/v1/services", "List services", &[Owner, Agent], list_services)
-            .pages::<Service>(),
-        Route::new("GET /api/v1/signals", "List signals", &[Owner], list_signals)
+        Route::new(
+            "POST /api/v1/services",
+            "make_service",
+            "Make a service",
+            &[Owner],
+            create_service,
+        )
+        .keyed(&OPTIONAL_KEY)
+        .takes::<Service>(r#"{"service_id": "svc_ocr", "merchant": "Scanly", "amount_minor": 250}"#)
+        .answers::<Service>(201)
+        .refuses(&[Code::ServiceExists]),
+        Route::new(
+            "GET /api/v1/services",
+            "list_services",
+            "List services",
+            &[Owner, Agent],
+            list_services,
+        )
+        .pages::<Service>(),
+        Route::new("GET /api/v1/signals", "list_signals", "List signals", &[Owner], list_signals)
             .fixed_by("Quattrino", "That altered wording and split amounts are recorded.")
             .pages::<Signal>(),
-        Route::new("GET /.well-known/jwks.json", "Get the keys that verify proofs", &[], key_set)
-            .answers::<KeySet>(200),
+        Route::new(
+            "GET /.well-known/jwks.json",
+            "get_keys_that_verify_proofs",
+            "Get the keys that verify proofs",
+            &[],
+            key_set,
+        )
+        .answers::<KeySet>(200),
     ]
 }
 
@@ -48,7 +64,7 @@ async fn create_service(call: &Call) -> Result<Reply> {
 
 async fn list_services(call: &Call) -> Result<Reply> {
     let (after, limit) = (call.query::<Name>("after")?, call.limit()?);
-    Reply::json(&call.scan(move |scope| services::list(scope, after.as_deref(), limit)).await?)
+    call.scan(move |scope| services::list(scope, after.as_deref(), limit)).await.map(Reply::from)
 }
 
 async fn list_signals(call: &Call) -> Result<Reply> {

@@ -6,15 +6,16 @@ use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
 use crate::idempotency::Answer;
 use crate::spend::rules::GrantKind;
 use crate::spend::service::grants::{self, NewGrant};
-use crate::spend::store;
 use crate::spend::wire::ShownGrant;
+use crate::spend::{Warning, store, warn_of_currency};
 
 macro_rules! routes_for {
-    ($kind:expr, $one:literal, $many:literal, $makers:expr, $example:literal) => {{
+    ($kind:expr, $name:literal, $one:literal, $many:literal, $makers:expr, $example:literal) => {{
         const MAKERS: &[Role] = $makers;
         [
             Route::new(
                 concat!("POST /api/v1/", $many),
+                concat!("make_", $name),
                 concat!("Make ", $one),
                 MAKERS,
                 async |call| create(call, $kind).await,
@@ -22,9 +23,11 @@ macro_rules! routes_for {
             .keyed(&OPTIONAL_KEY)
             .takes::<NewGrant>($example)
             .answers::<ShownGrant>(201)
+            .may_list::<Warning>("warnings")
             .refuses(&[Code::NotFound, Code::AgentRevoked, Code::GrantInactive]),
             Route::new(
                 concat!("GET /api/v1/", $many),
+                concat!("list_", $many),
                 concat!("List ", $many),
                 &[Owner, Agent],
                 async |call| list(call, $kind).await,
@@ -32,6 +35,7 @@ macro_rules! routes_for {
             .pages::<ShownGrant>(),
             Route::new(
                 concat!("GET /api/v1/", $many, "/{id}"),
+                concat!("get_", $name),
                 concat!("Get ", $one),
                 &[Owner, Agent],
                 async |call| call.show(|scope| grants::get(scope, $kind.id(call.path_text())?)),
@@ -39,6 +43,7 @@ macro_rules! routes_for {
             .answers::<ShownGrant>(200),
             Route::new(
                 concat!("POST /api/v1/", $many, "/{id}/revoke"),
+                concat!("revoke_", $name),
                 concat!("Revoke ", $one),
                 MAKERS,
                 async |call| revoke(call, $kind).await,
@@ -53,6 +58,7 @@ macro_rules! routes_for {
 pub fn routes() -> impl Iterator<Item = Route> {
     let envelopes = routes_for!(
         GrantKind::Envelope,
+        "envelope",
         "an envelope",
         "envelopes",
         &[Owner],
@@ -60,6 +66,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
     );
     let tasks = routes_for!(
         GrantKind::Task,
+        "task",
         "a task",
         "tasks",
         &[Owner, Agent],
@@ -67,6 +74,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
     );
     let delegations = routes_for!(
         GrantKind::Delegation,
+        "delegation",
         "a delegation",
         "delegations",
         &[Owner, Agent],
@@ -79,7 +87,11 @@ async fn create(call: &Call, kind: GrantKind) -> Result<Reply> {
     let new = call.body()?;
     call.write(move |scope| {
         let (id, grant) = grants::create(scope, kind, new)?;
-        Ok(Answer::created(&grant)?.about(id.number))
+        Ok(warn_of_currency(
+            Answer::created(&grant)?.about(id.number),
+            "currency",
+            grant.currency(),
+        ))
     })
     .await
 }

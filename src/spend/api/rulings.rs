@@ -12,7 +12,7 @@ use crate::spend::rules::{Authorization, Fields};
 use crate::spend::service::rulings;
 use crate::spend::wire::Shown;
 use crate::value::id::AuthorizationId;
-use crate::value::{Figure, Object, Prose};
+use crate::value::{Figure, FreeForm, Prose};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,7 +26,7 @@ struct Rejection {
 struct Information {
     /// Just what was `missing`, nested like the request.
     #[schema(value_type = Fields)]
-    terms: Object,
+    terms: FreeForm,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -38,22 +38,34 @@ struct Reconciliation {
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("POST /api/v1/authorizations/{id}/approve", "Approve", &[Owner], approve)
-            .explained("Decides again on present state. A hard limit still denies it.")
-            .refuses(&[Code::AuthorizationNotPending]),
-        Route::new("POST /api/v1/authorizations/{id}/reject", "Reject", &[Owner], reject)
+        Route::new(
+            "POST /api/v1/authorizations/{id}/approve",
+            "approve",
+            "Approve",
+            &[Owner],
+            approve,
+        )
+        .explained("Decides again on present state. A hard limit still denies it.")
+        .refuses(&[Code::AuthorizationNotPending]),
+        Route::new("POST /api/v1/authorizations/{id}/reject", "reject", "Reject", &[Owner], reject)
             .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
             .refuses(&[Code::AuthorizationNotPending]),
-        Route::new("POST /api/v1/authorizations/{id}/answer", "Answer", &[Owner], answer)
+        Route::new("POST /api/v1/authorizations/{id}/answer", "answer", "Answer", &[Owner], answer)
             .explained(
                 "The agent's next binding of the same request, within 24 hours, gets these terms.",
             )
             .takes::<Information>(r#"{"terms": {"merchant": "Amazon"}}"#)
             .refuses(&[Code::AuthorizationNotPending]),
-        Route::new("POST /api/v1/authorizations/{id}/reconcile", "Reconcile", &[Owner], reconcile)
-            .explained("Budgets follow, even past their limits. The status and outcome stay.")
-            .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
-            .refuses(&[Code::AuthorizationNotSettled]),
+        Route::new(
+            "POST /api/v1/authorizations/{id}/reconcile",
+            "reconcile",
+            "Reconcile",
+            &[Owner],
+            reconcile,
+        )
+        .explained("Budgets follow, even past their limits. The status and outcome stay.")
+        .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
+        .refuses(&[Code::AuthorizationNotSettled]),
     ]
     .into_iter()
     .map(|route| route.keyed(&OPTIONAL_KEY).answers::<Shown>(200))
@@ -79,7 +91,7 @@ async fn reject(call: &Call) -> Result<Reply> {
 
 async fn answer(call: &Call) -> Result<Reply> {
     let Information { terms } = call.body()?;
-    rule(call, move |scope, id| rulings::answer(scope, id, &terms)).await
+    rule(call, move |scope, id| rulings::answer(scope, id, &terms.0)).await
 }
 
 async fn reconcile(call: &Call) -> Result<Reply> {

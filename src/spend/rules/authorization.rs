@@ -4,9 +4,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Day, Decision, Execution, Reason, Terms};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, invariant};
+use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{AgentId, AuthorizationId};
-use crate::value::{Timestamp, choice};
+use crate::value::{Currency, Timestamp, choice};
 
 choice! {
     Status {
@@ -61,6 +62,10 @@ pub struct Outcome {
     pub amount_minor: i64,
     pub reference: Option<String>,
     pub recorded_at: Timestamp,
+    /// Present, and true, if it was reported after the authorization had expired.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub late: bool,
 }
 
 /// Money that an active authorization holds in each of its budgets.
@@ -70,6 +75,13 @@ pub struct Reservation {
     pub expires_at: Timestamp,
     pub bound_day: Day,
     pub charged: bool,
+}
+
+/// What a purchase adds to its agent's last 24 hours at its merchant.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub amount_minor: i64,
+    pub counts_until: Timestamp,
 }
 
 pub struct Authorization {
@@ -85,7 +97,7 @@ pub struct Authorization {
     pub reconciled_at: Option<Timestamp>,
     /// The day on which it became active, if it ever did.
     pub bound_day: Option<Day>,
-    /// Whether money that is left unreported counts as spent.
+    /// Whether all of it counts as spent unless the owner says otherwise.
     pub charged: bool,
     pub other_budgets: Vec<i64>,
     pub spent_minor: i64,
@@ -101,6 +113,28 @@ pub struct Authorization {
 impl Authorization {
     pub fn budgets(&self) -> impl Iterator<Item = i64> {
         [self.agent.0].into_iter().chain(self.other_budgets.iter().copied())
+    }
+
+    /// Every stored authorization has one.
+    pub fn currency(&self) -> Currency {
+        self.terms.currency().unwrap_or_default()
+    }
+
+    /// Money that is freed on expiry stops counting then, with no sweep needed.
+    pub fn part(&self, active_since: Timestamp) -> Part {
+        let held = self.reservation();
+        let amount_minor = held.map_or(self.spent_minor, |held| held.amount_minor);
+        let counts_until = match held {
+            Some(held) if !held.charged => held.expires_at,
+            _ if amount_minor == 0 => active_since,
+            _ => active_since.plus_seconds(DAY_SECONDS),
+        };
+        Part { amount_minor, counts_until }
+    }
+
+    /// Whether it expired while it was active, and so may have been paid without a report.
+    pub fn expired_in_use(&self) -> bool {
+        self.status == Status::Expired && self.bound_day.is_some()
     }
 
     /// What it holds while it is active.
@@ -127,27 +161,57 @@ impl Authorization {
         lapsed
     }
 
-    /// Whether it can end now in this way, having paid this much.
-    pub fn ensure_consumable(&self, way: Execution, paid_minor: i64) -> Result<()> {
+    pub fn ensure_active(&self) -> Result<()> {
+        match self.status {
+            Status::Active => Ok(()),
+            Status::Expired if self.expired_in_use() => {
+                Err(self.refusal(Code::AuthorizationExpired))
+            }
+            Status::Expired => Err(Error {
+                message: "This authorization expired while it waited for the owner.".to_owned(),
+                ..self.refusal(Code::AuthorizationExpired)
+            }),
+            _ => Err(self.refusal(Code::AuthorizationNotActive)),
+        }
+    }
+
+    /// Whether its terms let it end in this way, having paid this much.
+    pub fn ensure_terms_allow(&self, way: Execution, paid_minor: i64) -> Result<()> {
         let authorized = self.terms.amount();
-        match (self.status, self.terms.execution) {
-            (Status::Expired, _) => Err(self.refusal(Code::AuthorizationExpired)),
-            (status, _) if status != Status::Active => {
-                Err(self.refusal(Code::AuthorizationNotActive))
-            }
-            (_, Some(Execution::External)) if way != Execution::External => {
-                Err(Code::ExecutionMismatch
-                    .because("This authorization is for external execution: report its outcome."))
-            }
-            (_, Some(Execution::Adapter)) if way != Execution::Adapter => {
-                Err(Code::ExecutionMismatch
-                    .because("This authorization is for an adapter: use an execution route."))
-            }
+        match self.terms.execution() {
+            Some(Execution::External) if way != Execution::External => Err(Code::ExecutionMismatch
+                .because("This authorization is for external execution: report its outcome.")),
+            Some(Execution::Adapter) if way != Execution::Adapter => Err(Code::ExecutionMismatch
+                .because("This authorization is for an adapter: use an execution route.")),
             _ if paid_minor > authorized => Err(Error::from(Code::AmountExceedsAuthorization)
                 .with("field", "amount_minor")
                 .with("authorized_minor", authorized)),
             _ => Ok(()),
         }
+    }
+
+    pub fn check_invariants(&self) -> Result<()> {
+        let Self { id, status, spent_minor, outcome, .. } = self;
+        let was_active = self.bound_day.is_some();
+        let paid_minor = outcome.as_ref().map_or(0, |outcome| outcome.amount_minor);
+        let fits_its_status = match status {
+            Status::Active => was_active && outcome.is_none() && *spent_minor == 0,
+            Status::Consumed => was_active && outcome.is_some(),
+            Status::Expired => was_active || outcome.is_none(),
+            Status::Cancelled => outcome.is_none(),
+            _ => !was_active && outcome.is_none(),
+        };
+        let spending_is_explained = *spent_minor == paid_minor
+            || (was_active && self.charged && *spent_minor == self.terms.amount())
+            || (was_active && self.reconciled_at.is_some());
+        let is_sound =
+            fits_its_status && spending_is_explained && paid_minor <= self.terms.amount();
+        invariant(is_sound, || {
+            let outcome = outcome.as_ref().map_or("missing".to_owned(), |outcome| {
+                format!("{} with {}", outcome.status, outcome.amount_minor)
+            });
+            format!("{id} is {status} with {spent_minor} spent, but its outcome is {outcome}")
+        })
     }
 
     pub fn refusal(&self, code: Code) -> Error {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::policy::OnSplit;
+use super::terms::TaskBounds;
 use super::{
     Agent, Decision, Grant, GrantId, GrantStatus, Ledger, Limit, OnExpiry, Period, Policy, Reason,
     ReasonCode, Terms, Totals,
@@ -26,7 +27,7 @@ pub struct Authority {
     pub grants: Vec<Budget<Grant>>,
     /// Grants that it names and may not use. Nothing more is said of those.
     pub foreign: Vec<GrantId>,
-    /// What the agent was authorized to spend at this merchant in the last 24 hours.
+    /// What the agent's purchases of the last 24 hours at this merchant hold or have spent.
     pub parts_minor: i64,
 }
 
@@ -76,9 +77,10 @@ pub struct Ruling {
 
 /// Runs every check, so that one answer names all that stands in the way.
 pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Ruling {
-    let currency = terms.currency.as_ref().unwrap_or(&authority.own.of.policy.currency);
-    let mut checks = Checks { terms, currency, now, reasons: Vec::new() };
-    checks.task();
+    let currency = authority.own.of.policy.currency_of(terms);
+    let task = terms.task();
+    let mut checks = Checks { terms, currency: &currency, now, reasons: Vec::new() };
+    checks.task(&task);
     for agent in authority.agents() {
         checks.under(agent.of.agent_id, |checks| {
             checks.policy(&agent.of.policy, &agent.ledger.totals);
@@ -99,9 +101,9 @@ pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Ruling {
     let least = if missing.is_empty() { Decision::Authorized } else { Decision::NeedsInformation };
     let decision = reasons.iter().map(|reason| reason.code.decision()).fold(least, Ord::max);
     let windows = authority.grants.iter().map(|grant| grant.of.bounds.expires_at);
-    let windows = windows.chain(terms.task.as_ref().map(|task| task.expires_at)).flatten();
+    let windows = windows.chain([task.expires_at]).flatten();
     let expires_at = windows.fold(now.plus_seconds(terms.ttl_seconds()), Ord::min);
-    Ruling { decision, reasons, missing, currency: currency.clone(), expires_at }
+    Ruling { decision, reasons, missing, currency, expires_at }
 }
 
 fn missing(terms: &Terms, authority: &Authority) -> Vec<String> {
@@ -135,8 +137,7 @@ impl Checks<'_> {
         self.reasons.extend(found.into_iter().map(|reason| reason.with("budget", &budget)));
     }
 
-    fn task(&mut self) {
-        let Some(task) = &self.terms.task else { return };
+    fn task(&mut self, task: &TaskBounds) {
         self.maximum(ReasonCode::TaskExceeded, task.max_amount_minor, self.currency);
         self.merchants(ReasonCode::TaskExceeded, &task.merchants);
         if let Some(expired_at) = task.expires_at.filter(|end| *end <= self.now) {
@@ -167,23 +168,21 @@ impl Checks<'_> {
     }
 
     fn approvals(&mut self, policy: &Policy, parts_minor: i64) {
-        let (terms, committed) = (self.terms, self.terms.committed_amount());
-        if let Some(Figure(threshold)) = policy.approval_above_minor.filter(|t| committed > t.0) {
-            let shown = policy.currency.format(threshold);
-            let reason = ReasonCode::ApprovalThreshold
-                .because(format!("Amounts above {shown} need the owner's approval."))
-                .with("amount_minor", committed.min(MAX_INTEGER));
-            self.reasons.push(reason.with("approval_above_minor", threshold));
-        }
+        let terms = self.terms;
         let commitment = terms.commitment();
-        if policy.commitments.as_ref().is_some_and(|free| !free.contains(&commitment)) {
+        let is_free = policy.commitments.as_ref().is_none_or(|free| free.contains(&commitment));
+        if let Some(Figure(threshold)) = policy.approval_above_minor {
+            // A series that goes to the owner for being a series needs no second reason.
+            let occurrences = terms.occurrences().or((!is_free).then_some(1));
+            self.threshold(threshold, occurrences, &policy.currency);
+        }
+        if !is_free {
             let reason = ReasonCode::CommitmentNeedsApproval
                 .because(format!("The commitment {commitment} needs the owner's approval."));
             self.reasons.push(reason.with("commitment", commitment));
         }
-        let disclosures = terms.disclosures.iter().flatten();
         let revealed =
-            Vec::from_iter(disclosures.filter_map(|d| unlisted(&policy.disclosures, Some(&**d))));
+            Vec::from_iter(terms.disclosures().filter_map(|d| unlisted(&policy.disclosures, [d])));
         if !revealed.is_empty() {
             let reason = ReasonCode::DisclosureNeedsApproval
                 .because("Revealing this data needs the owner's approval.");
@@ -195,6 +194,24 @@ impl Checks<'_> {
             let reason = ReasonCode::SplitAmount
                 .because("With the last 24 hours' purchases at this merchant, it needs approval.");
             self.reasons.push(reason.with("earlier_minor", parts_minor));
+        }
+    }
+
+    /// The threshold sees a whole series, and one with no end is above any threshold.
+    fn threshold(&mut self, threshold: i64, occurrences: Option<i64>, currency: &Currency) {
+        let committed = self.terms.amount().saturating_mul(occurrences.unwrap_or(i64::MAX));
+        if committed > threshold {
+            let shown = currency.format(threshold);
+            let message = match occurrences {
+                Some(_) => format!("Amounts above {shown} need the owner's approval."),
+                None => format!(
+                    "A series with no max_occurrences can pass {shown}, so it needs the owner's \
+                     approval."
+                ),
+            };
+            let reason = ReasonCode::ApprovalThreshold.because(message);
+            let reason = reason.with("amount_minor", committed.min(MAX_INTEGER));
+            self.reasons.push(reason.with("approval_above_minor", threshold));
         }
     }
 

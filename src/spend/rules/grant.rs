@@ -74,6 +74,20 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// Stands in for stored bounds that are damaged, so that their grant can still be revoked.
+    pub fn allowing_nothing() -> Self {
+        Self {
+            name: "Unreadable".into(),
+            amount_minor: Figure(0),
+            currency: Currency::default(),
+            period: Period::Total,
+            max_amount_minor: None,
+            merchants: None,
+            starts_at: None,
+            expires_at: None,
+        }
+    }
+
     pub fn check(&self, now: Timestamp) -> Result<()> {
         at_most(MAX_LIST, "merchants", &self.merchants)?;
         let opens_at = self.starts_at.unwrap_or(now).max(now);

@@ -2,8 +2,10 @@
 
 use jiff::civil::Date;
 
+use crate::error::{Result, invariant};
 use crate::value::clock::DAY_SECONDS;
-use crate::value::{Timestamp, choice};
+use crate::value::json::MAX_INTEGER;
+use crate::value::{Currency, Timestamp, choice};
 
 choice! {
     Period {
@@ -89,10 +91,12 @@ impl Totals {
     }
 }
 
+/// Money in another currency is in another ledger.
 #[derive(Default)]
 pub struct Ledger {
     /// The id of an agent or a grant.
     pub budget: i64,
+    pub currency: Currency,
     pub totals: Totals,
     /// Reservations that had expired by then are out of the totals.
     pub released_through: Timestamp,
@@ -100,6 +104,29 @@ pub struct Ledger {
     pub next_expiry: Option<Timestamp>,
     /// Whether reservations were taken out of the totals that are still in the file.
     pub has_released: bool,
+}
+
+impl Ledger {
+    /// Whether every JSON reader holds its totals exactly.
+    pub fn is_within_ceiling(&self) -> bool {
+        let total = self.totals.of(Period::Total);
+        total.reserved_minor + total.spent_minor <= MAX_INTEGER
+    }
+
+    pub fn check_invariants(&self) -> Result<()> {
+        let [day, week, month, total] = self.totals.periods;
+        let within = |part: Held, whole: Held| {
+            part.reserved_minor <= whole.reserved_minor && part.spent_minor <= whole.spent_minor
+        };
+        let nested =
+            [(Held::default(), day), (day, week), (day, month), (week, total), (month, total)];
+        let is_sound = nested.into_iter().all(|(part, whole)| within(part, whole))
+            && self.is_within_ceiling()
+            && (total.reserved_minor == 0 || self.next_expiry.is_some());
+        invariant(is_sound, || {
+            format!("budget {:016x} has impossible totals: {:?}", self.budget, self.totals)
+        })
+    }
 }
 
 #[cfg(test)]

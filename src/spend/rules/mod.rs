@@ -3,19 +3,21 @@
 
 mod authorization;
 mod decide;
+mod fields;
 mod grant;
 mod ledger;
 mod policy;
 mod reason;
 mod terms;
 
-pub use authorization::{Authorization, Outcome, OutcomeStatus, Reservation, Status};
+pub use authorization::{Authorization, Outcome, OutcomeStatus, Part, Reservation, Status};
 pub use decide::{Authority, Budget, decide};
+pub use fields::Fields;
 pub use grant::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
 pub use ledger::{Day, Held, Ledger, Period, Totals};
 pub use policy::{Agent, Limit, OnExpiry, Policy};
 pub use reason::{Decision, Reason, ReasonCode};
-pub use terms::{Execution, Fields, LISTED, Mode, Terms};
+pub use terms::{Execution, LISTED, Mode, Terms};
 
 use crate::error::{Error, Result};
 

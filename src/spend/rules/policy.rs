@@ -105,6 +105,16 @@ impl Policy {
         Ok(self)
     }
 
+    /// Stands in for a stored policy that is damaged, so that its agent can still be revoked.
+    pub fn allowing_nothing() -> Self {
+        Self { max_amount_minor: Some(Figure(0)), ..Self::default() }
+    }
+
+    /// The currency that a request of this policy's agent is in.
+    pub fn currency_of(&self, terms: &Terms) -> Currency {
+        terms.currency().unwrap_or_else(|| self.currency.clone())
+    }
+
     pub fn limits(&self) -> &[Limit] {
         self.limits.as_deref().unwrap_or_default()
     }

@@ -26,11 +26,11 @@ pub fn create(scope: &Scope, name: String, policy: Option<Policy>) -> Result<Age
 }
 
 pub fn ensure_live(scope: &Scope, id: AgentId) -> Result<Agent> {
-    let agent = agents::find(scope, id)?;
+    let agent = agents::find_despite_damage(scope, id)?;
     if agent.revoked_at.is_some() { Err(Code::AgentRevoked.into()) } else { Ok(agent) }
 }
 
-/// Usage is the ledger's, so no policy resets it.
+/// Replacing a policy does not reset what the agent has spent.
 pub fn replace_policy(scope: &Scope, id: AgentId, policy: Policy) -> Result<Agent> {
     let policy = policy.settle(scope.organization.in_sandbox)?;
     let before = ensure_live(scope, id)?;
@@ -42,7 +42,7 @@ pub fn replace_policy(scope: &Scope, id: AgentId, policy: Policy) -> Result<Agen
 
 /// Stops its keys, its open authorizations, and all authority that flows through it.
 pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: AgentId) -> Result<Agent> {
-    let mut agent = agents::find(scope, id)?;
+    let mut agent = agents::find_despite_damage(scope, id)?;
     if agent.revoked_at.is_some() {
         return Ok(agent);
     }
@@ -53,7 +53,7 @@ pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: AgentId) -> Result<
         credential::revoke(scope, directory, key)?;
     }
     for grant in store::grants::through(scope, id)? {
-        grants::revoke_from(scope, grant.id)?;
+        grants::revoke_from(scope, grant)?;
     }
     ending::cancel_all_in(scope, id.0)?;
     Ok(agent)

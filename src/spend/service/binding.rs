@@ -4,12 +4,12 @@ use sha2::{Digest, Sha256};
 
 use super::{announce, authority, signals};
 use crate::accounts::Scope;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, invariant};
 use crate::events::EventType;
 use crate::idempotency::Answer;
 use crate::spend::proof;
 use crate::spend::rules::{Authority, Authorization, Status, Terms, decide};
-use crate::spend::store::signals::Run;
+use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{answers, authorizations, ledgers};
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{self, AgentId, AuthorizationId};
@@ -18,7 +18,7 @@ use crate::value::id::{self, AgentId, AuthorizationId};
 struct Draft {
     authorization: Authorization,
     authority: Authority,
-    run: Run,
+    parts: Parts,
     /// The owner's answer that it rests on.
     answer: Option<AuthorizationId>,
 }
@@ -29,7 +29,7 @@ pub fn dry_run(scope: &Scope, terms: Terms) -> Result<Authorization> {
 
 /// Gives the authorization, and the answer that shows it.
 pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, Answer)> {
-    let Draft { mut authorization, authority, run, answer } = draft(scope, terms)?;
+    let Draft { mut authorization, authority, mut parts, answer } = draft(scope, terms)?;
     let is_split = authority.is_split(authorization.terms.amount());
     if let Some(answer) = answer {
         answers::delete(scope, answer)?;
@@ -39,7 +39,8 @@ pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, Answer)> {
     }
     authorizations::insert(scope, &authorization)?;
     let shown = announce(scope, EventType::AuthorizationDecided, &authorization)?;
-    signals::observe(scope, &authorization, run, is_split)?;
+    signals::observe(scope, &authorization, &mut parts, is_split)?;
+    parts::record(scope, parts, &authorization)?;
     Ok((authorization, shown))
 }
 
@@ -53,31 +54,34 @@ pub(super) fn reserve(
     active.charged = authority.charges_unreported();
     active.proof = proof::sign(scope, active)?;
     let held = active.reservation().ok_or(Code::Internal)?;
-    authority.into_ledgers().try_for_each(|ledger| ledgers::reserve(scope, ledger, held))
+    let currency = active.currency();
+    authority.into_ledgers().try_for_each(|ledger| {
+        // Otherwise the money would count in other totals than those that it was checked against.
+        invariant(ledger.totals.day == held.bound_day && ledger.currency == currency, || {
+            format!("budget {:016x} is on another day or in another currency", ledger.budget)
+        })?;
+        ledgers::reserve(scope, ledger, held)
+    })
 }
 
 fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
     let agent = scope.actor.agent().ok_or(Code::Forbidden)?;
     let mut terms = authority::priced(scope, terms)?;
     let judge = |terms: &Terms| -> Result<_> {
-        let (authority, run) = authority::load(scope, agent, terms)?;
-        Ok((decide(terms, &authority, scope.now), authority, run))
+        let (authority, parts) = authority::load(scope, agent, terms)?;
+        Ok((decide(terms, &authority, scope.now), authority, parts))
     };
-    let (mut ruling, mut authority, mut run) = judge(&terms)?;
-    // The key may have been revoked earlier in this very batch.
-    if authority.own.of.revoked_at.is_some() {
-        return Err(Code::Unauthorized.into());
-    }
+    let (mut ruling, mut authority, mut parts) = judge(&terms)?;
     let question = (!ruling.missing.is_empty()).then(|| question(agent, &terms)).transpose()?;
     let mut answer = None;
     if let Some((id, merged)) =
         question.map(|asked| answers::find(scope, asked)).transpose()?.flatten()
     {
-        (answer, terms) = (Some(id), merged.with_ttl_of(&terms)?);
-        (ruling, authority, run) = judge(&terms)?;
+        (answer, terms) = (Some(id), merged.with_ttl_of(&terms));
+        (ruling, authority, parts) = judge(&terms)?;
     }
 
-    terms.settle_currency(ruling.currency);
+    terms.settle_currency(&ruling.currency);
     let status = Status::after(ruling.decision);
     let authorization = Authorization {
         id: AuthorizationId(id::next()),
@@ -103,7 +107,7 @@ fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
         missing: ruling.missing,
         outcome: None,
     };
-    Ok(Draft { authorization, authority, run, answer })
+    Ok(Draft { authorization, authority, parts, answer })
 }
 
 fn question(agent: AgentId, terms: &Terms) -> Result<[u8; 32]> {

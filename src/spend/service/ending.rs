@@ -1,55 +1,76 @@
 //! The ways in which an open authorization ends: an outcome, an execution, a cancel, or time.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use super::save;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{save, set_spent};
 use crate::accounts::{Actor, Scope};
 use crate::error::{Code, Result};
 use crate::events::EventType;
 use crate::spend::rules::{Authorization, Execution, Outcome, OutcomeStatus, Status};
-use crate::spend::store::{authorizations, ledgers};
+use crate::spend::store::{authorizations, ledgers, parts};
 use crate::spend::wire::{Transaction, TransactionStatus};
 use crate::value::id::{self, AuthorizationId, TransactionId};
 use crate::value::text::is_listed;
+use crate::value::{Amount, Currency, Name};
 
 /// How many expiries one write records, so that a wave of them holds up no other write.
 const EXPIRIES_PER_STEP: u32 = 100;
 
-/// Records the agent's report. `amount_minor` is all of the authorization if absent.
-pub fn report(
-    scope: &Scope,
-    id: AuthorizationId,
+#[derive(Deserialize, ToSchema)]
+pub struct Report {
     status: OutcomeStatus,
-    amount_minor: Option<i64>,
-    reference: Option<String>,
-) -> Result<Authorization> {
-    let mut reported = authorizations::current(scope, id)?;
-    let claimed = amount_minor.unwrap_or(reported.terms.amount());
-    let (amount_minor, spent_minor) = match status {
-        OutcomeStatus::Succeeded => (claimed, claimed),
-        OutcomeStatus::Failed => (0, reported.unreported_minor()),
+    /// What was paid. All that was authorized, by default.
+    amount_minor: Option<Amount>,
+    reference: Option<Name>,
+    /// Record it even if the authorization has expired. The money then counts as spent, past any
+    /// limit, and the status stays `expired`.
+    late: Option<bool>,
+}
+
+pub fn report(scope: &Scope, id: AuthorizationId, report: Report) -> Result<Authorization> {
+    let mut reported = with_expiry_recorded(scope, id)?;
+    let claimed = report.amount_minor.map_or(reported.terms.amount(), |amount| amount.0);
+    let paid_minor = if report.status == OutcomeStatus::Succeeded { claimed } else { 0 };
+    let late = report.late == Some(true) && reported.expired_in_use();
+    let outcome = Outcome {
+        status: report.status,
+        amount_minor: paid_minor,
+        reference: report.reference.map(|reference| reference.0),
+        recorded_at: scope.now,
+        late,
     };
-    record(
-        scope,
-        &mut reported,
-        Outcome { status, amount_minor, reference, recorded_at: scope.now },
-    )?;
-    reported.ensure_consumable(Execution::External, claimed)?;
-    close(scope, &mut reported, Status::Consumed, spent_minor)?;
+    record(scope, &mut reported, outcome)?;
+    if !late {
+        reported.ensure_active()?;
+    }
+    reported.ensure_terms_allow(Execution::External, claimed)?;
+    // An agent's word never lowers what its policy charges, or what the owner has reconciled.
+    let spent_minor = paid_minor.max(reported.unreported_minor()).max(reported.spent_minor);
+    if late {
+        set_spent(scope, &mut reported, spent_minor)?;
+        save(scope, EventType::AuthorizationReportedLate, &reported)?;
+    } else {
+        close(scope, &mut reported, Status::Consumed, spent_minor)?;
+    }
     Ok(reported)
 }
 
 /// Consumes an authorization through the sandbox adapter, which calls nothing.
 pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transaction> {
-    let merchant = executed.terms.merchant.as_deref().unwrap_or_default();
+    let merchant = executed.terms.merchant().unwrap_or_default();
     let (result, status, amount_minor) = match is_listed(&["Declining Merchant".into()], merchant) {
         true => (TransactionStatus::Declined, OutcomeStatus::Failed, 0),
         false => (TransactionStatus::Succeeded, OutcomeStatus::Succeeded, executed.terms.amount()),
     };
     let id = TransactionId(id::next());
     let reference = Some(id.to_string());
-    record(scope, executed, Outcome { status, amount_minor, reference, recorded_at: scope.now })?;
-    executed.ensure_consumable(Execution::Adapter, amount_minor)?;
+    let outcome = Outcome { status, amount_minor, reference, recorded_at: scope.now, late: false };
+    record(scope, executed, outcome)?;
+    executed.ensure_active()?;
+    executed.ensure_terms_allow(Execution::Adapter, amount_minor)?;
     close(scope, executed, Status::Consumed, amount_minor)?;
     let transaction = Transaction::new(id, result, executed);
     authorizations::insert_transaction(scope, executed.id, &transaction)?;
@@ -59,7 +80,8 @@ pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transactio
 /// Comes before the other checks, whose refusals roll it back.
 fn record(scope: &Scope, authorization: &mut Authorization, outcome: Outcome) -> Result<()> {
     if !authorizations::insert_outcome(scope, authorization.id, &outcome)? {
-        return Err(authorization.refusal(Code::OutcomeAlreadyRecorded));
+        let refusal = authorization.refusal(Code::OutcomeAlreadyRecorded);
+        return Err(refusal.with("outcome", &authorization.outcome));
     }
     authorization.outcome = Some(outcome);
     Ok(())
@@ -79,7 +101,10 @@ pub fn cancel(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
 pub(super) fn cancel_all_in(scope: &Scope, budget: i64) -> Result<()> {
     let everyones = scope.acting_as(Actor::Owner);
     for id in authorizations::open_in(scope, budget)? {
-        withdraw(scope, &mut authorizations::stored(&everyones, id)?)?;
+        let cancel = || withdraw(scope, &mut authorizations::stored(&everyones, id)?);
+        if scope.unless_damaged(cancel)?.is_none() {
+            authorizations::force_status(scope, id, Status::Cancelled)?;
+        }
     }
     Ok(())
 }
@@ -92,9 +117,14 @@ fn withdraw(scope: &Scope, open: &mut Authorization) -> Result<()> {
 
 fn close(scope: &Scope, open: &mut Authorization, status: Status, spent_minor: i64) -> Result<()> {
     if let Some(held) = open.reservation() {
-        open.budgets().try_for_each(|budget| ledgers::settle(scope, budget, held, spent_minor))?;
+        for budget in open.budgets() {
+            let ledger = ledgers::load(scope, budget, &open.currency())?;
+            ledgers::settle(scope, ledger, held, spent_minor)?;
+        }
     }
-    (open.status, open.spent_minor) = (status, spent_minor);
+    open.status = status;
+    open.spent_minor = spent_minor;
+    parts::recount(scope, open)?;
     let event = match status {
         Status::Consumed => EventType::AuthorizationConsumed,
         _ => EventType::AuthorizationCancelled,
@@ -108,19 +138,42 @@ pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
 
 /// Writes down some of the expiries that time has brought, and says whether more may be due.
 pub fn expire_due(scope: &Scope) -> Result<bool> {
-    let mut due = authorizations::due(scope, EXPIRIES_PER_STEP)?;
-    record_expiries(scope, &mut due)?;
+    let due = authorizations::due(scope, EXPIRIES_PER_STEP)?;
+    let mut touched = HashSet::new();
+    for &id in &due {
+        let expire = || record_expiry(scope, &mut authorizations::stored(scope, id)?);
+        match scope.unless_damaged(expire)? {
+            Some(budgets) => touched.extend(budgets),
+            None => authorizations::force_status(scope, id, Status::Expired)?,
+        }
+    }
+    for (budget, currency) in touched {
+        scope.unless_damaged(|| release_expired(scope, budget, &currency))?;
+    }
     Ok(due.len() == EXPIRIES_PER_STEP as usize)
 }
 
-/// Their money is already out of every figure; this stores that, and tells those who listen.
-pub(super) fn record_expiries(scope: &Scope, stored: &mut [Authorization]) -> Result<()> {
-    let mut budgets = BTreeSet::new();
-    for authorization in stored {
-        if authorization.lapse(scope.now) {
-            budgets.extend(authorization.budgets());
-            save(scope, EventType::AuthorizationExpired, authorization)?;
-        }
+/// As it stands now. If it has expired since the last sweep, that is written down first.
+pub(super) fn with_expiry_recorded(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
+    let mut authorization = authorizations::stored(scope, id)?;
+    for (budget, currency) in record_expiry(scope, &mut authorization)? {
+        release_expired(scope, budget, &currency)?;
     }
-    budgets.into_iter().try_for_each(|budget| ledgers::save(scope, ledgers::load(scope, budget)?))
+    Ok(authorization)
+}
+
+/// If its time has passed, stores that and tells those who listen. Gives the ledgers to bring up
+/// to date.
+fn record_expiry(scope: &Scope, stored: &mut Authorization) -> Result<Vec<(i64, Currency)>> {
+    if !stored.lapse(scope.now) {
+        return Ok(Vec::new());
+    }
+    save(scope, EventType::AuthorizationExpired, stored)?;
+    Ok(stored.budgets().map(|budget| (budget, stored.currency())).collect())
+}
+
+/// Expired money is already out of every figure that is read. This stores that.
+fn release_expired(scope: &Scope, budget: i64, currency: &Currency) -> Result<()> {
+    let ledger = ledgers::load(scope, budget, currency)?;
+    if ledger.has_released { ledgers::save(scope, ledger) } else { Ok(()) }
 }

@@ -109,7 +109,7 @@ fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
         (_, Some(named)) => GrantId::of_any_kind(named)?,
         _ => return Ok(None),
     };
-    let lineage = grants::lineage(scope, id)?;
+    let lineage = grants::lineage(scope, id, grants::find)?;
     if scope.actor.agent().is_some_and(|maker| !lineage[0].is_held_by(maker)) {
         return Err(Code::Forbidden.because(format!("You do not hold this {}.", id.kind)));
     }
@@ -126,39 +126,42 @@ fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
 }
 
 pub fn show(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
-    let ledger = ledgers::load(scope, grant.id.number)?;
+    let ledger = ledgers::load(scope, grant.id.number, &grant.bounds.currency)?;
     Ok(grant.shown(&ledger.totals, scope.now))
 }
 
-/// A grant that the actor may see, and whether the actor may revoke it: the owner may, and an
-/// agent that made it or one above it.
-fn visible(scope: &Scope, id: GrantId) -> Result<(Grant, bool)> {
-    let (mut lineage, agent) = (grants::lineage(scope, id)?, scope.actor.agent());
+/// The first grant of a lineage if the actor may see it, and whether the actor may revoke it: the
+/// owner may, and an agent that made it or one above it.
+fn visible(scope: &Scope, mut lineage: Vec<Grant>) -> Result<(Grant, bool)> {
+    let agent = scope.actor.agent();
     let governs = agent.is_none() || lineage.iter().any(|grant| grant.maker == agent);
     let grant = lineage.swap_remove(0);
     if governs || agent.is_some_and(|agent| grant.is_held_by(agent)) {
         return Ok((grant, governs));
     }
-    Err(Error::not_found(id.kind.word()))
+    Err(Error::not_found(grant.id.kind.word()))
 }
 
 pub fn get(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
-    show(scope, visible(scope, id)?.0)
+    show(scope, visible(scope, grants::lineage(scope, id, grants::find)?)?.0)
 }
 
 pub fn revoke(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
-    if !visible(scope, id)?.1 {
+    if !visible(scope, grants::lineage(scope, id, grants::find_despite_damage)?)?.1 {
         return Err(Code::Forbidden.because("Only its maker or the owner can revoke it."));
     }
     revoke_from(scope, id)?;
-    get(scope, id)
+    show(scope, grants::find_despite_damage(scope, id)?)
 }
 
 /// Stops a grant and all below it, and cancels their open authorizations.
 pub(super) fn revoke_from(scope: &Scope, id: GrantId) -> Result<()> {
     let revoked = grants::revoke(scope, id)?;
     ending::cancel_all_in(scope, id.number)?;
-    revoked.into_iter().try_for_each(|id| announce(scope, grants::find(scope, id)?).map(drop))
+    for id in revoked {
+        announce(scope, grants::find_despite_damage(scope, id)?)?;
+    }
+    Ok(())
 }
 
 fn announce(scope: &Scope, grant: Grant) -> Result<ShownGrant> {

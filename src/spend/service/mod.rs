@@ -5,15 +5,17 @@ pub mod authority;
 pub mod binding;
 pub mod ending;
 pub mod grants;
+pub mod rewind;
 pub mod rulings;
 mod signals;
 
 use super::rules::Authorization;
-use super::store::authorizations;
+use super::store::{authorizations, ledgers, parts};
 use crate::accounts::Scope;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::idempotency::Answer;
+use crate::value::json::MAX_INTEGER;
 
 /// Appends the event, and gives the authorization as an answer.
 fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<Answer> {
@@ -24,4 +26,23 @@ fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> R
 fn save(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<()> {
     authorizations::update(scope, authorization)?;
     announce(scope, event, authorization).map(drop)
+}
+
+/// Changes what counts as spent on an authorization that has ended. Its budgets follow, even past
+/// their limits.
+fn set_spent(scope: &Scope, ended: &mut Authorization, spent_minor: i64) -> Result<()> {
+    let Some(bound_day) = ended.bound_day.filter(|_| !ended.status.is_open()) else {
+        return Err(ended.refusal(Code::AuthorizationNotSettled));
+    };
+    for budget in ended.budgets() {
+        let mut ledger = ledgers::load(scope, budget, &ended.currency())?;
+        ledger.totals.add(bound_day, 0, spent_minor - ended.spent_minor);
+        if !ledger.is_within_ceiling() {
+            let problem = format_args!("would take a budget's total past {MAX_INTEGER}");
+            return Err(Error::invalid("amount_minor", problem));
+        }
+        ledgers::save(scope, ledger)?;
+    }
+    ended.spent_minor = spent_minor;
+    parts::recount(scope, ended)
 }

@@ -1,14 +1,13 @@
-//! The owner's say: approve, reject, answer and reconcile.
+//! What the owner can do to a purchase: approve, reject, answer and reconcile.
 
-use super::{authority, binding, ending, save};
+use super::{authority, binding, ending, save, set_spent};
 use crate::accounts::Scope;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::events::EventType;
-use crate::spend::rules::{Authorization, Decision, Period, Reason, ReasonCode, Status, decide};
-use crate::spend::store::{answers, authorizations, ledgers};
+use crate::spend::rules::{Authorization, Decision, Reason, ReasonCode, Status, decide};
+use crate::spend::store::{answers, authorizations, parts};
 use crate::value::Object;
 use crate::value::id::AuthorizationId;
-use crate::value::json::MAX_INTEGER;
 
 /// The first ruling wins: after it, nothing has the status that the next one needs.
 fn awaiting(scope: &Scope, id: AuthorizationId, status: Status) -> Result<Authorization> {
@@ -22,7 +21,7 @@ fn awaiting(scope: &Scope, id: AuthorizationId, status: Status) -> Result<Author
 /// Decides again on present state, waiving only the need for approval.
 pub fn approve(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
     let mut pending = awaiting(scope, id, Status::PendingApproval)?;
-    let (authority, _) = authority::load(scope, pending.agent, &pending.terms)?;
+    let (authority, parts) = authority::load(scope, pending.agent, &pending.terms)?;
     let ruling = decide(&pending.terms, &authority, scope.now);
     pending.policy_version = authority.own.of.policy_version;
     let mut reasons = ruling.reasons;
@@ -42,6 +41,7 @@ pub fn approve(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
         ..pending
     };
     binding::reserve(scope, &mut active, authority)?;
+    parts::record(scope, parts, &active)?;
     save(scope, EventType::AuthorizationApproved, &active)?;
     Ok(active)
 }
@@ -80,22 +80,9 @@ pub fn answer(scope: &Scope, id: AuthorizationId, given: &Object) -> Result<Auth
 
 /// Sets what was really spent. Budgets follow, even past their limits.
 pub fn reconcile(scope: &Scope, id: AuthorizationId, spent_minor: i64) -> Result<Authorization> {
-    let mut ended = authorizations::stored(scope, id)?;
-    ending::record_expiries(scope, std::slice::from_mut(&mut ended))?;
-    let Some(bound_day) = ended.bound_day.filter(|_| !ended.status.is_open()) else {
-        return Err(ended.refusal(Code::AuthorizationNotSettled));
-    };
-    for budget in ended.budgets() {
-        let mut ledger = ledgers::load(scope, budget)?;
-        ledger.totals.add(bound_day, 0, spent_minor - ended.spent_minor);
-        let total = ledger.totals.of(Period::Total);
-        if total.reserved_minor + total.spent_minor > MAX_INTEGER {
-            let problem = format_args!("would take a budget's total past {MAX_INTEGER}");
-            return Err(Error::invalid("amount_minor", problem));
-        }
-        ledgers::save(scope, ledger)?;
-    }
-    (ended.spent_minor, ended.reconciled_at) = (spent_minor, Some(scope.now));
+    let mut ended = ending::with_expiry_recorded(scope, id)?;
+    set_spent(scope, &mut ended, spent_minor)?;
+    ended.reconciled_at = Some(scope.now);
     save(scope, EventType::AuthorizationReconciled, &ended)?;
     Ok(ended)
 }

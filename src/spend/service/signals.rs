@@ -6,7 +6,8 @@ use crate::accounts::Scope;
 use crate::error::Result;
 use crate::events::{Audience, EventType, log};
 use crate::spend::rules::{Authorization, Decision, ReasonCode};
-use crate::spend::store::signals::{self, Denial, Pair, Run, Signal, SignalKind};
+use crate::spend::store::parts::{self, Parts};
+use crate::spend::store::signals::{self, Denial, MAX_MEMBERS, Pair, Signal, SignalKind};
 use crate::value::id::{self, AuthorizationId, SignalId};
 use crate::value::json;
 use crate::value::text::fold;
@@ -14,13 +15,17 @@ use crate::value::text::fold;
 /// The terms in which a request is worded.
 const WORDS: [&str; 4] = ["purpose", "action_type", "action_class", "task.description"];
 
-pub fn observe(scope: &Scope, decided: &Authorization, run: Run, is_split: bool) -> Result<()> {
-    let (Some(merchant), Some(_)) = (&decided.terms.merchant, decided.terms.amount_minor) else {
+pub fn observe(
+    scope: &Scope,
+    decided: &Authorization,
+    parts: &mut Parts,
+    is_split: bool,
+) -> Result<()> {
+    let (Some(merchant), Some(_)) = (decided.terms.merchant(), decided.terms.amount_minor()) else {
         return Ok(());
     };
-    let pair = Pair(decided.agent, &fold(merchant));
-    wording(scope, decided, pair)?;
-    splitting(scope, decided, pair, run, is_split)
+    wording(scope, decided, Pair(decided.agent, &fold(merchant)))?;
+    if is_split { splitting(scope, decided, parts) } else { Ok(()) }
 }
 
 fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
@@ -43,25 +48,14 @@ fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
     denial.map_or(Ok(()), |denial| signals::save_denial(scope, pair, amount, &denial))
 }
 
-fn splitting(
-    scope: &Scope,
-    decided: &Authorization,
-    pair: Pair,
-    mut run: Run,
-    is_split: bool,
-) -> Result<()> {
-    let was_stopped = decided.reasons.iter().any(|reason| reason.code == ReasonCode::SplitAmount);
-    let part_minor = match decided.decision {
-        Decision::Authorized => decided.terms.amount(),
-        // It adds nothing to the sum, but carries the run's signal on.
-        Decision::ApprovalRequired if was_stopped => 0,
-        _ => return Ok(()),
-    };
-    if is_split {
-        let members = || signals::parts(scope, pair);
-        run.signal = Some(raise(scope, SignalKind::SplitAmount, run.signal, decided, members)?);
+fn splitting(scope: &Scope, decided: &Authorization, parts: &mut Parts) -> Result<()> {
+    let was_held = decided.decision == Decision::ApprovalRequired
+        && decided.reasons.iter().any(|reason| reason.code == ReasonCode::SplitAmount);
+    if was_held || decided.decision == Decision::Authorized {
+        let members = || parts::latest(scope, parts, MAX_MEMBERS - 1);
+        parts.signal = Some(raise(scope, SignalKind::SplitAmount, parts.signal, decided, members)?);
     }
-    signals::add_part(scope, pair, run, decided.id, part_minor)
+    Ok(())
 }
 
 /// Adds to the signal that the run already has, or else raises one.
@@ -81,7 +75,7 @@ fn raise(
         signal_id: SignalId(id::next()),
         kind,
         agent_id: decided.agent,
-        merchant: decided.terms.merchant.as_deref().unwrap_or_default().to_owned(),
+        merchant: decided.terms.merchant().unwrap_or_default().to_owned(),
         authorization_ids: [earlier()?, vec![decided.id]].concat(),
         created_at: scope.now,
     };

@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Window};
+use crate::db::{Json, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
 use crate::spend::rules::{Agent, Policy};
 use crate::value::id::AgentId;
@@ -30,6 +30,25 @@ fn read(row: &Row) -> Result<Agent> {
 pub fn find(scope: &Scope, id: AgentId) -> Result<Agent> {
     let found = scope.first(select_agents!("id = ?"), (scope.org, id), read)?;
     found.ok_or_else(|| Error::not_found("agent"))
+}
+
+/// As [`find`], for revoking an agent or replacing its policy, which must work even if that policy
+/// is damaged.
+pub fn find_despite_damage(scope: &Scope, id: AgentId) -> Result<Agent> {
+    if let Some(agent) = skip_damaged(find(scope, id))? {
+        return Ok(agent);
+    }
+    let sql = "SELECT name, policy_version, created_at, revoked_at FROM agents WHERE id = ?";
+    let found = scope.first(sql, [id], |row| Ok(row.try_into()?))?;
+    let (name, policy_version, created_at, revoked_at) =
+        found.ok_or_else(|| Error::not_found("agent"))?;
+    let policy = Policy::allowing_nothing();
+    Ok(Agent { agent_id: id, name, policy, policy_version, created_at, revoked_at })
+}
+
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let read = |row: &Row| Ok(row.get::<_, Json<Policy>>(1)?);
+    tx.name_damaged("a policy of agt", "SELECT agent_id, policy FROM policies", read, differs)
 }
 
 pub fn list(scope: &Scope, window: Window) -> Result<Page> {

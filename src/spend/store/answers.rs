@@ -1,9 +1,10 @@
 //! The owner's answers, until the agent's next binding of the same request uses them up.
 
 use crate::accounts::Scope;
-use crate::db::Json;
+use crate::db::{Json, Tx};
 use crate::error::Result;
 use crate::spend::rules::{Authorization, Terms};
+use crate::value::FreeForm;
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::AuthorizationId;
 
@@ -29,12 +30,22 @@ pub fn find(scope: &Scope, question: [u8; 32]) -> Result<Option<(AuthorizationId
          WHERE question = ? AND organization_id = ? AND expires_at > ? ORDER BY authorization_id",
         (question, scope.org, scope.now),
         |row| {
-            let (id, Json(terms)) = row.try_into()?;
-            Ok((id, Terms::read(terms)?))
+            let (id, Json(FreeForm(terms))) = row.try_into()?;
+            Ok((id, Terms::stored(terms)))
         },
     )
 }
 
 pub fn delete(scope: &Scope, id: AuthorizationId) -> Result<()> {
     scope.run("DELETE FROM answers WHERE authorization_id = ?", [id]).map(drop)
+}
+
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let read = |row: &rusqlite::Row| Ok(row.get::<_, Json<FreeForm>>(1)?);
+    tx.name_damaged(
+        "the answer to auth",
+        "SELECT authorization_id, terms FROM answers",
+        read,
+        differs,
+    )
 }

@@ -1,14 +1,16 @@
 //! Authorizations, with their outcomes and transactions.
 
+use std::ops::ControlFlow;
+
 use rusqlite::Row;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Window};
-use crate::error::{Error, Result};
-use crate::spend::rules::{Authorization, Day, Outcome, Status, Terms};
+use crate::db::{Json, Page, Tx, Window};
+use crate::error::{Error, Result, invariant};
+use crate::spend::rules::{Authorization, Day, Outcome, OutcomeStatus, Status, Terms};
 use crate::spend::wire::Transaction;
-use crate::value::Currency;
 use crate::value::id::{AgentId, AuthorizationId};
+use crate::value::{Currency, FreeForm};
 
 macro_rules! select {
     ($($rest:expr),+) => {
@@ -46,20 +48,24 @@ macro_rules! is_open {
 }
 
 fn read(row: &Row) -> Result<Authorization> {
+    let status = row.get(4)?;
+    let late = status == Status::Expired;
+    let Json(FreeForm(terms)) = row.get(15)?;
     let outcome = |status| -> Result<_> {
         Ok(Outcome {
             status,
             amount_minor: row.get(19)?,
             reference: row.get(20)?,
             recorded_at: row.get(21)?,
+            late,
         })
     };
-    Ok(Authorization {
+    let stored = Authorization {
         id: row.get(0)?,
         agent: row.get(1)?,
         policy_version: row.get(2)?,
         decision: row.get(3)?,
-        status: row.get(4)?,
+        status,
         created_at: row.get(5)?,
         expires_at: row.get(6)?,
         ruled_at: row.get(7)?,
@@ -70,10 +76,24 @@ fn read(row: &Row) -> Result<Authorization> {
         spent_minor: row.get(12)?,
         question: row.get(13)?,
         proof: row.get(14)?,
-        terms: Terms::read(row.get::<_, Json<_>>(15)?.0)?,
+        terms: Terms::stored(terms),
         reasons: row.get::<_, Json<_>>(16)?.0,
         missing: row.get::<_, Json<_>>(17)?.0,
         outcome: row.get::<_, Option<_>>(18)?.map(outcome).transpose()?,
+    };
+    let is_priced = stored.terms.amount() > 0 && stored.terms.currency().is_some();
+    invariant(is_priced || stored.bound_day.is_none(), || {
+        format!("{} was active, but its terms have no amount or no currency", stored.id)
+    })?;
+    Ok(stored)
+}
+
+/// Visits every authorization in the file, with its id, whether or not it can be read.
+pub fn each(tx: &Tx, mut visit: impl FnMut(AuthorizationId, Result<Authorization>)) -> Result<()> {
+    let sql = select!(" FROM authorizations a LEFT JOIN outcomes o ON authorization_id = a.id");
+    tx.each(sql, [], |row| {
+        visit(row.get(0)?, read(row));
+        Ok(ControlFlow::Continue(()))
     })
 }
 
@@ -97,10 +117,24 @@ pub fn current(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
     Ok(authorization)
 }
 
-pub fn status(scope: &Scope, id: i64) -> Result<Option<Status>> {
-    scope.first("SELECT status, expires_at FROM authorizations WHERE id = ?", [id], |row| {
-        Ok(row.get::<_, Status>(0)?.at(scope.now, row.get(1)?))
-    })
+/// What a replay tells of its authorization. It reads no JSON, so it is cheap and cannot fail on
+/// a damaged row.
+pub struct Standing {
+    pub status: Status,
+    pub was_active: bool,
+    pub outcome: Option<OutcomeStatus>,
+}
+
+pub fn standing(scope: &Scope, id: i64) -> Result<Option<Standing>> {
+    scope.first(
+        "SELECT a.status, expires_at, bound_day IS NOT NULL, o.status
+         FROM authorizations a LEFT JOIN outcomes o ON authorization_id = a.id WHERE a.id = ?",
+        [id],
+        |row| {
+            let (status, expires_at, was_active, outcome): (Status, _, _, _) = row.try_into()?;
+            Ok(Standing { status: status.at(scope.now, expires_at), was_active, outcome })
+        },
+    )
 }
 
 pub struct Filter {
@@ -140,13 +174,13 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
 }
 
 /// Some of those whose time has passed and which are still written as open.
-pub fn due(scope: &Scope, most: u32) -> Result<Vec<Authorization>> {
-    let sql = select_from!(
-        "INDEXED BY authorizations_open",
+pub fn due(scope: &Scope, most: u32) -> Result<Vec<AuthorizationId>> {
+    let sql = concat!(
+        "SELECT id FROM authorizations a INDEXED BY authorizations_open WHERE organization_id = ?1 AND ",
         is_open!(),
         " AND expires_at <= ?2 ORDER BY expires_at LIMIT ?3"
     );
-    scope.all(sql, (scope.org, scope.now, most), read)
+    scope.values(sql, (scope.org, scope.now, most))
 }
 
 /// The open authorizations that count in a budget, or would once approved.
@@ -155,7 +189,8 @@ pub fn open_in(scope: &Scope, budget: i64) -> Result<Vec<AuthorizationId>> {
         "SELECT id FROM authorizations a INDEXED BY authorizations_open WHERE organization_id = ?1 AND ",
         is_open!(),
         " AND expires_at > ?2
-          AND (agent_id = ?3 OR ?3 IN (SELECT value FROM json_each(other_budgets)))"
+          AND (agent_id = ?3 OR iif(json_valid(other_budgets),
+                                    ?3 IN (SELECT value FROM json_each(other_budgets)), false))"
     );
     scope.values(sql, (scope.org, scope.now, budget))
 }
@@ -172,6 +207,7 @@ pub fn pending(scope: &Scope) -> Result<Vec<AuthorizationId>> {
 }
 
 pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
+    new.check_invariants()?;
     let other_budgets = Some(&new.other_budgets).filter(|others| !others.is_empty());
     scope.run(
         "INSERT INTO authorizations
@@ -203,6 +239,7 @@ pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
 
 /// Writes all that can change. The terms, and so the budgets, never do.
 pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
+    changed.check_invariants()?;
     scope.run(
         "UPDATE authorizations SET policy_version = ?, decision = ?, status = ?, expires_at = ?,
              ruled_at = ?, reconciled_at = ?, bound_day = ?, charged = ?, spent_minor = ?,
@@ -227,9 +264,31 @@ pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
     Ok(())
 }
 
+/// Ends a damaged authorization, of which nothing else can be written. What it reserved stays
+/// reserved until it expires.
+pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
+    scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id)).map(drop)
+}
+
+/// After the clock has gone back by `gap_ms`: what is open keeps the time that it had left, and
+/// what was bound on a later day than `today` counts as bound today. Gives all that were ever
+/// active.
+pub fn rewind(scope: &Scope, gap_ms: i64, today: Day) -> Result<Vec<AuthorizationId>> {
+    let sql = concat!(
+        "UPDATE authorizations AS a SET expires_at = expires_at - ? WHERE organization_id = ? AND ",
+        is_open!()
+    );
+    scope.run(sql, (gap_ms, scope.org))?;
+    let sql =
+        "UPDATE authorizations SET bound_day = ?1 WHERE organization_id = ?2 AND bound_day > ?1";
+    scope.run(sql, (today.0, scope.org))?;
+    let sql = "SELECT id FROM authorizations WHERE organization_id = ? AND bound_day IS NOT NULL";
+    scope.values(sql, [scope.org])
+}
+
 /// Says whether this is the first outcome: the table's UNIQUE constraint admits no second.
 pub fn insert_outcome(scope: &Scope, id: AuthorizationId, outcome: &Outcome) -> Result<bool> {
-    let Outcome { status, amount_minor, reference, recorded_at } = outcome;
+    let Outcome { status, amount_minor, reference, recorded_at, .. } = outcome;
     let inserted = scope.run(
         "INSERT INTO outcomes
              (authorization_id, organization_id, status, amount_minor, reference, recorded_at)
@@ -289,9 +348,9 @@ pub fn effects(scope: &Scope) -> Result<Vec<Effect>> {
             read_current(scope, row)?;
         Ok(Effect {
             id,
-            merchant: terms.merchant.as_deref().unwrap_or_default().to_owned(),
+            merchant: terms.merchant().unwrap_or_default().to_owned(),
             amount_minor: terms.amount(),
-            currency: terms.currency.clone().unwrap_or_default(),
+            currency: terms.currency().unwrap_or_default(),
             status,
             spent_minor,
             has_outcome: outcome.is_some(),

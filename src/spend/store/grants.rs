@@ -4,43 +4,43 @@ use rusqlite::Row;
 use serde::Serialize;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Window};
+use crate::db::{Json, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
-use crate::spend::rules::{Grant, GrantId, GrantKind};
+use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind};
 use crate::value::id::AgentId;
 
 macro_rules! select_grants {
     ($condition:literal) => {
         concat!(
             "SELECT id, kind, parent_id, (SELECT kind FROM grants WHERE id = g.parent_id),
-                    maker_id, holders, bounds, created_at, revoked_at
-             FROM grants g WHERE organization_id = ?1 AND ",
+                    maker_id, created_at, revoked_at, holders, bounds
+             FROM grants g WHERE ",
             $condition
         )
     };
 }
 
+fn read_id(row: &Row) -> Result<GrantId> {
+    Ok(GrantId { number: row.get(0)?, kind: row.get(1)? })
+}
+
 fn read(row: &Row) -> Result<Grant> {
-    let (
-        number,
-        kind,
-        parent,
-        parent_kind,
-        maker,
-        Json(holders),
-        Json(bounds),
-        created_at,
-        revoked_at,
-    ) = row.try_into()?;
-    let parent = Option::zip(parent_kind, parent).map(|(kind, number)| GrantId { kind, number });
+    let Json(holders) = row.get(7)?;
+    let Json(bounds) = row.get(8)?;
+    read_with(row, holders, bounds)
+}
+
+/// The columns that are not JSON, and so cannot be damaged.
+fn read_with(row: &Row, holders: Option<Vec<AgentId>>, bounds: Bounds) -> Result<Grant> {
+    let parent = Option::zip(row.get(2)?, row.get(3)?);
     Ok(Grant {
-        id: GrantId { kind, number },
-        parent,
-        maker,
+        id: read_id(row)?,
+        parent: parent.map(|(number, kind)| GrantId { kind, number }),
+        maker: row.get(4)?,
+        created_at: row.get(5)?,
+        revoked_at: row.get(6)?,
         holders,
         bounds,
-        created_at,
-        revoked_at,
     })
 }
 
@@ -56,14 +56,30 @@ pub fn insert(scope: &Scope, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
-pub fn find(scope: &Scope, id: GrantId) -> Result<Grant> {
-    let sql = select_grants!("id = ?2 AND kind = ?3");
+fn find_by(scope: &Scope, id: GrantId, read: fn(&Row) -> Result<Grant>) -> Result<Grant> {
+    let sql = select_grants!("organization_id = ? AND id = ? AND kind = ?");
     let found = scope.first(sql, (scope.org, id.number, id.kind), read)?;
     found.ok_or_else(|| Error::not_found(id.kind.word()))
 }
 
-/// A grant, then each one above it.
-pub fn lineage(scope: &Scope, id: GrantId) -> Result<Vec<Grant>> {
+pub fn find(scope: &Scope, id: GrantId) -> Result<Grant> {
+    find_by(scope, id, read)
+}
+
+/// As [`find`], for revoking, which must work even if the grant is damaged.
+pub fn find_despite_damage(scope: &Scope, id: GrantId) -> Result<Grant> {
+    find_by(scope, id, |row| match skip_damaged(read(row))? {
+        Some(grant) => Ok(grant),
+        None => read_with(row, Some(Vec::new()), Bounds::allowing_nothing()),
+    })
+}
+
+/// A grant, then each one above it, as `find` gives them.
+pub fn lineage(
+    scope: &Scope,
+    id: GrantId,
+    find: fn(&Scope, GrantId) -> Result<Grant>,
+) -> Result<Vec<Grant>> {
     let (mut lineage, mut next) = (Vec::new(), Some(id));
     while let Some(id) = next {
         let grant = find(scope, id)?;
@@ -71,6 +87,12 @@ pub fn lineage(scope: &Scope, id: GrantId) -> Result<Vec<Grant>> {
         lineage.push(grant);
     }
     Ok(lineage)
+}
+
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    tx.name_damaged("task", select_grants!("kind = 'task'"), read, differs)?;
+    tx.name_damaged("env", select_grants!("kind = 'envelope'"), read, differs)?;
+    tx.name_damaged("del", select_grants!("kind = 'delegation'"), read, differs)
 }
 
 /// An agent sees those that it made or holds.
@@ -83,8 +105,8 @@ pub fn list<T: Serialize>(
     let agent = scope.actor.agent();
     scope.page(
         select_grants!(
-            "kind = ?2 AND id < ?3 AND (?4 IS NULL OR maker_id = ?4 OR holders IS NULL
-                                        OR instr(holders, ?5))
+            "organization_id = ?1 AND kind = ?2 AND id < ?3
+             AND (?4 IS NULL OR maker_id = ?4 OR holders IS NULL OR instr(holders, ?5))
              ORDER BY id DESC"
         ),
         (scope.org, kind, window.below, agent, agent.map(|agent| agent.to_string())),
@@ -94,11 +116,14 @@ pub fn list<T: Serialize>(
 }
 
 /// The live grants that an agent made, and the delegations to it.
-pub fn through(scope: &Scope, agent: AgentId) -> Result<Vec<Grant>> {
-    let sql = select_grants!(
-        "revoked_at IS NULL AND (maker_id = ?2 OR kind = 'delegation' AND instr(holders, ?3))"
-    );
-    scope.all(sql, (scope.org, agent, agent.to_string()), read)
+pub fn through(scope: &Scope, agent: AgentId) -> Result<Vec<GrantId>> {
+    scope.all(
+        "SELECT id, kind FROM grants
+         WHERE organization_id = ? AND revoked_at IS NULL
+           AND (maker_id = ? OR kind = 'delegation' AND instr(holders, ?))",
+        (scope.org, agent, agent.to_string()),
+        read_id,
+    )
 }
 
 /// Revokes a grant and all below it, and gives those that were live.
@@ -107,8 +132,8 @@ pub fn revoke(scope: &Scope, id: GrantId) -> Result<Vec<GrantId>> {
         "WITH RECURSIVE below (id) AS (
              SELECT ?1 UNION ALL SELECT grants.id FROM grants JOIN below ON parent_id = below.id)
          UPDATE grants SET revoked_at = ?2 WHERE id IN below AND revoked_at IS NULL
-         RETURNING kind, id",
+         RETURNING id, kind",
         (id.number, scope.now),
-        |row| Ok(GrantId { kind: row.get(0)?, number: row.get(1)? }),
+        read_id,
     )
 }

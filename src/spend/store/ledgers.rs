@@ -5,38 +5,55 @@ use std::ops::ControlFlow;
 use rusqlite::Row;
 
 use crate::accounts::Scope;
-use crate::error::Result;
+use crate::db::Tx;
+use crate::error::{Result, invariant};
 use crate::spend::rules::{Day, Held, Ledger, Reservation, Totals};
+use crate::value::Currency;
 
 pub fn today(scope: &Scope) -> Day {
     Day::at(scope.now, scope.organization.settings.time_zone.offset_seconds(scope.now))
 }
 
-pub fn read(row: &Row) -> Result<Ledger> {
+fn read(row: &Row) -> Result<Ledger> {
     let mut periods = [Held::default(); 4];
     for (n, held) in periods.iter_mut().enumerate() {
-        *held = Held { reserved_minor: row.get(5 + 2 * n)?, spent_minor: row.get(6 + 2 * n)? };
+        *held = Held { reserved_minor: row.get(6 + 2 * n)?, spent_minor: row.get(7 + 2 * n)? };
     }
     Ok(Ledger {
         budget: row.get(0)?,
-        released_through: row.get(2)?,
-        next_expiry: row.get(3)?,
-        totals: Totals { day: Day(row.get(4)?), periods },
+        currency: row.get(1)?,
+        released_through: row.get(3)?,
+        next_expiry: row.get(4)?,
+        totals: Totals { day: Day(row.get(5)?), periods },
         has_released: false,
     })
 }
 
+/// Every ledger in the file, as it was last written.
+pub fn all(tx: &Tx) -> Result<Vec<Ledger>> {
+    tx.all("SELECT * FROM ledgers", [], read)
+}
+
+/// The currencies in which a budget has a ledger.
+pub fn currencies(scope: &Scope, budget: i64) -> Result<Vec<Currency>> {
+    scope.values("SELECT currency FROM ledgers WHERE budget_id = ? ORDER BY currency", [budget])
+}
+
 /// The ledger as it stands now: in today's periods, and without what has expired.
-pub fn load(scope: &Scope, budget: i64) -> Result<Ledger> {
-    let stored = scope.first("SELECT * FROM ledgers WHERE budget_id = ?", [budget], read)?;
-    let mut ledger = stored.unwrap_or(Ledger { budget, ..Ledger::default() });
+pub fn load(scope: &Scope, budget: i64, currency: &Currency) -> Result<Ledger> {
+    let sql = "SELECT * FROM ledgers WHERE budget_id = ? AND currency = ?";
+    let mut ledger = (scope.first(sql, (budget, currency), read)?).unwrap_or_else(|| Ledger {
+        budget,
+        currency: currency.clone(),
+        ..Ledger::default()
+    });
     ledger.totals.roll_to(today(scope));
     if ledger.next_expiry.is_some_and(|next| next <= scope.now) {
         ledger.next_expiry = None;
         scope.each(
             "SELECT expires_at, bound_day, charged, amount_minor FROM reservations
-             WHERE budget_id = ? ORDER BY expires_at",
-            [budget],
+             WHERE budget_id = ? AND currency = ? ORDER BY expires_at",
+            (budget, currency),
             |row| {
                 let (expires_at, bound_day, charged, amount): (_, _, bool, i64) = row.try_into()?;
                 if expires_at > scope.now {
@@ -47,28 +64,31 @@ pub fn load(scope: &Scope, budget: i64) -> Result<Ledger> {
                 Ok(ControlFlow::Continue(()))
             },
         )?;
-        (ledger.released_through, ledger.has_released) = (scope.now, true);
+        ledger.released_through = scope.now;
+        ledger.has_released = true;
     }
     Ok(ledger)
 }
 
 pub fn save(scope: &Scope, ledger: Ledger) -> Result<()> {
+    ledger.check_invariants()?;
     if ledger.has_released {
         scope.run(
-            "DELETE FROM reservations WHERE budget_id = ? AND expires_at <= ?",
-            (ledger.budget, ledger.released_through),
+            "DELETE FROM reservations WHERE budget_id = ? AND currency = ? AND expires_at <= ?",
+            (ledger.budget, &ledger.currency, ledger.released_through),
         )?;
         // The money may be spent again now, so not even a restart may bring its holder back.
         scope.save_clock()?;
     }
     let [day, week, month, total] = ledger.totals.periods;
     scope.run(
-        "INSERT INTO ledgers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
-         ON CONFLICT DO UPDATE SET released_through = ?3, next_expiry = ?4, day = ?5,
-             day_reserved = ?6, day_spent = ?7, week_reserved = ?8, week_spent = ?9,
-             month_reserved = ?10, month_spent = ?11, total_reserved = ?12, total_spent = ?13",
+        "INSERT INTO ledgers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+         ON CONFLICT DO UPDATE SET released_through = ?4, next_expiry = ?5, day = ?6,
+             day_reserved = ?7, day_spent = ?8, week_reserved = ?9, week_spent = ?10,
+             month_reserved = ?11, month_spent = ?12, total_reserved = ?13, total_spent = ?14",
         (
             ledger.budget,
+            &ledger.currency,
             scope.org,
             ledger.released_through,
             ledger.next_expiry,
@@ -90,10 +110,18 @@ pub fn reserve(scope: &Scope, mut ledger: Ledger, held: Reservation) -> Result<(
     let Reservation { amount_minor, expires_at, bound_day, charged } = held;
     scope.run(
         "INSERT INTO reservations
-             (budget_id, expires_at, bound_day, charged, organization_id, amount_minor)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-         ON CONFLICT DO UPDATE SET amount_minor = amount_minor + ?6",
-        (ledger.budget, expires_at, bound_day.0, charged, scope.org, amount_minor),
+             (budget_id, currency, expires_at, bound_day, charged, organization_id, amount_minor)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+         ON CONFLICT DO UPDATE SET amount_minor = amount_minor + ?7",
+        (
+            ledger.budget,
+            &ledger.currency,
+            expires_at,
+            bound_day.0,
+            charged,
+            scope.org,
+            amount_minor,
+        ),
     )?;
     ledger.totals.add(bound_day, amount_minor, 0);
     ledger.next_expiry = Some(ledger.next_expiry.map_or(expires_at, |next| next.min(expires_at)));
@@ -101,14 +129,25 @@ pub fn reserve(scope: &Scope, mut ledger: Ledger, held: Reservation) -> Result<(
 }
 
 /// Ends a reservation that has not expired, of which `spent_minor` was spent.
-pub fn settle(scope: &Scope, budget: i64, held: Reservation, spent_minor: i64) -> Result<()> {
+pub fn settle(
+    scope: &Scope,
+    mut ledger: Ledger,
+    held: Reservation,
+    spent_minor: i64,
+) -> Result<()> {
     let Reservation { amount_minor, expires_at, bound_day, charged } = held;
-    scope.run(
+    let found = scope.run(
         "UPDATE reservations SET amount_minor = amount_minor - ?
-         WHERE budget_id = ? AND expires_at = ? AND bound_day = ? AND charged = ?",
-        (amount_minor, budget, expires_at, bound_day.0, charged),
+         WHERE budget_id = ? AND currency = ? AND expires_at = ? AND bound_day = ? AND charged = ?",
+        (amount_minor, ledger.budget, &ledger.currency, expires_at, bound_day.0, charged),
     )?;
-    let mut ledger = load(scope, budget)?;
+    invariant(found == 1, || format!("budget {:016x} lacks a reservation", ledger.budget))?;
     ledger.totals.add(bound_day, -amount_minor, spent_minor);
     save(scope, ledger)
+}
+
+/// Empties the organization's ledgers, so that they can be added up again.
+pub fn clear(scope: &Scope) -> Result<()> {
+    scope.run("DELETE FROM reservations WHERE organization_id = ?", [scope.org])?;
+    scope.run("DELETE FROM ledgers WHERE organization_id = ?", [scope.org]).map(drop)
 }

@@ -5,5 +5,6 @@ pub mod answers;
 pub mod authorizations;
 pub mod grants;
 pub mod ledgers;
+pub mod parts;
 pub mod services;
 pub mod signals;

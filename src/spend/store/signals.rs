@@ -1,20 +1,19 @@
-//! Signals, and the two small indexes of recent requests that raise them. Every query here reads
-//! a bounded number of rows, however long an agent's history is.
+//! Signals, and the recent denials that raise some of them. Every query here reads a bounded
+//! number of rows, however long an agent's history is.
 
 use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Window};
+use crate::db::{Json, Page, Tx, Window};
 use crate::error::Result;
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{AgentId, AuthorizationId, SignalId};
-use crate::value::json::MAX_INTEGER;
 use crate::value::{Timestamp, choice};
 
 /// How many authorizations a signal names.
-const MAX_MEMBERS: u32 = 100;
+pub const MAX_MEMBERS: u32 = 100;
 
 choice! {
     SignalKind {
@@ -67,12 +66,18 @@ pub fn join(scope: &Scope, signal: SignalId, member: AuthorizationId) -> Result<
     Ok(members.is_some())
 }
 
+fn read(row: &Row) -> Result<Signal> {
+    let (signal_id, kind, agent_id, merchant, Json(authorization_ids), created_at) =
+        row.try_into()?;
+    Ok(Signal { signal_id, kind, agent_id, merchant, authorization_ids, created_at })
+}
+
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let sql = "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals";
+    tx.name_damaged("sig", sql, read, differs)
+}
+
 pub fn list(scope: &Scope, window: Window) -> Result<Page> {
-    let read = |row: &Row| {
-        let (signal_id, kind, agent_id, merchant, Json(authorization_ids), created_at) =
-            row.try_into()?;
-        Ok(Signal { signal_id, kind, agent_id, merchant, authorization_ids, created_at })
-    };
     scope.page(
         "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals
          WHERE organization_id = ? AND id < ? ORDER BY id DESC",
@@ -80,64 +85,6 @@ pub fn list(scope: &Scope, window: Window) -> Result<Page> {
         window.limit,
         read,
     )
-}
-
-/// The purchases of the last 24 hours, as two running sums. Those wrap around, and their
-/// difference is right all the same.
-#[derive(Clone, Copy, Default)]
-pub struct Run {
-    before_minor: i64,
-    after_minor: i64,
-    pub signal: Option<SignalId>,
-}
-
-impl Run {
-    pub fn sum_minor(self) -> i64 {
-        (self.after_minor.wrapping_sub(self.before_minor) as u64).min(MAX_INTEGER as u64) as i64
-    }
-}
-
-pub fn run(scope: &Scope, Pair(agent, merchant): Pair) -> Result<Run> {
-    let found = scope.first(
-        "SELECT (SELECT before_minor FROM parts
-                 WHERE agent_id = ?1 AND merchant = ?2 AND made_at > ?3
-                 ORDER BY made_at, authorization_id LIMIT 1),
-                after_minor, signal_id
-         FROM parts WHERE agent_id = ?1 AND merchant = ?2 AND made_at > ?3
-         ORDER BY made_at DESC, authorization_id DESC LIMIT 1",
-        (agent, merchant, since(scope)),
-        |row| Ok(Run { before_minor: row.get(0)?, after_minor: row.get(1)?, signal: row.get(2)? }),
-    )?;
-    Ok(found.unwrap_or_default())
-}
-
-/// The latest purchases of the run, oldest first, leaving room for one more.
-pub fn parts(scope: &Scope, Pair(agent, merchant): Pair) -> Result<Vec<AuthorizationId>> {
-    let mut latest = scope.values(
-        "SELECT authorization_id FROM parts
-         WHERE agent_id = ? AND merchant = ? AND made_at > ? AND after_minor <> before_minor
-         ORDER BY made_at DESC, authorization_id DESC LIMIT ?",
-        (agent, merchant, since(scope), MAX_MEMBERS - 1),
-    )?;
-    latest.reverse();
-    Ok(latest)
-}
-
-pub fn add_part(
-    scope: &Scope,
-    Pair(agent, merchant): Pair,
-    run: Run,
-    id: AuthorizationId,
-    amount_minor: i64,
-) -> Result<()> {
-    let after_minor = run.after_minor.wrapping_add(amount_minor);
-    scope.run(
-        "INSERT INTO parts (agent_id, merchant, made_at, authorization_id, organization_id,
-                            before_minor, after_minor, signal_id)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (agent, merchant, scope.now, id, scope.org, run.after_minor, after_minor, run.signal),
-    )?;
-    Ok(())
 }
 
 pub struct Denial {

@@ -5,7 +5,7 @@ mod typed;
 
 use serde_json::{Map, Value};
 
-pub use parse::parse;
+pub use parse::{FreeForm, any, parse};
 pub use typed::{typed, typed_at};
 
 pub type Object = Map<String, Value>;
@@ -67,4 +67,11 @@ where
     T: serde::Deserialize<'de>,
 {
     serde::Deserialize::deserialize(from).map(Some)
+}
+
+/// Adds a last member to the text of an object, leaving every other byte as it was.
+pub fn append_member(object: &mut String, name: &str, value: &Value) {
+    object.pop();
+    let comma = if object == "{" { "" } else { "," };
+    *object += &format!("{comma}\"{name}\":{value}}}");
 }

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::{MAX_INTEGER, Object};
@@ -21,7 +21,7 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
         return Ok(Object::new());
     }
     let mut reader = serde_json::Deserializer::from_str(&text);
-    let value = Nested { depth: 0 }
+    let value = Nested { levels_left: MAX_DEPTH }
         .deserialize(&mut reader)
         .and_then(|value| reader.end().map(|()| value))
         .map_err(|error| {
@@ -30,45 +30,86 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
                 .with("line", error.line())
                 .with("column", error.column())
         })?;
-    let Value::Object(object) = value else {
-        let refusal = Code::InvalidJson.because("The body must be a JSON object.");
-        return Err(refusal.with("line", 1).with("column", 1));
-    };
-    match inexact_among(object.iter()) {
-        Some(path) => Err(Error::invalid(&path, format_args!("must be within ±{MAX_INTEGER}"))),
-        None => Ok(object),
+    let inexact = inexact_integer(&value, &mut numbers_in(&text));
+    match (value, inexact) {
+        (Value::Object(object), None) => Ok(object),
+        (Value::Object(_), Some(path)) => {
+            Err(Error::invalid(&path.join("."), format_args!("must be within ±{MAX_INTEGER}")))
+        }
+        _ => {
+            let refusal = Code::InvalidJson.because("The body must be a JSON object.");
+            Err(refusal.with("line", 1).with("column", 1))
+        }
     }
 }
 
-/// The path of the first integer that a double cannot hold, and so a fingerprint could not tell
-/// from its neighbour.
-fn inexact_among<'a>(
-    mut members: impl Iterator<Item = (impl fmt::Display, &'a Value)>,
-) -> Option<String> {
-    members.find_map(|(name, value)| {
-        let below = match value {
-            Value::Number(number) if number.as_f64()?.abs() > MAX_INTEGER as f64 => {
-                return Some(name.to_string());
-            }
-            Value::Array(items) => inexact_among(items.iter().enumerate()),
-            Value::Object(members) => inexact_among(members.iter()),
-            _ => None,
-        };
-        below.map(|path| format!("{name}.{path}"))
-    })
+/// The path of an integer that a double cannot hold, and so a fingerprint could not tell from its
+/// neighbour. A number such as `1E30` claims no exact digits, and only the way that it was written
+/// shows that. `written` has the text of each number in `value`, in order.
+fn inexact_integer<'a>(
+    value: &Value,
+    written: &mut impl Iterator<Item = &'a str>,
+) -> Option<Vec<String>> {
+    let mut inside = |name: &dyn fmt::Display, member| {
+        inexact_integer(member, written).map(|below| [vec![name.to_string()], below].concat())
+    };
+    match value {
+        Value::Object(members) => members.iter().find_map(|(name, member)| inside(name, member)),
+        Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| inside(&at, item)),
+        Value::Number(_) => {
+            let digits = written.next()?.trim_start_matches('-');
+            let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
+            let is_exact = digits.parse::<i64>().is_ok_and(|integer| integer <= MAX_INTEGER);
+            (is_integer && !is_exact).then(Vec::new)
+        }
+        _ => None,
+    }
+}
+
+/// The numbers of a valid JSON text, as they are written.
+fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
+    let (mut in_string, mut escaped) = (false, false);
+    let is_outside_number = move |character: char| {
+        in_string ^= character == '"' && !escaped;
+        escaped = character == '\\' && !escaped;
+        in_string || !matches!(character, '0'..='9' | '-' | '+' | '.' | 'e' | 'E')
+    };
+    // The last letter of `true` or `false` is left over too.
+    text.split(is_outside_number).filter(|piece| !matches!(*piece, "" | "e"))
+}
+
+/// Reads any JSON value. Use it in place of `Value::deserialize`. If any crate in the program
+/// turns on serde_json's `raw_value` feature, that gives the member name
+/// `$serde_json::private::RawValue` a meaning of its own, and a user's object is misread or cannot
+/// be read at all.
+pub fn any<'de, D: Deserializer<'de>>(from: D) -> Result<Value, D::Error> {
+    // What was stored may sit a few levels deeper than it did in its request.
+    Nested { levels_left: 2 * MAX_DEPTH }.deserialize(from)
+}
+
+/// An object whose members a user chose, read by [`any`].
+pub struct FreeForm(pub Object);
+
+impl<'de> Deserialize<'de> for FreeForm {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match any(from)? {
+            Value::Object(members) => Ok(Self(members)),
+            _ => Err(de::Error::custom("must be an object")),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Nested {
-    depth: usize,
+    levels_left: usize,
 }
 
 impl Nested {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        if self.depth == MAX_DEPTH {
+        if self.levels_left == 0 {
             return Err(E::custom(format_args!("nested deeper than {MAX_DEPTH} levels")));
         }
-        Ok(Self { depth: self.depth + 1 })
+        Ok(Self { levels_left: self.levels_left - 1 })
     }
 }
 

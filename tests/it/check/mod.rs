@@ -234,3 +234,18 @@ fn no_child_outlives_the_check_even_an_interrupted_one() {
         eventually(|| test_kill_process(child).err());
     }
 }
+
+#[test]
+fn a_program_is_told_to_keep_loopback_from_a_proxy_besides_what_the_user_keeps() {
+    for (own, told) in [
+        (None, "127.0.0.1,localhost"),
+        (Some(".example.com"), ".example.com,127.0.0.1,localhost"),
+        (Some("*"), "*"),
+    ] {
+        let mut command =
+            semel(&["check", "--", "sh", "-c", r#"echo "[$no_proxy|$NO_PROXY]"; false"#]);
+        command.env_remove("no_proxy").env_remove("NO_PROXY");
+        let ran = Ran::of(command.envs(own.map(|hosts| ("NO_PROXY", hosts))));
+        assert!(ran.stdout.contains(&format!("[{told}|{told}]")), "{ran:?}");
+    }
+}

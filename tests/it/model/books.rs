@@ -15,12 +15,15 @@ pub struct Policy {
     pub per_day: i64,
     pub in_total: i64,
     pub charges: bool,
+    pub holds_splits: bool,
+    pub currency: &'static str,
 }
 
 pub struct Grant {
     pub id: String,
     pub kind: &'static str,
     pub amount: i64,
+    pub currency: &'static str,
     pub is_daily: bool,
     pub ends_at: i64,
     pub parent: Option<usize>,
@@ -35,6 +38,10 @@ pub struct Grant {
 pub struct Request {
     pub agent: usize,
     pub amount: i64,
+    pub currency: &'static str,
+    pub merchant: &'static str,
+    /// How often it will be charged. `None`: with no end.
+    pub times: Option<i64>,
     pub grant: Option<usize>,
 }
 
@@ -47,11 +54,16 @@ pub struct Authorization {
     pub bound_at: Option<i64>,
     pub charged: bool,
     pub spent: i64,
+    pub outcome: Option<&'static str>,
 }
 
 impl Authorization {
     pub fn is_open(&self) -> bool {
         ["active", "pending_approval"].contains(&self.status)
+    }
+
+    pub fn reserved(&self) -> i64 {
+        if self.status == "active" { self.request.amount } else { 0 }
     }
 
     /// What counts as spent if it ends with no trusted word.
@@ -84,18 +96,34 @@ impl Books {
         budgets
     }
 
-    /// What is reserved and what is spent, today or ever.
+    pub fn currency(&self, budget: Budget) -> &'static str {
+        match budget {
+            Budget::Agent(n) => self.policies[n].currency,
+            Budget::Grant(n) => self.grants[n].currency,
+        }
+    }
+
+    /// What is reserved and what is spent in the budget's present currency, today or ever.
     pub fn held(&self, budget: Budget, today_only: bool) -> (i64, i64) {
         let counts = |made: &&Authorization| {
             made.bound_at.is_some_and(|at| !today_only || at / DAY == self.now / DAY)
+                && made.request.currency == self.currency(budget)
                 && self.budgets(made.request).contains(&budget)
         };
-        self.authorizations.iter().filter(counts).fold((0, 0), |(reserved, spent), made| {
-            (
-                reserved + if made.status == "active" { made.request.amount } else { 0 },
-                spent + made.spent,
-            )
+        let counted = self.authorizations.iter().filter(counts);
+        counted.fold((0, 0), |(reserved, spent), made| {
+            (reserved + made.reserved(), spent + made.spent)
         })
+    }
+
+    /// What the same agent's purchases of the last 24 hours at the same merchant hold or spent.
+    pub fn parts(&self, request: Request) -> i64 {
+        let place = |request: Request| (request.agent, request.merchant, request.currency);
+        let is_part = |made: &&Authorization| {
+            place(made.request) == place(request)
+                && made.bound_at.is_some_and(|at| at + DAY > self.now)
+        };
+        self.authorizations.iter().filter(is_part).map(|made| made.reserved() + made.spent).sum()
     }
 
     pub fn has_ended(&self, grant: usize) -> bool {
@@ -115,6 +143,7 @@ impl Books {
             .and_then(|n| self.grants[n].holder)
             .is_some_and(|holder| holder != request.agent);
         let denies = |budget| match budget {
+            _ if self.currency(budget) != request.currency => true,
             Budget::Agent(n) => {
                 let Policy { max, per_day, in_total, .. } = self.policies[n];
                 request.amount > max
@@ -125,9 +154,16 @@ impl Books {
                 self.has_ended(n) || exceeds(budget, self.grants[n].is_daily, self.grants[n].amount)
             }
         };
+        let parts = self.parts(request);
+        let needs_approval = |policy: Policy| {
+            let is_split =
+                parts > 0 && parts + request.amount > policy.approval_above.min(policy.max);
+            request.times.is_none_or(|times| times * request.amount > policy.approval_above)
+                || (policy.holds_splits && is_split)
+        };
         if is_foreign || self.budgets(request).into_iter().any(denies) {
             "denied"
-        } else if self.any_policy(request, |policy| request.amount > policy.approval_above) {
+        } else if self.any_policy(request, needs_approval) {
             "pending_approval"
         } else {
             "active"

@@ -45,7 +45,21 @@ impl World {
         let mut hundreds = |range| self.random.i64(range) * 100;
         let (max, approval_above, per_day, in_total) =
             (hundreds(6..12), hundreds(3..9), hundreds(5..40), hundreds(30..200));
-        Policy { max, approval_above, per_day, in_total, charges: self.random.u8(..4) == 0 }
+        let charges = self.random.u8(..3) == 0;
+        let holds_splits = self.random.bool();
+        Policy {
+            max,
+            approval_above,
+            per_day,
+            in_total,
+            charges,
+            holds_splits,
+            currency: self.any_currency(),
+        }
+    }
+
+    fn any_currency(&mut self) -> &'static str {
+        if self.random.u8(..5) == 0 { "JPY" } else { "USD" }
     }
 
     fn any_request(&mut self) -> Request {
@@ -53,9 +67,17 @@ impl World {
         let grant = self.random.choice(recent).filter(|_| self.random.bool());
         let holder =
             grant.and_then(|n| self.books.grants[n].holder).filter(|_| self.random.u8(..8) > 0);
+        let agent = holder.unwrap_or(self.random.usize(..AGENTS));
         Request {
-            agent: holder.unwrap_or(self.random.usize(..AGENTS)),
+            agent,
             amount: self.random.i64(1..10) * 100,
+            currency: self.books.policies[agent].currency,
+            merchant: self.random.choice(["Amazon", "Dell"]).unwrap(),
+            times: match self.random.u8(..12) {
+                0 => None,
+                1 => Some(2),
+                _ => Some(1),
+            },
             grant,
         }
     }
@@ -65,12 +87,18 @@ impl World {
         let limits = [("day", policy.per_day), ("total", policy.in_total)]
             .map(|(period, amount)| json!({"period": period, "amount_minor": amount}));
         let on_expiry = if policy.charges { "charge" } else { "release" };
-        let body = json!({"max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": on_expiry});
+        let on_split = if policy.holds_splits { "require_approval" } else { "record" };
+        let body = json!({"currency": policy.currency, "commitments": null, "on_split": on_split, "max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": on_expiry});
         self.agents[agent].set_policy(body).is(200);
     }
 
     fn ask(&self, request: Request, key: &str, more: Value) -> Answer {
-        let mut body = with(purchase(request.amount), more);
+        let recurring = match request.times {
+            Some(1) => json!(false),
+            times => json!({"max_occurrences": times}),
+        };
+        let terms = json!({"currency": request.currency, "merchant": request.merchant, "recurring": recurring});
+        let mut body = with(with(purchase(request.amount), terms), more);
         if let Some(Grant { id, kind, .. }) = request.grant.map(|n| &self.books.grants[n]) {
             body[id_member(kind)] = json!(id);
         }
@@ -102,6 +130,7 @@ impl World {
             bound_at: None,
             charged: false,
             spent: 0,
+            outcome: None,
         });
         if status == "active" {
             self.books.activate(self.books.authorizations.len() - 1);
@@ -117,6 +146,7 @@ impl World {
             replay.header("authorization-status"),
             Some(self.books.authorizations[n].status)
         );
+        assert_eq!(replay.header("authorization-outcome"), self.books.authorizations[n].outcome);
         assert_eq!(
             self.ask(other, key, json!({})).status,
             if other == *request { 200 } else { 409 }
@@ -132,33 +162,38 @@ impl World {
         is_allowed
     }
 
-    fn end(&mut self, n: usize) {
-        let (made, flip) = (&self.books.authorizations[n], self.random.bool());
-        let (is_active, paid) = (made.status == "active", self.random.i64(1..=made.request.amount));
-        let ending = match self.random.u8(..4) {
-            0 => (self.act(
-                n,
-                flip,
-                "cancel",
-                json!({}),
-                made.is_open() || made.status == "cancelled",
-            ) && made.is_open())
-            .then(|| ("cancelled", if flip { 0 } else { made.unreported() })),
-            1 => self
-                .act(n, false, "outcome", json!({"status": "failed"}), is_active)
-                .then(|| ("consumed", made.unreported())),
-            _ => self
-                .act(
-                    n,
-                    false,
-                    "outcome",
-                    json!({"status": "succeeded", "amount_minor": paid}),
-                    is_active,
-                )
-                .then_some(("consumed", paid)),
-        };
+    fn cancel(&mut self, n: usize) {
+        let (made, by_owner) = (&self.books.authorizations[n], self.random.bool());
+        self.act(n, by_owner, "cancel", json!({}), made.is_open() || made.status == "cancelled");
         let made = &mut self.books.authorizations[n];
-        (made.status, made.spent) = ending.unwrap_or((made.status, made.spent));
+        if made.is_open() {
+            made.spent = if by_owner { 0 } else { made.unreported() };
+            made.status = "cancelled";
+        }
+    }
+
+    /// Half of the reports say that they may be late, and many of those go to what has expired.
+    fn report(&mut self, n: usize) {
+        let late = self.random.bool();
+        let expired = self.books.authorizations.iter().rposition(|made| made.status == "expired");
+        let n = expired.filter(|_| late && self.random.bool()).unwrap_or(n);
+        let made = &self.books.authorizations[n];
+        let status = if self.random.u8(..3) == 0 { "failed" } else { "succeeded" };
+        let amount = self.random.i64(1..=made.request.amount);
+        let may_be_late =
+            made.status == "expired" && made.bound_at.is_some() && made.outcome.is_none();
+        let body = json!({"status": status, "amount_minor": amount, "late": late});
+        if self.act(n, false, "outcome", body, made.status == "active" || (late && may_be_late)) {
+            let made = &mut self.books.authorizations[n];
+            let paid = if status == "failed" { 0 } else { amount };
+            made.outcome = Some(status);
+            if made.status == "active" {
+                made.spent = if made.charged { made.request.amount } else { paid };
+                made.status = "consumed";
+            } else {
+                made.spent = made.spent.max(paid);
+            }
+        }
     }
 
     fn rule(&mut self, n: usize) {
@@ -220,7 +255,8 @@ impl World {
         );
         let expires_at =
             MIDNIGHT.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_secs(ends_at);
-        let bounds = json!({"name": kind, "amount_minor": amount, "period": if is_daily { "day" } else { "total" }, "expires_at": expires_at.to_string()});
+        let currency = self.any_currency();
+        let bounds = json!({"name": kind, "currency": currency, "amount_minor": amount, "period": if is_daily { "day" } else { "total" }, "expires_at": expires_at.to_string()});
         let client = maker.map_or(self.owner(), |maker| &self.agents[maker].agent);
         let id = client
             .post(&format!("/api/v1/{kind}s"), with(bounds, link))
@@ -230,6 +266,7 @@ impl World {
             id,
             kind,
             amount,
+            currency,
             is_daily,
             ends_at,
             parent,
@@ -268,7 +305,8 @@ impl World {
                 let n = self.random.usize(..count);
                 self.retry(n);
             }
-            (2..5, Some(n)) => self.end(n),
+            (2, Some(n)) => self.cancel(n),
+            (3 | 4 | 13, Some(n)) => self.report(n),
             (5..7, Some(n)) => self.rule(n),
             (7, Some(n)) => self.reconcile(n),
             (8..10, _) => self.grant(),
@@ -319,7 +357,7 @@ fn id_member(kind: &str) -> String {
 
 #[test]
 fn the_server_agrees_with_the_model_after_every_step() {
-    let mut statuses = std::collections::BTreeSet::new();
+    let mut seen = std::collections::BTreeSet::new();
     for seed in 0..std::env::var("MODEL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) {
         let run = move || {
             let mut world = World::new(seed);
@@ -327,15 +365,24 @@ fn the_server_agrees_with_the_model_after_every_step() {
                 world.step();
                 world.compare();
             }
-            Vec::from_iter(world.books.authorizations.iter().map(|made| made.status))
+            Vec::from_iter(world.books.authorizations.iter().flat_map(cases_in))
         };
         let thread = std::thread::Builder::new().name(format!("seed {seed}")).spawn(run);
-        statuses.extend(thread.unwrap().join().unwrap());
+        seen.extend(thread.unwrap().join().unwrap());
     }
-    assert!(
-        ["cancelled", "consumed", "denied", "expired"]
-            .iter()
-            .all(|status| statuses.contains(status)),
-        "{statuses:?}"
-    );
+    let wanted =
+        ["cancelled", "consumed", "denied", "expired", "late", "endless", "charged", "JPY"];
+    assert!(wanted.iter().all(|case| seen.contains(case)), "{seen:?}");
+}
+
+/// What an authorization is an example of, so that the seeds are known to reach each case.
+fn cases_in(made: &Authorization) -> impl Iterator<Item = &'static str> + use<> {
+    let cases = [
+        (made.status, true),
+        (made.request.currency, made.spent > 0),
+        ("late", made.status == "expired" && made.outcome.is_some()),
+        ("endless", made.request.times.is_none() && made.bound_at.is_some()),
+        ("charged", made.charged && made.outcome == Some("succeeded")),
+    ];
+    cases.into_iter().filter_map(|(case, holds)| holds.then_some(case))
 }

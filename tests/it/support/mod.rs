@@ -1,6 +1,8 @@
 //! What the tests share: a running binary, an organization in it, and a client for each role.
 
 mod client;
+#[cfg(target_os = "linux")]
+mod machine;
 mod organization;
 mod process;
 mod receiver;
@@ -8,7 +10,9 @@ mod receiver;
 use std::time::{Duration, Instant};
 
 pub use client::{Answer, Client};
-pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with};
+#[cfg(target_os = "linux")]
+pub use machine::Machine;
+pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with, served};
 pub use process::{Folder, Ran, Server, run, semel};
 pub use receiver::Receiver;
 pub use serde_json::{Value, json};
@@ -56,4 +60,10 @@ pub fn at_once<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T
 pub fn column(items: &Value, member: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     items.as_array().unwrap().iter().map(|item| text(&item[member])).collect()
+}
+
+/// The cryptography that the server uses.
+#[expect(deprecated, reason = "the server's own choice")]
+pub fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Client, Server, Value, json, with};
+use super::{Answer, Client, Folder, Server, Value, json, with};
 
 pub const AUTHORIZE: &str = "/api/v1/authorize";
 pub const ORDERS: &str = "/v1/merchant/orders";
@@ -25,6 +25,13 @@ pub fn sandbox_with(policy: Value) -> Org {
         .post("/_sandbox/clock", json!({"advance_to": "2100-01-13T12:00:00Z", "frozen": true}))
         .is(200);
     org
+}
+
+/// A new file for real use, and its first organization in a server with these flags.
+pub fn served(folder: &Folder, flags: &[&str]) -> (String, Org) {
+    let (db, ready) = folder.init();
+    let org = Org::new(Server::start(&[&["serve", "--db", &db], flags].concat()), &ready);
+    (db, org)
 }
 
 #[derive(Clone)]
@@ -88,7 +95,11 @@ impl Org {
     }
 
     pub fn succeed(&self, bound: &Answer) -> Answer {
-        self.agent.post(&bound.path("/outcome"), json!({"status": "succeeded"}))
+        self.report(bound, json!({"status": "succeeded"}))
+    }
+
+    pub fn report(&self, bound: &Answer, outcome: Value) -> Answer {
+        self.agent.post(&bound.path("/outcome"), outcome)
     }
 
     pub fn rule(&self, ruling: &str, on: &Answer) -> Answer {

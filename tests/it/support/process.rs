@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Client, Value};
+use super::{Client, Value, eventually};
 
 /// The binary, with none of its variables taken over from whoever runs the tests.
 pub fn semel(arguments: &[&str]) -> Command {
@@ -115,9 +115,17 @@ impl Server {
         Pid::from_child(&self.child.lock())
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    pub fn wait_for_log(&self, text: &str) {
+        eventually(|| self.log().contains(text).then_some(()));
+    }
+
     /// Sends a signal, and gives the exit status.
     pub fn end(&self, signal: Signal) -> Option<i32> {
-        kill_process(self.pid(), signal).unwrap();
+        self.signal(signal);
         self.child.lock().wait().unwrap().code()
     }
 

@@ -69,6 +69,8 @@ fn each_rule_of_a_policy_decides_as_its_row_says() {
         (json!({}), json!({"task": {"expires_at": "2030-01-01T00:00:00Z"}}), "DENIED task_exceeded"),
         (json!({}), json!({"commitment": "OPEN_ENDED"}), "APPROVAL_REQUIRED commitment_needs_approval"),
         (json!({}), json!({"recurring": true}), "APPROVAL_REQUIRED commitment_needs_approval"),
+        (json!({"commitments": null, "approval_above_minor": null}), json!({"recurring": true}), "AUTHORIZED"),
+        (json!({"commitments": null, "approval_above_minor": MAX_INTEGER}), json!({"recurring": true, "amount_minor": 1}), "APPROVAL_REQUIRED approval_threshold"),
         (json!({}), json!({"recurring": false}), "AUTHORIZED"),
         (json!({"commitments": ["RECURRING"]}), json!({"recurring": {"max_occurrences": 50}}), "AUTHORIZED"),
         (json!({"commitments": ["RECURRING"]}), json!({"recurring": {"max_occurrences": 51}}), "APPROVAL_REQUIRED approval_threshold"),

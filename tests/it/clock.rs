@@ -1,0 +1,78 @@
+//! A machine whose clock is set back, or ahead and then corrected.
+
+#![cfg(target_os = "linux")]
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn with_daily_limit(machine: &Machine, folder: &Folder, more: Value) -> (String, Org) {
+    let (db, ready) = folder.init();
+    let policy = json!({"limits": [{"period": "day", "amount_minor": 1000}]});
+    let settings = with(json!({"policy": policy}), more);
+    (db.clone(), Org::new(machine.serve(&db), &ready).another(settings))
+}
+
+#[test]
+fn a_restart_with_the_clock_set_back_over_midnight_opens_no_limit() {
+    let (machine, folder) = (Machine::new(), Folder::new());
+    machine.set_clock("2100-01-13T23:50:00Z");
+    let (db, org) = with_daily_limit(&machine, &folder, json!({}));
+    machine.set_clock("2100-01-14T00:01:00Z");
+    org.succeed(&org.bind(50));
+    org.server.end(Signal::KILL);
+    machine.set_clock("2100-01-13T23:55:00Z");
+    let org = org.at(machine.serve(&db));
+    org.bind(900).authorized();
+    org.bind(51).decided("DENIED", &["limit_exceeded"]);
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn the_rate_limit_takes_no_notice_of_the_machines_clock() {
+    let (machine, folder) = (Machine::new(), Folder::new());
+    let (_, org) = with_daily_limit(&machine, &folder, json!({"rate_limit_per_minute": 1}));
+    let wait = || {
+        let refusal = org.agent.get("/api/v1/usage").refused(429, "rate_limited");
+        refusal["error"]["details"]["retry_after_seconds"].as_i64().unwrap()
+    };
+    org.agent.get("/api/v1/usage").is(200);
+    machine.set_clock("2101-01-13T12:00:00Z");
+    let first = wait();
+    machine.set_clock("2100-01-13T12:00:00Z");
+    eventually(|| (wait() < first).then_some(()));
+}
+
+#[test]
+fn after_a_clock_that_ran_a_year_ahead_the_log_names_the_way_back_and_no_limit_opens() {
+    let (machine, folder) = (Machine::new(), Folder::new());
+    let reset = |db| Ran::of(&mut machine.semel(&["reset-clock", "--db", db]));
+    machine.set_clock("2100-01-13T12:00:00Z");
+    let (db, org) = with_daily_limit(&machine, &folder, json!({}));
+    org.succeed(&org.bind(100));
+    let expired = org.bind(1);
+    machine.set_clock("2101-01-13T12:00:00Z");
+    org.succeed(&org.bind(200));
+    let open = org.bind(400);
+    let quote = org.merchant.post(QUOTES, json!({})).is(201).str("quoteId");
+    machine.set_clock("2100-01-13T12:05:00Z");
+    org.server.wait_for_log("semel reset-clock");
+    reset(&db).complains("in use");
+    org.server.end(Signal::TERM);
+
+    assert!(reset(&db).exits(0).stdout.contains("back to 2100-01-13T12:0"));
+    let org = org.at(machine.serve(&db));
+    assert!(org.owner.get("/api/v1/organization").str("now").starts_with("2100-01-13T12:0"));
+    assert_eq!([org.status_of(&expired), org.status_of(&open)], ["expired", "active"]);
+    org.bind(301).decided("DENIED", &["limit_exceeded"]);
+    run(&["verify", "--db", &db]).exits(0);
+
+    machine.set_clock("2100-01-13T12:30:00Z");
+    assert_eq!((org.status_of(&open), org.usage()), ("expired".into(), (0, 300)));
+    org.merchant.fresh().post(ORDERS, json!({"quoteId": quote})).refused(409, "quote_expired");
+    machine.set_clock("2100-01-14T13:00:00Z");
+    org.set_policy(json!({"on_split": "require_approval", "approval_above_minor": 1000, "limits": [{"period": "day", "amount_minor": 1000}]}));
+    org.bind(1000).authorized();
+    assert!(!org.server.log().contains("reset-clock"));
+    run(&["verify", "--db", &db]).exits(0);
+}

@@ -1,0 +1,225 @@
+//! The two promises: a released file opens whole and its keys replay, and a released route stays.
+//! `tests/released/record.py` made what these tests read, with the released binary.
+
+use rusqlite::Connection;
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/format-1");
+
+fn recorded(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(format!("{FORMAT_1}/{name}")).unwrap()).unwrap()
+}
+
+fn copy_in(folder: &Folder) -> String {
+    std::fs::copy(format!("{FORMAT_1}/semel.db"), folder.file("semel.db")).unwrap();
+    folder.file("semel.db")
+}
+
+/// One of the recorded organizations, in a server that has just upgraded the file.
+fn upgraded(folder: &Folder, name: &str) -> (String, Org) {
+    let db = copy_in(folder);
+    // Its one retry is due only if a test moves the clock, and must then go nowhere.
+    Connection::open(&db).unwrap().execute("UPDATE webhook_retries SET due_at = 1e15", []).unwrap();
+    let server = Server::start(&["sandbox", "--db", &db]);
+    (db, Org::new(server, &recorded("answers.json")["organizations"][name]))
+}
+
+fn repeat(org: &Org, request: &Value, body: &str) -> Answer {
+    let text = |member: &str| request[member].as_str().unwrap();
+    let client = org.server.client(text("api_key"));
+    let client = request["key"].as_str().map_or(client.clone(), |key| client.key(key));
+    client.send(text("method"), text("path"), body)
+}
+
+/// Everything in `old` is in `new`, which may have more members. `changes` may differ.
+#[track_caller]
+fn assert_kept(old: &Value, new: &Value, changes: &[&str], path: &str) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (name, old) in old.iter().filter(|(name, _)| !changes.contains(&name.as_str())) {
+                let path = format!("{path}/{name}");
+                assert_kept(old, new.get(name).unwrap_or_else(|| panic!("{path}")), changes, &path);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            old.iter().zip(new).for_each(|(old, new)| assert_kept(old, new, changes, path));
+        }
+        _ => assert_eq!(old, new, "{path}"),
+    }
+}
+
+#[test]
+fn a_format_1_file_reads_back_whole_replays_every_key_and_is_sound() {
+    let folder = Folder::new();
+    let (db, org) = upgraded(&folder, "usual");
+    let answers = recorded("answers.json");
+    for read in answers["reads"].as_array().unwrap() {
+        let old = serde_json::from_str(read["answer"].as_str().unwrap()).unwrap();
+        assert_kept(
+            &old,
+            &repeat(&org, read, "").is(200).json,
+            &["next_step"],
+            &read.to_string()[..90],
+        );
+    }
+    for write in answers["writes"].as_array().unwrap() {
+        let replay = repeat(&org, write, write["body"].as_str().unwrap());
+        assert_eq!(
+            (json!(replay.status), json!(replay.text)),
+            (write["status"].clone(), write["answer"].clone())
+        );
+        // The key of a task's revocation says nothing of who sent it, so it can only replay.
+        let path = write["path"].as_str().unwrap();
+        if !(path.contains("/tasks/") && path.ends_with("/revoke")) {
+            let changed = repeat(&org, write, r#"{"purpose": "another"}"#);
+            assert!(
+                changed.code().starts_with("idempotency_key_reuse"),
+                "{path}: {}",
+                changed.text
+            );
+        }
+    }
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn the_recording_has_every_kind_of_row_and_upgrades_to_the_present_schema() {
+    let (old, new) = (Folder::new(), Folder::new());
+    let lines = |db: &str, sql: &str| -> Vec<String> {
+        let file = Connection::open(db).unwrap();
+        let mut statement = file.prepare(sql).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    let db = copy_in(&old);
+    for table in lines(&db, "SELECT name FROM sqlite_schema WHERE type = 'table'") {
+        assert_ne!(lines(&db, &format!("SELECT 'row' FROM {table}")).len(), 0, "{table}");
+    }
+    Server::start(&["sandbox", "--db", &db]).end(Signal::TERM);
+    let schema = |db: &str| {
+        let definitions =
+            lines(db, "SELECT sql FROM sqlite_schema WHERE sql NOTNULL ORDER BY name");
+        let code = |line: &str| line.split("--").next().unwrap().replace(' ', "");
+        Vec::from_iter(definitions.iter().map(|sql| String::from_iter(sql.lines().map(code))))
+    };
+    assert_eq!(schema(&db), schema(&new.init().0));
+}
+
+#[test]
+fn a_format_1_backup_is_verified_untouched_and_can_be_restored() {
+    let folder = Folder::new();
+    let (backup, db) = (copy_in(&folder), folder.file("restored.db"));
+    let before = std::fs::read(&backup).unwrap();
+    run(&["verify", "--db", &backup]).exits(0);
+    run(&["restore", &backup, "--db", &db]).exits(0);
+    assert!(std::fs::read(&backup).unwrap() == before);
+    let answers = recorded("answers.json");
+    let org =
+        Org::new(Server::start(&["sandbox", "--db", &db]), &answers["organizations"]["usual"]);
+    let write = &answers["writes"][0];
+    assert_eq!(repeat(&org, write, write["body"].as_str().unwrap()).text, write["answer"]);
+}
+
+#[test]
+fn what_was_open_in_format_1_goes_on_after_the_upgrade() {
+    let folder = Folder::new();
+    let (db, org) = upgraded(&folder, "usual");
+    org.set_policy(json!({"on_split": "require_approval"})).is(200);
+    org.bind_with(30_000, json!({"merchant": "Failing"})).authorized();
+    let third = org
+        .bind_with(1, json!({"merchant": "Split"}))
+        .decided("APPROVAL_REQUIRED", &["split_amount"]);
+    assert_eq!(third["reasons"][0]["earlier_minor"], 60_000);
+    assert_eq!(org.bind_with(18, json!({"merchant": null})).authorized()["merchant"], "Acme");
+    let listed = org.agent.get("/api/v1/authorizations?status=active");
+    for id in listed.column("authorization_id") {
+        org.agent
+            .post(&format!("/authorizations/{id}/outcome"), json!({"status": "failed"}))
+            .is(200);
+    }
+    assert_eq!(org.usage(), (0, 1500 + 10 + 12 + 9));
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn rows_that_format_1_accepted_and_could_not_read_work_after_the_upgrade() {
+    let folder = Folder::new();
+    let (db, org) = upgraded(&folder, "odd_members");
+    let odd = r#"{"$serde_json::private::RawValue":1}"#;
+    let listed = org.owner.get("/api/v1/authorizations").is(200).text;
+    assert_eq!(listed.matches(odd).count(), 2, "{listed}");
+    assert!(
+        listed.contains(r#""amount_minor":7,"currency":"USD","merchant":"Wrapped""#),
+        "{listed}"
+    );
+    assert!(org.owner.get(ORDERS).is(200).text.contains(odd));
+    org.owner.post(&format!("/api/v1/agents/{}/revoke", org.agent_id), json!({})).is(200);
+    assert_eq!(org.usage(), (0, 0));
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn totals_that_format_1_mixed_are_parted_by_currency() {
+    let folder = Folder::new();
+    let (db, org) = upgraded(&folder, "two_currencies");
+    assert_eq!(org.usage(), (70, 0));
+    org.set_policy(json!({})).is(200);
+    let today = &org.agent.get("/api/v1/usage")["limits"][0];
+    assert_eq!((org.usage(), &today["spent_minor"]), ((300, 9000), &json!(5000)));
+    org.advance(900);
+    assert_eq!(org.usage(), (0, 9000));
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+/// Every fact of an OpenAPI document that a program can depend on, each as a line. References are
+/// followed, so that a member counts wherever it is declared.
+fn facts(document: &Value, value: &Value, path: &str, found: &mut Vec<String>) {
+    const PROSE: [&str; 6] =
+        ["description", "summary", "example", "examples", "tags", "x-fixed-by"];
+    let Some(members) = value.as_object() else { return found.push(format!("{path} = {value}")) };
+    found.push(path.to_owned());
+    for (name, member) in members {
+        match (name.as_str(), member) {
+            _ if path.ends_with("/properties") => {
+                facts(document, member, &format!("{path}/{name}"), found)
+            }
+            (name, _) if PROSE.contains(&name) || name == "const" => {}
+            ("$ref", Value::String(target)) => {
+                facts(document, document.pointer(&target[1..]).unwrap(), path, found);
+            }
+            ("allOf", Value::Array(parts)) => {
+                parts.iter().for_each(|part| facts(document, part, path, found))
+            }
+            (_, Value::Array(items)) => {
+                for item in items {
+                    let label = item["name"].as_str().unwrap_or_default();
+                    facts(document, item, &format!("{path}/{name}/{label}"), found);
+                }
+            }
+            _ => facts(document, member, &format!("{path}/{name}"), found),
+        }
+    }
+}
+
+#[test]
+fn every_route_and_member_of_the_released_openapi_document_is_still_there() {
+    let [released, present] =
+        [recorded("openapi.json"), run(&["openapi"]).json()].map(|document| {
+            let mut found = Vec::new();
+            facts(&document, &document["paths"], "", &mut found);
+            std::collections::BTreeSet::from_iter(found)
+        });
+    assert!(released.contains(r#"//api/v1/authorize/post/operationId = "authorize""#));
+    assert_eq!(Vec::from_iter(released.difference(&present)), [""; 0]);
+    let is_demand = |fact: &&String| fact.contains("/requestBody/") && fact.contains("/required/");
+    assert_eq!(
+        Vec::from_iter(
+            present
+                .difference(&released)
+                .filter(is_demand)
+                .filter(|fact| { released.contains(fact.split("/required/").next().unwrap()) })
+        ),
+        [""; 0]
+    );
+}
