@@ -1,5 +1,5 @@
-"""Authorizes a purchase, reports its outcome, gets a quote and places an order: each just once,
-whatever is lost, and even if the program is killed and started again.
+"""Authorizes a purchase, pays, reports the outcome and places an order: each just once, whatever
+is lost, and even if the program runs again or twice at once.
 
     semel check -- python3 examples/whole_flow.py
 """
@@ -10,11 +10,15 @@ import random
 import time
 import uuid
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 ORDER = "order-1001"
+# This file stands in for your payment provider, which makes one charge for each key that it is
+# given. Give it your own order's id, which stays the same if you ever have to authorize again.
+CHARGE = Path(os.environ.get("SEMEL_RUN_DIR", "."), f"charge-{ORDER}")
 
 
 class RefusedError(Exception):
@@ -48,24 +52,26 @@ def pay() -> None:
     bound = call("QUATTRINO", "/api/v1/authorize", terms, key=ORDER)
     # A replay shows the first answer, so after a restart only this says whether it is still to pay.
     path = f"/api/v1/authorizations/{bound['authorization_id']}"
-    while (status := call("QUATTRINO", path + "?wait=1")["status"]) == "pending_approval":
+    while (now := call("QUATTRINO", path + "?wait=1"))["status"] == "pending_approval":
         pass
-    if status == "active":
+    if now["status"] == "active":
+        CHARGE.touch()
+    # An earlier run may have paid and then died, long enough ago for the authorization to expire.
+    if now["status"] in ("active", "expired") and CHARGE.exists():
         try:
-            call("QUATTRINO", path + "/outcome", {"status": "succeeded"})
+            now = call("QUATTRINO", path + "/outcome", {"status": "succeeded", "late": True})
         except RefusedError as refusal:
-            if str(refusal) != "outcome_already_recorded":  # News of our own first attempt.
+            if str(refusal) != "outcome_already_recorded":
                 raise
-    elif status != "consumed":
-        raise SystemExit(f"the purchase is {status}")
+            now = call("QUATTRINO", path)  # An earlier attempt or another worker reported it.
+    # The status cannot tell, because a payment that failed is "consumed" too.
+    if not now["outcome"] or now["outcome"]["status"] != "succeeded":
+        raise SystemExit(f"{ORDER} is not paid. {now['next_step']}")
 
 
 def ship() -> Any:
-    # After a restart there would be a new quote, and so another request under the same key.
-    if placed := call("DELIVR", f"/v1/merchant/orders?externalRef={ORDER}")["data"]:
-        return placed[0]
-    quote = call("DELIVR", "/v1/merchant/quotes", {"dropoff": {"address": "Storgata 1, Oslo"}})
-    order = {"quoteId": quote["quoteId"], "externalRef": ORDER}
+    # No quote is sent: two workers would each get their own, and so send different requests.
+    order = {"externalRef": ORDER, "dropoff": {"address": "Storgata 1, Oslo"}}
     return call("DELIVR", "/v1/merchant/orders", order, str(uuid.uuid5(uuid.NAMESPACE_URL, ORDER)))
 
 

@@ -1,21 +1,16 @@
 """Each method, and the fixture's own calls."""
 
+import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from semel import Delivr, DelivrError, QuattrinoError
+from semel import Delivr, DelivrError, Quattrino, QuattrinoError
 from semel.testing import Sandbox
 
 CABLE = {"amount_minor": 1999, "merchant": "Amazon"}
 LAPTOP = {"amount_minor": 90_000, "merchant": "Amazon"}
-
-
-def test_a_replay_shows_the_present_status(semel):
-    first = semel.quattrino.authorize_binding(**CABLE, idempotency_key="order-1001")
-    semel.quattrino.record_outcome(first.authorization_id, "succeeded")
-    replay = semel.quattrino.authorize_binding(**CABLE, idempotency_key="order-1001")
-    assert (first.status, replay.status, replay.raw["status"]) == ("active", "consumed", "active")
 
 
 def test_a_dry_run_binds_nothing(semel):
@@ -112,3 +107,19 @@ def test_a_missing_binary_is_named(monkeypatch):
     monkeypatch.setenv("SEMEL_BIN", "/no/such/semel")
     with pytest.raises(FileNotFoundError, match="/no/such/semel"):
         Sandbox()
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [("", "127.0.0.1,localhost"), (".internal", ".internal,127.0.0.1,localhost"), ("*", "*")],
+)
+def test_a_client_that_reads_the_environment_goes_past_a_proxy(monkeypatch, request, own, expected):
+    with socket.socket() as refusing_proxy:
+        refusing_proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{refusing_proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", own)
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        request.getfixturevalue("semel")
+        with Quattrino(max_retries=0) as q:
+            assert q.dry_run(**CABLE).decision == "AUTHORIZED"
+    assert os.environ["no_proxy"] == os.environ["NO_PROXY"] == expected

@@ -2,9 +2,14 @@
 
 import pickle
 import re
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from email.utils import formatdate
+from threading import Event, Thread
 
+import httpx
 import pytest
 from semel import Delivr, DelivrError, Quattrino, QuattrinoError
 
@@ -18,6 +23,31 @@ def waits(monkeypatch):
     asked = []
     monkeypatch.setattr(time, "sleep", asked.append)
     return asked
+
+
+@pytest.fixture
+def answering():
+    """A client whose server sends these pieces, a tenth of a second apart, to each request."""
+    listener, ended = socket.create_server(("127.0.0.1", 0)), Event()
+
+    def serve(pieces):
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as connection:
+                    while connection.recv(65536)[-1:] not in (b"}", b""):
+                        pass
+                    for piece in pieces:
+                        connection.sendall(piece)
+                        ended.wait(0.1)
+
+    def client(*pieces, **options):
+        Thread(target=serve, args=[pieces], daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        return Quattrino(url, "key", http_client=httpx.Client(trust_env=False), **options)
+
+    with listener:
+        yield client
+    ended.set()
 
 
 @pytest.mark.parametrize("fault", ["close", "reset", "cut", "error"])
@@ -88,6 +118,43 @@ def test_a_timeout_is_retried(semel, waits):
         assert q.authorize_binding(**CABLE).idempotent_replay
 
 
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [b"HTTP/1.1 200 OK\r\n\r\n", *[b" "] * 50, b'{"decision": "AUTHORIZED"}'],
+        [b"HTTP/1.1 200 OK\r\n", *[b"A: b\r\n"] * 50, b'\r\n{"decision": "AUTHORIZED"}'],
+    ],
+    ids=["body", "headers"],
+)
+def test_the_timeout_covers_all_of_an_answer_that_trickles(answering, pieces):
+    with pytest.raises(QuattrinoError, match=r"599 network_error.*within 0\.5 s"):
+        answering(*pieces, timeout=0.5, max_retries=0).dry_run(**CABLE)
+
+
+def test_a_retry_after_that_is_a_date_is_waited_out(answering, waits, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
+    date = formatdate(1_800_000_060, usegmt=True)
+    answer = f"HTTP/1.1 503 Busy\r\nRetry-After: {date}\r\n\r\n"
+    with pytest.raises(QuattrinoError, match="503"):
+        answering(answer.encode(), max_retries=1).dry_run(**CABLE)
+    assert 60 < waits.pop() < 61
+
+
+def test_a_body_that_cannot_be_decoded_is_a_lost_answer(answering, waits):
+    answer = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nnot gzip"
+    with pytest.raises(QuattrinoError, match="599 network_error"):
+        answering(answer, max_retries=1).dry_run(**CABLE)
+    assert len(waits) == 1
+
+
+@pytest.mark.parametrize("key", ["bestilling-\u00e6-1", "order-1001\n", " order-1001"])
+def test_a_key_that_no_header_can_carry_is_refused_as_the_server_would(semel, key):
+    with pytest.raises(QuattrinoError, match="422 idempotency_key_required"):
+        semel.quattrino.authorize_binding(**CABLE, idempotency_key=key)
+    with pytest.raises(DelivrError, match="400 idempotency_key_required"):
+        semel.delivr.create_order(idempotency_key=key)
+
+
 def test_neither_a_decision_nor_a_final_refusal_is_retried(semel, waits):
     q = semel.quattrino
     denied = q.authorize_binding(amount_minor=10**6, merchant="Acme", idempotency_key="order-1001")
@@ -109,7 +176,9 @@ def test_a_lost_outcome_is_read_back(semel, waits):
     assert [request["status"] for request in semel.requests()] == [200, None, 409, 200]
 
 
-def test_a_missing_setting_is_named(monkeypatch):
+def test_a_wrong_setting_is_named(monkeypatch):
     monkeypatch.delenv("DELIVR_API_KEY", raising=False)
     with pytest.raises(ValueError, match="DELIVR_API_KEY"):
         Delivr("http://127.0.0.1:4747")
+    with pytest.raises(ValueError, match=r"^The API key must be printable ASCII\.$"):
+        Delivr("http://127.0.0.1:4747", "semel_\u2026")

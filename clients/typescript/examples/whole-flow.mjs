@@ -1,25 +1,29 @@
-// Pays for an order and ships it, each just once, even if the program is killed and run again.
+// Pays for an order and ships it, each just once, even if it runs again or twice at once.
 //
 //     semel check -- node whole-flow.mjs
 
+import { existsSync, writeFileSync } from "node:fs";
 import { Delivr, Quattrino } from "semel";
 
 const ORDER = "order-1001";
+// This file stands in for your payment provider, which makes one charge for each key that it is
+// given. Give it your own order's id, which stays the same if you ever have to authorize again.
+const CHARGE = `${process.env.SEMEL_RUN_DIR ?? "."}/charge-${ORDER}`;
 const [q, delivr] = [new Quattrino(), new Delivr()];
 
 const terms = { amount_minor: 89_900, merchant: "Amazon" };
 let auth = await q.authorizeBinding(terms, { idempotencyKey: ORDER });
 if (auth.status === "pending_approval") auth = await q.waitForApproval(auth.authorization_id);
-if (auth.status === "active") {
-  // Pay here, with auth.authorization_id as your payment provider's own key.
-  auth = await q.recordOutcome(auth.authorization_id, { status: "succeeded" });
+if (auth.status === "active") writeFileSync(CHARGE, "");
+// An earlier run may have paid and then died, long enough ago for the authorization to expire.
+if (["active", "expired"].includes(auth.status) && existsSync(CHARGE)) {
+  auth = await q.recordOutcome(auth.authorization_id, { status: "succeeded", late: true });
 }
-if (auth.status !== "consumed") throw new Error(`the purchase is ${auth.status}`);
+if (!auth.paid) throw new Error(`${ORDER} is not paid. ${auth.next_step}`);
 
-let order = await delivr.findOrder(ORDER);
-if (!order) {
-  const { quoteId } = await delivr.createQuote({ dropoff: { address: "Storgata 1, Oslo" } });
-  const idempotencyKey = Delivr.keyFor(ORDER);
-  order = await delivr.createOrder({ quoteId, externalRef: ORDER }, { idempotencyKey });
-}
+// No quote is sent: two workers would each get their own, and so send different requests.
+const order = await delivr.createOrder(
+  { externalRef: ORDER, dropoff: { address: "Storgata 1, Oslo" } },
+  { idempotencyKey: Delivr.keyFor(ORDER) },
+);
 console.log(order.status);

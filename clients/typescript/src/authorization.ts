@@ -37,6 +37,8 @@ export interface Outcome {
   status: "succeeded" | "failed";
   amount_minor?: number;
   reference?: string | null;
+  /** In a report: record it even after an expiry. In a stored outcome: it was recorded so. */
+  late?: boolean;
 }
 
 export interface Transaction {
@@ -48,8 +50,8 @@ export interface Authorization {
   decision: "AUTHORIZED" | "APPROVAL_REQUIRED" | "NEEDS_INFORMATION" | "DENIED";
   authorization_id: string;
   /**
-   * The status now, also on a replay, whose other members are the first answer's. Pay only while
-   * it is `active`.
+   * Pay only while it is `active`. On a replay, `status`, `paid` and `next_step` are as they stand
+   * now, and the other members are the first answer's.
    */
   status:
     | "active"
@@ -60,6 +62,8 @@ export interface Authorization {
     | "consumed"
     | "cancelled"
     | "expired";
+  /** Whether a payment was reported as succeeded. Ship only then: a failed one is `consumed` too. */
+  paid?: boolean;
   idempotent_replay: boolean;
   amount_minor: number | null;
   currency: string | null;
@@ -69,6 +73,8 @@ export interface Authorization {
   next_step: string;
   created_at: string;
   expires_at: string | null;
-  outcome: Required<Outcome> | null;
+  outcome: (Outcome & Required<Omit<Outcome, "late">>) | null;
+  /** From `recordOutcome`: another outcome was stored before, and this report was not. */
+  outcome_conflict?: boolean;
   proof?: string;
 }

@@ -15,7 +15,7 @@ export type Json = Record<string, unknown>;
 export interface ClientOptions {
   baseUrl?: string;
   apiKey?: string;
-  /** For each attempt. 10,000 by default. */
+  /** For all of one attempt. 10,000 by default. */
   timeoutMs?: number;
   /** 4 by default. */
   maxRetries?: number;
@@ -110,9 +110,9 @@ export class Transport {
     };
 
     for (let retries = 0; ; retries++) {
-      const timeout = AbortSignal.timeout(this.#timeoutMs + waitMs);
-      const either = signal ? AbortSignal.any([signal, timeout]) : timeout;
-      const result = await this.#attempt<T>(url, { ...request, signal: either });
+      const result = await within(this.#timeoutMs + waitMs, signal, (either) =>
+        this.#attempt<T>(url, { ...request, signal: either }),
+      );
       if ("body" in result) return result;
       signal?.throwIfAborted();
       const { error, retryAfterMs } = result;
@@ -131,13 +131,40 @@ export class Transport {
       // A proxy's own error has no envelope.
       const envelope = (await response.json().catch(() => null)) as { error?: Told } | null;
       const error = new this.#Error(response.status, envelope?.error ?? {});
-      const seconds = response.headers.get("retry-after") ?? error.details.retry_after_seconds;
-      return { error, retryAfterMs: (Number(seconds) || 0) * 1000 };
+      const asked = response.headers.get("retry-after") ?? error.details.retry_after_seconds;
+      return { error, retryAfterMs: millisecondsToWait(String(asked)) };
     } catch (cause) {
       const told = { code: "network_error", message: String(cause) };
       return { error: new this.#Error(NETWORK_FAILURE, told, { cause }), retryAfterMs: 0 };
     }
   }
+}
+
+/**
+ * Runs `work` with a signal that ends at the deadline, or with the caller's. The timer holds it:
+ * Node can collect an `AbortSignal.timeout` inside an `AbortSignal.any`, which then never fires.
+ */
+async function within<T>(
+  ms: number,
+  signal: AbortSignal | undefined,
+  work: (either: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const deadline = new AbortController();
+  const late = () => new DOMException(`No whole answer came within ${ms} ms.`, "TimeoutError");
+  const timer = setTimeout(() => deadline.abort(late()), ms);
+  const either = signal ? AbortSignal.any([signal, deadline.signal]) : deadline.signal;
+  try {
+    return await work(either);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** `Retry-After` is a number of seconds or a date. */
+function millisecondsToWait(retryAfter: string): number {
+  const seconds = Number(retryAfter);
+  const ms = Number.isNaN(seconds) ? Date.parse(retryAfter) - Date.now() : seconds * 1000;
+  return Math.max(0, ms || 0);
 }
 
 /** Rejects with the signal's own reason, as `fetch` does. */

@@ -44,6 +44,14 @@ export function operator(baseUrl: string, apiKey: string): Transport {
   return new Transport("SEMEL", ApiError, { baseUrl, apiKey, maxRetries: 0, timeoutMs: 70_000 });
 }
 
+/** Loopback, and whatever the user already keeps from a proxy, which cannot reach a sandbox. */
+function unproxiedHosts(): string {
+  const lists = [process.env.no_proxy, process.env.NO_PROXY].map((list) => list?.trim());
+  // `*` stands for every host only where it stands alone.
+  if (lists.includes("*")) return "*";
+  return [...new Set([...lists.filter(Boolean), "127.0.0.1,localhost"])].join(",");
+}
+
 export class Organization {
   readonly url: string;
   readonly organizationId: string;
@@ -67,6 +75,9 @@ export class Organization {
       QUATTRINO_API_KEY: keys.agent,
       DELIVR_BASE_URL: url,
       DELIVR_API_KEY: keys.merchant,
+      // Programs differ in which of these they read.
+      no_proxy: unproxiedHosts(),
+      NO_PROXY: unproxiedHosts(),
     };
     this.quattrino = new Quattrino({ baseUrl: url, apiKey: keys.agent });
     this.delivr = new Delivr({ baseUrl: url, apiKey: keys.merchant });

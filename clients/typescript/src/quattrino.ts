@@ -64,14 +64,23 @@ export class Quattrino {
     return this.#post(path, request, { idempotencyKey, signal });
   }
 
-  /** Reports how the payment went. If an outcome is already stored, gives that one. */
+  /**
+   * Reports how the payment went. If an outcome is already stored, gives that one. If it
+   * contradicts this report, the result has `outcome_conflict`, and a process warning says so.
+   */
   async recordOutcome(id: string, outcome: Outcome, options?: CallOptions): Promise<Authorization> {
     try {
       return await this.#post(`/authorizations/${segment(id)}/outcome`, outcome, options);
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "outcome_already_recorded")) throw error;
-      return this.getAuthorization(id, options);
     }
+    const stored = await this.getAuthorization(id, options);
+    if (!contradicts(stored, outcome)) return stored;
+    const [kept, refused] = [stored.outcome, outcome].map((each) => JSON.stringify(each));
+    process.emitWarning(`${id} already has the outcome ${kept}, so ${refused} was not recorded.`, {
+      code: "SEMEL_OUTCOME_CONFLICT",
+    });
+    return { ...stored, outcome_conflict: true };
   }
 
   /** Frees an active authorization's money, or withdraws one that waits. */
@@ -104,6 +113,22 @@ export class Quattrino {
 }
 
 export function asItStands<T extends Authorization>({ body, headers }: Answer<T>): T {
-  const status = headers.get("authorization-status") ?? body.status;
-  return { ...body, status, idempotent_replay: body.idempotent_replay ?? false };
+  return {
+    ...body,
+    status: headers.get("authorization-status") ?? body.status,
+    paid: (headers.get("authorization-outcome") ?? body.outcome?.status) === "succeeded",
+    next_step: headers.get("authorization-next-step") ?? body.next_step,
+    idempotent_replay: body.idempotent_replay ?? false,
+    outcome_conflict: false,
+  };
+}
+
+/** Another status, another amount, or another payment's reference. */
+function contradicts({ outcome, paid, amount_minor }: Authorization, report: Outcome): boolean {
+  if (!outcome) return false;
+  return Boolean(
+    outcome.status !== report.status ||
+      (paid && outcome.amount_minor !== (report.amount_minor ?? amount_minor)) ||
+      (outcome.reference && report.reference && outcome.reference !== report.reference),
+  );
 }

@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { after, describe, test } from "node:test";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { Delivr, DelivrError, Quattrino, QuattrinoError, startSandbox } from "semel";
 
 const CABLE = { amount_minor: 1999, merchant: "Amazon" };
@@ -15,6 +19,15 @@ const it = (name, body) => test(name, async () => body(await sandbox.organizatio
 const column = async (org, member) => (await org.requests()).map((request) => request[member]);
 const agent = (org, options) =>
   new Quattrino({ baseUrl: org.url, apiKey: org.keys.agent, ...options });
+
+/** A client of a server that answers with `handler` until the test ends. */
+async function clientOf(t, handler, options) {
+  const server = createServer((_, response) => handler(response)).listen(0, "127.0.0.1");
+  t.after(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  const baseUrl = `http://127.0.0.1:${server.address().port}`;
+  return new Quattrino({ baseUrl, apiKey: "key", ...options });
+}
 
 describe("retries", { concurrency: true }, () => {
   const calls = {
@@ -62,6 +75,34 @@ describe("retries", { concurrency: true }, () => {
     assert.equal((await bound).idempotent_replay, true);
   });
 
+  for (const part of ["head", "body"]) {
+    test(`the timeout ends a wait for the ${part}, with a signal and after a collection`, async (t) => {
+      setFlagsFromString("--expose-gc");
+      const collecting = setInterval(runInNewContext("gc"), 50);
+      t.after(() => clearInterval(collecting));
+      const slowly = (response) => {
+        if (part === "body") response.write(" ");
+        setTimeout(() => response.end('{"decision": "AUTHORIZED"}'), 10_000).unref();
+      };
+      const q = await clientOf(t, slowly, { timeoutMs: 500, maxRetries: 0 });
+      const { signal } = new AbortController();
+      await assert.rejects(q.dryRun(CABLE, { signal }), { code: "network_error" });
+    });
+  }
+
+  test("a Retry-After that is a date is waited out unless it is very far", async (t) => {
+    const soon = new Date(Date.now() + 3000).toUTCString();
+    const dates = [soon, new Date(Date.now() + 600_000).toUTCString()];
+    const arrivals = [];
+    const q = await clientOf(t, (response) => {
+      arrivals.push(Date.now());
+      response.writeHead(503, { "retry-after": dates.shift() ?? "" }).end();
+    });
+    await assert.rejects(q.dryRun(CABLE), { status: 503 });
+    assert.equal(arrivals.length, 2);
+    assert.ok(arrivals[1] >= Date.parse(soon));
+  });
+
   it("neither a decision nor a final refusal is retried", async (org) => {
     const denied = await org.quattrino.authorizeBinding({ ...CABLE, amount_minor: 1e6 }, KEYED);
     assert.equal(denied.decision, "DENIED");
@@ -82,6 +123,53 @@ describe("retries", { concurrency: true }, () => {
     assert.equal((await org.quattrino.authorizeBinding(CABLE, KEYED)).status, "consumed");
     assert.deepEqual(await column(org, "status"), [200, null, 409, 200, 200]);
   });
+});
+
+for (const [status, paid, nextStep] of [
+  ["succeeded", true, /Do not pay again/],
+  ["failed", false, /The payment failed/],
+]) {
+  it(`a replay shows that the payment ${status}`, async ({ quattrino: q }) => {
+    const first = await q.authorizeBinding(CABLE, KEYED);
+    assert.equal(first.paid, false);
+    const reported = await q.recordOutcome(first.authorization_id, { status });
+    for (const now of [reported, await q.authorizeBinding(CABLE, KEYED)]) {
+      assert.deepEqual([now.status, now.paid], ["consumed", paid]);
+      assert.match(now.next_step, nextStep);
+    }
+  });
+}
+
+it("a payment is reported late", async (org) => {
+  const { authorization_id: id } = await org.quattrino.authorizeBinding(CABLE);
+  await org.advanceClock(16 * 60);
+  const late = await org.quattrino.recordOutcome(id, { status: "succeeded", late: true });
+  assert.deepEqual([late.status, late.paid, late.outcome.late], ["expired", true, true]);
+});
+
+test("only a report that contradicts the stored one is flagged and warned of", async (t) => {
+  const q = (await sandbox.organization()).quattrino;
+  const warned = t.mock.method(process, "emitWarning", () => {}).mock;
+  const { authorization_id: id } = await q.authorizeBinding(CABLE);
+  const report = { status: "succeeded", amount_minor: 1500, reference: "ch_1" };
+  const conflicts = async (change) =>
+    (await q.recordOutcome(id, { ...report, ...change })).outcome_conflict;
+  for (const same of [{}, {}, { reference: null }]) assert.equal(await conflicts(same), false);
+  assert.equal(warned.callCount(), 0);
+  const others = [
+    { status: "failed" },
+    { amount_minor: 1 },
+    { amount_minor: undefined },
+    { reference: "ch_2" },
+  ];
+  for (const other of others) assert.equal(await conflicts(other), true);
+  assert.equal(warned.callCount(), others.length);
+  assert.match(warned.calls[0].arguments[0], new RegExp(`${id} already has .*ch_1.*failed`));
+});
+
+it("a child program is told to go past any proxy", async ({ env }) => {
+  assert.match(env.no_proxy, /127\.0\.0\.1,localhost$|^\*$/);
+  assert.equal(env.NO_PROXY, env.no_proxy);
 });
 
 it("execute takes all three routes", async (org) => {

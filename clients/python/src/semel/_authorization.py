@@ -50,6 +50,12 @@ class Outcome:
     status: Literal["succeeded", "failed"]
     amount_minor: int
     reference: str | None
+    #: Whether it was reported after the authorization had expired.
+    late: bool = False
+
+    @classmethod
+    def _of(cls, body: Json) -> Self:
+        return cls(body["status"], body["amount_minor"], body["reference"], body.get("late", False))
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,8 @@ class Authorization:
     decision: Decision
     #: Empty on a dry run, which binds nothing.
     authorization_id: str
-    #: The status now, also on a replay, whose other fields are the first answer's. Pay only
-    #: while it is "active". `None` on a dry run.
+    #: Pay only while it is "active". `None` on a dry run. On a replay, `status`, `paid` and
+    #: `next_step` are as they stand now, and the other fields are the first answer's.
     status: Status | None
     idempotent_replay: bool
     amount_minor: int | None
@@ -79,15 +85,22 @@ class Authorization:
     proof: str | None = field(repr=False)
     #: The body as it came, with every other member.
     raw: Json = field(repr=False)
+    #: Whether a payment was reported as succeeded. Ship only then: a failed one is "consumed" too.
+    paid: bool = False
+    #: What to do next, in words.
+    next_step: str = ""
+    #: From `record_outcome`: another outcome was stored before, and this report was not.
+    outcome_conflict: bool = False
 
     @classmethod
     def _of(cls, answer: Answer) -> Self:
-        body = answer.body
+        body, headers = answer.body, answer.headers
         expires_at, ended, made = map(body.get, ("expires_at", "outcome", "transaction"))
+        outcome = ended and Outcome._of(ended)
         return cls(
             decision=body["decision"],
             authorization_id=body.get("authorization_id") or "",
-            status=answer.headers.get("Authorization-Status", body.get("status")),
+            status=headers.get("Authorization-Status", body.get("status")),
             idempotent_replay=body.get("idempotent_replay", False),
             amount_minor=body.get("amount_minor"),
             currency=body.get("currency"),
@@ -95,8 +108,10 @@ class Authorization:
             reasons=body.get("reasons", []),
             missing=body.get("missing", []),
             expires_at=expires_at and datetime.fromisoformat(expires_at),
-            outcome=ended and Outcome(ended["status"], ended["amount_minor"], ended["reference"]),
+            outcome=outcome,
             transaction=made and Transaction(made["transaction_id"], made["status"]),
             proof=body.get("proof"),
             raw=body,
+            paid=headers.get("Authorization-Outcome", outcome and outcome.status) == "succeeded",
+            next_step=headers.get("Authorization-Next-Step", body.get("next_step", "")),
         )

@@ -1,14 +1,19 @@
 """What both clients share: their settings, their error and the retry loop."""
 
+import json
 import os
 import random
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import MAXYEAR
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, ClassVar, Self
 from urllib.parse import quote
 
 import httpx
+
+from ._deadline import send_within
 
 Json = dict[str, Any]
 
@@ -21,7 +26,13 @@ MAX_RETRY_AFTER_SECONDS = 120.0
 
 IN_FLIGHT = ("idempotent_request_in_progress", "idempotency_key_in_flight")
 # httpx's other errors, such as a URL with no scheme, are mistakes that no retry mends.
-LOST = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError)
+LOST = (
+    httpx.TimeoutException,
+    httpx.NetworkError,
+    httpx.RemoteProtocolError,
+    httpx.ProxyError,
+    httpx.DecodingError,
+)
 
 
 class ApiError(Exception):
@@ -62,6 +73,8 @@ class Answer:
 class Client:
     _variables: ClassVar[str]
     _error: ClassVar[type[ApiError]] = ApiError
+    #: The status with which the API refuses a malformed idempotency key.
+    _bad_key_status: ClassVar[int] = 422
 
     def __init__(
         self,
@@ -72,9 +85,11 @@ class Client:
         max_retries: int = 4,
         http_client: httpx.Client | None = None,
     ) -> None:
-        """`timeout` is in seconds, for each attempt. An `http_client` stays yours to close."""
+        """Each attempt has `timeout` seconds in all. An `http_client` stays yours to close."""
         self._base_url = self._setting(base_url, "base_url").rstrip("/")
         self._api_key = self._setting(api_key, "api_key")
+        if not _fits_a_header(self._api_key):
+            raise ValueError("The API key must be printable ASCII.")
         self._timeout = timeout
         self._max_retries = max_retries
         self._http = http_client or httpx.Client()
@@ -109,13 +124,17 @@ class Client:
         """Sends the same bytes until they have a final answer, or the retries run out."""
         headers = {"Authorization": f"Bearer {self._api_key}"}
         if key is not None:
+            if not _fits_a_header(key):
+                problem = "An idempotency key must be printable ASCII, with no space at either end."
+                raise self._error(self._bad_key_status, "idempotency_key_required", problem)
             headers["Idempotency-Key"] = key
+        timeout = self._timeout + wait
         request = self._http.build_request(
-            method, self._base_url + path, json=body, headers=headers, timeout=self._timeout + wait
+            method, self._base_url + path, json=body, headers=headers, timeout=timeout
         )
         retries, backoff = 0, FIRST_BACKOFF_SECONDS
         while True:
-            answer, retry_after = self._attempt(request)
+            answer, retry_after = self._attempt(request, timeout)
             if isinstance(answer, Answer):
                 return answer
             is_spent = retries >= self._max_retries or retry_after > MAX_RETRY_AFTER_SECONDS
@@ -125,15 +144,15 @@ class Client:
             time.sleep(retry_after + backoff * random.uniform(0.5, 1))
             retries, backoff = retries + 1, min(backoff * 2, MAX_BACKOFF_SECONDS)
 
-    def _attempt(self, request: httpx.Request) -> tuple[Answer | ApiError, float]:
+    def _attempt(self, request: httpx.Request, timeout: float) -> tuple[Answer | ApiError, float]:
         """Also gives the seconds that the server asks a retry to wait."""
         try:
-            response = self._http.send(request)
+            response, content = send_within(timeout, self._http, request)
         except LOST as cause:
             lost = self._error(NETWORK_FAILURE, "network_error", repr(cause))
             lost.__cause__ = cause
             return lost, 0
-        body = _json_object(response)
+        body = _json_object(content)
         if response.is_success and body is not None:
             return Answer(body, response.headers), 0
         if response.is_success:
@@ -147,14 +166,25 @@ class Client:
             told.get("details"),
             response.headers.get("Request-Id"),
         )
-        header = response.headers.get("Retry-After", "")
-        seconds = header if header.isdecimal() else error.details.get("retry_after_seconds", 0)
-        return error, float(seconds)
+        return error, _seconds_to_wait(response.headers.get("Retry-After", ""), error)
 
 
-def _json_object(response: httpx.Response) -> Json | None:
+def _seconds_to_wait(retry_after: str, error: ApiError) -> float:
+    """`Retry-After` is a number of seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    if (date := parsedate_tz(retry_after)) and date[0] <= MAXYEAR:
+        return max(0, mktime_tz(date) - time.time())
+    return float(error.details.get("retry_after_seconds", 0))
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable() and text == text.strip()
+
+
+def _json_object(content: bytes) -> Json | None:
     try:
-        body = response.json()
+        body = json.loads(content)
     except ValueError:
         return None
     return body if isinstance(body, dict) else None

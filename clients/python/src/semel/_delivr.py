@@ -67,6 +67,7 @@ class Delivr(Client):
 
     _variables = "DELIVR"
     _error = DelivrError
+    _bad_key_status = 400
 
     @staticmethod
     def key_for(reference: str) -> str:

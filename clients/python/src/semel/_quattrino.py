@@ -3,6 +3,8 @@
 import math
 import time
 import uuid
+import warnings
+from dataclasses import replace
 from typing import Literal, Unpack
 
 from ._authorization import Authorization, Terms
@@ -71,15 +73,26 @@ class Quattrino(Client):
         *,
         amount_minor: int | None = None,
         reference: str | None = None,
+        late: bool = False,
     ) -> Authorization:
-        """Reports how the payment went. If an outcome is already stored, gives that one."""
+        """Reports how the payment went. With `late`, it counts even after an expiry.
+
+        If an outcome is already stored, gives that one. If it contradicts this report, the result
+        has `outcome_conflict`, and a `RuntimeWarning` says so.
+        """
+        path = f"/authorizations/{segment(authorization_id)}/outcome"
         report = given(status=status, amount_minor=amount_minor, reference=reference)
         try:
-            return self._post(f"/authorizations/{segment(authorization_id)}/outcome", report)
+            return self._post(path, report | given(late=late or None))
         except QuattrinoError as error:
             if error.code != "outcome_already_recorded":
                 raise
-        return self.get_authorization(authorization_id)
+        stored = self.get_authorization(authorization_id)
+        if not _contradicts(stored, report):
+            return stored
+        message = f"{authorization_id} already has {stored.outcome}, so {report} was not recorded."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return replace(stored, outcome_conflict=True)
 
     def cancel(self, authorization_id: str) -> Authorization:
         """Frees an active authorization's money, or withdraws one that waits."""
@@ -111,3 +124,13 @@ class Quattrino(Client):
 
     def _post(self, path: str, body: Json, key: str | None = None) -> Authorization:
         return Authorization._of(self._call("POST", f"/api/v1{path}", body, key=key))
+
+
+def _contradicts(stored: Authorization, report: Json) -> bool:
+    """Another status, another amount, or another payment's reference."""
+    outcome = stored.outcome
+    return outcome is not None and (
+        outcome.status != report["status"]
+        or (stored.paid and outcome.amount_minor != report.get("amount_minor", stored.amount_minor))
+        or len({outcome.reference, report.get("reference")} - {None}) > 1
+    )

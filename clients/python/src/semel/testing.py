@@ -18,6 +18,18 @@ from ._quattrino import Quattrino
 
 __all__ = ["Organization", "Sandbox", "Verdict"]
 
+# Programs differ in which of these they read.
+_NO_PROXY = ("no_proxy", "NO_PROXY")
+
+
+def _unproxied_hosts() -> str:
+    """Loopback, and whatever the user already keeps from a proxy, which cannot reach a sandbox."""
+    lists = [os.environ.get(name, "").strip() for name in _NO_PROXY]
+    # `*` stands for every host only where it stands alone.
+    if "*" in lists:
+        return "*"
+    return ",".join(dict.fromkeys([*filter(None, lists), "127.0.0.1,localhost"]))
+
 
 class _Operator(Client):
     _variables = "SEMEL"
@@ -99,6 +111,7 @@ class Organization:
             "QUATTRINO_API_KEY": self.keys["agent"],
             "DELIVR_BASE_URL": self.url,
             "DELIVR_API_KEY": self.keys["merchant"],
+            **dict.fromkeys(_NO_PROXY, _unproxied_hosts()),
         }
         self.quattrino = Quattrino(self.url, self.keys["agent"], http_client=sandbox._http)
         self.delivr = Delivr(self.url, self.keys["merchant"], http_client=sandbox._http)
