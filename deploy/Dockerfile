@@ -3,6 +3,9 @@
 #     docker build -f deploy/Dockerfile -t semel .
 #     docker run --rm -v semel:/data semel init
 #     docker run -d -v semel:/data -p 127.0.0.1:4747:4747 semel
+#
+# Set another port or a certificate with variables, such as -e SEMEL_LISTEN=0.0.0.0:8443 and
+# -e SEMEL_TLS_CERT=/data/cert.pem. The health check reads those, and cannot see flags.
 
 FROM rust:1-bookworm AS build
 WORKDIR /semel

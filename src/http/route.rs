@@ -187,6 +187,13 @@ impl Route {
         self
     }
 
+    /// As [`Self::may_list`], for a list of plain strings.
+    pub fn may_list_names(mut self, member: &'static str) -> Self {
+        let name = Shape::One(|_| serde_json::json!({"type": "string"}));
+        self.description.optional_lists.push((member, name));
+        self
+    }
+
     pub fn answers_media(self, media_type: &'static str) -> Self {
         self.answering(200, Shape::Media(media_type))
     }

@@ -6,8 +6,10 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
+import pytest
 from semel import Quattrino
 
 
@@ -47,18 +49,24 @@ def test_the_static_binary_serves_from_an_empty_root(root, tmp_path, start):
         subprocess.check_call([*inside, *command])
 
 
-def test_nginx_takes_each_organization_to_its_instance(root, tmp_path, start, free_address):
-    made = {name: init(name) for name in ("first", "second")}
-    urls = {name: serve(start, "semel", "serve", "--db", name)[1] for name in made}
-    site, proxy = (root / "deploy/nginx.conf").read_text(), f"http://{free_address()}"
-    for port, url in ((4747, urls["first"]), (4748, urls["second"]), (8080, proxy)):
+def behind_nginx(root, start, proxy, first, second, moved="org_0000000000000000"):
+    """Starts the shipped configuration, with `moved` as the second instance's organization."""
+    site = (root / "deploy/nginx.conf").read_text()
+    for port, url in ((4747, first), (4748, second), (8080, proxy)):
         site = site.replace(f"127.0.0.1:{port};", url.removeprefix("http://") + ";")
-    site = site.replace("org_1a2f7c90e4b35d18", made["second"]["organization_id"])
+    site = site.replace("org_1a2f7c90e4b35d18", moved)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     local = "access_log off;" + "".join(f"{kind}_temp_path {kind};" for kind in kinds)
     whole = f"daemon off; pid pid; error_log stderr info; events {{}} http {{ {local}\n{site} }}"
-    (tmp_path / "nginx.conf").write_text(whole)
-    start("nginx", "-p", tmp_path, "-c", "nginx.conf", stderr=subprocess.STDOUT)
+    Path("nginx.conf").write_text(whole)
+    start("nginx", "-p", Path.cwd(), "-c", "nginx.conf", stderr=subprocess.STDOUT)
+
+
+def test_nginx_takes_each_organization_to_its_instance(root, start, free_address):
+    made = {name: init(name) for name in ("first", "second")}
+    urls = {name: serve(start, "semel", "serve", "--db", name)[1] for name in made}
+    proxy = f"http://{free_address()}"
+    behind_nginx(root, start, proxy, **urls, moved=made["second"]["organization_id"])
 
     for name, ready in made.items():
         through, direct = (Quattrino(url, ready["keys"]["agent"]) for url in (proxy, urls[name]))
@@ -70,6 +78,61 @@ def test_nginx_takes_each_organization_to_its_instance(root, tmp_path, start, fr
         bearer = {"Authorization": f"Bearer {ready['keys']['agent']}"}
         with httpx.stream("GET", f"{proxy}/api/v1/events/stream", headers=bearer) as events:
             assert "event: authorization.decided" in events.iter_lines()
+
+
+# Prints what an EventSource in Chromium meets: `open`, `gave up`, or an event's sequence.
+LISTENER = """
+import { launch } from "./support.js";
+const [url, key] = process.argv.slice(1);
+const browser = await launch();
+const page = await browser.newPage({ extraHTTPHeaders: { authorization: `Bearer ${key}` } });
+await page.exposeFunction("tell", console.log);
+await page.goto(`${url}/livez`);
+await page.evaluate(() => {
+  const events = new EventSource("/api/v1/events/stream");
+  events.onopen = () => tell("open");
+  events.onerror = () => events.readyState === events.CLOSED && tell("gave up");
+  events.addEventListener("authorization.decided", (event) => tell(event.lastEventId));
+});
+"""
+
+
+def test_behind_nginx_a_browsers_event_source_outlasts_a_restart(root, start, free_address):
+    key, address, proxy = init("db")["keys"]["agent"], free_address(), f"http://{free_address()}"
+    serving = ["semel", "serve", "--db=db", f"--listen={address}", "--json", "--quiet"]
+    server, q = start(*serving), Quattrino(proxy, key)
+    behind_nginx(root, start, proxy, first=address, second=free_address())
+    command = ["node", "--input-type=module", "--eval", LISTENER, proxy, key]
+    browser = start(*command, cwd=root / "tests/console", text=True)
+    heard = map(str.strip, browser.stdout)
+    bind(q, 1)
+    first = int(next(heard))
+
+    server.terminate()
+    server.wait()
+    for _ in range(2):
+        assert next(heard) == "open"
+    start(*serving)
+    bind(q, 2)
+    assert next(line for line in heard if line != "open") == str(first + 1)
+
+
+def test_a_full_disk_is_not_ready_until_it_has_room_again(tmp_path, start):
+    # The server runs on a 16 MiB disk of its own, which the test reaches through /proc.
+    script = 'mount -t tmpfs -o size=16m disk disk && semel init --db disk/db >ready && exec "$@"'
+    (tmp_path / "disk").mkdir()
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    server, url = serve(start, *inside, "semel", "serve", "--db=disk/db")
+    q = Quattrino(url, json.loads(Path("ready").read_text())["keys"]["agent"], max_retries=0)
+    first = bind(q, 1)
+
+    filler = Path(f"/proc/{server.pid}/root{tmp_path}/disk/filler")
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(16 << 20))
+    assert httpx.get(f"{url}/readyz").status_code == 503
+    filler.unlink()
+    assert httpx.get(f"{url}/readyz").status_code == 200
+    assert bind(q, 1).authorization_id == first.authorization_id != bind(q, 2).authorization_id
 
 
 def test_every_key_replays_from_a_litestream_restore(root, tmp_path, start, monkeypatch):

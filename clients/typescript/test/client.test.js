@@ -75,21 +75,6 @@ describe("retries", { concurrency: true }, () => {
     assert.equal((await bound).idempotent_replay, true);
   });
 
-  for (const part of ["head", "body"]) {
-    test(`the timeout ends a wait for the ${part}, with a signal and after a collection`, async (t) => {
-      setFlagsFromString("--expose-gc");
-      const collecting = setInterval(runInNewContext("gc"), 50);
-      t.after(() => clearInterval(collecting));
-      const slowly = (response) => {
-        if (part === "body") response.write(" ");
-        setTimeout(() => response.end('{"decision": "AUTHORIZED"}'), 10_000).unref();
-      };
-      const q = await clientOf(t, slowly, { timeoutMs: 500, maxRetries: 0 });
-      const { signal } = new AbortController();
-      await assert.rejects(q.dryRun(CABLE, { signal }), { code: "network_error" });
-    });
-  }
-
   test("a Retry-After that is a date is waited out unless it is very far", async (t) => {
     const soon = new Date(Date.now() + 3000).toUTCString();
     const dates = [soon, new Date(Date.now() + 600_000).toUTCString()];
@@ -124,6 +109,24 @@ describe("retries", { concurrency: true }, () => {
     assert.deepEqual(await column(org, "status"), [200, null, 409, 200, 200]);
   });
 });
+
+for (const part of ["head", "body"]) {
+  test(`the timeout ends a wait for the ${part}, with a signal and after a collection`, async (t) => {
+    setFlagsFromString("--expose-gc");
+    const collecting = setInterval(runInNewContext("gc"), 50);
+    t.after(() => clearInterval(collecting));
+    const slowly = (response) => {
+      if (part === "body") response.write(" ");
+      setTimeout(() => response.end('{"decision": "AUTHORIZED"}'), 10_000).unref();
+    };
+    const q = await clientOf(t, slowly, { timeoutMs: 500, maxRetries: 0 });
+    // Only optimized code lets go of a local variable early enough for it to be collected.
+    const aborted = { signal: AbortSignal.abort() };
+    for (let n = 0; n < 3000; n++) await assert.rejects(q.dryRun(CABLE, aborted));
+    const { signal } = new AbortController();
+    await assert.rejects(q.dryRun(CABLE, { signal }), { code: "network_error" });
+  });
+}
 
 for (const [status, paid, nextStep] of [
   ["succeeded", true, /Do not pay again/],

@@ -89,6 +89,7 @@ async function one(place, item) {
         Spent: money(item.spent_minor, currency),
         Expires: !outcome && item.expires_at && moment(item.expires_at),
         Outcome: outcome && badge(outcome.status),
+        "Reported late": outcome?.late && moment(outcome.recorded_at),
         Reference: outcome?.reference,
         Purpose: item.purpose,
       }),

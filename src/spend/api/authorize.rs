@@ -110,7 +110,7 @@ pub fn routes() -> [Route; 4] {
             .keyed(&EXECUTE)
             .takes::<ExecutionRequest>(example)
             .answers::<Executed>(200)
-            .may_list::<String>("ignored_fields")
+            .may_list_names("ignored_fields")
             .refuses(&[Code::NotFound, Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
             .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
     };
@@ -129,7 +129,7 @@ pub fn routes() -> [Route; 4] {
                     "purpose": "USB-C cable"}"#,
             )
             .answers::<Shown>(200)
-            .may_list::<String>("ignored_fields")
+            .may_list_names("ignored_fields")
             .refuses(&[Code::NotFound]),
         execution(
             "POST /api/v1/agent/transactions",
