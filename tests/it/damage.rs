@@ -69,6 +69,18 @@ fn any_json_that_is_sent_as_free_form_members_reads_back_the_same_everywhere() {
 }
 
 #[test]
+fn the_deepest_body_that_is_accepted_reads_back() {
+    let folder = Folder::new();
+    let (db, org) = served(&folder, &["--quiet"]);
+    let attributes = (1..63).fold(json!({}), |inner, _| json!({"a": inner}));
+    org.bind_with(5, json!({"attributes": {"a": attributes}})).refused(400, "invalid_json");
+    let bound = org.bind_with(5, json!({"attributes": attributes})).authorized();
+    let events = org.owner.get(&format!("/api/v1/events?subject={}", bound.id()));
+    assert_eq!(events["data"][0]["data"]["attributes"], attributes);
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
 fn an_object_never_passes_for_the_value_inside_it() {
     let org = sandbox();
     for (term, inside) in

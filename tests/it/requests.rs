@@ -234,6 +234,10 @@ fn a_large_number_is_taken_as_a_double_unless_it_is_written_as_an_integer() {
     assert_eq!(send(&agent, "1.0e+30").id(), bound.id());
     for integer in ["-9007199254740992", "123456789012345678901234567890"] {
         send(&agent, &format!("1E30, {integer}")).invalid("attributes.n.1");
+        // Nothing that only looks like a number may be taken for one.
+        let lookalikes = format!(r#"true, false, "{integer}", "\" {integer} \\", {{"1": 1e2}}"#);
+        send(&org.agent.fresh(), &lookalikes).authorized();
+        send(&agent, &format!("{lookalikes}, {integer}")).invalid("attributes.n.5");
     }
     org.bind_with(5, json!({"amount_minor": 1e30})).invalid("amount_minor");
 }

@@ -25,14 +25,19 @@ impl Parts {
     }
 }
 
-/// As they stand now.
+/// As they stand now. Those that stopped counting since the sum was stored are taken off it,
+/// unless all have stopped, as after a pause, when there may be very many to visit.
 pub fn load(scope: &Scope, agent: AgentId, merchant: &str, currency: Currency) -> Result<Parts> {
     let merchant = fold(merchant);
     let stored = scope.first(
-        "SELECT max(as_of, ?4), signal_id,
-                amount_minor - (SELECT coalesce(sum(amount_minor), 0) FROM parts
-                                WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3
-                                  AND counts_until > as_of AND counts_until <= ?4)
+        "WITH own AS NOT MATERIALIZED (
+             SELECT counts_until, amount_minor FROM parts
+             WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3)
+         SELECT max(as_of, ?4), signal_id,
+                iif(EXISTS (SELECT 1 FROM own WHERE counts_until > ?4),
+                    amount_minor - (SELECT coalesce(sum(amount_minor), 0) FROM own
+                                    WHERE counts_until > as_of AND counts_until <= ?4),
+                    0)
          FROM part_sums WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3",
         (agent, &merchant, &currency, scope.now),
         |row| Ok(row.try_into()?),
