@@ -10,10 +10,6 @@ fn on(machine: &Machine, db: &str, ready: &Value) -> Org {
     Org::new(machine.serve(db), ready).another(json!({"policy": {"limits": null}}))
 }
 
-fn wait_for_readiness(org: &Org, status: u16) {
-    eventually(|| (org.agent.get("/readyz").status == status).then_some(()));
-}
-
 #[test]
 fn every_acknowledged_write_survives_a_loss_of_power() {
     let (machine, folder) = (Machine::new(), Folder::new());
@@ -68,9 +64,9 @@ fn it_is_not_ready_while_checkpoints_fail_and_loses_nothing() {
     let org = on(&machine, &db, &ready);
     machine.begin("failing-writes");
     org.bind(5).authorized();
-    wait_for_readiness(&org, 503);
+    org.wait_for_readiness(503);
     machine.end("failing-writes");
-    wait_for_readiness(&org, 200);
+    org.wait_for_readiness(200);
     assert_eq!(org.usage(), (5, 0));
     run(&["verify", "--db", &db]).exits(0);
 }
@@ -83,7 +79,7 @@ fn it_is_not_ready_after_a_failed_sync_of_the_database_and_a_restart_mends_that(
     org.bind(5).authorized();
     machine.begin("failing-syncs");
     let second = if org.bind(5).status == 200 { 5 } else { 0 };
-    wait_for_readiness(&org, 503);
+    org.wait_for_readiness(503);
     org.server.end(Signal::TERM);
     machine.end("failing-syncs");
     let org = org.at(machine.serve(&db));
@@ -104,5 +100,5 @@ fn a_disk_with_room_for_one_page_but_not_for_a_write_is_not_ready() {
     org.bind(5).refused(503, "unavailable");
     org.agent.get("/readyz").refused(503, "unavailable");
     org.server.limit_files_to(None);
-    org.agent.get("/readyz").is(200);
+    org.wait_for_readiness(200);
 }

@@ -159,7 +159,8 @@ fn readiness_follows_the_disk_while_replays_go_on() {
     org.agent.get("/readyz").refused(503, "unavailable");
     agent.post(AUTHORIZE, purchase(5)).authorized();
     org.server.limit_files_to(None);
-    org.agent.get("/readyz").is(200);
+    // If a checkpoint failed meanwhile, it is ready only after the next one.
+    org.wait_for_readiness(200);
 }
 
 #[test]

@@ -131,7 +131,7 @@ def test_a_full_disk_is_not_ready_until_it_has_room_again(tmp_path, start):
         filler.write_bytes(bytes(16 << 20))
     assert httpx.get(f"{url}/readyz").status_code == 503
     filler.unlink()
-    assert httpx.get(f"{url}/readyz").status_code == 200
+    eventually(lambda: httpx.get(f"{url}/readyz").status_code == 200)
     assert bind(q, 1).authorization_id == first.authorization_id != bind(q, 2).authorization_id
 
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Client, Folder, Server, Value, json, with};
+use super::{Answer, Client, Folder, Server, Value, eventually, json, with};
 
 pub const AUTHORIZE: &str = "/api/v1/authorize";
 pub const ORDERS: &str = "/v1/merchant/orders";
@@ -108,6 +108,10 @@ impl Org {
 
     pub fn status_of(&self, bound: &Answer) -> String {
         self.owner.get(&bound.path("")).str("status")
+    }
+
+    pub fn wait_for_readiness(&self, status: u16) {
+        eventually(|| (self.agent.get("/readyz").status == status).then_some(()));
     }
 
     /// The agent's reserved and spent money.
