@@ -52,7 +52,8 @@ codes! {
     OutcomeAlreadyRecorded 409 "outcome_already_recorded"
         "This authorization already has its outcome. Read it with GET /authorizations/{id}.",
     AuthorizationExpired 409 "authorization_expired"
-        "This authorization has expired. If you paid, report it with \"late\": true.",
+        "This authorization has expired. If you paid, report it with \"late\": true. If not, \
+         authorize again with a new key.",
     AuthorizationNotActive 409 "authorization_not_active" "The authorization is not active.",
     AuthorizationNotPending 409 "authorization_not_pending"
         "The authorization is not waiting for this ruling.",

@@ -117,7 +117,8 @@ impl Route {
     }
 
     pub(super) fn is_list(&self) -> bool {
-        !self.is_write() && matches!(self.description.answers[..], [(_, Shape::List(_))])
+        let has_plain_shape = matches!(self.description.answers[..], [(_, Shape::List(_))]);
+        !self.is_write() && (has_plain_shape || self.takes_parameter("limit"))
     }
 
     pub(super) fn takes_parameter(&self, name: &str) -> bool {

@@ -64,7 +64,8 @@ pub fn routes() -> [Route; 7] {
         .query::<Name>("key", "Only the requests with this Idempotency-Key.")
         .query::<Name>("after", "The id of the last request on the previous page.")
         .limited()
-        .answers::<Listing>(200),
+        .answers::<Listing>(200)
+        .may_list_names("ignored_parameters"),
         Route::new("GET /_sandbox/verdict", "get_verdict", "Get the verdict", &[Owner], judge)
             .explained("Judges the journal against the retry rules of both pages.")
             .answers::<Verdict>(200),

@@ -181,10 +181,12 @@ fn every_list_names_the_parameters_that_it_ignores_and_no_others() {
         .unwrap()
         .iter()
         .filter(|(_, item)| item.pointer(list).is_some());
-    let paths = Vec::from_iter(lists.map(|(path, _)| {
+    let mut paths = Vec::from_iter(lists.map(|(path, _)| {
         path.replace("{id}", if path.contains("webhooks") { &webhook } else { &org.agent_id })
     }));
     assert!(paths.len() > 10);
+    // The journal is a list too, with a schema of its own.
+    paths.push("/_sandbox/requests".to_owned());
     for path in paths {
         assert_eq!(org.owner.get(&path).is(200).json.get("ignored_parameters"), None);
         assert_eq!(
