@@ -24,6 +24,8 @@ static KEYING: Keying = Keying {
 };
 
 const KEY_RULES: &str = "The key, its replay and its three error codes.";
+const QUOTE_EXAMPLE: &str =
+    r#"{"dropoff": {"address": "Storgata 1, Oslo"}, "parcels": [{"weightGrams": 1200}]}"#;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
@@ -41,37 +43,71 @@ pub fn routes() -> impl Iterator<Item = Route> {
             .answers::<Order>(201)
             .answers::<Order>(200)
             .refuses(&[Code::NotFound, Code::QuoteExpired]),
-        Route::new("GET /v1/merchant/orders", "list_orders", "List orders", &[Merchant, Owner], list)
-            .query::<Name>("externalRef", "Only the orders with this reference.")
-            .query::<Name>("key", "Only the order that this Idempotency-Key made or changed.")
-            .pages::<Order>(),
+        Route::new(
+            "GET /v1/merchant/orders",
+            "list_orders",
+            "List orders",
+            &[Merchant, Owner],
+            list,
+        )
+        .query::<Name>("externalRef", "Only the orders with this reference.")
+        .query::<Name>("key", "Only the order that this Idempotency-Key made or changed.")
+        .pages::<Order>(),
         Route::new("POST /v1/merchant/quotes", "make_quote", "Make a quote", &[Merchant], quote)
             .fixed_by("Delivr", "The path, and that it needs no key.")
             .about(Subject::Quote)
-            .takes::<Shipment>(
-                r#"{"dropoff": {"address": "Storgata 1, Oslo"}, "parcels": [{"weightGrams": 1200}]}"#,
-            )
+            .takes::<Shipment>(QUOTE_EXAMPLE)
             .answers::<Quote>(201),
-        Route::new("GET /v1/merchant/quotes/{id}", "get_quote", "Get a quote", &[Merchant, Owner], get_quote)
-            .answers::<Quote>(200),
-        Route::new("GET /v1/merchant/orders/{id}", "get_order", "Get an order", &[Merchant, Owner], get)
-            .answers::<Order>(200),
-        Route::new("PATCH /v1/merchant/orders/{id}", "change_order", "Change an order", &[Merchant], change)
-            .fixed_by("Delivr", KEY_RULES)
-            .keyed(&KEYING)
-            .takes::<OrderChange>(r#"{"notes": "Ring twice"}"#)
-            .answers::<Order>(200)
-            .refuses(&[Code::InvalidTransition]),
-        Route::new("POST /v1/merchant/orders/{id}/cancel", "cancel_order", "Cancel an order", &[Merchant], cancel)
-            .fixed_by("Delivr", KEY_RULES)
-            .keyed(&KEYING)
-            .answers::<Order>(200)
-            .refuses(&[Code::InvalidTransition]),
-        Route::new("POST /v1/dispatch/orders/{id}/status", "step_order", "Step an order", &[Owner], dispatch)
-            .explained("One step along placed, assigned, picked_up, delivered.")
-            .takes::<Dispatch>(r#"{"status": "assigned"}"#)
-            .answers::<Order>(200)
-            .refuses(&[Code::InvalidTransition]),
+        Route::new(
+            "GET /v1/merchant/quotes/{id}",
+            "get_quote",
+            "Get a quote",
+            &[Merchant, Owner],
+            get_quote,
+        )
+        .answers::<Quote>(200),
+        Route::new(
+            "GET /v1/merchant/orders/{id}",
+            "get_order",
+            "Get an order",
+            &[Merchant, Owner],
+            get,
+        )
+        .answers::<Order>(200),
+        Route::new(
+            "PATCH /v1/merchant/orders/{id}",
+            "change_order",
+            "Change an order",
+            &[Merchant],
+            change,
+        )
+        .fixed_by("Delivr", KEY_RULES)
+        .keyed(&KEYING)
+        .takes::<OrderChange>(r#"{"notes": "Ring twice"}"#)
+        .answers::<Order>(200)
+        .refuses(&[Code::InvalidTransition]),
+        Route::new(
+            "POST /v1/merchant/orders/{id}/cancel",
+            "cancel_order",
+            "Cancel an order",
+            &[Merchant],
+            cancel,
+        )
+        .fixed_by("Delivr", KEY_RULES)
+        .keyed(&KEYING)
+        .answers::<Order>(200)
+        .refuses(&[Code::InvalidTransition]),
+        Route::new(
+            "POST /v1/dispatch/orders/{id}/status",
+            "step_order",
+            "Step an order",
+            &[Owner],
+            dispatch,
+        )
+        .explained("One step along placed, assigned, picked_up, delivered.")
+        .takes::<Dispatch>(r#"{"status": "assigned"}"#)
+        .answers::<Order>(200)
+        .refuses(&[Code::InvalidTransition]),
     ]
     .into_iter()
     .map(|route| route.tagged("Deliveries"))

@@ -48,7 +48,7 @@ pub fn routes() -> [Route; 2] {
         )
         .explained(
             "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
-                 with no gap.",
+             with no gap.",
         )
         .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
         .answers_media("text/event-stream")

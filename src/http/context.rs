@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
-use super::{Call, Reply, Tracker, body};
+use super::{Call, Reply, body};
 use crate::accounts::Directory;
 use crate::db::Db;
 use crate::error::{Code, Result};
@@ -30,7 +31,7 @@ pub struct Context {
     pub(super) body_budget: Arc<Semaphore>,
     waiters: Arc<Semaphore>,
     stopping: watch::Sender<bool>,
-    running: Tracker,
+    running: TaskTracker,
 }
 
 impl Context {
@@ -49,7 +50,7 @@ impl Context {
             body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
             waiters: Arc::new(Semaphore::new(MAX_WAITERS)),
             stopping: watch::Sender::new(false),
-            running: Tracker::default(),
+            running: TaskTracker::new(),
         }
     }
 
@@ -62,16 +63,17 @@ impl Context {
     /// Tells the listener to drain, and everything that waits to stop waiting.
     pub fn stop(&self) {
         self.stopping.send_replace(true);
+        self.running.close();
     }
 
     /// A request that comes during a drain is answered, but does not make the drain longer.
-    pub(super) fn begin_request(&self) -> Option<Tracker> {
-        (!self.is_stopping()).then(|| self.running.clone())
+    pub(super) fn begin_request(&self) -> Option<TaskTrackerToken> {
+        (!self.is_stopping()).then(|| self.running.token())
     }
 
     /// Waits for the requests that began before the stop.
     pub async fn drained(&self) {
-        self.running.emptied().await;
+        self.running.wait().await;
     }
 
     pub fn is_stopping(&self) -> bool {

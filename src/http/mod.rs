@@ -13,7 +13,6 @@ pub mod tls;
 
 pub use call::{Call, Wrote};
 pub use context::{Context, Hook};
-pub use drain::Tracker;
 pub use pipeline::{Phase, mount};
 pub use reply::{Body, Fate, Reply};
 pub use route::{Keying, OPTIONAL_KEY, Present, Route, Subject, Wait};

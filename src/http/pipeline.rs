@@ -180,7 +180,10 @@ impl Call {
         };
         self.claim.take();
         let ignored = if self.route.is_list() { self.ignored_parameters() } else { Vec::new() };
-        reply.map(|reply| reply.with_list("ignored_parameters", &ignored))
+        if ignored.is_empty() {
+            return reply;
+        }
+        Ok(reply?.with_member("ignored_parameters", &ignored.into()))
     }
 
     fn admit(&self) -> Result<()> {

@@ -83,11 +83,6 @@ impl Reply {
         self
     }
 
-    /// Adds a last member to a JSON body, unless the list is empty.
-    pub(super) fn with_list(self, name: &str, list: &[String]) -> Self {
-        if list.is_empty() { self } else { self.with_member(name, &json!(list)) }
-    }
-
     /// Adds a last member to a JSON body.
     pub fn with_member(mut self, name: &str, value: &Value) -> Self {
         if let Body::Json(bytes) = &mut self.body {

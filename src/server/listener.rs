@@ -12,11 +12,12 @@ use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 use rustls::ServerConfig;
 use socket2::{Domain, Type};
+use tokio_util::task::TaskTracker;
 
 use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
 use crate::admin::ApiDocument;
-use crate::http::{self, Context, Tracker};
+use crate::http::{self, Context};
 use crate::sandbox::{Lab, Line};
 
 const MAX_CONNECTIONS: usize = 16_384;
@@ -83,7 +84,7 @@ impl Socket {
                 .wrap(Condition::new(!origins.is_empty(), cors(&origins)))
                 .configure(|app| http::mount(app, &routes))
         };
-        let connections = Arc::new(Tracker::default());
+        let connections = TaskTracker::new();
         let tracked = connections.clone();
         let system = System::new();
         system.block_on(async {
@@ -97,7 +98,7 @@ impl Socket {
                 .shutdown_timeout(DRAIN_TIMEOUT.as_secs())
                 .disable_signals()
                 .on_connect(move |connection, data| {
-                    data.insert(Tracker::clone(&tracked));
+                    data.insert(tracked.token());
                     if is_sandbox {
                         Line::tap(connection, data);
                     }
@@ -116,10 +117,11 @@ impl Socket {
                 context.drained().await;
                 // This closes idle connections, and the others once their answers are sent. actix
                 // looks only once a second whether that is done, so they are counted here.
+                connections.close();
                 tokio::select! {
                     biased;
                     () = handle.stop(true) => {}
-                    () = connections.emptied() => {}
+                    () = connections.wait() => {}
                 }
             };
             let _ = tokio::time::timeout(DRAIN_TIMEOUT, drain).await;

@@ -30,40 +30,51 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
                 .with("line", error.line())
                 .with("column", error.column())
         })?;
-    let inexact = inexact_integer(&value, &mut numbers_in(&text));
-    match (value, inexact) {
-        (Value::Object(object), None) => Ok(object),
-        (Value::Object(_), Some(path)) => {
-            Err(Error::invalid(&path.join("."), format_args!("must be within ±{MAX_INTEGER}")))
-        }
-        _ => {
-            let refusal = Code::InvalidJson.because("The body must be a JSON object.");
-            Err(refusal.with("line", 1).with("column", 1))
-        }
+    let Value::Object(object) = value else {
+        let refusal = Code::InvalidJson.because("The body must be a JSON object.");
+        return Err(refusal.with("line", 1).with("column", 1));
+    };
+    // Few bodies have a large number, and only those need their text read a second time.
+    if object.values().any(has_large_number)
+        && let Some(path) = inexact_among(object.iter(), &mut numbers_in(&text))
+    {
+        return Err(Error::invalid(&path, format_args!("must be within ±{MAX_INTEGER}")));
+    }
+    Ok(object)
+}
+
+fn has_large_number(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_large_number),
+        Value::Object(members) => members.values().any(has_large_number),
+        plain => plain.as_f64().is_some_and(|number| number.abs() > MAX_INTEGER as f64),
     }
 }
 
 /// The path of an integer that a double cannot hold, and so a fingerprint could not tell from its
 /// neighbour. A number such as `1E30` claims no exact digits, and only the way that it was written
-/// shows that. `written` has the text of each number in `value`, in order.
-fn inexact_integer<'a>(
-    value: &Value,
-    written: &mut impl Iterator<Item = &'a str>,
-) -> Option<Vec<String>> {
-    let mut inside = |name: &dyn fmt::Display, member| {
-        inexact_integer(member, written).map(|below| [vec![name.to_string()], below].concat())
-    };
-    match value {
-        Value::Object(members) => members.iter().find_map(|(name, member)| inside(name, member)),
-        Value::Array(items) => items.iter().enumerate().find_map(|(at, item)| inside(&at, item)),
-        Value::Number(_) => {
-            let digits = written.next()?.trim_start_matches('-');
-            let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
-            let is_exact = digits.parse::<i64>().is_ok_and(|integer| integer <= MAX_INTEGER);
-            (is_integer && !is_exact).then(Vec::new)
-        }
-        _ => None,
-    }
+/// shows that. `written` has the text of each number among `members`, in order.
+fn inexact_among<'a>(
+    mut members: impl Iterator<Item = (impl fmt::Display, &'a Value)>,
+    written: &mut dyn Iterator<Item = &str>,
+) -> Option<String> {
+    members.find_map(|(name, value)| {
+        let below = match value {
+            Value::Number(_) if is_inexact_integer(written.next()?) => {
+                return Some(name.to_string());
+            }
+            Value::Array(items) => inexact_among(items.iter().enumerate(), written),
+            Value::Object(members) => inexact_among(members.iter(), written),
+            _ => None,
+        };
+        below.map(|path| format!("{name}.{path}"))
+    })
+}
+
+fn is_inexact_integer(number: &str) -> bool {
+    let digits = number.trim_start_matches('-');
+    let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
+    is_integer && !digits.parse::<i64>().is_ok_and(|integer| integer <= MAX_INTEGER)
 }
 
 /// The numbers of a valid JSON text, as they are written.
