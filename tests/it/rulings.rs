@@ -1,4 +1,4 @@
-//! The owner's say: approve, reject, answer and reconcile.
+//! What the owner can do to a purchase: approve, reject, answer and reconcile.
 
 use crate::support::*;
 
