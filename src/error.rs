@@ -149,7 +149,12 @@ impl Error {
     }
 
     pub fn retry_after_seconds(&self) -> i64 {
-        self.details.get("retry_after_seconds").and_then(Value::as_i64).unwrap_or(1)
+        self.named_wait_seconds().unwrap_or(1)
+    }
+
+    /// The wait that [`Self::retry_after`] set, if any.
+    pub fn named_wait_seconds(&self) -> Option<i64> {
+        self.details.get("retry_after_seconds").and_then(Value::as_i64)
     }
 }
 

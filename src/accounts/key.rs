@@ -45,14 +45,23 @@ pub fn well_known(role: Role) -> String {
 /// `text` without any key that was put there by mistake.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let is_secret = |text: &str| text.contains(MARK) || text.contains(TEST_PREFIX);
+    replace_words(text, is_secret, |_| "[redacted]".to_owned())
+}
+
+/// Replaces each word that `is_secret`. That test must also hold of any text around such a word.
+pub fn replace_words(
+    text: &str,
+    is_secret: impl Fn(&str) -> bool,
+    replacement: impl Fn(&str) -> String,
+) -> Cow<'_, str> {
     if !is_secret(text) {
         return text.into();
     }
     let ends_word = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
     text.split_inclusive(ends_word)
-        .flat_map(|piece| {
+        .map(|piece| {
             let (word, rest) = piece.split_at(piece.trim_end_matches(ends_word).len());
-            [if is_secret(word) { "[redacted]" } else { word }, rest]
+            if is_secret(word) { replacement(word) + rest } else { piece.to_owned() }
         })
         .collect()
 }

@@ -1,15 +1,16 @@
 //! The retry check: runs a program once to learn its writes, then once for each write and
 //! scenario, and compares what each run leaves behind with what the clean run left.
 
-mod compare;
-mod director;
+mod injector;
+mod judge;
 mod program;
 mod report;
+mod run;
 mod scenario;
-mod trial;
+mod targets;
+mod writes;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -17,13 +18,16 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
+use judge::Judge;
 pub use report::Report;
-use report::Run;
+use report::RunReport;
+use run::{Case, Run};
 pub use scenario::Scenario;
-use scenario::Write;
-use trial::Trial;
+use writes::Write;
 
-use crate::sandbox::verdict::Grade;
+use crate::checkers::{FindingCode, Grade};
+use crate::proxy::Upstream;
+use crate::sandbox::MAX_PROXIES;
 use crate::server::{Config, Server, StartError};
 use crate::spend::Policy;
 
@@ -32,7 +36,8 @@ pub const MAX_WRITES: usize = 1000;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Approvals {
     Approve,
     Reject,
@@ -46,12 +51,24 @@ pub struct Options {
     pub write: Option<usize>,
     pub jobs: usize,
     pub timeout: Duration,
-    /// With the file that it came from.
-    pub policy: Option<(PathBuf, Policy)>,
+    pub policy: Option<Policy>,
     pub approvals: Approvals,
     pub allow_give_up: bool,
+    /// Each is named after the variable that holds its proxy's URL.
+    pub upstreams: Vec<Upstream>,
+    /// Shell commands that run before and after each run.
+    pub before: Option<String>,
+    pub verify: Option<String>,
+    /// The end of a command line that sets these options again.
+    pub arguments: Vec<String>,
     /// Once this is set, every program is killed and no other is started.
     pub interrupted: Arc<AtomicBool>,
+}
+
+impl Options {
+    fn wants(&self, write: &Write) -> bool {
+        self.write.is_none_or(|number| number == write.number)
+    }
 }
 
 /// Why the check itself could not be made.
@@ -72,30 +89,30 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
     let server = Server::start(Config::private_sandbox())?;
     let progress = progress_bar();
     progress.set_message("the clean run");
-    let clean = Trial::run(&server, options, None)?;
-    let writes = Write::all_in(&clean.journal);
-    let (clean, mut runs) = (Run::clean(clean, &writes), Vec::new());
-    if clean.grade() == Grade::Pass {
-        let cases = cases(&writes, options)?;
-        progress.set_length(cases.len() as u64);
-        runs = side_by_side(options.jobs, cases, |(write, scenario)| {
-            progress.set_message(format!("{scenario} on {write}"));
-            let trial = Trial::run(&server, options, Some((write, scenario)))?;
-            progress.inc(1);
-            Ok(Run::faulted(trial, write, scenario, &clean, options))
-        })?;
+    let clean_run = Run::make(&server, options, None)?;
+    let judge = Judge::new(&server, options, &clean_run);
+    let writes = judge.writes();
+    let clean = RunReport::new(&clean_run, judge.clean_run(&writes), None, options);
+    if clean.grade() != Grade::Pass {
+        return Ok(Report { options, writes, clean, runs: Vec::new() });
     }
+    let cases = cases(&writes, options)?;
+    progress.set_length(cases.len() as u64);
+    let jobs = options.jobs.min(MAX_PROXIES / options.upstreams.len().max(1));
+    let runs = side_by_side(jobs, cases, |case @ (write, scenario)| {
+        progress.set_message(format!("{scenario} on write {}", write.number));
+        let run = Run::make(&server, options, Some(case))?;
+        let findings = judge.faulted_run(&run, case)?;
+        progress.inc(1);
+        Ok(RunReport::new(&run, findings, Some(case), options))
+    })?;
     Ok(Report { options, writes, clean, runs })
 }
 
-fn cases<'a>(
-    writes: &'a [Write],
-    options: &Options,
-) -> Result<Vec<(&'a Write, Scenario)>, Failure> {
-    let (count, is_wanted) =
-        (writes.len(), |w: &&Write| options.write.is_none_or(|n| n == w.number));
-    let wanted = Vec::from_iter(writes.iter().filter(is_wanted));
+fn cases<'a>(writes: &'a [Write], options: &Options) -> Result<Vec<Case<'a>>, Failure> {
+    let wanted = Vec::from_iter(writes.iter().filter(|write| options.wants(write)));
     if !(1..=MAX_WRITES).contains(&wanted.len()) {
+        let count = writes.len();
         let problem = format!("the program made {count} writes; choose one of them with --write");
         return Err(Failure::Usage(problem));
     }
@@ -104,20 +121,25 @@ fn cases<'a>(
     Ok(cases.filter(|(write, scenario)| scenario.applies_to(write)).collect())
 }
 
-/// Does the cases on `jobs` threads, and gives their results in the order of the cases.
-fn side_by_side<C: Send, R: Send>(
+/// Runs the cases on `jobs` threads, and gives their reports in the order of the cases. No case is
+/// started after a failure of the check itself, or after a live credential.
+fn side_by_side(
     jobs: usize,
-    cases: Vec<C>,
-    run: impl Fn(C) -> Result<R, Failure> + Sync,
-) -> Result<Vec<R>, Failure> {
-    let (queue, results) = (Mutex::new(cases.into_iter().enumerate()), Mutex::new(Vec::new()));
-    let (has_failed, next) = (AtomicBool::new(false), || queue.lock().next());
+    cases: Vec<Case>,
+    run: impl Fn(Case) -> Result<RunReport, Failure> + Sync,
+) -> Result<Vec<RunReport>, Failure> {
+    let queue = Mutex::new(cases.into_iter().enumerate());
+    let next = || queue.lock().next();
+    let results = Mutex::new(Vec::new());
+    let has_stopped = AtomicBool::new(false);
     std::thread::scope(|threads| {
         for _ in 0..jobs {
             threads.spawn(|| {
-                while let Some((n, case)) = next().filter(|_| !has_failed.load(SeqCst)) {
+                while let Some((n, case)) = next().filter(|_| !has_stopped.load(SeqCst)) {
                     let result = run(case);
-                    has_failed.fetch_or(result.is_err(), SeqCst);
+                    let goes_on =
+                        result.as_ref().is_ok_and(|r| !r.has(FindingCode::LiveCredential));
+                    has_stopped.fetch_or(!goes_on, SeqCst);
                     results.lock().push((n, result));
                 }
             });

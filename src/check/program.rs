@@ -1,16 +1,21 @@
-//! The program under test, in a process group of its own so that all of it can be killed.
+//! Starts and stops processes, and knows nothing of HTTP. Each program has a process group of its
+//! own, so that all of it can be killed.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fmt;
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+
+/// How often a running program is looked at.
+pub const POLL: Duration = Duration::from_millis(2);
 
 /// How much of the end of its output is kept.
 const TAIL_BYTES: usize = 2000;
@@ -31,7 +36,70 @@ fn unproxied_hosts() -> String {
     lists.join(",")
 }
 
-pub struct Program {
+pub type Environment = Vec<(String, OsString)>;
+
+pub enum Ending {
+    Exited(ExitStatus),
+    Hung(Duration),
+    /// It was killed because [`run`]'s caller asked for that.
+    Stopped,
+    NeverRan(io::Error),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => match status.code() {
+                Some(code) => write!(f, "exited with status {code}"),
+                None => write!(f, "was ended by {status}"),
+            },
+            Self::Hung(limit) => write!(f, "was still running after {} s", limit.as_secs_f64()),
+            Self::Stopped => write!(f, "was stopped"),
+            Self::NeverRan(error) => write!(f, "could not be started: {error}"),
+        }
+    }
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    /// The end of its stdout and stderr.
+    pub output: String,
+}
+
+impl Finished {
+    pub fn is_success(&self) -> bool {
+        matches!(self.ending, Ending::Exited(status) if status.success())
+    }
+}
+
+/// Runs a command to its end, or until `should_stop` says so, and kills what is left of it.
+pub fn run<E: From<io::Error>>(
+    command: &[OsString],
+    environment: &Environment,
+    timeout: Duration,
+    mut should_stop: impl FnMut() -> Result<bool, E>,
+) -> Result<Finished, E> {
+    let mut program = match Program::start(command, environment) {
+        Ok(program) => program,
+        Err(error) => {
+            return Ok(Finished { ending: Ending::NeverRan(error), output: String::new() });
+        }
+    };
+    let deadline = Instant::now() + timeout;
+    let ending = loop {
+        if should_stop()? {
+            break Ending::Stopped;
+        } else if let Some(status) = program.status()? {
+            break Ending::Exited(status);
+        } else if Instant::now() >= deadline {
+            break Ending::Hung(timeout);
+        }
+        std::thread::sleep(POLL);
+    };
+    Ok(Finished { ending, output: program.end() })
+}
+
+struct Program {
     child: Child,
     tail: Arc<Mutex<VecDeque<u8>>>,
     /// Disconnects once all of the output has been read.
@@ -39,7 +107,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn start(command: &[OsString], environment: &[(&str, OsString)]) -> io::Result<Self> {
+    fn start(command: &[OsString], environment: &Environment) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let (mut output, writer) = io::pipe()?;
         let child = Command::new(program)
@@ -66,16 +134,21 @@ impl Program {
         Ok(program)
     }
 
-    pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
+    fn status(&mut self) -> io::Result<Option<ExitStatus>> {
         self.child.try_wait()
     }
 
     /// Kills what is left of it, and gives the end of its output.
-    pub fn end(mut self) -> String {
+    fn end(mut self) -> String {
         self.kill();
         // A process that left the group may keep the pipe open.
         let _ = self.drained.recv_timeout(Duration::from_millis(50));
-        String::from_utf8_lossy(self.tail.lock().make_contiguous()).into_owned()
+        let mut tail = self.tail.lock();
+        // A full tail may start in the middle of a secret, which could then not be recognized.
+        if tail.len() == TAIL_BYTES {
+            while tail.pop_front().is_some_and(|byte| !byte.is_ascii_whitespace()) {}
+        }
+        String::from_utf8_lossy(tail.make_contiguous()).into_owned()
     }
 
     fn kill(&mut self) {

@@ -35,7 +35,7 @@ enum Command {
     /// Run the test double: well-known keys, movable clocks and faults
     Sandbox(serve::SandboxArgs),
     /// Run a program through every failure point, and say whether it would charge twice
-    Check(check::Args),
+    Check(Box<check::Args>),
     /// Make a database for real use, and print its keys
     Init(files::InitArgs),
     /// Run the real service on a database from `semel init`
@@ -61,7 +61,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Sandbox(args) => serve::sandbox(args),
-        Command::Check(args) => check::run(args),
+        Command::Check(args) => check::run(*args),
         Command::Init(args) => files::init(&args),
         Command::Serve(args) => serve::serve(args),
         Command::Backup(args) => files::backup(&args),

@@ -27,6 +27,9 @@ pub struct SandboxArgs {
     /// Keep the state in this file [default: a temporary one, removed on exit]
     #[arg(long, env = "SEMEL_DB", value_name = "FILE")]
     db: Option<PathBuf>,
+    /// Accept upstreams that are not on loopback
+    #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
+    allow_remote: bool,
     #[command(flatten)]
     listening: Listening,
 }
@@ -90,14 +93,14 @@ fn origin(given: &str) -> Result<String, &'static str> {
 }
 
 pub fn sandbox(args: SandboxArgs) -> Outcome {
-    run(Purpose::Sandbox, args.db, args.listening)
+    run(Purpose::Sandbox, args.db, args.listening, args.allow_remote)
 }
 
 pub fn serve(args: ServeArgs) -> Outcome {
-    run(Purpose::Service, Some(args.file.db), args.listening)
+    run(Purpose::Service, Some(args.file.db), args.listening, false)
 }
 
-fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
+fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening, allow_remote: bool) -> Outcome {
     logging::start(args.log_format, args.quiet);
     allow_many_connections();
     let hangup = SignalKind::hangup();
@@ -119,6 +122,7 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
         tls: certificate.clone(),
         cors_origins: args.cors_origin,
         webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
+        allow_remote,
     })?;
     let url = &server.url;
     match (&server.first, args.json) {
@@ -140,7 +144,7 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening) -> Outcome {
 }
 
 /// Most systems start a process with room for only 1024 descriptors.
-fn allow_many_connections() {
+pub(super) fn allow_many_connections() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let wanted = Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(1 << 16)), maximum };
     if let Err(error) = setrlimit(Resource::Nofile, wanted) {

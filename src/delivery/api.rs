@@ -10,7 +10,7 @@ use crate::accounts::Role::{Merchant, Owner};
 use crate::accounts::Scope;
 use crate::db::Page;
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Keying, Reply, Route, Subject};
+use crate::http::{Call, Keying, Reply, Route};
 use crate::idempotency::store::subject_of;
 use crate::idempotency::{Answer, DELIVR};
 use crate::value::id::OrderId;
@@ -35,7 +35,6 @@ pub fn routes() -> impl Iterator<Item = Route> {
                  200 with the order already placed, under any key.",
             )
             .fixed_by("Delivr", "The path, the key rules, and one order for a quote or reference.")
-            .about(Subject::PlaceOrder)
             .keyed(&KEYING)
             .takes::<NewOrder>(
                 r#"{"externalRef": "order-1001", "dropoff": {"address": "Storgata 1, Oslo"}}"#,
@@ -55,7 +54,6 @@ pub fn routes() -> impl Iterator<Item = Route> {
         .pages::<Order>(),
         Route::new("POST /v1/merchant/quotes", "make_quote", "Make a quote", &[Merchant], quote)
             .fixed_by("Delivr", "The path, and that it needs no key.")
-            .about(Subject::Quote)
             .takes::<Shipment>(QUOTE_EXAMPLE)
             .answers::<Quote>(201),
         Route::new(

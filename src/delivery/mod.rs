@@ -7,5 +7,4 @@ mod store;
 mod wire;
 
 pub use api::routes;
-pub use rules::OrderStatus;
 pub use store::{audit, order_statuses};

@@ -16,10 +16,10 @@ use crate::metrics::Metrics;
 /// Long polls and streams that may be open at once.
 const MAX_WAITERS: usize = 4096;
 
-/// The one way in which faults reach a request. The sandbox installs it; `serve` has none.
+/// Stands between the router and a request's handler. The sandbox installs one; `serve` has none.
 pub trait Hook: Send + Sync {
     /// Takes a call through [`Call::process`], doing whatever it likes around and between phases.
-    fn conduct(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply>;
+    fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply>;
 }
 
 pub struct Context {

@@ -13,6 +13,6 @@ pub mod tls;
 
 pub use call::{Call, Wrote};
 pub use context::{Context, Hook};
-pub use pipeline::{Phase, mount};
-pub use reply::{Body, Fate, Reply};
-pub use route::{Keying, OPTIONAL_KEY, Present, Route, Subject, Wait};
+pub use pipeline::mount;
+pub use reply::{Body, Reply};
+pub use route::{Keying, OPTIONAL_KEY, Present, Route, Wait};

@@ -223,7 +223,7 @@ fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
     let key = route.keying.map(|Keying { dialect, demand, .. }| {
         let schema = match dialect.replay_mark {
             ReplayMark::Member => json!({"type": "string", "pattern": "^[ -~]{8,255}$"}),
-            ReplayMark::Header => json!({"type": "string", "format": "uuid"}),
+            ReplayMark::Headers(_) => json!({"type": "string", "format": "uuid"}),
         };
         json!({
             "name": "Idempotency-Key",
@@ -248,7 +248,7 @@ fn responses(route: &Route, schemas: &mut Schemas) -> Object {
         if let Some(keying) = route.keying {
             names.push("Original-Request");
             names.extend(keying.present.iter().flat_map(|present| present.headers));
-            if keying.dialect.replay_mark == ReplayMark::Header {
+            if keying.dialect.replay_mark != ReplayMark::Member {
                 names.extend(["Idempotent-Replayed", "Location"]);
             }
         }

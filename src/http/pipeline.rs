@@ -10,23 +10,11 @@ use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
 use super::drain::Running;
-use super::{Call, Context, Fate, Reply, Route, body};
+use super::{Call, Context, Reply, Route, body};
 use crate::accounts::{Identity, key::redact};
 use crate::error::{Code, Error, Result};
-use crate::idempotency::{Attempt, Turn};
+use crate::idempotency::{Attempt, KeyResult, Phase, Turn};
 use crate::value::id::{self, RequestId};
-
-crate::value::choice! {
-    /// Where a write stands.
-    Phase {
-        /// Its key is not yet claimed.
-        Before = "before",
-        /// Its key is claimed and nothing is committed.
-        InFlight = "in_flight",
-        /// Its answer is ready and not yet sent.
-        AfterCommit = "after_commit",
-    }
-}
 
 /// Routes are tried in the order given.
 pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
@@ -75,12 +63,12 @@ async fn handle(
     let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
     context.metrics.answered(method, template, reply.status, took);
     if route.is_some_and(|route| route.keying.is_some()) {
-        context.metrics.key_result(reply.fate.word());
+        context.metrics.key_result(reply.result.word());
     }
-    let result = match reply.fate {
-        Fate::Fresh if method == "GET" => "read",
-        Fate::Reused | Fate::InFlight => "conflict",
-        fate => fate.word(),
+    let result = match reply.result {
+        KeyResult::Fresh if method == "GET" => "read",
+        KeyResult::Reused | KeyResult::InFlight => "conflict",
+        other => other.word(),
     };
     // An open console asks every second, which would bury what a sandbox's user is watching for.
     let is_console = || request.headers().get("sec-fetch-site").is_some_and(|s| s == "same-origin");
@@ -96,7 +84,7 @@ async fn handle(
         request_id:% = id;
         "request"
     );
-    let mut response = reply.into_response(id);
+    let mut response = reply.with_header("request-id", id).into_response();
     // Busy clients would otherwise keep a draining server busy for ever.
     if context.is_stopping() {
         response.head_mut().set_connection_type(ConnectionType::Close);
@@ -139,7 +127,7 @@ async fn answer(
     match context.hook.clone().filter(|_| call.credential().is_ok()) {
         // actix drops a handler whose client resets. A task of its own lets a request that the
         // hook has parked go on to its commit all the same.
-        Some(hook) => actix_web::rt::spawn(hook.conduct(call))
+        Some(hook) => actix_web::rt::spawn(hook.intercept(call))
             .await
             .map_err(|error| Code::Internal.caused_by(error)),
         None => call.process(async |_| Ok(())).await,

@@ -3,6 +3,7 @@
 use actix_web::HttpResponse;
 use actix_web::body::{BoxBody, MessageBody};
 use actix_web::http::StatusCode;
+use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::web::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,20 +12,9 @@ use utoipa::ToSchema;
 use crate::accounts::key::redact;
 use crate::db::Page;
 use crate::error::{Code, Error, Result};
-use crate::idempotency::{Answer, Dialect, ReplayMark, Stored};
+use crate::idempotency::{Answer, Dialect, KeyResult, ReplayMark, Stored};
 use crate::value::id::RequestId;
-use crate::value::{Object, choice, json};
-
-choice! {
-    /// What became of a request.
-    Fate {
-        Fresh = "fresh",
-        Replay = "replay",
-        Reused = "reused",
-        InFlight = "in_flight",
-        Refused = "refused",
-    }
-}
+use crate::value::{Object, json};
 
 pub enum Body {
     Json(Bytes),
@@ -34,9 +24,9 @@ pub enum Body {
 
 pub struct Reply {
     pub status: u16,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
     pub body: Body,
-    pub fate: Fate,
+    pub result: KeyResult,
     pub error: Option<Code>,
 }
 
@@ -66,8 +56,8 @@ impl<'a> ErrorEnvelope<'a> {
 }
 
 impl Reply {
-    fn new(status: u16, body: Body) -> Self {
-        Self { status, headers: Vec::new(), body, fate: Fate::Fresh, error: None }
+    pub fn new(status: u16, body: Body) -> Self {
+        Self { status, headers: Vec::new(), body, result: KeyResult::Fresh, error: None }
     }
 
     pub fn json(body: &impl Serialize) -> Result<Self> {
@@ -78,9 +68,16 @@ impl Reply {
         Self::new(200, Body::Other(body.boxed())).with_header("content-type", media_type)
     }
 
+    /// Replaces any header of that name, which must be in lower case.
     pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.headers.push((name, value.to_string()));
+        self.headers.retain(|(given, _)| given != name);
+        let value = HeaderValue::try_from(value.to_string()).ok();
+        self.headers.extend(value.map(|value| (HeaderName::from_static(name), value)));
         self
+    }
+
+    pub fn with_headers(self, headers: &[(&'static str, &'static str)]) -> Self {
+        headers.iter().fold(self, |reply, (name, value)| reply.with_header(name, value))
     }
 
     /// Adds a last member to a JSON body.
@@ -94,17 +91,21 @@ impl Reply {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(given, _)| *given == name).map(|(_, value)| value.as_str())
+        self.headers.iter().find(|(given, _)| given == name)?.1.to_str().ok()
     }
 
     pub(super) fn replay(stored: Stored, dialect: &Dialect) -> Self {
         let Stored { request, answer, present, .. } = stored;
-        let mut reply = match dialect.replay_mark {
-            ReplayMark::Member => answer.with_member("idempotent_replay", &json!(true)).into(),
-            ReplayMark::Header => Self::from(answer).with_header("idempotent-replayed", true),
+        let reply = Self::from(answer).marked_as_replay(dialect).with_headers(&present);
+        reply.with_header("original-request", request)
+    }
+
+    pub fn marked_as_replay(self, dialect: &Dialect) -> Self {
+        let reply = match dialect.replay_mark {
+            ReplayMark::Member => self.with_member("idempotent_replay", &json!(true)),
+            ReplayMark::Headers(headers) => self.with_headers(headers),
         };
-        reply.headers.extend(present.into_iter().map(|(name, value)| (name, value.to_owned())));
-        Self { fate: Fate::Replay, ..reply }.with_header("original-request", request)
+        Self { result: KeyResult::Replay, ..reply }
     }
 
     /// Logs the cause of a failure, which the client does not see.
@@ -114,13 +115,9 @@ impl Reply {
         }
         let (code, retryable) = (error.code, error.code.retryable());
         let body = Body::Json(json!(ErrorEnvelope::of(&error, request_id)).to_string().into());
-        let fate = match code {
-            Code::QuattrinoKeyReuse | Code::DelivrKeyReused => Fate::Reused,
-            Code::QuattrinoInFlight | Code::DelivrInFlight => Fate::InFlight,
-            _ => Fate::Refused,
-        };
+        let result = KeyResult::of_error(code);
         // Generated SDKs retry every 409 unless this header tells them not to.
-        let reply = Self { fate, error: Some(code), ..Self::new(code.status(), body) }
+        let reply = Self { result, error: Some(code), ..Self::new(code.status(), body) }
             .with_header("x-should-retry", retryable);
         match code {
             Code::Unauthorized => reply.with_header("www-authenticate", "Bearer"),
@@ -129,12 +126,11 @@ impl Reply {
         }
     }
 
-    pub(super) fn into_response(self, request_id: RequestId) -> HttpResponse {
+    pub fn into_response(self) -> HttpResponse {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = HttpResponse::build(status);
-        response.insert_header(("request-id", request_id.to_string()));
         for header in self.headers {
-            response.insert_header(header);
+            response.append_header(header);
         }
         match self.body {
             Body::Json(bytes) => response.content_type("application/json").body(bytes),
@@ -148,8 +144,8 @@ impl From<Answer> for Reply {
         if let Some((name, secret)) = answer.secret.take() {
             answer = answer.with_member(name, &secret.into());
         }
-        let headers = answer.location.map(|location| ("location", location)).into_iter().collect();
-        Self { headers, ..Self::new(answer.status, Body::Json(answer.body.into())) }
+        let reply = Self::new(answer.status, Body::Json(answer.body.into()));
+        answer.location.into_iter().fold(reply, |reply, path| reply.with_header("location", path))
     }
 }
 

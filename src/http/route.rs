@@ -62,17 +62,6 @@ pub static OPTIONAL_KEY: Keying = Keying {
     present: None,
 };
 
-/// What a route is about, for those who judge a client's retries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    Authorize,
-    Execute,
-    Outcome,
-    Quote,
-    PlaceOrder,
-    Other,
-}
-
 type Handler = Box<dyn for<'a> Fn(&'a Call) -> LocalBoxFuture<'a, Result<Reply>> + Send + Sync>;
 
 pub struct Route {
@@ -84,7 +73,6 @@ pub struct Route {
     /// Empty: no key is needed.
     pub(super) roles: &'static [Role],
     pub keying: Option<&'static Keying>,
-    pub subject: Subject,
     pub(super) handler: Handler,
     pub(super) description: Description,
 }
@@ -106,7 +94,6 @@ impl Route {
             alias: None,
             roles,
             keying: None,
-            subject: Subject::Other,
             handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
             description: Description { operation_id, summary, ..Description::default() },
         }
@@ -134,18 +121,18 @@ impl Route {
         Self { keying: Some(keying), ..self }
     }
 
-    pub fn about(self, subject: Subject) -> Self {
-        Self { subject, ..self }
+    /// Also answers at its path without `prefix`.
+    pub fn also_without(self, prefix: &str) -> Self {
+        Self { alias: self.path.strip_prefix(prefix), ..self }
     }
 
-    /// Also answers without `/api/v1`, as the Quattrino page spells it.
-    pub fn also_unprefixed(self) -> Self {
-        Self { alias: self.path.strip_prefix("/api/v1"), ..self }
+    /// The start of its path that a client may leave out.
+    pub fn optional_prefix(&self) -> &'static str {
+        self.alias.and_then(|alias| self.path.strip_suffix(alias)).unwrap_or_default()
     }
 
-    /// A path of this route without `/api/v1`, if it answers there too.
-    pub fn other_spelling<'a>(&self, path: &'a str) -> Option<&'a str> {
-        self.alias.and(path.strip_prefix("/api/v1"))
+    pub fn operation_id(&self) -> &'static str {
+        self.description.operation_id
     }
 
     pub fn tagged(mut self, tag: &'static str) -> Self {

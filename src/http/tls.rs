@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
 
 #[expect(
     deprecated,
@@ -10,4 +11,13 @@ use rustls::crypto::CryptoProvider;
 )]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Mozilla's, which are compiled in, and the system's or those that `SSL_CERT_FILE` names.
+pub fn trusted_roots() -> Vec<CertificateDer<'static>> {
+    let system = rustls_native_certs::load_native_certs();
+    for error in &system.errors {
+        log::warn!("cannot read the certificates to trust: {error}");
+    }
+    webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned().chain(system.certs).collect()
 }

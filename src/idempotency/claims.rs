@@ -18,27 +18,28 @@ type Slot = (OrganizationId, u64, &'static str, Arc<str>);
 #[derive(Default)]
 pub struct Claims(Mutex<HashMap<Slot, Fingerprint>>);
 
-pub(super) struct Held {
+/// Frees its key when it is dropped.
+pub(super) struct Guard {
     claims: Arc<Claims>,
     slot: Slot,
 }
 
 impl Claims {
     /// Claims the attempt's key, or gives the fingerprint of the request that has it.
-    pub(super) fn take(self: &Arc<Self>, attempt: &Attempt) -> Result<Held, Fingerprint> {
+    pub(super) fn take(self: &Arc<Self>, attempt: &Attempt) -> Result<Guard, Fingerprint> {
         let slot =
             (attempt.organization, attempt.epoch, attempt.dialect.tag, attempt.key.text.clone());
         match self.0.lock().entry(slot.clone()) {
             Entry::Occupied(running) => Err(*running.get()),
             Entry::Vacant(free) => {
                 free.insert(attempt.fingerprint);
-                Ok(Held { claims: self.clone(), slot })
+                Ok(Guard { claims: self.clone(), slot })
             }
         }
     }
 }
 
-impl Drop for Held {
+impl Drop for Guard {
     fn drop(&mut self) {
         self.claims.0.lock().remove(&self.slot);
     }

@@ -1,4 +1,4 @@
-//! The idempotency engine: one mechanism, spoken in two dialects.
+//! The idempotency engine: one mechanism, spoken in several dialects.
 //!
 //! A keyed request calls [`Attempt::begin`], which replays it, refuses it, or hands it a [`Claim`].
 //! The claim travels into the write, where [`Claim::run`] stores the answer in the same
@@ -8,14 +8,18 @@ mod answer;
 mod claims;
 mod dialect;
 mod fingerprint;
+mod key;
+mod progress;
 pub mod store;
 
 use std::sync::Arc;
 
 pub use answer::Answer;
 pub use claims::Claims;
-pub use dialect::{DELIVR, Dialect, Key, QUATTRINO, ReplayMark};
+pub use dialect::{DELIVR, Dialect, FOR_UPSTREAMS, QUATTRINO, ReplayMark};
 pub use fingerprint::Fingerprint;
+pub use key::Key;
+pub use progress::{KeyResult, Phase};
 pub use store::Stored;
 
 use crate::accounts::Scope;
@@ -50,7 +54,7 @@ impl Attempt {
             return Ok(Turn::Replay(stored));
         }
         let running = match claims.take(&self) {
-            Ok(held) => return Ok(Turn::First(Claim { attempt: self, _held: held })),
+            Ok(guard) => return Ok(Turn::First(Claim { attempt: self, _guard: guard })),
             Err(running) => running,
         };
         // The holder may itself be a retry that just missed the first request's commit.
@@ -77,7 +81,7 @@ impl Attempt {
 /// The right to run a key's request. Dropping it frees the key.
 pub struct Claim {
     attempt: Attempt,
-    _held: claims::Held,
+    _guard: claims::Guard,
 }
 
 impl Claim {

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
-use super::Lab;
+use super::State;
 use super::faults::{Fault, NewFault};
 use super::holds::{Hold, Release, Then};
-use super::journal::Listing;
-use super::lab::Bench;
+use super::journal::shown::{self, Listing};
+use super::state::OrganizationState;
 use super::verdict::{self, Verdict};
 use crate::accounts::Role::Owner;
 use crate::db::Page;
@@ -30,7 +30,7 @@ struct HowToRelease {
 pub fn routes() -> [Route; 7] {
     [
         Route::new("POST /_sandbox/faults", "arm_fault", "Arm a fault", &[Owner], arm)
-            .explained("Only this organization's agent and merchant requests meet it.")
+            .explained("Only this organization's agent, merchant and upstream requests meet it.")
             .takes::<NewFault>(
                 r#"{"when": "after_commit", "do": "close", "path": "/api/v1/authorize"}"#,
             )
@@ -67,38 +67,42 @@ pub fn routes() -> [Route; 7] {
         .answers::<Listing>(200)
         .may_list_names("ignored_parameters"),
         Route::new("GET /_sandbox/verdict", "get_verdict", "Get the verdict", &[Owner], judge)
-            .explained("Judges the journal against the retry rules of both pages.")
+            .explained("Judges the journal against the retry rules.")
             .answers::<Verdict>(200),
     ]
 }
 
-fn bench<T>(call: &Call, visit: impl FnOnce(&mut Bench) -> T) -> Result<T> {
-    Ok(call.shared::<Arc<Lab>>()?.with(call.credential()?.organization.id, visit))
+/// Visits the caller's organization.
+pub(super) fn organization<T>(
+    call: &Call,
+    visit: impl FnOnce(&mut OrganizationState) -> T,
+) -> Result<T> {
+    Ok(call.shared::<Arc<State>>()?.with(call.credential()?.organization.id, visit))
 }
 
-fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<Reply> {
+pub(super) fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<Reply> {
     Page::of(oldest_first.into_iter().rev(), usize::MAX).map(Reply::from)
 }
 
 async fn arm(call: &Call) -> Result<Reply> {
     let new = call.body()?;
-    Ok(Answer::created(&bench(call, |bench| bench.faults.arm(new))??)?.into())
+    Ok(Answer::created(&organization(call, |state| state.faults.arm(new))??)?.into())
 }
 
 async fn faults(call: &Call) -> Result<Reply> {
-    newest_first(bench(call, |bench| bench.faults.0.clone())?)
+    newest_first(organization(call, |state| state.faults.0.clone())?)
 }
 
 async fn clear(call: &Call) -> Result<Reply> {
     call.bodiless()?;
-    newest_first(bench(call, |bench| std::mem::take(&mut bench.faults.0))?)
+    newest_first(organization(call, |state| std::mem::take(&mut state.faults.0))?)
 }
 
 async fn holds(call: &Call) -> Result<Reply> {
-    let look = || bench(call, |bench| bench.holds.list());
+    let look = || organization(call, |state| state.holds.list());
     if let Some(Wait(seconds @ 1..)) = call.query("wait")? {
-        let (_seat, lab) = (call.context.seat_waiter()?, call.shared::<Arc<Lab>>()?);
-        let mut parked = lab.parked.subscribe();
+        let _seat = call.context.seat_waiter()?;
+        let mut parked = call.shared::<Arc<State>>()?.parked.subscribe();
         let first = async {
             while look().is_ok_and(|holds| holds.is_empty()) && parked.changed().await.is_ok() {}
         };
@@ -112,27 +116,31 @@ async fn holds(call: &Call) -> Result<Reply> {
 }
 
 async fn release(call: &Call) -> Result<Reply> {
-    let (HowToRelease { then }, id) = (call.body()?, call.path_id()?);
+    let HowToRelease { then } = call.body()?;
+    let id = call.path_id()?;
     let (settled, has_settled) = oneshot::channel();
     let release = Release { then: then.unwrap_or(Then::Continue), settled };
-    let hold = bench(call, |bench| bench.holds.release(id, release))??;
+    let hold = organization(call, |state| state.holds.release(id, release))??;
     // Nothing is ever sent: the request drops its end.
     let _ = has_settled.await;
     Reply::json(&hold)
 }
 
 async fn requests(call: &Call) -> Result<Reply> {
-    let (key, window) = (call.query::<Name>("key")?, call.window()?);
-    let journal = bench(call, |bench| bench.journal.snapshot())?;
-    let dropped = journal.dropped;
-    let page = call.scan(move |_| journal.list(key.as_deref(), window)).await?;
+    let key = call.query::<Name>("key")?;
+    let window = call.window()?;
+    let history = organization(call, |state| state.journal.history())?;
+    let dropped = history.dropped;
+    let page = call.scan(move |_| shown::list(&history, key.as_deref(), window)).await?;
     Ok(Reply::from(page).with_member("dropped", &dropped.into()))
 }
 
 async fn judge(call: &Call) -> Result<Reply> {
-    let (journal, unfired) = bench(call, |bench| {
-        let unfired = bench.faults.0.iter().filter(|fault| fault.fired == 0);
-        (bench.journal.snapshot(), Vec::from_iter(unfired.map(|fault| fault.fault_id)))
+    let (history, unfired, has_upstreams) = organization(call, |state| {
+        let unfired = state.faults.0.iter().filter(|fault| fault.fired == 0);
+        let unfired = Vec::from_iter(unfired.map(|fault| fault.fault_id));
+        (state.journal.history(), unfired, !state.proxies.is_empty())
     })?;
-    Reply::json(&call.scan(move |scope| verdict::reach(scope, &journal, &unfired)).await?)
+    let verdict = call.scan(move |scope| verdict::reach(scope, &history, &unfired, has_upstreams));
+    Reply::json(&verdict.await?)
 }

@@ -3,29 +3,14 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::journal::Request;
 use crate::error::{Code, Error, Result};
-use crate::http::{Phase, Route};
+use crate::history::{Action, Purpose, Request};
+use crate::idempotency::Phase;
 use crate::value::id::{self, FaultId};
 use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, choice, whole_number};
+use crate::value::{Name, whole_number};
 
 const MAX_FAULTS: usize = 1000;
-
-choice! {
-    /// What a fault does.
-    Deed {
-        Error = "error",
-        /// No byte is sent.
-        Close = "close",
-        /// A TCP reset.
-        Reset = "reset",
-        /// The headers and half the body.
-        Cut = "cut",
-        Delay = "delay",
-        Hold = "hold",
-    }
-}
 
 whole_number!(Skip, 0, MAX_INTEGER);
 whole_number!(Times, 1, MAX_INTEGER);
@@ -38,7 +23,7 @@ whole_number!(DelayMs, 0, 60_000);
 pub struct NewFault {
     when: Phase,
     #[serde(rename = "do")]
-    pub deed: Deed,
+    pub action: Action,
     /// Every method but GET, by default.
     method: Option<Name>,
     /// `*` stands for one segment.
@@ -59,21 +44,21 @@ pub struct NewFault {
 impl NewFault {
     /// A member that could have no effect is refused: a typo must not disarm a test.
     fn check(&self) -> Result<()> {
-        for (member, is_given, deed) in [
-            ("status", self.status.is_some(), Deed::Error),
-            ("retry_after_seconds", self.retry_after_seconds.is_some(), Deed::Error),
-            ("delay_ms", self.delay_ms.is_some(), Deed::Delay),
+        for (member, is_given, action) in [
+            ("status", self.status.is_some(), Action::Error),
+            ("retry_after_seconds", self.retry_after_seconds.is_some(), Action::Error),
+            ("delay_ms", self.delay_ms.is_some(), Action::Delay),
         ] {
-            if is_given && self.deed != deed {
-                return Err(Error::invalid(member, format_args!("goes with `{deed}` only")));
+            if is_given && self.action != action {
+                return Err(Error::invalid(member, format_args!("goes with `{action}` only")));
             }
         }
         let is_known = |method: &str| {
             ["GET", "POST", "PUT", "PATCH", "DELETE"].iter().any(|m| m.eq_ignore_ascii_case(method))
         };
-        if self.deed == Deed::Delay && self.delay_ms.is_none() {
+        if self.action == Action::Delay && self.delay_ms.is_none() {
             Err(Error::invalid("delay_ms", "is required with `delay`"))
-        } else if self.deed == Deed::Cut && self.when != Phase::AfterCommit {
+        } else if self.action == Action::Cut && self.when != Phase::AfterCommit {
             Err(Error::invalid("do", "can be `cut` only when `after_commit`"))
         } else if self.code().is_none() {
             Err(Error::invalid("status", "must be 429, 500, 502, 503 or 504"))
@@ -104,31 +89,17 @@ impl NewFault {
         let code = self.code().unwrap_or(Code::Unavailable);
         match self.retry_after_seconds {
             Some(RetryAfter(seconds)) => Error::from(code).retry_after(seconds),
-            None if code == Code::RateLimited => Error::from(code).retry_after(1),
             None => code.into(),
         }
     }
 
     fn matches(&self, phase: Phase, request: &Request) -> bool {
-        let route = &request.route;
+        let is_write = request.purpose != Purpose::Read;
         self.when == phase
-            && self
-                .method
-                .as_ref()
-                .map_or(route.is_write(), |m| m.eq_ignore_ascii_case(route.method))
-            && self.path.as_ref().is_none_or(|pattern| fits(pattern, &request.path, route))
+            && self.method.as_ref().map_or(is_write, |m| m.eq_ignore_ascii_case(&request.method))
+            && self.path.as_ref().is_none_or(|pattern| request.fits(pattern))
             && self.key.as_ref().is_none_or(|key| request.has_key(key))
     }
-}
-
-/// Either spelling of a path fits, whichever the client used.
-fn fits(pattern: &str, path: &str, route: &Route) -> bool {
-    let fits = |path: &str| {
-        let (wanted, given) = (pattern.split('/'), path.split('/'));
-        wanted.clone().count() == given.clone().count()
-            && wanted.zip(given).all(|(wanted, given)| wanted == "*" || wanted == given)
-    };
-    fits(path) || route.other_spelling(path).is_some_and(fits)
 }
 
 #[derive(Clone, Serialize, ToSchema)]

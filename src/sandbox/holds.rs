@@ -4,9 +4,9 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
-use super::journal::Request;
 use crate::error::{Error, Result};
-use crate::http::Phase;
+use crate::history::Request;
+use crate::idempotency::Phase;
 use crate::value::choice;
 use crate::value::id::{self, HoldId, RequestId};
 
@@ -23,7 +23,7 @@ choice! {
 pub struct Hold {
     pub hold_id: HoldId,
     request_id: RequestId,
-    method: &'static str,
+    method: String,
     path: String,
     key: Option<String>,
     when: Phase,
@@ -44,9 +44,9 @@ impl Holds {
         let hold = Hold {
             hold_id: HoldId(id::next()),
             request_id: request.id,
-            method: request.route.method,
-            path: request.shown_path(),
-            key: request.shown_key(),
+            method: request.method.clone(),
+            path: request.path.clone(),
+            key: request.key_text().map(str::to_owned),
             when,
         };
         let (release, released) = oneshot::channel();

@@ -1,27 +1,31 @@
-//! What only the test double has: movable clocks, faults, holds, the journal and its verdict.
+//! What only the test double has: movable clocks, faults, holds, upstreams, the journal and its
+//! verdict.
 //!
-//! All of it reaches a request through the one [`Hook`](crate::http::Hook) that [`Lab`] is, so the
-//! products do not know that faults exist.
+//! A request to semel's own APIs gets here through the one [`Hook`](crate::http::Hook), and a
+//! request for an upstream through its proxy's port. Both then take the same way, an
+//! [`Interception`], so neither the products nor the proxy know that faults exist.
 
 mod api;
 mod clock;
-mod conductor;
+mod connection;
 mod faults;
 mod holds;
-pub mod journal;
-mod lab;
-mod line;
+mod interception;
+mod journal;
+pub mod own_apis;
 mod reset;
-pub mod verdict;
+mod state;
+mod upstreams;
+mod verdict;
 
-pub use conductor::{Mishap, Script, Stage};
-pub use faults::Deed;
-pub use lab::Lab;
-pub use line::Line;
+pub use connection::Connection;
+pub use interception::{Disruption, Injector, Interception};
+pub use state::State;
+pub use upstreams::{MAX_PROXIES, MAX_UPSTREAMS, start_proxy};
 
 use crate::http::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
-    let routes = clock::routes().into_iter().chain(api::routes()).chain(reset::routes());
-    routes.map(|route| route.tagged("Sandbox"))
+    let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::api::routes());
+    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox"))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Lab;
+use super::State;
+use super::state::OrganizationState;
 use crate::accounts::Role::Owner;
 use crate::accounts::Scope;
 use crate::error::Result;
@@ -51,7 +52,9 @@ pub fn routes() -> [Route; 2] {
             &[Owner],
             reset,
         )
-        .explained("Keeps the clock, credentials, agents, policies, services and webhooks.")
+        .explained(
+            "Keeps the clock, credentials, agents, policies, services, webhooks and upstreams.",
+        )
         .answers::<Forgotten>(200),
         Route::new(
             "DELETE /_sandbox/organization",
@@ -65,7 +68,10 @@ pub fn routes() -> [Route; 2] {
 }
 
 async fn reset(call: &Call) -> Result<Reply> {
-    forget(call, |scope| {
+    let state = call.shared::<Arc<State>>()?.clone();
+    forget(call, move |scope| {
+        let id = scope.org;
+        scope.on_commit(move || drop(state.with(id, OrganizationState::reset)));
         let sql = "UPDATE webhooks SET cursor = ? WHERE organization_id = ?";
         scope.run(sql, (log::latest(scope)?, scope.org)).map(drop)
     })
@@ -74,7 +80,13 @@ async fn reset(call: &Call) -> Result<Reply> {
 
 async fn remove(call: &Call) -> Result<Reply> {
     let directory = call.context.directory.clone();
-    forget(call, move |scope| directory.remove(scope, || empty(scope, &SET_UP))).await
+    let state = call.shared::<Arc<State>>()?.clone();
+    forget(call, move |scope| {
+        let id = scope.org;
+        scope.on_commit(move || state.remove(id));
+        directory.remove(scope, || empty(scope, &SET_UP))
+    })
+    .await
 }
 
 async fn forget(
@@ -82,7 +94,6 @@ async fn forget(
     then: impl FnOnce(&Scope) -> Result<()> + Send + 'static,
 ) -> Result<Reply> {
     call.bodiless()?;
-    let lab = call.shared::<Arc<Lab>>()?.clone();
     call.write(move |scope| {
         empty(scope, &ACTIVITY)?;
         log::forget(scope)?;
@@ -91,7 +102,6 @@ async fn forget(
         scope.organization.begin_epoch();
         let organization = scope.organization.clone();
         scope.on_commit(move || {
-            lab.clear(organization.id);
             organization.news.send_replace(());
         });
         Answer::ok(&Forgotten { organization_id: scope.org })

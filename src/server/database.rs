@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::events::log;
 use crate::http::{Context, Hook};
 use crate::metrics::Metrics;
-use crate::sandbox::Lab;
+use crate::sandbox;
 
 /// Each worker reads on its own thread, and hands scans to this many more.
 pub(super) const SCANS_PER_WORKER: usize = 2;
@@ -45,7 +45,7 @@ pub fn write_offline<T: Send + 'static>(
 pub(super) fn open(
     path: &Path,
     config: &Config,
-    lab: Option<Arc<Lab>>,
+    sandbox: Option<Arc<sandbox::State>>,
 ) -> Result<(Arc<Context>, Option<Founded>), StartError> {
     let in_file = |error: FileError| StartError::File(path.to_owned(), error);
     let (is_sandbox, durable) = (config.purpose == Purpose::Sandbox, config.db.is_some());
@@ -63,7 +63,7 @@ pub(super) fn open(
         Ok((directory, first))
     });
     let (directory, first) = loaded.wait().map_err(|error| in_file(error.into()))?;
-    let hook = lab.map(|lab| lab as Arc<dyn Hook>);
+    let hook = sandbox.map(|sandbox| sandbox as Arc<dyn Hook>);
     Ok((Arc::new(Context::new(db, directory, metrics, hook)), first))
 }
 

@@ -18,7 +18,7 @@ use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
 use crate::admin::ApiDocument;
 use crate::http::{self, Context};
-use crate::sandbox::{Lab, Line};
+use crate::sandbox::{self, Connection};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const BACKLOG: i32 = 4096;
@@ -71,16 +71,16 @@ impl Socket {
         self,
         config: &Config,
         context: &Arc<Context>,
-        lab: Option<Arc<Lab>>,
+        sandbox: Option<Arc<sandbox::State>>,
         started: impl FnOnce(),
     ) -> io::Result<()> {
-        let (routes, is_sandbox) = (routes(config.purpose), lab.is_some());
+        let (routes, is_sandbox) = (routes(config.purpose), sandbox.is_some());
         let (document, shared) = (ApiDocument::of(routes.clone()), Data::from(context.clone()));
         let (origins, reach) = (config.cors_origins.clone(), config.webhook_reach);
         let app = move || {
             let app =
                 App::new().app_data(shared.clone()).app_data(document.clone()).app_data(reach);
-            (lab.iter().fold(app, |app, lab| app.app_data(lab.clone())))
+            (sandbox.iter().fold(app, |app, sandbox| app.app_data(sandbox.clone())))
                 .wrap(Condition::new(!origins.is_empty(), cors(&origins)))
                 .configure(|app| http::mount(app, &routes))
         };
@@ -100,7 +100,7 @@ impl Socket {
                 .on_connect(move |connection, data| {
                     data.insert(tracked.token());
                     if is_sandbox {
-                        Line::tap(connection, data);
+                        Connection::tap(connection, data);
                     }
                 });
             let server = match self.tls {

@@ -19,7 +19,6 @@ use crate::admin::organizations::Founded;
 use crate::db::{FileError, MAX_BATCH};
 use crate::events::webhooks::Reach;
 use crate::http::{Context, Route};
-use crate::sandbox::Lab;
 use crate::{admin, console, delivery, events, sandbox, spend};
 
 pub struct Config {
@@ -32,6 +31,8 @@ pub struct Config {
     pub tls: Option<Arc<Certificate>>,
     pub cors_origins: Vec<String>,
     pub webhook_reach: Reach,
+    /// Whether a sandbox takes upstreams that are not on loopback.
+    pub allow_remote: bool,
 }
 
 impl Config {
@@ -46,6 +47,7 @@ impl Config {
             tls: None,
             cors_origins: Vec::new(),
             webhook_reach: Reach::Anywhere,
+            allow_remote: false,
         }
     }
 }
@@ -84,7 +86,7 @@ pub struct Parts {
     pub url: String,
     pub context: Arc<Context>,
     /// Only a sandbox has these two.
-    pub lab: Option<Arc<Lab>>,
+    pub sandbox: Option<Arc<sandbox::State>>,
     pub first: Option<Founded>,
 }
 
@@ -137,13 +139,16 @@ fn run(config: &Config, started: impl FnOnce(Parts)) -> Result<(), StartError> {
     let folder = config.db.is_none().then(tempfile::tempdir).transpose()?;
     let temporary = folder.as_ref().map(|folder| folder.path().join("semel.db"));
     let path = config.db.clone().or(temporary).unwrap_or_default();
-    let lab = (config.purpose == Purpose::Sandbox).then(Arc::<Lab>::default);
-    let (context, first) = database::open(&path, config, lab.clone())?;
+    let is_sandbox = config.purpose == Purpose::Sandbox;
+    let sandbox = is_sandbox.then(|| Arc::new(sandbox::State::new(config.allow_remote)));
+    let (context, first) = database::open(&path, config, sandbox.clone())?;
     let housekeeper = Joined(Some(housekeeping::start(context.clone(), config.webhook_reach)?));
 
-    let parts = Parts { url: socket.url()?, context: context.clone(), lab: lab.clone(), first };
-    let served = socket.serve(config, &context, lab, || started(parts));
+    let parts =
+        Parts { url: socket.url()?, context: context.clone(), sandbox: sandbox.clone(), first };
+    let served = socket.serve(config, &context, sandbox.clone(), || started(parts));
     context.stop();
+    sandbox.inspect(|sandbox| sandbox.close());
     drop(housekeeper);
     database::close(context);
     Ok(served?)

@@ -118,5 +118,6 @@ ids! {
     RequestId "req" "request",
     SignalId "sig" "signal",
     TransactionId "txn" "transaction",
+    UpstreamId "ups" "upstream",
     WebhookId "wh" "webhook",
 }

@@ -16,7 +16,7 @@ pub fn read<'de, D: Deserializer<'de>, T>(
 
 /// Gives a type its schema: a JSON type, then calls to utoipa's `ObjectBuilder`.
 macro_rules! schema {
-    ($name:ty, $json_type:ident $(, $method:ident($argument:expr))*) => {
+    ($name:ty $(as $released:literal)?, $json_type:ident $(, $method:ident($argument:expr))*) => {
         impl utoipa::PartialSchema for $name {
             fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
                 utoipa::openapi::ObjectBuilder::new()
@@ -26,13 +26,22 @@ macro_rules! schema {
             }
         }
 
-        impl utoipa::ToSchema for $name {}
+        impl utoipa::ToSchema for $name {
+            $(fn name() -> std::borrow::Cow<'static, str> {
+                $released.into()
+            })?
+        }
     };
 }
 
-/// An enum that is one of a few fixed words.
+/// An enum that is one of a few fixed words. `as "Name"` keeps the name under which its schema was
+/// released, since generated clients name a type after it.
 macro_rules! choice {
-    ($(#[$meta:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
+    (
+        $(#[$meta:meta])* $name:ident $(as $released:literal)? {
+            $($(#[$about:meta])* $variant:ident = $word:literal,)+
+        }
+    ) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum $name { $($(#[$about])* $variant),+ }
@@ -82,7 +91,7 @@ macro_rules! choice {
             }
         }
 
-        $crate::value::schema!($name, String, enum_values(Some([$($word),+])));
+        $crate::value::schema!($name $(as $released)?, String, enum_values(Some([$($word),+])));
     };
 }
 

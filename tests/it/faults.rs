@@ -152,7 +152,7 @@ fn the_journal_tells_what_became_of_each_request() {
 #[test]
 fn a_full_journal_says_so_and_its_verdict_is_inconclusive() {
     let org = sandbox();
-    let padded = " ".repeat(250_000) + r#"{"mode": "dry_run"}"#;
+    let padded = json!({"mode": "dry_run", "padding": "x".repeat(250_000)}).to_string();
     (0..70).for_each(|_| drop(org.agent.send("POST", AUTHORIZE, padded.clone()).is(200)));
     assert!(org.owner.get("/_sandbox/requests?limit=1")["dropped"].as_u64() > Some(0));
     let verdict = org.owner.get("/_sandbox/verdict");

@@ -24,7 +24,19 @@ export interface Fault {
   delay_ms?: number;
 }
 
+export interface UpstreamSettings {
+  dialect?: "ietf" | "stripe" | "none";
+  key_header?: string;
+  key_member?: string;
+  compare?: string[];
+  ignore?: string[];
+  repeatable?: string[];
+  timeout_seconds?: number;
+}
+
 export interface JournalEntry {
+  /** Absent for semel's own APIs. */
+  upstream?: string;
   method: string;
   path: string;
   key: string | null;
@@ -37,7 +49,10 @@ export interface JournalEntry {
 export interface Verdict {
   verdict: "pass" | "fail" | "inconclusive";
   findings: { code: string; severity: string; message: string; fix: string }[];
-  effects: Record<"authorizations" | "outcomes" | "transactions" | "orders", number>;
+  effects: Record<"authorizations" | "outcomes" | "transactions" | "orders", number> & {
+    /** Absent if the organization has no upstream. */
+    upstream_writes?: number;
+  };
 }
 
 export function operator(baseUrl: string, apiKey: string): Transport {
@@ -95,6 +110,12 @@ export class Organization {
 
   freezeClock(frozen = true): Promise<Date> {
     return this.#clock({ frozen });
+  }
+
+  /** Puts a proxy in front of the API at `url`, and gives the URL to use in its place. */
+  async addUpstream(url: string, settings: UpstreamSettings = {}): Promise<string> {
+    const body = { url, ...settings };
+    return (await this.owner<{ proxy_url: string }>("POST", "/_sandbox/upstreams", body)).proxy_url;
   }
 
   async arm(fault: Fault): Promise<void> {

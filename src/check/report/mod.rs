@@ -1,4 +1,4 @@
-//! Judges each run, and gives the whole as text, JSON or JUnit.
+//! The check's findings, as text, JSON or JUnit. Nothing in a report holds a secret.
 
 mod junit;
 mod text;
@@ -9,85 +9,69 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Options;
-use super::compare::EndState;
-use super::scenario::{Scenario, Write};
-use super::trial::Trial;
-use crate::sandbox::verdict::{self, Finding, FindingCode, Grade, Severity};
+use super::run::{Case, Run};
+use super::scenario::Scenario;
+use super::writes::Write;
+use crate::checkers::{Finding, FindingCode, Grade};
 
-pub struct Run {
+/// How many lines of the end of a command's output are shown.
+const OUTPUT_LINES: usize = 6;
+
+/// What is kept of a run once it is judged.
+pub struct RunReport {
     /// `None` for the clean run.
     case: Option<(Write, Scenario)>,
     /// The gravest first.
     findings: Vec<Finding>,
     timeline: Vec<String>,
-    /// Kept only if the program failed.
-    output: String,
-    state: EndState,
+    /// The last lines of each command that failed.
+    output: Vec<String>,
+    /// The command that makes this run again.
+    again: Option<String>,
     took: Duration,
 }
 
-impl Run {
-    pub fn clean(trial: Trial, writes: &[Write]) -> Self {
-        let mut findings = verdict::findings(&trial.journal);
-        if !trial.ending.is_success() {
-            findings.retain(|finding| finding.code != FindingCode::NoTraffic);
-            let message = format!("With no fault at all, the program {}.", trial.ending);
-            findings.push(FindingCode::CleanRunFailed.because(message));
-        } else if writes.is_empty() && Grade::of(&findings) == Grade::Pass {
-            findings.push(FindingCode::NoTraffic.because("The program changed nothing."));
-        }
-        Self::new(None, findings, trial)
-    }
-
-    pub fn faulted(
-        trial: Trial,
-        write: &Write,
-        scenario: Scenario,
-        clean: &Self,
+impl RunReport {
+    pub fn new(
+        run: &Run,
+        mut findings: Vec<Finding>,
+        case: Option<Case>,
         options: &Options,
     ) -> Self {
-        let mut findings = verdict::findings(&trial.journal);
-        // The end state alone decides this one: the journal cannot tell what was meant.
-        findings.retain(|finding| finding.code != FindingCode::DuplicateEffect);
-        findings.extend(trial.state.duplicates(&clean.state, &trial.journal));
-        if trial.ending.is_success() {
-            findings.extend(trial.state.shortfall(&clean.state));
-        } else {
-            findings.push(FindingCode::GaveUp.because(format!("The program {}.", trial.ending)));
-        }
-        if !trial.has_fired {
-            let message = format!("This time the program did not send {write}.");
-            findings.push(FindingCode::FaultNeverFired.because(message));
-        }
-        for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
-            let is_excused = match finding.code {
-                FindingCode::DuplicateEffect => false,
-                FindingCode::GaveUp if options.allow_give_up => true,
-                _ => scenario == Scenario::LostAlways,
-            };
-            if is_excused {
-                finding.severity = Severity::Warning;
-            }
-        }
-        // Where no answer can come, giving up is the right thing to do.
-        findings.retain(|f| !(f.code == FindingCode::GaveUp && scenario == Scenario::LostAlways));
-        Self::new(Some((write.clone(), scenario)), findings, trial)
-    }
-
-    fn new(case: Option<(Write, Scenario)>, mut findings: Vec<Finding>, trial: Trial) -> Self {
         findings.sort_by_key(|finding| (finding.severity, finding.code));
-        let Trial { ending, output, journal, state, took, .. } = trial;
-        let timeline = timeline::of(&journal, &findings);
-        let output = if ending.is_success() { String::new() } else { output };
-        Self { case, findings, timeline, output, state, took }
+        let failed = run.program.iter().chain(&run.failed_hook).filter(|ran| !ran.is_success());
+        let output = failed.flat_map(|ran| {
+            let output = run.secrets.redact_prose(&console::strip_ansi_codes(&ran.output));
+            let lines = output.lines().filter(|line| !line.trim().is_empty());
+            let mut lines = Vec::from_iter(lines.map(str::to_owned));
+            lines.split_off(lines.len().saturating_sub(OUTPUT_LINES))
+        });
+        let again = case.map(|(write, scenario)| {
+            let words =
+                options.arguments.iter().map(|word| quoted(&run.secrets.redact_prose(word)));
+            let rest = Vec::from_iter(words).join(" ");
+            format!("semel check --only {scenario} --write {} {rest}", write.number)
+        });
+        Self {
+            case: case.map(|(write, scenario)| (write.clone(), scenario)),
+            timeline: timeline::of(&run.history, &findings, &run.secrets),
+            findings,
+            output: output.collect(),
+            again,
+            took: run.took,
+        }
     }
 
     pub fn grade(&self) -> Grade {
         Grade::of(&self.findings)
     }
 
-    fn write_name(&self) -> Option<String> {
-        self.case.as_ref().map(|(write, _)| write.to_string())
+    pub fn has(&self, code: FindingCode) -> bool {
+        self.findings.iter().any(|finding| finding.code == code)
+    }
+
+    fn write(&self) -> Option<&Write> {
+        self.case.as_ref().map(|(write, _)| write)
     }
 
     fn scenario_name(&self) -> &'static str {
@@ -95,33 +79,50 @@ impl Run {
     }
 }
 
+/// As a POSIX shell would need it. Only a NUL cannot be quoted, and no command can hold one.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
 pub struct Report<'a> {
     pub(super) options: &'a Options,
     pub(super) writes: Vec<Write>,
-    pub(super) clean: Run,
-    pub(super) runs: Vec<Run>,
+    pub(super) clean: RunReport,
+    pub(super) runs: Vec<RunReport>,
 }
 
 impl Report<'_> {
     /// A check in which no scenario applied has shown nothing.
     pub fn grade(&self) -> Grade {
-        self.listed().map(Run::grade).max().unwrap_or(Grade::Inconclusive)
+        self.listed().map(RunReport::grade).max().unwrap_or(Grade::Inconclusive)
     }
 
     /// The clean run is listed only where it stopped the check.
-    fn listed(&self) -> impl Iterator<Item = &Run> + Clone {
+    fn listed(&self) -> impl Iterator<Item = &RunReport> + Clone {
         Some(&self.clean).filter(|clean| clean.grade() != Grade::Pass).into_iter().chain(&self.runs)
     }
 
     pub fn json(&self) -> Value {
         let runs = self.listed().map(|run| {
-            json!({
-                "write": run.write_name(),
+            let mut shown = json!({
+                "write": run.write().map(Write::name),
                 "scenario": run.scenario_name(),
                 "verdict": run.grade(),
                 "findings": run.findings,
-            })
+            });
+            if let Some(upstream) = run.write().and_then(|write| write.request.upstream.as_deref())
+            {
+                shown["upstream"] = upstream.into();
+            }
+            if !run.output.is_empty() {
+                shown["output"] = run.output.join("\n").into();
+            }
+            shown
         });
-        json!({"verdict": self.grade(), "runs": Vec::from_iter(runs)})
+        let mut report = json!({"verdict": self.grade(), "runs": Vec::from_iter(runs)});
+        if self.clean.grade() == Grade::Pass && !self.clean.findings.is_empty() {
+            report["clean_run_warnings"] = json!(self.clean.findings);
+        }
+        report
     }
 }

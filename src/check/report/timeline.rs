@@ -1,57 +1,58 @@
-//! A run's requests, one to a line, as far as they bear on its findings.
+//! A run's requests to all of its targets, in one list, as far as they bear on its findings.
 
 use std::collections::HashSet;
 
-use crate::http::{Fate, Wrote};
-use crate::sandbox::Deed;
-use crate::sandbox::journal::{Delivery, Entry, Journal};
-use crate::sandbox::verdict::Finding;
+use crate::checkers::Finding;
+use crate::history::{Action, Delivery, Exchange, History, Refusal};
+use crate::idempotency::KeyResult;
+use crate::secrets::Secrets;
 
-const MAX_LINES: usize = 12;
+const MAX_REQUESTS: usize = 12;
 
-pub fn of(journal: &Journal, findings: &[Finding]) -> Vec<String> {
+/// Two lines for each request. A secret may have become known only after a request was recorded.
+pub fn of(history: &History, findings: &[Finding], secrets: &Secrets) -> Vec<String> {
     let named: HashSet<_> = findings.iter().flat_map(|finding| &finding.request_ids).collect();
-    let entries = Vec::from_iter(journal.entries());
-    let struck_at = entries.iter().position(|entry| entry.firing.is_some()).unwrap_or(0);
+    let exchanges = &history.exchanges;
+    let fault_at = exchanges.iter().position(|exchange| exchange.fault.is_some()).unwrap_or(0);
     // What a finding names comes first, then what followed the fault, then what led up to it.
-    let mut shown = Vec::from_iter(0..entries.len());
+    let mut shown = Vec::from_iter(0..exchanges.len());
     shown.sort_by_key(|&at| {
-        (!named.contains(&entries[at].request.id), at < struck_at, at.abs_diff(struck_at))
+        (!named.contains(&exchanges[at].request.id), at < fault_at, at.abs_diff(fault_at))
     });
-    shown.truncate(MAX_LINES);
+    shown.truncate(MAX_REQUESTS);
     shown.sort_unstable();
 
-    let mut lines = Vec::from_iter(shown.iter().map(|&at| {
-        let (request, began) = (&entries[at].request, entries[0].request.arrived.wall);
-        let (seconds, method) =
-            ((request.arrived.wall - began).as_secs_f64(), request.route.method);
-        let key = request.shown_key().map(|key| format!("  key {key}")).unwrap_or_default();
-        format!(
-            "{seconds:5.2}s  {method} {}{key}\n        {}",
-            request.shown_path(),
-            fate(entries[at])
-        )
-    }));
-    let left_out = entries.len() - shown.len();
+    let mut lines = Vec::new();
+    for exchange in shown.iter().map(|&at| &exchanges[at]) {
+        let request = &exchange.request;
+        let seconds = (request.arrived.wall - exchanges[0].request.arrived.wall).as_secs_f64();
+        let key = request.key_text().map(|key| format!("  key {key}")).unwrap_or_default();
+        lines.push(secrets.redact(&format!("{seconds:5.2}s  {request}{key}")));
+        lines.push(secrets.redact(&format!("        {}", outcome(exchange))));
+    }
+    let left_out = exchanges.len() - shown.len();
     lines.extend((left_out > 0).then(|| format!("        and {left_out} more requests")));
     lines
 }
 
-fn fate(entry: &Entry) -> String {
-    let Some(handling) = entry.handling else { return "still running".to_owned() };
-    let subject = handling.subject().map(|id| format!(" {id}")).unwrap_or_default();
-    let decision = handling.decision.map(|decision| format!(" {decision}")).unwrap_or_default();
-    let handled = match (handling.code, handling.fate, handling.wrote) {
-        (Some(code), ..) => format!("refused with {}", code.name()),
-        (None, Fate::Replay, _) => format!("replayed{subject}{decision}"),
-        (None, _, Wrote::Effect) => format!("committed{subject}{decision}"),
-        (None, ..) => format!("found{subject}{decision}"),
+fn outcome(exchange: &Exchange) -> String {
+    let Some(handling) = &exchange.handling else { return "still running".to_owned() };
+    let words = exchange.subject().into_iter().chain(handling.decision.map(|(_, word)| word));
+    let about = String::from_iter(words.map(|word| format!(" {word}")));
+    let handled = match (handling.refusal, handling.result) {
+        (Some(_), KeyResult::Replay) => format!("replayed the upstream's {}", handling.status),
+        (Some(Refusal { code: Some(code), .. }), _) => format!("refused with {code}"),
+        (Some(_), _) => "not accepted by the upstream".to_owned(),
+        (None, KeyResult::Replay) => format!("replayed{about}"),
+        _ if handling.committed.is_effect() => format!("committed{about}"),
+        _ if (300..400).contains(&handling.status) => "redirected".to_owned(),
+        _ => format!("found{about}"),
     };
-    let delivered = match (&entry.delivery, entry.firing.map(|firing| firing.deed)) {
+    let delivered = match (exchange.delivery, exchange.fault.map(|fault| fault.action)) {
         (Delivery::Sent { status, .. }, _) => format!("answered {status}"),
         (Delivery::Unread, _) => "unread, as the program was killed".to_owned(),
-        (Delivery::Broken, Some(Deed::Cut)) => "the answer was cut short".to_owned(),
-        (Delivery::Broken | Delivery::HungUp | Delivery::Pending(_), _) => {
+        (Delivery::Broken, Some(Action::Cut)) => "the answer was cut short".to_owned(),
+        (Delivery::Broken | Delivery::HungUp | Delivery::Pending, _) => {
             "the answer was lost".to_owned()
         }
     };

@@ -21,7 +21,7 @@ export async function retries(place) {
     get("/_sandbox/requests", { key, after, limit: 60 }),
     get("/_sandbox/verdict"),
   ]);
-  const top = heading("Retries", "What agents and merchants sent, and what became of it.");
+  const top = heading("Retries", "What clients sent, and what became of it.");
   if (verdict.findings.some((finding) => finding.code === "no_traffic")) {
     const arm = h("a", { href: "#/controls" }, "arm a fault");
     const advice = h("p", "Send this twice, or first ", arm, " that loses its answer.");
@@ -42,7 +42,7 @@ export async function retries(place) {
 }
 
 function verdictCard({ verdict, findings, effects }) {
-  const made = Object.entries(effects).map(([things, n]) => count(n, things.slice(0, -1)));
+  const made = Object.entries(effects).map(([things, n]) => count(n, things.slice(0, -1).replace("_", " ")));
   const list = (some) => h("ul.findings", some.map(finding));
   const rest = findings.slice(OPEN_FINDINGS);
   return h(

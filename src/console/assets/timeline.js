@@ -23,7 +23,7 @@ export const DEEDS = {
 export function timelines(entries, findings = []) {
   const groups = new Map();
   for (const entry of entries) {
-    const name = JSON.stringify(entry.key ?? [entry.method, entry.path, entry.body]);
+    const name = JSON.stringify([entry.upstream, entry.key ?? [entry.method, entry.path, entry.body]]);
     groups.set(name, [entry, ...(groups.get(name) ?? [])]);
   }
   return h(
@@ -33,7 +33,8 @@ export function timelines(entries, findings = []) {
 }
 
 function timeline(name, attempts, findings) {
-  const [{ key, method, path, created_at }] = attempts;
+  const [{ key, method, path, upstream, created_at }] = attempts;
+  const request = upstream ? `${method} ${path} at ${upstream}` : `${method} ${path}`;
   const isMine = (id) => attempts.some((entry) => entry.request_id === id);
   const found = findings.filter((finding) => finding.request_ids.some(isMine));
   const codes = new Map(found.map(({ code, severity }) => [code, badge(severity, code)]));
@@ -42,7 +43,7 @@ function timeline(name, attempts, findings) {
     "article.card",
     { "data-key": name },
     h("div.line", h(key ? "h3.id" : "h3", title), [...codes.values()]),
-    h("p.meta", `${method} ${path} · ${count(attempts.length, "attempt")} · ${moment(created_at)}`),
+    h("p.meta", `${request} · ${count(attempts.length, "attempt")} · ${moment(created_at)}`),
     h(
       "ol.timeline",
       attempts.map((entry, index) => attempt(entry, attempts[index - 1])),
@@ -67,7 +68,8 @@ function attempt(entry, previous) {
       result && badge(result),
       fault && badge("warning", `${DEEDS[fault]} ${PHASES[entry.fault_when]}`),
       h("span.meta", entry.committed ? "Committed" : "Wrote nothing"),
-      entry.subject_id && subjectLink(entry.subject_id),
+      entry.subject_id &&
+        (entry.upstream ? h("span.id", entry.subject_id) : subjectLink(entry.subject_id)),
     ),
     differing && h("p", "Differs in ", h("code", differing.join(", ") || "its body")),
     isNewBody && h("details", h("summary", "Body"), json(entry.body)),

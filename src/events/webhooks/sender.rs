@@ -13,6 +13,7 @@ use ureq::unversioned::transport::DefaultConnector;
 use super::Reach;
 use super::store::Target;
 use crate::events::log::Event;
+use crate::http::tls;
 use crate::value::Timestamp;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,7 +40,7 @@ impl Sender {
     fn agent(&self) -> &Agent {
         self.agent.get_or_init(|| {
             let tls = TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(crate::http::tls::provider())
+                .unversioned_rustls_crypto_provider(tls::provider())
                 .root_certs(trusted_roots());
             let config = Agent::config_builder()
                 .proxy(None)
@@ -78,12 +79,6 @@ fn wait(retry_after: &str) -> Option<Duration> {
     retry_after.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
-/// Mozilla's, which are compiled in, and the system's or those that `SSL_CERT_FILE` names.
 fn trusted_roots() -> RootCerts {
-    let system = rustls_native_certs::load_native_certs();
-    for error in &system.errors {
-        log::warn!("cannot read the certificates that webhooks trust: {error}");
-    }
-    let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&system.certs);
-    roots.map(|root| Certificate::from_der(root).to_owned()).into()
+    tls::trusted_roots().iter().map(|root| Certificate::from_der(root).to_owned()).into()
 }

@@ -1,67 +1,125 @@
-//! What agents and merchants sent, and what became of it. Entries are filled in as their requests
-//! go along, so one that is parked is already here.
+//! An organization's history as it is being written, within a bound. A record is filled in as its
+//! request goes along, so a request that is parked is already here.
 
-mod entry;
-mod shown;
+pub mod shown;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-pub use entry::{Delivery, Entry, Firing, Handling, Moment, Request};
-pub use shown::{Listing, differing_fields};
-
+use super::Connection;
+use crate::history::{
+    Delivery, Exchange, Handling, History, InjectedFault, Moment, Obstacle, Request,
+};
 use crate::value::id::RequestId;
 
 const MAX_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Journal {
     /// In the order of arrival.
     entries: VecDeque<Entry>,
     bytes: usize,
-    pub dropped: u64,
-    /// Counts what the owner has changed, the clock included. A refused request may fairly be
-    /// tried again after that.
+    dropped: u64,
+    /// Counts what the owner has changed, the clock included.
     pub(super) owner_changes: u64,
+    /// Whether a proxy has been sent a credential that looks live.
+    pub saw_live_credential: bool,
+}
+
+struct Entry {
+    exchange: Exchange,
+    /// Kept until the answer leaves, to see whether the client has hung up.
+    connection: Connection,
 }
 
 impl Journal {
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        self.entries.iter()
+    /// A copy to read at leisure, which knows of the clients that have hung up by now.
+    pub fn history(&self) -> History {
+        let exchanges = self.entries.iter().map(|Entry { exchange, connection }| {
+            let has_hung_up = exchange.delivery == Delivery::Pending && connection.is_dead();
+            let delivery = if has_hung_up { Delivery::HungUp } else { exchange.delivery };
+            Exchange { delivery, ..exchange.clone() }
+        });
+        History { exchanges: exchanges.collect(), dropped: self.dropped }
     }
 
-    /// A copy to read at leisure, which knows of the clients that have hung up by now.
-    pub fn snapshot(&self) -> Self {
-        let mut copy = self.clone();
-        copy.entries.iter_mut().for_each(Entry::notice_hang_up);
-        copy
+    pub fn has_running_writes(&self) -> bool {
+        let mut exchanges = self.entries.iter().map(|entry| &entry.exchange);
+        exchanges.any(|exchange| exchange.ended.is_none() && exchange.request.is_write())
     }
 
     /// Takes it that the client has read none of the answers so far, as after a crash.
     pub fn mark_all_unread(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.delivery = Delivery::Unread);
+        self.entries.iter_mut().for_each(|entry| entry.exchange.delivery = Delivery::Unread);
     }
 
     pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub(super) fn open(&mut self, entry: Entry) {
-        self.bytes += entry.weight();
-        self.entries.push_back(entry);
+    pub(super) fn open(&mut self, request: Arc<Request>, connection: Connection) {
+        let exchange = Exchange {
+            request,
+            owner_changes: self.owner_changes,
+            fault: None,
+            handling: None,
+            delivery: Delivery::Pending,
+            ended: None,
+        };
+        self.bytes += request_weight(&exchange.request);
+        self.entries.push_back(Entry { exchange, connection });
         self.shrink_to(MAX_BYTES);
     }
 
+    pub(super) fn faulted(&mut self, id: RequestId, fault: InjectedFault) {
+        if let Some(entry) = self.entry(id) {
+            entry.exchange.fault = Some(fault);
+        }
+    }
+
+    pub(super) fn handled(&mut self, id: RequestId, handling: Handling) {
+        self.saw_live_credential |= matches!(handling.obstacle, Some(Obstacle::LiveCredential));
+        let weight = handling_weight(&handling);
+        if let Some(entry) = self.entry(id) {
+            entry.exchange.handling = Some(Arc::new(handling));
+            self.bytes += weight;
+        }
+    }
+
+    pub(super) fn ended(&mut self, id: RequestId, delivery: Delivery, moment: Moment) {
+        if let Some(entry) = self.entry(id) {
+            entry.exchange.delivery = delivery;
+            entry.exchange.ended = Some(moment);
+            entry.connection = Connection::default();
+        }
+    }
+
     /// A running request is among the newest, unless it has been dropped or reset away.
-    pub(super) fn entry(&mut self, id: RequestId) -> Option<&mut Entry> {
-        self.entries.iter_mut().rev().find(|entry| entry.request.id == id)
+    fn entry(&mut self, id: RequestId) -> Option<&mut Entry> {
+        self.entries.iter_mut().rev().find(|entry| entry.exchange.request.id == id)
     }
 
     pub(super) fn shrink_to(&mut self, bytes: usize) {
         while self.bytes > bytes
-            && let Some(oldest) = self.entries.pop_front()
+            && let Some(Entry { exchange, .. }) = self.entries.pop_front()
         {
-            self.bytes -= oldest.weight();
+            self.bytes -= request_weight(&exchange.request);
+            self.bytes -= exchange.handling.as_deref().map_or(0, handling_weight);
             self.dropped += 1;
         }
     }
+}
+
+fn request_weight(request: &Request) -> usize {
+    let Request { path, route, body, compared, .. } = request;
+    let texts =
+        [Some(&**path), Some(route), request.key_text(), body.as_deref(), compared.as_deref()];
+    size_of::<Entry>()
+        + size_of::<Request>()
+        + texts.into_iter().flatten().map(str::len).sum::<usize>()
+}
+
+fn handling_weight(handling: &Handling) -> usize {
+    let ids = handling.ids.iter().map(|id| size_of::<String>() + id.len());
+    size_of::<Handling>() + ids.sum::<usize>()
 }

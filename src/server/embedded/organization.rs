@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Caller, Error, Fault, Hold, Release};
 use crate::admin::organizations::Founded;
-use crate::value::Timestamp;
+use crate::value::{FreeForm, Timestamp};
 
 /// An organization in a [`Sandbox`](crate::Sandbox), with a clock, faults and a journal of its own.
 #[derive(Clone)]
@@ -71,7 +71,35 @@ impl Organization {
         self.clock("POST", &json!({"frozen": frozen}))
     }
 
-    /// Arms a fault for its agents' and merchants' requests.
+    /// Puts a proxy in front of the API at `url`, such as your own mock, and gives the URL to use in
+    /// its place. The proxy handles idempotency keys, and its requests meet faults and count in the
+    /// verdict. `url` is on loopback, or is `stub`, which needs no server.
+    ///
+    /// `settings` has the other members of `POST /_sandbox/upstreams` as JSON, and `"{}"` takes
+    /// every default.
+    ///
+    /// ```
+    /// let sandbox = semel::Sandbox::start()?;
+    /// let stripe = sandbox.add_upstream("stub", r#"{"dialect": "stripe"}"#)?;
+    /// for _ in 0..2 {
+    ///     let charge = ureq::post(format!("{stripe}/v1/charges"));
+    ///     charge.header("Idempotency-Key", "order-1001").send("amount=1999").unwrap();
+    /// }
+    /// assert_eq!(sandbox.verdict()?.effects.upstream_writes, 1);
+    /// # Ok::<(), semel::Error>(())
+    /// ```
+    pub fn add_upstream(&self, url: &str, settings: &str) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Upstream {
+            proxy_url: String,
+        }
+        let FreeForm(mut settings) = serde_json::from_str(settings).map_err(Error::of)?;
+        settings.insert("url".to_owned(), url.into());
+        let added: Upstream = self.owner.call("POST", "/_sandbox/upstreams", &settings.into())?;
+        Ok(added.proxy_url)
+    }
+
+    /// Arms a fault for its agents', merchants' and upstreams' requests.
     pub fn arm(&self, fault: Fault) -> Result<(), Error> {
         self.order("POST", "/_sandbox/faults", &fault.0)
     }
@@ -97,12 +125,12 @@ impl Organization {
         self.order("POST", &path, &json!({"then": then.word()}))
     }
 
-    /// Judges its traffic so far against the retry rules of both APIs.
+    /// Judges its traffic so far against the retry rules.
     pub fn verdict(&self) -> Result<Verdict, Error> {
         self.owner.call("GET", "/_sandbox/verdict", &Value::Null)
     }
 
-    /// Forgets all activity, and keeps its keys, agents and policies.
+    /// Forgets all activity, and keeps its keys, agents, policies and upstreams.
     pub fn reset(&self) -> Result<(), Error> {
         self.order("POST", "/_sandbox/reset", &Value::Null)
     }
@@ -183,4 +211,7 @@ pub struct Effects {
     pub transactions: usize,
     /// Cancelled ones included.
     pub orders: usize,
+    /// The writes that took effect at its upstreams.
+    #[serde(default)]
+    pub upstream_writes: usize,
 }

@@ -8,7 +8,7 @@ use crate::accounts::Role::{Agent, Owner};
 use crate::db::Page;
 use crate::error::{Code, Result};
 use crate::events::Listener;
-use crate::http::{Call, Reply, Route, Subject, Wait};
+use crate::http::{Call, Reply, Route, Wait};
 use crate::idempotency::store::subject_of;
 use crate::idempotency::{Answer, QUATTRINO};
 use crate::spend::rules::Status;
@@ -28,8 +28,7 @@ pub fn routes() -> [Route; 5] {
         )
         .explained("Needs no key. After `outcome_already_recorded`, read the stored result.")
         .fixed_by("Quattrino", "The path, single use, and `outcome_already_recorded`.")
-        .also_unprefixed()
-        .about(Subject::Outcome)
+        .also_without("/api/v1")
         .takes::<Report>(r#"{"status": "succeeded", "reference": "receipt-77"}"#)
         .answers::<Shown>(200)
         .refuses(&[Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
@@ -43,7 +42,7 @@ pub fn routes() -> [Route; 5] {
             get,
         )
         .fixed_by("Quattrino", "The path.")
-        .also_unprefixed()
+        .also_without("/api/v1")
         .query::<Wait>("wait", "Answer as soon as it stops waiting on the owner, or after this.")
         .answers::<Shown>(200),
         Route::new(
@@ -76,7 +75,7 @@ pub fn routes() -> [Route; 5] {
             &[Agent, Owner],
             transactions,
         )
-        .also_unprefixed()
+        .also_without("/api/v1")
         .pages::<Transaction>(),
     ]
 }

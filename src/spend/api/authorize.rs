@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::accounts::Role::Agent;
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Keying, Present, Reply, Route, Subject};
+use crate::http::{Call, Keying, Present, Reply, Route};
 use crate::idempotency::{Answer, QUATTRINO};
 use crate::metrics::Metrics;
 use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
@@ -105,8 +105,7 @@ pub fn routes() -> [Route; 4] {
         Route::new(line, id, summary, &[Agent], execute)
             .explained("A sandbox adapter: no money moves. `Declining Merchant` declines.")
             .fixed_by("Quattrino", "The path, and that every call needs a key.")
-            .also_unprefixed()
-            .about(Subject::Execute)
+            .also_without("/api/v1")
             .keyed(&EXECUTE)
             .takes::<ExecutionRequest>(example)
             .answers::<Executed>(200)
@@ -122,7 +121,6 @@ pub fn routes() -> [Route; 4] {
                  reserves nothing and needs none.",
             )
             .fixed_by("Quattrino", "The path, the key rules, the compared fields and the TTL.")
-            .about(Subject::Authorize)
             .keyed(&AUTHORIZE)
             .takes::<AuthorizeRequest>(
                 r#"{"mode": "binding", "amount_minor": 1999, "merchant": "Amazon",

@@ -5,7 +5,7 @@ mod typed;
 
 use serde_json::{Map, Value};
 
-pub use parse::{FreeForm, any, parse};
+pub use parse::{FreeForm, any, parse, value_in};
 pub use typed::{typed, typed_at};
 
 pub type Object = Map<String, Value>;

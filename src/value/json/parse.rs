@@ -89,13 +89,18 @@ fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_outside_number).filter(|piece| !matches!(*piece, "" | "e"))
 }
 
-/// Reads any JSON value. Use it in place of `Value::deserialize`. If any crate in the program
-/// turns on serde_json's `raw_value` feature, that gives the member name
-/// `$serde_json::private::RawValue` a meaning of its own, and a user's object is misread or cannot
-/// be read at all.
+/// Reads any JSON value. Use it in place of `Value::deserialize`. serde_json's `raw_value` feature
+/// makes that give the member name `$serde_json::private::RawValue` a meaning of its own, so that a
+/// user's object is misread or cannot be read at all.
 pub fn any<'de, D: Deserializer<'de>>(from: D) -> Result<Value, D::Error> {
     // What was stored may sit a few levels deeper than it did in its request.
     Nested { levels_left: 2 * MAX_DEPTH }.deserialize(from)
+}
+
+/// The value in a JSON text of any kind, read by [`any`].
+pub fn value_in(text: &[u8]) -> Option<Value> {
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    any(&mut reader).ok().filter(|_| reader.end().is_ok())
 }
 
 /// An object whose members a user chose, read by [`any`].

@@ -127,6 +127,14 @@ class Organization:
     def freeze_clock(self, frozen: bool = True) -> datetime:
         return self._clock({"frozen": frozen})
 
+    def add_upstream(self, url: str, dialect: str = "ietf", **settings: object) -> str:
+        """Puts a proxy in front of the API at `url`, and gives the URL to use in its place.
+
+        `settings` are the upstream's other members, such as `key_header` and `key_member`.
+        """
+        body = {"url": url, "dialect": dialect, **settings}
+        return str(self.owner("POST", "/_sandbox/upstreams", body)["proxy_url"])
+
     def arm(
         self,
         when: Literal["before", "in_flight", "after_commit"],

@@ -8,20 +8,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_tls::accept::rustls_0_23::TlsStream;
-use actix_web::body::{BodyStream, BoxBody, SizedStream};
+use actix_web::HttpRequest;
+use actix_web::body::{BodyStream, BoxBody, MessageBody, SizedStream};
 use actix_web::dev::Extensions;
 use actix_web::rt::net::TcpStream;
 use actix_web::web::Bytes;
 use futures_util::{StreamExt, stream};
 use socket2::{SockRef, Socket};
 
-use crate::http::{Body, Call};
+use crate::http::{Body, Reply};
 
 /// A second handle on the socket. It is absent only if the process had no descriptor to spare.
 #[derive(Clone, Default)]
-pub struct Line(Option<Arc<Socket>>);
+pub struct Connection(Option<Arc<Socket>>);
 
-impl Line {
+impl Connection {
     /// Runs as a connection is accepted.
     pub fn tap(connection: &dyn Any, data: &mut Extensions) {
         let secured = || Some(connection.downcast_ref::<TlsStream<TcpStream>>()?.get_ref().0);
@@ -30,8 +31,8 @@ impl Line {
         data.insert(Self(socket.map(Arc::new)));
     }
 
-    pub fn of(call: &Call) -> Self {
-        call.request.conn_data::<Self>().cloned().unwrap_or_default()
+    pub fn of(request: &HttpRequest) -> Self {
+        request.conn_data::<Self>().cloned().unwrap_or_default()
     }
 
     /// Whether an answer sent now would reach nobody.
@@ -68,18 +69,31 @@ async fn fail() -> io::Result<Bytes> {
     Err(io::Error::other("a fault broke the connection"))
 }
 
-/// actix drops the connection before it has sent the head of a body whose first poll fails.
-pub(super) fn no_answer() -> Body {
-    Body::Other(BoxBody::new(BodyStream::new(stream::once(fail()))))
+/// Sends no byte: actix drops the connection before the head of a body whose first poll fails.
+pub(super) fn unsent(reply: Reply) -> Reply {
+    let body = Body::Other(BoxBody::new(BodyStream::new(stream::once(fail()))));
+    // With a status such as 204, the body would never be polled.
+    Reply { status: 200, body, ..reply }
 }
 
-/// Promises all of `whole`, and sends half.
-pub(super) fn half_of(whole: &Bytes) -> Body {
+/// Promises the whole body, and sends half. An answer with no body to halve is not sent at all.
+pub(super) fn cut_short(mut reply: Reply) -> Reply {
+    let whole = match std::mem::replace(&mut reply.body, Body::Json(Bytes::new())) {
+        Body::Json(whole) => {
+            reply = reply.with_header("content-type", "application/json");
+            whole
+        }
+        Body::Other(body) => body.try_into_bytes().unwrap_or_default(),
+    };
+    if whole.is_empty() {
+        return unsent(reply);
+    }
     let half = stream::iter([Ok(whole.slice(..whole.len() / 2))]);
     let end = stream::once(async {
         // actix sends what it has buffered while the body is pending.
         tokio::time::sleep(Duration::from_millis(1)).await;
         fail().await
     });
-    Body::Other(BoxBody::new(SizedStream::new(whole.len() as u64, half.chain(end))))
+    let body = Body::Other(BoxBody::new(SizedStream::new(whole.len() as u64, half.chain(end))));
+    Reply { body, ..reply }
 }

@@ -16,6 +16,25 @@ choice! {
 }
 
 choice! {
+    /// Each beats those before it.
+    Grade {
+        Pass = "pass",
+        Inconclusive = "inconclusive",
+        Fail = "fail",
+    }
+}
+
+impl Grade {
+    pub fn of(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.severity).min() {
+            Some(Severity::Error) => Self::Fail,
+            Some(Severity::Doubt) => Self::Inconclusive,
+            Some(Severity::Warning) | None => Self::Pass,
+        }
+    }
+}
+
+choice! {
     FindingCode {
         DuplicateEffect = "duplicate_effect",
         KeyReused = "key_reused",
@@ -26,6 +45,12 @@ choice! {
         RetriedTooEarly = "retried_too_early",
         LostWork = "lost_work",
         GaveUp = "gave_up",
+        VerifyFailed = "verify_failed",
+        LiveCredential = "live_credential",
+        UpstreamFailed = "upstream_failed",
+        ProxyLimit = "proxy_limit",
+        BeforeFailed = "before_failed",
+        RunsDiffer = "runs_differ",
         NoTraffic = "no_traffic",
         FaultNeverFired = "fault_never_fired",
         JournalTruncated = "journal_truncated",
@@ -36,13 +61,16 @@ choice! {
         DefaultKey = "default_key",
         NoBackoff = "no_backoff",
         MayHavePaidTwice = "may_have_paid_twice",
+        ValuesVary = "values_vary",
+        WriteNotCounted = "write_not_counted",
     }
 }
 
 impl FindingCode {
     pub fn because(self, message: impl Into<String>) -> Finding {
         let (severity, fix) = self.severity_and_fix();
-        Finding { code: self, severity, message: message.into(), fix, request_ids: Vec::new() }
+        let message = message.into();
+        Finding { code: self, severity, message, fix: fix.to_owned(), request_ids: Vec::new() }
     }
 
     fn severity_and_fix(self) -> (Severity, &'static str) {
@@ -55,10 +83,9 @@ impl FindingCode {
                 Error,
                 "Build the request once and store it with its key. Other work needs another key.",
             ),
-            Self::KeyMissing => (
-                Error,
-                "Send an Idempotency-Key: 8 characters or more for Quattrino, a UUID for Delivr.",
-            ),
+            Self::KeyMissing => {
+                (Error, "Send one idempotency key, in the form that the API asks for.")
+            }
             Self::RetriedDenial => {
                 (Error, "Treat DENIED as final. The same input is denied again.")
             }
@@ -79,7 +106,24 @@ impl FindingCode {
             Self::GaveUp => (
                 Error,
                 "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a \
-                 timeout and backoff. Take outcome_already_recorded as news of your first attempt.",
+                 timeout and backoff. Take a refusal that says the work is done, such as \
+                 outcome_already_recorded, as news of your first attempt.",
+            ),
+            Self::VerifyFailed => (Error, "Read the output of the --verify command."),
+            Self::LiveCredential => (
+                Doubt,
+                "Give the program a test key. Duplicates are caused on purpose here, so a live \
+                 key could move real money.",
+            ),
+            Self::UpstreamFailed => {
+                (Doubt, "See that the upstream runs at that URL and answers quickly, then retry.")
+            }
+            Self::ProxyLimit => (Doubt, "Test with less data."),
+            Self::BeforeFailed => (Doubt, "Read the output of the --before command."),
+            Self::RunsDiffer => (
+                Doubt,
+                "Make every run start from the same state: keep the program's files in \
+                 SEMEL_RUN_DIR, and reset anything else with --before.",
             ),
             Self::NoTraffic => (Doubt, "Give the client this sandbox's URL and its keys."),
             Self::FaultNeverFired => {
@@ -93,6 +137,14 @@ impl FindingCode {
             Self::MayHavePaidTwice => {
                 (Warning, "After a replay, pay only if the header Authorization-Status is active.")
             }
+            Self::ValuesVary => (
+                Warning,
+                "If that is meant, list them under `ignore` for this upstream in --config. If an \
+                 amount is among them, make it the same in every run.",
+            ),
+            Self::WriteNotCounted => {
+                (Warning, "If this write should succeed, make the upstream accept it.")
+            }
         }
     }
 }
@@ -102,12 +154,22 @@ pub struct Finding {
     pub code: FindingCode,
     pub severity: Severity,
     pub message: String,
-    pub fix: &'static str,
+    /// Where there is more than one way, each has a line of its own.
+    pub fix: String,
     pub request_ids: Vec<RequestId>,
 }
 
 impl Finding {
     pub fn seen_in(self, requests: impl IntoIterator<Item = RequestId>) -> Self {
         Self { request_ids: requests.into_iter().collect(), ..self }
+    }
+
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
+    /// For a case in which the code's usual fix is not the right one.
+    pub fn fixed_by(self, fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), ..self }
     }
 }

@@ -1,0 +1,88 @@
+//! The writes of the clean run, and how each is known again in a later run.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::history::{History, Request, fits};
+use crate::proxy::Ids;
+use crate::value::id::RequestId;
+
+/// A request that had an effect in the clean run. Its ids and keys may differ from run to run, so
+/// it is known by its route and its place there.
+#[derive(Clone)]
+pub struct Write {
+    /// From 1, among all writes.
+    pub number: usize,
+    pub request: Arc<Request>,
+    /// Its path, with `{id}` for each id.
+    route: String,
+    /// From 1, among the writes on its route.
+    pub occurrence: usize,
+    /// From 0, among the distinct requests on its route, whatever became of them. Before a
+    /// commit, this is all that there is to go by.
+    pub place: usize,
+}
+
+impl Write {
+    pub fn all_in(history: &History, ids: &Ids) -> Vec<Self> {
+        let effective = history
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.request.is_write() && exchange.committed().is_effect());
+        let mut writes = Vec::from_iter(effective.zip(1..).map(|(exchange, number)| {
+            let request = exchange.request.clone();
+            Self { number, route: ids.route(&request), request, occurrence: 0, place: 0 }
+        }));
+        let mut routes = HashMap::new();
+        for write in &mut writes {
+            let route = routes.entry(write.request.describe(&write.route));
+            let positions = route.or_insert_with(|| write.positions_on_its_route(history));
+            let found = positions.get(&write.request.id);
+            (write.occurrence, write.place) = found.copied().unwrap_or_default();
+        }
+        writes
+    }
+
+    /// The occurrence and the place of each request on its route, counted as a later run will.
+    fn positions_on_its_route(&self, history: &History) -> HashMap<RequestId, (usize, usize)> {
+        let mut places = Places::default();
+        let mut occurrence = 0;
+        let sharing =
+            history.exchanges.iter().filter(|other| self.shares_route_with(&other.request));
+        let positions = sharing.map(|exchange| {
+            occurrence += usize::from(exchange.committed().is_effect());
+            (exchange.request.id, (occurrence, places.of(&exchange.request)))
+        });
+        positions.collect()
+    }
+
+    pub fn shares_route_with(&self, request: &Request) -> bool {
+        request.is_write()
+            && request.upstream == self.request.upstream
+            && request.method == self.request.method
+            && fits(&self.route, &request.path)
+    }
+
+    /// Such as `POST /v1/charges #1`, without its upstream.
+    pub fn name(&self) -> String {
+        format!("{} {} #{}", self.request.method, self.route, self.occurrence)
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.request.describe(&format!("{:.300} #{}", self.route, self.occurrence)))
+    }
+}
+
+/// Numbers distinct requests in the order in which they first come. A retry keeps its number.
+#[derive(Default)]
+pub struct Places(HashMap<(Option<u64>, u64), usize>);
+
+impl Places {
+    pub fn of(&mut self, request: &Request) -> usize {
+        let next = self.0.len();
+        *self.0.entry((request.key_id(), request.whole)).or_insert(next)
+    }
+}

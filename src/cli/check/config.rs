@@ -1,0 +1,87 @@
+//! The files that the check reads: its config and a policy.
+
+use std::fmt::Display;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use toml::de::{DeTable, DeValue};
+
+use super::Args;
+use crate::secrets::Secrets;
+use crate::spend::Policy;
+use crate::value::json;
+
+pub struct Config {
+    path: PathBuf,
+    text: String,
+}
+
+impl Config {
+    /// A byte-order mark selects UTF-8 or UTF-16.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let bytes = contents(path)?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(about(path, "it is not valid UTF-8. Save it as UTF-8"));
+        }
+        Ok(Self { path: path.to_owned(), text: text.into_owned() })
+    }
+
+    pub fn args(&self) -> Result<Args, String> {
+        let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        let document = toml::Deserializer::parse(&self.text).map_err(|error| {
+            let line = self.text.lines().nth(self.line_at(start(&error)) - 1).unwrap_or_default();
+            let member = line.split_once('=').map(|(name, _)| format!("{:.80}: ", name.trim()));
+            self.complaint(start(&error), member.unwrap_or_default() + error.message())
+        })?;
+        serde_path_to_error::deserialize(document).map_err(|error| {
+            let problem = format!("{}: {}", error.path(), error.inner().message());
+            self.complaint(start(error.inner()), problem)
+        })
+    }
+
+    /// A complaint about a member, at its own line or else that of the table that lacks it.
+    pub fn about_member(&self, path: &[&str], problem: &str) -> String {
+        let document = DeTable::parse(&self.text).ok();
+        let mut table = document.as_ref().map(|document| document.get_ref());
+        let mut offset = 0;
+        for &name in path {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(name)) else {
+                break;
+            };
+            offset = key.span().start;
+            table = DeValue::as_table(value.get_ref());
+        }
+        self.complaint(offset, format!("{}: {problem}", path.join(".")))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    }
+
+    /// A parser's message may quote a value.
+    fn complaint(&self, offset: usize, problem: String) -> String {
+        let problem = Secrets::default().redact_prose(&problem).replace(char::is_control, " ");
+        format!("{}, line {}: {problem}", self.path.display(), self.line_at(offset))
+    }
+}
+
+pub fn policy(path: &Path) -> Result<Policy, String> {
+    let policy = json::parse(&contents(path)?).and_then(|object| json::typed::<Policy>(&object));
+    policy.and_then(|policy| policy.settle(true)).map_err(|error| about(path, error))
+}
+
+fn contents(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(json::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| about(path, error))?;
+    if bytes.len() > json::MAX_BYTES {
+        return Err(about(path, "it is larger than 256 KiB"));
+    }
+    Ok(bytes)
+}
+
+pub fn about(path: &Path, problem: impl Display) -> String {
+    format!("{}: {problem}", path.display())
+}

@@ -1,0 +1,115 @@
+//! Makes the check's options from its flags and its config file, or says what is wrong with them.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::sync::Arc;
+
+use super::Args;
+use super::config::{self, Config, about};
+use crate::check::{Approvals, DEFAULT_TIMEOUT, Options, Scenario};
+use crate::proxy::{DialectName, Settings, Upstream};
+use crate::sandbox::MAX_UPSTREAMS;
+
+const NAME_RULE: &str = "must be a variable's name, such as STRIPE_API_BASE";
+
+pub struct Output {
+    /// Opened at once, so that a bad path is not found only after a long check.
+    pub junit: Option<File>,
+    pub json: bool,
+}
+
+pub fn settle(flags: Args) -> Result<(Options, Output), String> {
+    let arguments = flags.repeated();
+    let config = flags.config.as_deref().map(Config::read).transpose()?;
+    let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
+    let dialect_in_file = in_file.dialect.first().copied();
+    let args = flags.or(in_file);
+
+    let is_wanted = |scenario: &Scenario| {
+        (args.only.is_empty() || args.only.contains(scenario)) && !args.skip.contains(scenario)
+    };
+    let scenarios = Vec::from_iter(Scenario::ALL.iter().copied().filter(is_wanted));
+    if scenarios.is_empty() {
+        return Err("--only and --skip leave no scenario to run".to_owned());
+    }
+    if args.command.is_empty() {
+        return Err("name the program after --, or as `command` in the config file".to_owned());
+    }
+    let options = Options {
+        upstreams: upstreams(&args, config.as_ref(), dialect_in_file)?,
+        command: args.command,
+        scenarios,
+        write: args.write,
+        jobs: args.jobs.unwrap_or(1),
+        timeout: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        policy: args.policy.as_deref().map(config::policy).transpose()?,
+        approvals: args.approvals.unwrap_or(Approvals::Approve),
+        allow_give_up: args.allow_give_up,
+        before: args.before,
+        verify: args.verify,
+        arguments,
+        interrupted: Arc::default(),
+    };
+    let create = |path| File::create(path).map_err(|error| about(path, error));
+    let junit = args.junit.as_deref().map(create).transpose()?;
+    Ok((options, Output { junit, json: args.json }))
+}
+
+/// A flag sets the URL and the dialect of the upstream that it names, and keeps the rest of what
+/// the file says of it.
+fn upstreams(
+    args: &Args,
+    config: Option<&Config>,
+    dialect_in_file: Option<DialectName>,
+) -> Result<Vec<Upstream>, String> {
+    let dialect_for_all = match args.dialect[..] {
+        [only] => Some(only),
+        ref each if each.is_empty() || each.len() == args.upstream.len() => None,
+        _ => return Err("give --dialect once, or once for each --upstream".to_owned()),
+    };
+    let mut tables = args.upstream_tables.clone();
+    let mut flagged = HashSet::new();
+    for (at, flag) in args.upstream.iter().enumerate() {
+        let (name, url) = flag
+            .split_once('=')
+            .filter(|(name, _)| is_a_variable(name))
+            .ok_or_else(|| format!("--upstream takes NAME=URL, where NAME {NAME_RULE}"))?;
+        if !flagged.insert(name) {
+            return Err(format!("--upstream names {name} twice"));
+        }
+        let settings = tables.entry(name.to_owned()).or_default();
+        settings.url = Some(url.parse().map_err(|problem| about_flag(name, problem))?);
+        settings.dialect = args.dialect.get(at).copied().or(dialect_for_all).or(settings.dialect);
+    }
+    if tables.len() > MAX_UPSTREAMS {
+        return Err(format!("a check can have {MAX_UPSTREAMS} upstreams at most"));
+    }
+    if tables.is_empty() && !(args.dialect.is_empty() && args.repeatable.is_empty()) {
+        return Err("--dialect and --repeatable need an --upstream".to_owned());
+    }
+    let settle = |(name, mut settings): (String, Settings)| {
+        let in_file = |path: &[&str], problem: &str| match config {
+            Some(config) => config.about_member(path, problem),
+            None => format!("{} {problem}", path[path.len() - 1]),
+        };
+        if !is_a_variable(&name) {
+            return Err(in_file(&["upstream", &name], NAME_RULE));
+        }
+        settings.dialect = settings.dialect.or(dialect_for_all).or(dialect_in_file);
+        settings.repeatable.extend(args.repeatable.iter().cloned());
+        settings.settle(Some(&name), args.allow_remote).map_err(|(member, problem)| match member {
+            "url" if flagged.contains(name.as_str()) => about_flag(&name, &problem),
+            _ => in_file(&["upstream", &name, member], &problem),
+        })
+    };
+    tables.into_iter().map(settle).collect()
+}
+
+fn about_flag(name: &str, problem: &str) -> String {
+    format!("the URL of --upstream {name} {problem}")
+}
+
+fn is_a_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

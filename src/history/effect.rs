@@ -1,0 +1,32 @@
+//! What a run left behind. A target says what its effects are, and which are the same work.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Request;
+use crate::value::Currency;
+
+#[derive(Clone, Default)]
+pub struct Effect {
+    /// Effects of one kind are counted together. It can start a sentence, as "An order" can.
+    pub kind: String,
+    /// The values that make two effects of one kind the same work, by name.
+    pub work: BTreeMap<String, String>,
+    /// How it stood at the end of the run, where that can differ for the same work.
+    pub state: String,
+    /// For a message, such as "an order, created".
+    pub description: String,
+    pub money: Option<Money>,
+    /// The route to name with `--repeatable`, if that flag can excuse it.
+    pub route: Option<String>,
+    pub id: Option<String>,
+    pub made_by: Option<Arc<Request>>,
+}
+
+/// The money that an effect binds.
+#[derive(Clone)]
+pub struct Money {
+    pub amount_minor: i64,
+    pub currency: Currency,
+    pub payee: String,
+}

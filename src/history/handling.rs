@@ -1,0 +1,130 @@
+//! What a target did with a request.
+
+use std::time::Duration;
+
+use crate::error::Code;
+use crate::idempotency::{Dialect, KeyResult};
+
+/// It tells of the answer that the target had ready, whatever a fault then did to it.
+#[derive(Clone)]
+pub struct Handling {
+    pub status: u16,
+    pub result: KeyResult,
+    pub refusal: Option<Refusal>,
+    pub committed: Committed,
+    /// The id of what the answer tells of.
+    pub subject: Option<String>,
+    /// The ids in the answer, which the client may use in later requests to an upstream.
+    pub ids: Vec<String>,
+    /// With the API's own word for it.
+    pub decision: Option<(Decision, &'static str)>,
+    /// How the decision's subject stood at the time, also on a replay.
+    pub standing: Option<Standing>,
+    /// Whether it may have freed money, so that a request that was over a limit may now pass.
+    pub frees_money: bool,
+    /// How long an upstream took over it.
+    pub upstream_took: Duration,
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Handling {
+    /// An answer that says nothing more.
+    pub fn new(status: u16, result: KeyResult) -> Self {
+        Self {
+            status,
+            result,
+            refusal: None,
+            committed: Committed::Nothing,
+            subject: None,
+            ids: Vec::new(),
+            decision: None,
+            standing: None,
+            frees_money: false,
+            upstream_took: Duration::ZERO,
+            obstacle: None,
+        }
+    }
+
+    pub fn decision(&self) -> Option<Decision> {
+        self.decision.map(|(decision, _)| decision)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Committed {
+    Nothing,
+    /// Only its key is new.
+    Key,
+    /// Its key is new, but the API knew the work by something else, and gave what it had made.
+    Recognized,
+    /// An effect that does no harm if it is repeated.
+    Change,
+    /// An effect that must not happen twice.
+    Creation,
+}
+
+impl Committed {
+    pub fn is_effect(self) -> bool {
+        matches!(self, Self::Change | Self::Creation)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// semel's name for it. An upstream's refusal has none.
+    pub code: Option<&'static str>,
+}
+
+impl Refusal {
+    /// One of semel's own, on a route that speaks `dialect`.
+    pub fn of(code: Code, dialect: Option<&Dialect>) -> Self {
+        let kind = match dialect {
+            _ if code.retryable() => RefusalKind::Temporary,
+            Some(dialect) if code == dialect.required => RefusalKind::BadKey,
+            _ => RefusalKind::Final,
+        };
+        Self { kind, code: Some(code.name()) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalKind {
+    /// The same request can succeed later.
+    Temporary,
+    /// The same request will be refused again.
+    Final,
+    /// The key is missing or malformed.
+    BadKey,
+    /// An upstream's refusal, which may be of any of those kinds.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Granted,
+    Denied,
+    /// Denied for want of money, which the client itself can free.
+    OverLimit,
+    AwaitsApproval,
+    NeedsInformation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// For the owner's approval or answer.
+    Waiting,
+    /// Its outcome has been reported.
+    Consumed,
+    Other,
+}
+
+/// What kept a proxy from handling a request as the API would. It is no fault of the retry logic.
+#[derive(Clone)]
+pub enum Obstacle {
+    /// The text continues a sentence that starts with "The upstream".
+    Upstream(String),
+    /// The text continues a sentence that starts with the request.
+    Limit(String),
+    LiveCredential,
+}

@@ -1,0 +1,234 @@
+//! A request as it reaches a proxy: its record for the history, and what would be forwarded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix_web::HttpRequest;
+use actix_web::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap, HeaderValue};
+use actix_web::web::{Bytes, Payload};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::body::{self, Body, ENCODINGS, MAX_MIB};
+use super::client::Outgoing;
+use super::upstream::{KeyPlace, WRITE_METHODS};
+use super::{Proxy, Upstream, ids};
+use crate::error::Result;
+use crate::history::{Key, Moment, Obstacle, Purpose, Request};
+use crate::secrets::{credentials_in, looks_live};
+use crate::value::id::{self, RequestId};
+use crate::value::{Object, digest};
+
+const BODY_DEADLINE: Duration = Duration::from_secs(10);
+
+/// The history keeps only a digest of a longer body.
+const MAX_KEPT_BYTES: usize = 16 << 10;
+
+pub struct Incoming {
+    pub request: Arc<Request>,
+    /// The id of its key, if it has one, or the refusal of a malformed one.
+    pub(super) key: Result<Option<u64>>,
+    pub(super) outgoing: Result<Outgoing, Obstacle>,
+}
+
+impl Proxy {
+    /// Gives `None` if the client did not send its whole body, so that there is no request.
+    pub async fn receive(
+        &self,
+        http: &HttpRequest,
+        payload: Payload,
+        now: impl FnOnce() -> Moment,
+    ) -> Option<Incoming> {
+        let reading = tokio::time::timeout(BODY_DEADLINE, payload.to_bytes_limited(MAX_MIB << 20));
+        let sent = match reading.await.ok()? {
+            Ok(whole) => Ok(whole.ok()?),
+            Err(_) => Err(Obstacle::Limit(format!("has a body of more than {MAX_MIB} MiB"))),
+        };
+        let mut body = Body::read(http.headers(), sent.as_ref().unwrap_or(&Bytes::new()));
+        let is_live = has_live_credential(http, &body);
+        let keys = self.take_keys(http, &mut body);
+        let request = self.record(http, &body, keys.first(), now());
+        let is_keyed = self.upstream.dialect.key_in(keys.iter().map(String::as_bytes));
+        let outgoing = match sent {
+            _ if is_live => Err(Obstacle::LiveCredential),
+            sent => sent.map(|sent| self.outgoing(http, sent, &body, keys.first())),
+        };
+        let key = is_keyed.map(|_| request.key_id());
+        Some(Incoming { request: Arc::new(request), key, outgoing })
+    }
+
+    /// The keys that the request has where the upstream looks for one. More than one is a mistake.
+    fn take_keys(&self, http: &HttpRequest, body: &mut Body) -> Vec<String> {
+        match &self.upstream.key_place {
+            _ if !self.upstream.dialect.methods.contains(&http.method().as_str()) => Vec::new(),
+            KeyPlace::Header(name) => http.headers().get_all(name).map(text_of).collect(),
+            KeyPlace::Member(path) => Vec::from_iter(body.take_member(path)),
+        }
+    }
+
+    fn record(
+        &self,
+        http: &HttpRequest,
+        body: &Body,
+        key: Option<&String>,
+        arrived: Moment,
+    ) -> Request {
+        let Self { upstream, secrets, .. } = self;
+        for (name, value) in http.headers() {
+            if !matches!(&upstream.key_place, KeyPlace::Header(key_header) if key_header == name) {
+                secrets.remember_header(name.as_str(), &text_of(value));
+            }
+        }
+        let account = upstream.dialect.account_header.and_then(|name| http.headers().get(name));
+        let caller = digest((self.id, account));
+        let method = http.method().as_str();
+        let compared = compared(upstream, http.query_string(), body);
+        let work = digest((caller, method, http.path(), &compared));
+        let [compared, body] = [Some(compared), body.value()].map(|value| {
+            let mut value = value?;
+            secrets.redact_json(&mut value);
+            let text = value.to_string();
+            let stand_in = || Value::from(as_member(body::stand_in(digest(&value)).into()));
+            Some(if text.len() <= MAX_KEPT_BYTES { text } else { stand_in().to_string() }.into())
+        });
+        let path = secrets.redact(&percent_decode_str(http.path()).decode_utf8_lossy());
+        let purpose = if !WRITE_METHODS.contains(&method) {
+            Purpose::Read
+        } else if upstream.repeatable.iter().any(|route| route.matches(method, &path)) {
+            Purpose::Repeatable
+        } else {
+            Purpose::Write
+        };
+        Request {
+            id: RequestId(id::next()),
+            upstream: Some(upstream.name.clone()),
+            caller,
+            method: method.to_owned(),
+            route: ids::route_of(&path),
+            path,
+            optional_prefix: "",
+            purpose,
+            key: key.map(|key| Key::new(key, upstream.dialect, caller, |key| secrets.redact(key))),
+            body,
+            compared,
+            work,
+            whole: work,
+            refers_to: None,
+            arrived,
+        }
+    }
+
+    /// The request as it was sent, but for a fresh key and the encodings that it accepts.
+    fn outgoing(
+        &self,
+        http: &HttpRequest,
+        sent: Bytes,
+        body: &Body,
+        key: Option<&String>,
+    ) -> Outgoing {
+        let target = http.uri().path_and_query().map_or("/", |target| target.as_str());
+        let mut outgoing = Outgoing {
+            method: http.method().clone(),
+            // Anything but a path, such as `*`, would become a part of the upstream's host.
+            target: if target.starts_with('/') { target } else { "/" }.to_owned(),
+            headers: with_readable_encodings(http.headers().clone()),
+            body: sent,
+            replaced_key: None,
+        };
+        let Some(key) = key else { return outgoing };
+        let fresh = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes());
+        let fresh = fresh.into_uuid().to_string();
+        match &self.upstream.key_place {
+            KeyPlace::Header(name) => {
+                let fresh = if key.starts_with('"') { format!("\"{fresh}\"") } else { fresh };
+                let fresh = HeaderValue::try_from(fresh).expect("a UUID fits in a header");
+                let own = outgoing.headers.insert(name.clone(), fresh).next();
+                outgoing.replaced_key = own.map(|own| (name.clone(), own));
+            }
+            KeyPlace::Member(path) => {
+                if let Some(rewritten) = body.with_member(path, &fresh) {
+                    outgoing.headers.remove(CONTENT_ENCODING);
+                    outgoing.body = rewritten;
+                }
+            }
+        }
+        outgoing
+    }
+}
+
+fn text_of(value: &HeaderValue) -> String {
+    String::from_utf8_lossy(value.as_bytes()).into_owned()
+}
+
+fn has_live_credential(http: &HttpRequest, body: &Body) -> bool {
+    let is_live = |text: &str| looks_live(&percent_decode_str(text).decode_utf8_lossy());
+    let in_headers = http.headers().iter().any(|(name, value)| {
+        let value = text_of(value);
+        is_live(&value) || credentials_in(name.as_str(), &value).iter().any(|text| is_live(text))
+    });
+    // The parsed body has its escapes read, and the bytes have what a repeated member hides.
+    let in_values = body.value().is_some_and(|value| looks_live(&value.to_string()));
+    in_headers
+        || in_values
+        || is_live(&http.uri().to_string())
+        || is_live(&String::from_utf8_lossy(&body.bytes))
+}
+
+/// Ids are learned from answers, so the upstream must not compress one in a way that hides them.
+fn with_readable_encodings(mut headers: HeaderMap) -> HeaderMap {
+    let accepted = Vec::from_iter(headers.remove(ACCEPT_ENCODING).map(|value| text_of(&value)));
+    let readable = accepted.iter().flat_map(|list| list.split(',')).map(str::trim);
+    let readable = readable.filter(|item| ENCODINGS.iter().any(|name| item.starts_with(name)));
+    if let Ok(readable) = HeaderValue::try_from(Vec::from_iter(readable).join(", "))
+        && !readable.is_empty()
+    {
+        headers.insert(ACCEPT_ENCODING, readable);
+    }
+    headers
+}
+
+fn as_member(body: Value) -> Object {
+    Object::from_iter([("(body)".to_owned(), body)])
+}
+
+/// The part of a request that a retry must repeat: its body's members, and its query's as `?name`.
+fn compared(upstream: &Upstream, query: &str, body: &Body) -> Value {
+    let Upstream { compare, ignore, .. } = upstream;
+    let is_ignored = |path: &str| ignore.iter().any(|ignored| is_within(path, ignored));
+    let is_compared = |path: &str| {
+        let is_related = |listed: &str| is_within(path, listed) || is_within(listed, path);
+        !is_ignored(path) && (compare.is_empty() || compare.iter().any(|name| is_related(name)))
+    };
+    let mut body = body.value();
+    body.iter_mut().for_each(|body| prune(body, &mut String::new(), &is_compared));
+    let mut members = match body {
+        Some(Value::Object(members)) => members,
+        other => other.map(as_member).unwrap_or_default(),
+    };
+    let parameters = body::form(query.as_bytes());
+    let parameters = parameters.unwrap_or_else(|| as_member(body::stand_in(digest(query)).into()));
+    let parameters = parameters.into_iter().map(|(name, value)| (format!("?{name}"), value));
+    members.extend(parameters.filter(|(name, _)| !is_ignored(name)));
+    members.into()
+}
+
+/// `metadata.order` and the form's `metadata[order]` are both within `metadata`.
+fn is_within(path: &str, outer: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// Keeps the members whose dotted paths are wanted. The items of an array share its path.
+fn prune(value: &mut Value, path: &mut String, is_wanted: &impl Fn(&str) -> bool) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, path, is_wanted)),
+        Value::Object(members) => members.retain(|name, member| {
+            let outer = path.len();
+            path.extend([if outer == 0 { "" } else { "." }, name]);
+            let is_kept = is_wanted(path);
+            prune(member, path, is_wanted);
+            path.truncate(outer);
+            is_kept
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,88 @@
+//! The answer of one of semel's own routes, as the history records it.
+
+use serde::Deserialize;
+
+use super::OwnApi;
+use crate::history::{Committed, Decision, Handling, Purpose, Refusal, Standing};
+use crate::http::{Body, Reply, Wrote};
+use crate::proxy::ids_in;
+use crate::spend::{self, Status};
+use crate::value::id::{AuthorizationId, Id, OrderId};
+use crate::value::json;
+
+/// The part of an answer about an authorization that the checkers need.
+#[derive(Default, Deserialize)]
+struct Summary<'a> {
+    decision: Option<spend::Decision>,
+    authorization_id: Option<AuthorizationId>,
+    status: Option<&'a str>,
+    #[serde(default)]
+    reasons: Vec<Reason<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Reason<'a> {
+    code: &'a str,
+}
+
+impl Summary<'_> {
+    fn decision(&self) -> Option<(Decision, &'static str)> {
+        let is_over_limit = self.reasons.iter().any(|reason| reason.code == "limit_exceeded");
+        let decision = match self.decision? {
+            spend::Decision::Authorized => Decision::Granted,
+            spend::Decision::Denied if is_over_limit => Decision::OverLimit,
+            spend::Decision::Denied => Decision::Denied,
+            spend::Decision::ApprovalRequired => Decision::AwaitsApproval,
+            spend::Decision::NeedsInformation => Decision::NeedsInformation,
+        };
+        Some((decision, self.decision?.word()))
+    }
+}
+
+impl OwnApi<'_> {
+    pub(super) fn handling(&self, reply: &Reply) -> Handling {
+        let route = &self.call.route;
+        let body = match &reply.body {
+            Body::Json(bytes) if reply.error.is_none() => &bytes[..],
+            _ => &[],
+        };
+        // An order echoes whatever members it was sent, so its body says nothing for certain.
+        let is_about_spending = route.path.starts_with("/api/");
+        let summary = is_about_spending.then(|| serde_json::from_slice(body).ok()).flatten();
+        let summary: Summary = summary.unwrap_or_default();
+        let decision = summary.decision();
+
+        let order =
+            reply.header("location").and_then(|path| OrderId::parse(path.rsplit('/').next()?));
+        let subject = summary.authorization_id.map(|id| id.to_string());
+        let status = reply.header("authorization-status").or(summary.status);
+        let standing =
+            decision.and(status).and_then(Status::from_word).map(|status| match status {
+                Status::Consumed => Standing::Consumed,
+                _ if status.is_waiting() => Standing::Waiting,
+                _ => Standing::Other,
+            });
+        let is_asked = self.purpose() == Purpose::Ask;
+        let binds =
+            is_asked && matches!(decision, Some((Decision::Granted | Decision::AwaitsApproval, _)));
+        let committed = match self.call.wrote() {
+            Wrote::Nothing => Committed::Nothing,
+            Wrote::KeyOnly if self.places_an_order() => Committed::Recognized,
+            Wrote::KeyOnly => Committed::Key,
+            Wrote::Effect if binds || reply.status == 201 => Committed::Creation,
+            Wrote::Effect => Committed::Change,
+        };
+        let answer = self.has_upstreams.then(|| json::value_in(body)).flatten();
+        Handling {
+            refusal: reply.error.map(|code| Refusal::of(code, route.keying.map(|k| k.dialect))),
+            committed,
+            subject: subject.or(order.map(|id| id.to_string())),
+            ids: answer.as_ref().map(ids_in).unwrap_or_default(),
+            decision,
+            standing,
+            // An outcome, a cancel or a revocation may have.
+            frees_money: is_about_spending && !is_asked && committed.is_effect(),
+            ..Handling::new(reply.status, reply.result)
+        }
+    }
+}
