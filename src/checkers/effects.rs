@@ -178,8 +178,8 @@ fn duplicate(made: &[&Effect], meant: usize) -> Finding {
         let excess = currency.format(amounts.fold(0, i64::saturating_add));
         message += &format!("{excess} too much was bound at {payee:?}. ");
     }
-    message +=
-        &format!("{kind} took effect {}, but {} in the clean run", times(made.len()), times(meant));
+    let [here, there] = [made.len(), meant].map(times);
+    message += &format!("{kind} took effect {here} in this run, and {there} in the clean run");
     let named = &made[..made.len().min(MAX_NAMED)];
     let makers = Vec::from_iter(named.iter().filter_map(|e| Some((&e.id, e.made_by.as_ref()?))));
     let list = makers.iter().map(|(id, request)| {

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use parking_lot::Mutex;
 
 use super::client::Answer;
+use super::is_done;
 use crate::error::Result;
 use crate::history::Obstacle;
 use crate::idempotency::Dialect;
@@ -20,6 +21,9 @@ pub struct Keys(Mutex<Table>);
 #[derive(Default)]
 struct Table {
     records: HashMap<u64, Record>,
+    /// By key and fingerprint. A client follows a redirect under the same key, so a redirect must
+    /// leave the key free for that next request.
+    redirects: HashMap<(u64, u64), Answer>,
     bytes: usize,
 }
 
@@ -36,10 +40,14 @@ pub(super) enum Turn<'a> {
 
 impl Keys {
     pub(super) fn begin(&self, key: u64, fingerprint: u64, dialect: &Dialect) -> Result<Turn<'_>> {
-        match self.0.lock().records.entry(key) {
+        let mut table = self.0.lock();
+        if let Some(redirect) = table.redirects.get(&(key, fingerprint)) {
+            return Ok(Turn::Replay(redirect.clone()));
+        }
+        match table.records.entry(key) {
             Entry::Vacant(free) => {
                 free.insert(Record { fingerprint, answer: None });
-                Ok(Turn::First(Claim { keys: self, key }))
+                Ok(Turn::First(Claim { keys: self, key, fingerprint }))
             }
             Entry::Occupied(taken) => match taken.get() {
                 first if first.fingerprint != fingerprint => Err(dialect.reused.into()),
@@ -54,6 +62,7 @@ impl Keys {
 pub(super) struct Claim<'a> {
     keys: &'a Keys,
     key: u64,
+    fingerprint: u64,
 }
 
 impl Claim<'_> {
@@ -65,7 +74,11 @@ impl Claim<'_> {
             return Err(Obstacle::Limit(problem));
         }
         table.bytes = bytes;
-        table.records.entry(self.key).and_modify(|record| record.answer = Some(answer));
+        if answer.status < 400 && !is_done(answer.status) {
+            table.redirects.insert((self.key, self.fingerprint), answer);
+        } else {
+            table.records.entry(self.key).and_modify(|record| record.answer = Some(answer));
+        }
         Ok(())
     }
 }

@@ -143,9 +143,8 @@ impl Proxy {
             },
             ..self.handling(&answer, KeyResult::Fresh)
         };
-        // A redirect is never stored, since the client follows it under the same key.
         if let Some(claim) = claim
-            && (is_done || (answer.status >= 400 && (dialect.stores_error)(answer.status)))
+            && (answer.status < 400 || (dialect.stores_error)(answer.status))
         {
             claim.finish(answer.clone())?;
         }

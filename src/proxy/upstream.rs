@@ -247,3 +247,19 @@ impl fmt::Display for RoutePattern {
         write!(f, "{} {}", self.method, self.path)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_host_that_cannot_lead_elsewhere_is_loopback() {
+        let is_loopback = |host| format!("http://{host}").parse::<Address>().unwrap().is_loopback();
+        for host in ["LOCALHOST", "127.0.0.2:80", "[::1]:80", "[::ffff:127.0.0.1]"] {
+            assert!(is_loopback(host), "{host}");
+        }
+        for host in ["localhost.example", "127.0.0.1.example", "a.localhost", "192.0.2.1", "[::]"] {
+            assert!(!is_loopback(host), "{host}");
+        }
+    }
+}

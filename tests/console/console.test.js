@@ -85,6 +85,20 @@ it("a lost answer is followed to its replay, and a reuse names its field", async
   await sees(page, "Authorization decided");
 });
 
+it("an upstream's attempts are shown with its name and its verdict", async (org, page) => {
+  const url = await org.addUpstream("stub");
+  await org.arm({ when: "after_commit", do: "error", status: 502 });
+  for (const key of ["attempt-1", "attempt-2"]) {
+    await fetch(`${url}/v1/charges`, { method: "POST", headers: { "Idempotency-Key": key } });
+  }
+  await visit(page, "retries");
+  await sees(page, "POST /v1/charges at stub · 1 attempt");
+  await sees(page, "A retry broke a rule");
+  await sees(page, "2 upstream writes");
+  await sees(page.locator(".timeline"), /^stub_/);
+  assert.equal(await page.getByRole("link", { name: /^stub_/ }).count(), 0);
+});
+
 it("a hold is released, the clock is moved and the sandbox is reset", async (org, page) => {
   await visit(page, "controls");
   await org.arm({ when: "in_flight", do: "hold" });

@@ -46,3 +46,20 @@ fn it_starts_and_stops_inside_an_async_test() {
     });
     client.attempt("GET", "/readyz", "").unwrap_err();
 }
+
+#[test]
+fn a_test_puts_the_sandbox_before_its_own_mock_and_loses_one_answer() {
+    let sandbox = Sandbox::start().unwrap();
+    for (keys, charges) in [(["order-1001", "order-1001"], 1), (["attempt-1", "attempt-2"], 2)] {
+        let mock = Mock::with_new_ids();
+        let org = sandbox.create_organization("{}").unwrap();
+        let pay = Client::new(&org.add_upstream(&mock.url, "{}").unwrap(), "");
+        org.arm(Fault::after_commit(Action::Close)).unwrap();
+        let attempts = keys.map(|key| pay.key(key).try_post("/charges", &json!({})).is_ok());
+        assert_eq!(attempts, [false, true]);
+
+        let verdict = org.verdict().unwrap();
+        assert_eq!(verdict.passed(), charges == 1, "{verdict}");
+        assert_eq!((verdict.effects.upstream_writes, mock.requests().len()), (charges, charges));
+    }
+}

@@ -22,6 +22,7 @@ mod faults;
 mod grants;
 mod model;
 mod overload;
+mod proxy;
 mod quattrino_page;
 mod races;
 mod released;

@@ -136,18 +136,7 @@ fn retry_after_holds_back_the_retry_and_every_later_event() {
 #[test]
 fn a_receiver_with_a_private_ca_is_reached_once_that_ca_is_trusted() {
     let folder = Folder::new();
-    let mut authority = rcgen::CertificateParams::new([]).unwrap();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "A private CA");
-    let authority =
-        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
-            .unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let leaf = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    let pems =
-        [authority.pem(), leaf.signed_by(&key, &authority).unwrap().pem(), key.serialize_pem()];
-    let files = ["ca.pem", "cert.pem", "key.pem"].map(|name| folder.file(name));
-    files.iter().zip(pems).for_each(|(file, pem)| std::fs::write(file, pem).unwrap());
+    let files = private_certificates(&folder);
     // Any HTTPS server will do. Its 404 shows that the event got through.
     let receiver = Server::start(&["sandbox", "--tls-cert", &files[1], "--tls-key", &files[2]]);
     for (trusted, status) in [(None, "null"), (Some(("SSL_CERT_FILE", &files[0])), "404")] {

@@ -16,6 +16,7 @@ CHECKS = [
 LEFT_OUT = {
     "stream_events": "It never ends.",
     "make_webhook": "The sandbox would post to whatever URL was generated.",
+    "add_upstream": "A few generated URLs would use up the organization's upstreams.",
     "forget_all_activity": "It would take away what the other operations act on.",
     "remove_organization": "It would end the run's own access.",
 }

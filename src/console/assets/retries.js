@@ -42,7 +42,9 @@ export async function retries(place) {
 }
 
 function verdictCard({ verdict, findings, effects }) {
-  const made = Object.entries(effects).map(([things, n]) => count(n, things.slice(0, -1).replace("_", " ")));
+  const made = Object.entries(effects).map(([things, n]) =>
+    count(n, things.slice(0, -1).replace("_", " ")),
+  );
   const list = (some) => h("ul.findings", some.map(finding));
   const rest = findings.slice(OPEN_FINDINGS);
   return h(

@@ -23,7 +23,10 @@ export const DEEDS = {
 export function timelines(entries, findings = []) {
   const groups = new Map();
   for (const entry of entries) {
-    const name = JSON.stringify([entry.upstream, entry.key ?? [entry.method, entry.path, entry.body]]);
+    const name = JSON.stringify([
+      entry.upstream,
+      entry.key ?? [entry.method, entry.path, entry.body],
+    ]);
     groups.set(name, [entry, ...(groups.get(name) ?? [])]);
   }
   return h(

@@ -1,6 +1,9 @@
 //! `semel check`, on programs that are right and on programs with one mistake each.
 
 mod client;
+mod config;
+mod script;
+mod upstreams;
 
 use std::process::{Command, Stdio};
 
@@ -204,7 +207,8 @@ fn the_report_tells_the_story_and_junit_carries_it() {
     }
     let junit = std::fs::read_to_string(folder.file("out.xml")).unwrap();
     assert!(
-        junit.contains(r#"tests="2" failures="1""#) && junit.contains("&quot;Amazon&quot;"),
+        junit.contains(r#"tests="2" skipped="0" failures="1""#)
+            && junit.contains("&quot;Amazon&quot;"),
         "{junit}"
     );
 }

@@ -25,6 +25,7 @@ impl Client {
         let config = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
+            .max_redirects(0)
             .timeout_global(Some(timeout));
         Self {
             agent: config.build().into(),

@@ -3,6 +3,7 @@
 mod client;
 #[cfg(target_os = "linux")]
 mod machine;
+mod mock;
 mod organization;
 mod process;
 mod receiver;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use client::{Answer, Client};
 #[cfg(target_os = "linux")]
 pub use machine::Machine;
+pub use mock::{Mock, Received, closed_port, json_response, response};
 pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with, served};
 pub use process::{Folder, Ran, Server, run, semel};
 pub use receiver::Receiver;
@@ -66,4 +68,21 @@ pub fn column(items: &Value, member: &str) -> Vec<String> {
 #[expect(deprecated, reason = "the server's own choice")]
 pub fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
+}
+
+/// Writes a private CA's certificate, and a certificate for 127.0.0.1 with its key. Gives the files.
+pub fn private_certificates(folder: &Folder) -> [String; 3] {
+    let mut authority = rcgen::CertificateParams::new([]).unwrap();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "A private CA");
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
+            .unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let leaf = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    let pems =
+        [authority.pem(), leaf.signed_by(&key, &authority).unwrap().pem(), key.serialize_pem()];
+    let files = ["ca.pem", "cert.pem", "key.pem"].map(|name| folder.file(name));
+    files.iter().zip(pems).for_each(|(file, pem)| std::fs::write(file, pem).unwrap());
+    files
 }

@@ -136,6 +136,12 @@ impl Org {
         self.owner.post("/_sandbox/faults", with(json!({"when": when, "do": deed}), rest)).is(201);
     }
 
+    /// Adds an upstream, and gives a client of its proxy.
+    pub fn proxy(&self, url: &str, settings: Value) -> Client {
+        let added = self.owner.post("/_sandbox/upstreams", with(json!({"url": url}), settings));
+        Client::new(&added.is(201).str("proxy_url"), "")
+    }
+
     pub fn next_hold(&self) -> String {
         self.owner.get("/_sandbox/holds?wait=60").column("hold_id").remove(0)
     }

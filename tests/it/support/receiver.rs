@@ -1,12 +1,12 @@
 //! A webhook receiver on loopback.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use ureq::http::{HeaderMap, HeaderName};
+use ureq::http::HeaderMap;
 
-use super::{Value, eventually};
+use super::{Received, Value, eventually};
 
 pub struct Receiver {
     listener: TcpListener,
@@ -35,15 +35,7 @@ impl Receiver {
         let (stream, _) = eventually(|| self.listener.accept().ok());
         stream.set_nonblocking(false).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        let mut reader = BufReader::new(&stream);
-        let lines = (&mut reader).lines().skip(1).map(Result::unwrap);
-        let headers = HeaderMap::from_iter(lines.take_while(|line| !line.is_empty()).map(|line| {
-            let (name, value) = line.split_once(": ").unwrap();
-            (name.parse::<HeaderName>().unwrap(), value.parse().unwrap())
-        }));
-        let length: &ureq::http::HeaderValue = &headers["content-length"];
-        let mut body = vec![0; length.to_str().unwrap().parse().unwrap()];
-        reader.read_exact(&mut body).unwrap();
+        let Received { headers, body, .. } = Received::read(&mut BufReader::new(&stream)).unwrap();
         Delivery { stream, headers, body }
     }
 }
