@@ -54,7 +54,8 @@ class Report:
 
     def tables(self) -> str:
         loads = _table("load | a second | p50, ms | p99, ms | peak MiB | start, ms", self._loads)
-        return loads + "\n\n" + _table("figure | measured | goal", self._figures)
+        figures = _table("figure | measured | goal", self._figures)
+        return f"{loads}\n\n{figures}" if self._loads else figures
 
     def chart(self) -> str:
         bars = sorted(self._bars.items(), key=lambda bar: -bar[1])

@@ -2,6 +2,7 @@
 
 python3 benches/run.py            semel beside its peers, up to a million rows
 python3 benches/run.py --quick    only an empty `semel serve`
+python3 benches/run.py --check    only `semel check` and its proxy
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+import checking
 import peers
 import subject
 from load import HERE
@@ -80,32 +82,46 @@ def at_scale(report: Report, folder: Path, empty: subject.Empty) -> None:
 
 
 def check(report: Report, folder: Path) -> None:
-    whole, own = step("semel check", lambda: subject.check_seconds(folder, jobs=1))
-    side_by_side, _ = subject.check_seconds(folder, jobs=10)
+    whole, own = step("semel check", lambda: checking.check_seconds(folder, checking.RIGHT))
+    side_by_side, _ = checking.check_seconds(folder, checking.RIGHT, "--jobs=10")
     report.at_most("`semel check` beyond a one-write program's own time, s", whole - own, 1)
     report.figure("`semel check` of that program, s", whole)
     report.figure("the same with `--jobs 10`, s", side_by_side)
+    whole, own = checking.check_seconds(folder, checking.CHECKOUT, "--upstream=PAYMENTS_URL=stub")
+    report.at_most(
+        "`semel check --upstream` beyond a one-write program's own time, s", whole - own, 1
+    )
+    added = step("the proxy", checking.proxy_added_ms)
+    report.at_most("added by the proxy to the median write, ms", added, 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measures semel on loopback.")
-    parser.add_argument("--quick", action="store_true", help="only an empty semel serve")
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--quick", action="store_true", help="only an empty semel serve")
+    part.add_argument("--check", action="store_true", help="only semel check and its proxy")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the rates as SVG")
     options = parser.parse_args()
-    needed = ["wrk"] if options.quick else ["wrk", "java", "npm", "pg_config"]
+    if options.check and options.chart:
+        parser.error("--check measures no rate to draw")
+    is_whole = not (options.quick or options.check)
+    needed = ["wrk", "java", "npm", "pg_config"] if is_whole else ["wrk"] if options.quick else []
     if missing := [tool for tool in needed if not shutil.which(tool)]:
         raise SystemExit(f"not on PATH: {', '.join(missing)}; see docs/performance.md")
     subprocess.check_call(["cargo", "build", "--release", "--locked"], cwd=HERE.parent)
-    if not options.quick:
+    if is_whole:
         subprocess.check_call(["npm", "ci", "--silent", "--ignore-scripts"], cwd=HERE)
 
     report = Report()
     # Not /tmp, which is often memory, where a sync costs nothing.
     with TemporaryDirectory(prefix="semel-bench-", dir="/var/tmp") as name:
-        empty = core(report, folder := Path(name))
-        if not options.quick:
+        folder = Path(name)
+        if not options.check:
+            empty = core(report, folder)
+        if is_whole:
             beside_peers(report, folder, empty)
             at_scale(report, folder, empty)
+        if not options.quick:
             check(report, folder)
     print(report.tables())
     if options.chart:

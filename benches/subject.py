@@ -3,8 +3,6 @@
 import json
 import sqlite3
 import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -160,13 +158,3 @@ def waves(folder: Path) -> tuple[Wave, Wave]:
 def rows(db: Path, source: str) -> int:
     with closing(sqlite3.connect(db)) as connection:
         return int(connection.execute(f"SELECT count(*) FROM {source}").fetchone()[0])
-
-
-def check_seconds(folder: Path, jobs: int) -> tuple[float, float]:
-    """How long all scenarios of a one-write program take, and how much of it is the program's."""
-    log = Path(mkdtemp(dir=folder)) / "nanoseconds"
-    timed = 'at=$(date +%s%N); trap \'echo $(($(date +%s%N) - at)) >> "$0"\' EXIT; "$1" "$2"'
-    program = ["sh", "-c", timed, str(log), sys.executable, str(HERE.parent / "examples/right.py")]
-    began = time.perf_counter()
-    subprocess.check_output([SEMEL, "check", "--json", f"--jobs={jobs}", "--", *program])
-    return time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9

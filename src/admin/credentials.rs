@@ -8,8 +8,8 @@ use crate::accounts::credential::{self, Record};
 use crate::accounts::{Actor, Role, Scope, key};
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
-use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
-use crate::idempotency::Answer;
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend;
 use crate::value::{Name, id};
 

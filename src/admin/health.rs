@@ -10,7 +10,7 @@ use crate::accounts::Role::Admin;
 use crate::accounts::installation;
 use crate::error::{Code, Result};
 use crate::events::webhooks;
-use crate::http::{Call, Reply, Route, openapi};
+use crate::http::{Call, Reply, Route};
 
 const PROMETHEUS_TEXT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -75,6 +75,6 @@ async fn metrics(call: &Call) -> Result<Reply> {
 
 async fn document(call: &Call) -> Result<Reply> {
     let ApiDocument { routes, text } = call.shared()?;
-    let text = text.get_or_init(|| openapi::document(routes).to_string().into());
+    let text = text.get_or_init(|| super::document(routes).to_string().into());
     Ok(Reply::media("application/json", text.clone()))
 }

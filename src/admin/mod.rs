@@ -2,10 +2,12 @@
 
 pub mod audit;
 mod credentials;
+mod document;
 mod health;
 pub mod organizations;
 pub mod recovery;
 
+pub use document::{ANSWER_HEADERS, document};
 pub use health::{ApiDocument, routes as health_routes};
 
 use crate::http::Route;

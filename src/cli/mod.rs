@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::accounts::installation::Purpose;
-use crate::http::openapi;
+use crate::admin;
 use crate::server;
 
 /// A command's exit status, or the one line that says why it could not run.
@@ -71,7 +71,7 @@ pub fn main() -> ExitCode {
         Command::ResetClock(file) => files::reset_clock(&file),
         Command::Probe(args) => probe::run(args),
         Command::Openapi => {
-            print(format_args!("{:#}", openapi::document(&server::routes(Purpose::Sandbox))))
+            print(format_args!("{:#}", admin::document(&server::routes(Purpose::Sandbox))))
         }
     };
     outcome.unwrap_or_else(|error| complain(error, ExitCode::FAILURE))

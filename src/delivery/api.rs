@@ -10,9 +10,9 @@ use crate::accounts::Role::{Merchant, Owner};
 use crate::accounts::Scope;
 use crate::db::Page;
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Keying, Reply, Route};
-use crate::idempotency::store::subject_of;
+use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, DELIVR};
+use crate::idempotency::{Keying, store::subject_of};
 use crate::value::id::OrderId;
 use crate::value::{Name, Object, text};
 

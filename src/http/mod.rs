@@ -15,4 +15,4 @@ pub use call::{Call, Wrote};
 pub use context::{Context, Hook};
 pub use pipeline::mount;
 pub use reply::{Body, Reply};
-pub use route::{Keying, OPTIONAL_KEY, Present, Route, Wait};
+pub use route::{Route, Wait};

@@ -7,18 +7,13 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa::openapi::{RefOr, Schema};
 
+use super::Route;
 use super::reply::ErrorEnvelope;
-use super::{Keying, Route};
 use crate::accounts::Role;
 use crate::error::{Code, Error};
-use crate::idempotency::ReplayMark;
+use crate::idempotency::{Keying, ReplayMark};
 use crate::value::Object;
 use crate::value::id::RequestId;
-
-const INTRODUCTION: &str = "Spend authorizations and delivery orders in which every write happens \
-    exactly once. `x-fixed-by` marks what Quattrino's or Delivr's idempotency page fixes; all else \
-    is semel's own. semel is not affiliated with either company. `x-roles` names the keys that a \
-    route takes. Routes under `/_sandbox` exist only in `semel sandbox`.";
 
 type Schemas = Vec<(String, RefOr<Schema>)>;
 
@@ -97,7 +92,8 @@ fn register<T: ToSchema>(schemas: &mut Schemas) -> Value {
     json!({"$ref": format!("#/components/schemas/{}", T::name())})
 }
 
-pub fn document(routes: &[Arc<Route>]) -> Value {
+/// `headers` has the name and the meaning of each header that an answer may carry.
+pub fn document(routes: &[Arc<Route>], introduction: &str, headers: &[(&str, &str)]) -> Value {
     let (mut schemas, mut paths) = (Schemas::new(), json!({}));
     for route in routes {
         paths[route.path][route.method.to_lowercase()] = operation(route, &mut schemas);
@@ -116,13 +112,13 @@ pub fn document(routes: &[Arc<Route>]) -> Value {
         "info": {
             "title": "semel",
             "version": env!("CARGO_PKG_VERSION"),
-            "description": INTRODUCTION,
+            "description": introduction,
             "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
         },
         "paths": paths,
         "components": {
             "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
-            "headers": Object::from_iter(HEADERS.map(|(name, about)| {
+            "headers": Object::from_iter(headers.iter().map(|&(name, about)| {
                 (name.to_owned(), json!({"description": about, "schema": {"type": "string"}}))
             })),
             "examples": examples,
@@ -175,18 +171,6 @@ fn allow_other_members(schema: &mut Value) {
         _ => {}
     }
 }
-
-pub const HEADERS: [(&str, &str); 9] = [
-    ("Request-Id", "This request's id, as in the log."),
-    ("Original-Request", "On a replay: the id of the request that was first given this answer."),
-    ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),
-    ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),
-    ("Authorization-Outcome", "On a replay, once there is an outcome: `succeeded` or `failed`."),
-    ("Authorization-Next-Step", "On a replay: what `next_step` says now."),
-    ("Location", "Where to read the order."),
-    ("X-Should-Retry", "`true` or `false`, as `error.retryable`."),
-    ("Retry-After", "On a retryable error: the seconds to wait."),
-];
 
 fn operation(route: &Route, schemas: &mut Schemas) -> Value {
     let Description { operation_id, summary, text, tag, fixed_by, body, .. } = &route.description;

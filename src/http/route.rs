@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 
 use super::openapi::{Description, Parameter, Shape};
 use super::{Call, Reply};
-use crate::accounts::{Role, Scope};
+use crate::accounts::Role;
 use crate::error::{Code, Result};
-use crate::idempotency::{Dialect, QUATTRINO, Stored};
+use crate::idempotency::Keying;
 use crate::value::{Name, Object, whole_number};
 
 whole_number!(
@@ -23,44 +23,6 @@ whole_number!(
     /// Seconds for which a poll waits.
     Wait, 0, 60
 );
-
-/// How a route treats `Idempotency-Key`.
-pub struct Keying {
-    pub dialect: &'static Dialect,
-    /// The message for a request that needs a key and has none.
-    pub demand: fn(&Object) -> Option<&'static str>,
-    /// The part of the body that makes a retry the same request.
-    pub compared: fn(&Object) -> Cow<Object>,
-    pub present: Option<Present>,
-}
-
-/// A replay's body is the first answer, so headers say how its subject stands now.
-#[derive(Clone, Copy)]
-pub struct Present {
-    /// Those that it may send.
-    pub headers: &'static [&'static str],
-    /// Takes the subject's id.
-    pub look_up: fn(&Scope, i64) -> Result<Headers>,
-}
-
-type Headers = Vec<(&'static str, &'static str)>;
-
-impl Keying {
-    pub(super) fn with_present(&self, scope: &Scope, mut stored: Stored) -> Result<Stored> {
-        if let Some((present, subject)) = self.present.zip(stored.answer.subject) {
-            stored.present = (present.look_up)(scope, subject)?;
-        }
-        Ok(stored)
-    }
-}
-
-/// For writes that neither page describes.
-pub static OPTIONAL_KEY: Keying = Keying {
-    dialect: &QUATTRINO,
-    demand: |_| None,
-    compared: |body| Cow::Borrowed(body),
-    present: None,
-};
 
 type Handler = Box<dyn for<'a> Fn(&'a Call) -> LocalBoxFuture<'a, Result<Reply>> + Send + Sync>;
 

@@ -9,6 +9,7 @@ mod claims;
 mod dialect;
 mod fingerprint;
 mod key;
+mod keying;
 mod progress;
 pub mod store;
 
@@ -19,6 +20,7 @@ pub use claims::Claims;
 pub use dialect::{DELIVR, Dialect, FOR_UPSTREAMS, QUATTRINO, ReplayMark};
 pub use fingerprint::Fingerprint;
 pub use key::Key;
+pub use keying::{Keying, OPTIONAL_KEY, Present};
 pub use progress::{KeyResult, Phase};
 pub use store::Stored;
 

@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
-use crate::admin::ApiDocument;
+use crate::admin::{ANSWER_HEADERS, ApiDocument};
 use crate::http::{self, Context};
 use crate::sandbox::{self, Connection};
 
@@ -136,7 +136,7 @@ fn cors(origins: &[String]) -> Cors {
     let cors = Cors::default()
         .allowed_methods(["GET", "POST", "PUT", "PATCH", "DELETE"])
         .allowed_headers(["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"])
-        .expose_headers(http::openapi::HEADERS.map(|(name, _)| name))
+        .expose_headers(ANSWER_HEADERS.map(|(name, _)| name))
         .block_on_origin_mismatch(false)
         .max_age(3600);
     match origins.iter().any(|origin| origin == "*") {

@@ -26,9 +26,9 @@ for attempt in range(3):
 """  # noqa: E501
 
 
-def check(*command):
+def check(*command, options=()):
     """The verdict, how many runs there were, and the scenarios that did not pass."""
-    arguments = ["semel", "check", "--json", "--jobs=5", "--", *command]
+    arguments = ["semel", "check", "--json", "--jobs=5", *options, "--", *command]
     report = json.loads(subprocess.run(arguments, stdout=subprocess.PIPE).stdout)
     failed = [run["scenario"] for run in report["runs"] if run["verdict"] != "pass"]
     return report["verdict"], len(report["runs"]), failed
@@ -48,6 +48,12 @@ def test_the_wrong_example_fails_wherever_a_write_commits_unheard(root):
     unheard = "gateway_error lost_response lost_twice lost_always cut_response timeout in_flight"
     failed = [*unheard.split(), "restart"]
     assert check(sys.executable, root / "examples/wrong.py") == ("fail", 10, failed)
+
+
+def test_the_checkout_example_passes_once_it_is_mended_as_its_comment_says(root):
+    mended = (root / "examples/checkout.py").read_text().replace("uuid.uuid4().hex[:8]", '"o-1001"')
+    options = ["--upstream=PAYMENTS_URL=stub"]
+    assert check(sys.executable, "-c", mended, options=options) == ("pass", 10, [])
 
 
 @pytest.mark.parametrize("options", ["", "max_retries=0"])

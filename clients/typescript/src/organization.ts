@@ -25,7 +25,8 @@ export interface Fault {
 }
 
 export interface UpstreamSettings {
-  dialect?: "ietf" | "stripe" | "none";
+  /** Such as `ietf`, which is the default, `stripe` or `none`. */
+  dialect?: string;
   key_header?: string;
   key_member?: string;
   compare?: string[];

@@ -30,7 +30,8 @@ pub struct Args {
     #[arg(skip)]
     #[serde(rename = "upstream")]
     pub upstream_tables: BTreeMap<String, Settings>,
-    /// How the upstreams treat idempotency keys: once for all, or once for each [default: ietf]
+    /// How the upstreams treat idempotency keys. Give it once, or once for each --upstream
+    /// [default: ietf]
     #[arg(long, env = "SEMEL_DIALECT", value_parser = dialects())]
     #[serde(deserialize_with = "one")]
     pub dialect: Vec<DialectName>,

@@ -11,8 +11,8 @@ use crate::accounts::Role::Owner;
 use crate::accounts::key;
 use crate::error::{Code, Error, Result};
 use crate::events::log::{self, EventType};
-use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
-use crate::idempotency::Answer;
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::value::id::{self, EventId, WebhookId};
 use crate::value::{Name, Prose};
 

@@ -3,8 +3,8 @@
 use crate::accounts::Role::{Agent, Owner};
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
-use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
-use crate::idempotency::Answer;
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend::proof::{self, KeySet};
 use crate::spend::store::services::{self, Service};
 use crate::spend::store::signals::{self, Signal};

@@ -2,8 +2,8 @@
 
 use crate::accounts::Role::{self, Agent, Owner};
 use crate::error::{Code, Result};
-use crate::http::{Call, OPTIONAL_KEY, Reply, Route};
-use crate::idempotency::Answer;
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend::rules::GrantKind;
 use crate::spend::service::grants::{self, NewGrant};
 use crate::spend::wire::ShownGrant;

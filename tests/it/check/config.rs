@@ -19,10 +19,10 @@ fn a_key_in_another_header_a_json_body_or_a_form_body_is_found() {
         step("POST /pay", format!("amount=5&request_id={key}"))
             .header("content-type", "application/x-www-form-urlencoded")
     };
-    let places: [(_, &dyn Fn(&str) -> Step); 3] = [
-        (r#"key_header = "PayPal-Request-Id""#, &in_a_header),
-        (r#"key_member = "order.idempotency_key""#, &in_json),
-        (r#"key_member = "request_id""#, &in_a_form),
+    let places: [(_, fn(&str) -> _); 3] = [
+        (r#"key_header = "PayPal-Request-Id""#, in_a_header),
+        (r#"key_member = "order.idempotency_key""#, in_json),
+        (r#"key_member = "request_id""#, in_a_form),
     ];
     for (setting, pay) in places {
         let config = "json = true\nonly = ['lost_response']\n[upstream.PAY]\nurl = 'stub'\n";

@@ -1,0 +1,57 @@
+"""What `semel check` and its proxy cost."""
+
+import http.client
+import json
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from tempfile import mkdtemp
+from urllib.parse import urlsplit
+
+from load import AUTHORIZE, HERE, PURCHASE
+from subject import SEMEL, semel
+
+REQUESTS = 5000
+RIGHT = (HERE.parent / "examples/right.py").read_text()
+# With its one mistake mended, so that it passes.
+CHECKOUT = (HERE.parent / "examples/checkout.py").read_text().replace("uuid.uuid4().hex", "'1001'")
+
+
+def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float]:
+    """How long all scenarios of a one-write program take, and how much of it is the program's."""
+    log = Path(mkdtemp(dir=folder)) / "nanoseconds"
+    timed = 'at=$(date +%s%N); trap \'echo $(($(date +%s%N) - at)) >> "$0"\' EXIT; "$@"'
+    program = ["sh", "-c", timed, str(log), sys.executable, "-c", source]
+    began = time.perf_counter()
+    subprocess.check_output([SEMEL, "check", "--json", *flags, "--", *program])
+    return time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9
+
+
+def proxy_added_ms() -> float:
+    """How much longer the median write takes through a proxy than straight to its upstream."""
+    with semel("sandbox", None) as upstream, semel("sandbox", None) as sandbox:
+        proxy_url = sandbox.call("owner", "/_sandbox/upstreams", {"url": upstream.url})["proxy_url"]
+        ways = [http.client.HTTPConnection(urlsplit(u).netloc) for u in (upstream.url, proxy_url)]
+        # The two ways take turns, so that a slow spell hits them alike.
+        pairs = [[write_ms(way, upstream.keys["agent"]) for way in ways] for _ in range(REQUESTS)]
+    direct, proxied = map(statistics.median, zip(*pairs, strict=True))
+    return float(proxied - direct)
+
+
+def write_ms(connection: http.client.HTTPConnection, api_key: str) -> float:
+    headers = {
+        "Authorization": f"Bearer {api_key}",
+        "Content-Type": "application/json",
+        "Idempotency-Key": str(uuid.uuid4()),
+    }
+    body = json.dumps(PURCHASE).encode()
+    began = time.perf_counter()
+    connection.request("POST", AUTHORIZE, body, headers)
+    answer = connection.getresponse().read()
+    took = time.perf_counter() - began
+    if json.loads(answer).get("decision") != "AUTHORIZED":
+        raise SystemExit(f"a write was not authorized: {answer!r}")
+    return took * 1000

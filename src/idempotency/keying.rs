@@ -1,0 +1,46 @@
+//! What a route declares about its keys.
+
+use std::borrow::Cow;
+
+use super::{Dialect, QUATTRINO, Stored};
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::value::Object;
+
+/// How a route treats `Idempotency-Key`.
+pub struct Keying {
+    pub dialect: &'static Dialect,
+    /// The message for a request that needs a key and has none.
+    pub demand: fn(&Object) -> Option<&'static str>,
+    /// The part of the body that makes a retry the same request.
+    pub compared: fn(&Object) -> Cow<Object>,
+    pub present: Option<Present>,
+}
+
+/// A replay's body is the first answer, so headers say how its subject stands now.
+#[derive(Clone, Copy)]
+pub struct Present {
+    /// Those that it may send.
+    pub headers: &'static [&'static str],
+    /// Takes the subject's id.
+    pub look_up: fn(&Scope, i64) -> Result<Headers>,
+}
+
+type Headers = Vec<(&'static str, &'static str)>;
+
+impl Keying {
+    pub fn with_present(&self, scope: &Scope, mut stored: Stored) -> Result<Stored> {
+        if let Some((present, subject)) = self.present.zip(stored.answer.subject) {
+            stored.present = (present.look_up)(scope, subject)?;
+        }
+        Ok(stored)
+    }
+}
+
+/// For writes that neither page describes.
+pub static OPTIONAL_KEY: Keying = Keying {
+    dialect: &QUATTRINO,
+    demand: |_| None,
+    compared: |body| Cow::Borrowed(body),
+    present: None,
+};
