@@ -242,8 +242,8 @@ fn a_retry_after_a_5xx_or_a_lost_answer_never_binds_twice() {
         ("after_commit", "error"),
         ("after_commit", "close"),
     ];
-    for (when, deed) in faults {
-        org.arm(when, deed);
+    for (when, action) in faults {
+        org.arm(when, action);
         let agent = org.agent.fresh();
         assert!(
             agent.try_post(AUTHORIZE, &purchase(100)).map_or(true, |answer| answer.status == 503)

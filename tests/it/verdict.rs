@@ -19,8 +19,8 @@ fn lose(org: &Org, client: &Client, path: &str, body: &Value) {
 #[test]
 fn a_new_key_after_any_kind_of_loss_is_a_duplicate() {
     let org = sandbox();
-    for deed in ["close", "reset", "cut", "error"] {
-        org.arm("after_commit", deed);
+    for action in ["close", "reset", "cut", "error"] {
+        org.arm("after_commit", action);
         let _ = org.agent.fresh().try_post(AUTHORIZE, &purchase(5));
         org.bind_with(5, json!({"ttl_seconds": 60}));
         let verdict = judged(&org, "fail", &["duplicate_effect"]);

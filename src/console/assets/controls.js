@@ -4,7 +4,7 @@ import { get, post, send } from "./api.js";
 import { h } from "./dom.js";
 import { moment, words } from "./format.js";
 import { action, dialogButton, field, input, select } from "./forms.js";
-import { DEEDS, PHASES } from "./timeline.js";
+import { ACTIONS, PHASES } from "./timeline.js";
 import { badge, empty, heading, section, table } from "./widgets.js";
 
 const STEPS = { "1 minute": 60, "15 minutes": 900, "1 hour": 3600, "1 day": 86_400 };
@@ -57,7 +57,7 @@ function faultDialog() {
     title: "Arm a fault",
     content: h(
       "div.fields",
-      field("What happens", select("do", DEEDS, "close")),
+      field("What happens", select("do", ACTIONS, "close")),
       field("When", select("when", phases, "after_commit")),
       field("Times", number("times", 1, 1)),
       field("Path", input("path", { placeholder: "Every write" }), "* stands for one segment."),
@@ -68,7 +68,7 @@ function faultDialog() {
     ),
     confirm: "Arm",
     async submit(typed) {
-      const only = (deed, member) => (typed.do === deed ? Number(typed[member]) : undefined);
+      const only = (action, member) => (typed.do === action ? Number(typed[member]) : undefined);
       await post("/_sandbox/faults", {
         do: typed.do,
         when: typed.when,
@@ -86,7 +86,7 @@ function faultDialog() {
 
 function faultTable(faults) {
   return table(faults, (fault) => fault.fault_id, {
-    Fault: (fault) => `${DEEDS[fault.do]} ${PHASES[fault.when]}`,
+    Fault: (fault) => `${ACTIONS[fault.do]} ${PHASES[fault.when]}`,
     Meets: ({ method, path, key }) =>
       [method, path, key].filter(Boolean).join(" ") || "Every write",
     "Fired.number": (fault) => `${fault.fired} of ${fault.times ?? 1}`,

@@ -10,7 +10,7 @@ export const PHASES = {
   in_flight: "in flight",
   after_commit: "after the commit",
 };
-export const DEEDS = {
+export const ACTIONS = {
   close: "Connection closed",
   reset: "Connection reset",
   cut: "Answer cut in half",
@@ -69,7 +69,7 @@ function attempt(entry, previous) {
       h("span.gap", previous ? (waited < 0 ? "meanwhile" : `+${gap(waited)}`) : "first"),
       h("strong", heard, about && ` ${about}`),
       result && badge(result),
-      fault && badge("warning", `${DEEDS[fault]} ${PHASES[entry.fault_when]}`),
+      fault && badge("warning", `${ACTIONS[fault]} ${PHASES[entry.fault_when]}`),
       h("span.meta", entry.committed ? "Committed" : "Wrote nothing"),
       entry.subject_id &&
         (entry.upstream ? h("span.id", entry.subject_id) : subjectLink(entry.subject_id)),

@@ -128,12 +128,14 @@ impl Org {
         self.owner.post("/_sandbox/clock", json!({"advance_seconds": seconds})).is(200);
     }
 
-    pub fn arm(&self, when: &str, deed: &str) {
-        self.arm_with(when, deed, json!({}));
+    pub fn arm(&self, when: &str, action: &str) {
+        self.arm_with(when, action, json!({}));
     }
 
-    pub fn arm_with(&self, when: &str, deed: &str, rest: Value) {
-        self.owner.post("/_sandbox/faults", with(json!({"when": when, "do": deed}), rest)).is(201);
+    pub fn arm_with(&self, when: &str, action: &str, rest: Value) {
+        self.owner
+            .post("/_sandbox/faults", with(json!({"when": when, "do": action}), rest))
+            .is(201);
     }
 
     /// Adds an upstream, and gives a client of its proxy.

@@ -1,5 +1,8 @@
 //! `semel check` in front of other APIs.
 
+mod hooks;
+mod safety;
+
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::failures;
@@ -180,94 +183,6 @@ fn an_upstream_that_breaks_after_the_clean_run_is_not_held_against_the_program()
         });
         let ran = check(&mock.url, &[charge("order-1001")], &["--only", "unavailable"]);
         assert_doubts(ran, "upstream_failed", cause);
-    }
-}
-
-#[test]
-fn before_and_verify_run_around_each_run_with_its_variables() {
-    let folder = Folder::new();
-    let log = folder.file("log");
-    let before = format!(r#"echo "before $PAY $SEMEL_RUN_ID" >> {log}"#);
-    let verify = format!(r#"echo "verify $PAY $SEMEL_RUN_ID" >> {log}"#);
-    let options = ["--only", "restart", "--before", &before, "--verify", &verify];
-    check("stub", &[charge("order-1001")], &options).exits(0);
-    let log = std::fs::read_to_string(log).unwrap();
-    let (words, values): (Vec<_>, Vec<_>) = log.lines().map(|l| l.split_once(' ').unwrap()).unzip();
-    assert_eq!(words, ["before", "verify", "before", "verify"]);
-    assert!(values[0].starts_with("http://127.0.0.1:") && values[0].contains(" run_"), "{log}");
-    assert!(values[0] == values[1] && values[1] != values[2] && values[2] == values[3], "{log}");
-}
-
-#[test]
-fn what_before_and_verify_send_meets_no_fault_and_is_not_counted() {
-    let hook = format!(
-        "SCRIPT='{}' {}",
-        json!([charge("{attempt}")]),
-        shlex::try_join(script::words().iter().map(String::as_str)).unwrap()
-    );
-    let mock = Mock::with_new_ids();
-    let options = ["--only", "lost_response", "--before", &hook, "--verify", &hook];
-    let report = check(&mock.url, &[charge("order-1001")], &options).exits(0).json();
-    assert_eq!((report["runs"].as_array().unwrap().len(), mock.requests().len()), (1, 6));
-}
-
-#[test]
-fn a_failing_verify_fails_the_run_with_its_output_and_a_failing_before_shows_nothing() {
-    let folder = Folder::new();
-    let verify = format!("mkdir {} 2>/dev/null || ! echo two rows", folder.file("first"));
-    let ran = check("stub", &[charge("order-1001")], &["--only=lost_always", "--verify", &verify]);
-    assert_eq!(failures(&ran), ["lost_always:verify_failed"]);
-    assert!(ran.exits(1).json()["runs"][0]["output"].as_str().unwrap().ends_with("two rows"));
-
-    let mock = Mock::with_new_ids();
-    let ran = check(&mock.url, &[charge("order-1001")], &["--before", "exit 7"]);
-    assert_doubts(ran, "before_failed", "7");
-    assert_eq!(mock.connections(), 0);
-}
-
-#[test]
-fn a_live_credential_stops_the_check_before_anything_is_sent_on() {
-    let mock = Mock::with_new_ids();
-    let live = charge("order-1001").header("authorization", "Bearer sk_live_abc123");
-    let ran = check(&mock.url, &[live], &[]);
-    assert!(!ran.stdout.contains("abc123") && ran.json()["runs"].as_array().unwrap().len() == 1);
-    assert_doubts(ran, "live_credential", "It was not sent on.");
-    assert_eq!(mock.connections(), 0);
-}
-
-#[test]
-fn an_upstream_off_loopback_is_refused_before_any_connection_unless_it_is_allowed() {
-    let mock = Mock::with_new_ids();
-    let steps = [charge("order-1001")];
-    check(&mock.url_off_loopback(), &steps, &FEW).exits(2).complains("needs --allow-remote");
-    assert_eq!(mock.connections(), 0);
-    check(&mock.url_off_loopback(), &steps, &["--only=restart", "--allow-remote"]).exits(0);
-}
-
-#[test]
-fn no_secret_reaches_any_report() {
-    let folder = Folder::new();
-    let mock = Mock::answering(|_| json_response(200, json!({"id": "pi_1_secret_SECRET1"})));
-    let body =
-        json!({"card": {"number": "4242424242424242"}, "password": "SECRET2", "n": "{attempt}"});
-    let pay = step("POST /pay/SECRET3-cookie?token=SECRET4", body).key("SECRET5-key-{attempt}");
-    let steps = [pay.header("cookie", "a=SECRET3-cookie").header("x-api-key", "SECRET5-key")];
-    // The script is in the environment, so this prints every secret, and fails the second time.
-    let verify = format!(
-        "mkdir {} 2>/dev/null || ! echo $SCRIPT $SEMEL_OWNER_KEY # password=SECRET6",
-        folder.file("$SEMEL_JSON")
-    );
-    let upstream = format!("PAY={}", mock.url);
-    let junit = folder.file("junit.xml");
-    let options =
-        ["--upstream", &upstream, "--only=lost_response", "--verify", &verify, "--junit", &junit];
-    for json in ["true", "false"] {
-        let ran = Ran::of(script::command(&steps, &options).env("SEMEL_JSON", json)).exits(1);
-        let shown = ran.stdout + &ran.stderr + &std::fs::read_to_string(&junit).unwrap();
-        assert!(shown.contains("duplicate_effect") && shown.contains("x-api-key"), "{shown}");
-        for secret in ["SECRET", "4242424242424242", "semel_test_"] {
-            assert!(!shown.contains(secret), "{secret} is in {shown}");
-        }
     }
 }
 
