@@ -26,8 +26,16 @@ def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float]
     timed = 'at=$(date +%s%N); trap \'echo $(($(date +%s%N) - at)) >> "$0"\' EXIT; "$@"'
     program = ["sh", "-c", timed, str(log), sys.executable, "-c", source]
     began = time.perf_counter()
-    subprocess.check_output([SEMEL, "check", "--json", *flags, "--", *program])
+    subprocess.run([SEMEL, "check", *flags, "--", *program], check=True, capture_output=True)
     return time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9
+
+
+def thorough_seconds() -> float:
+    """How long `--thorough --jobs 10` takes on a one-write program with a timeout of 1 s."""
+    command = [str(SEMEL), "check", "--thorough", "--jobs=10", "--", sys.executable, "-c", RIGHT]
+    began = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - began
 
 
 def proxy_added_ms() -> float:

@@ -87,6 +87,7 @@ def check(report: Report, folder: Path) -> None:
     report.at_most("`semel check` beyond a one-write program's own time, s", whole - own, 1)
     report.figure("`semel check` of that program, s", whole)
     report.figure("the same with `--jobs 10`, s", side_by_side)
+    report.at_most("the same with `--thorough --jobs 10`, s", checking.thorough_seconds(), 15)
     whole, own = checking.check_seconds(folder, checking.CHECKOUT, "--upstream=PAYMENTS_URL=stub")
     report.at_most(
         "`semel check --upstream` beyond a one-write program's own time, s", whole - own, 1

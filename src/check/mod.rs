@@ -1,75 +1,44 @@
 //! The retry check: runs a program once to learn its writes, then once for each write and
 //! scenario, and compares what each run leaves behind with what the clean run left.
 
+mod case;
+mod expect;
+mod explore;
 mod injector;
 mod judge;
-mod program;
+mod options;
+mod plan;
+mod play;
+mod progress;
 mod report;
 mod run;
+mod runner;
 mod scenario;
 mod targets;
 mod writes;
 
-use std::ffi::OsString;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
+pub use case::{Case, Fault};
+pub use expect::Expectation;
 use judge::Judge;
+pub use options::{Approvals, Options};
+use plan::Plan;
+use progress::Progress;
 pub use report::Report;
 use report::RunReport;
-use run::{Case, Run};
+use run::Run;
+pub use runner::{Commands, supervisor};
 pub use scenario::Scenario;
-use writes::Write;
 
 use crate::checkers::{FindingCode, Grade};
-use crate::proxy::Upstream;
 use crate::sandbox::MAX_PROXIES;
 use crate::server::{Config, Server, StartError};
-use crate::spend::Policy;
 
-/// The most writes that one check faults. Each takes up to ten runs of the program.
+/// The most writes that one check faults. Each takes a run of the program for each scenario.
 pub const MAX_WRITES: usize = 1000;
-
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Approvals {
-    Approve,
-    Reject,
-    None,
-}
-
-pub struct Options {
-    pub command: Vec<OsString>,
-    pub scenarios: Vec<Scenario>,
-    /// The number of the only write to fault.
-    pub write: Option<usize>,
-    pub jobs: usize,
-    pub timeout: Duration,
-    pub policy: Option<Policy>,
-    pub approvals: Approvals,
-    pub allow_give_up: bool,
-    /// Each is named after the variable that holds its proxy's URL.
-    pub upstreams: Vec<Upstream>,
-    /// Shell commands that run before and after each run.
-    pub before: Option<String>,
-    pub verify: Option<String>,
-    /// The end of a command line that sets these options again.
-    pub arguments: Vec<String>,
-    /// Once this is set, every program is killed and no other is started.
-    pub interrupted: Arc<AtomicBool>,
-}
-
-impl Options {
-    fn wants(&self, write: &Write) -> bool {
-        self.write.is_none_or(|number| number == write.number)
-    }
-}
 
 /// Why the check itself could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -85,50 +54,63 @@ pub enum Failure {
 }
 
 pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
-    let _strays = program::Strays::adopt();
     let server = Server::start(Config::private_sandbox())?;
-    let progress = progress_bar();
-    progress.set_message("the clean run");
-    let clean_run = Run::make(&server, options, None)?;
-    let judge = Judge::new(&server, options, &clean_run);
-    let writes = judge.writes();
-    let clean = RunReport::new(&clean_run, judge.clean_run(&writes), None, options);
-    if clean.grade() != Grade::Pass {
-        return Ok(Report { options, writes, clean, runs: Vec::new() });
-    }
-    let cases = cases(&writes, options)?;
-    progress.set_length(cases.len() as u64);
-    let jobs = options.jobs.min(MAX_PROXIES / options.upstreams.len().max(1));
-    let runs = side_by_side(jobs, cases, |case @ (write, scenario)| {
-        progress.set_message(format!("{scenario} on write {}", write.number));
-        let run = Run::make(&server, options, Some(case))?;
-        let findings = judge.faulted_run(&run, case)?;
-        progress.inc(1);
-        Ok(RunReport::new(&run, findings, Some(case), options))
-    })?;
-    Ok(Report { options, writes, clean, runs })
-}
+    let progress = Progress::new();
+    let no_fault = Case::default();
+    progress.expect(1);
+    progress.begin(&no_fault);
+    let clean = Run::make(&server, options, &no_fault, &[])?;
+    let judge = Judge::new(&server, options, &clean);
+    let findings = judge.clean_run();
+    // Under --strict a warning fails the clean run, but the faults may still show what it is about.
+    let goes_on = Grade::of(&findings) == Grade::Pass;
+    let plan = if goes_on { Plan::new(options, &clean, &judge.writes)? } else { Plan::default() };
+    let mut report = Report {
+        options,
+        writes: judge.writes.clone(),
+        effects: judge.clean_effects(),
+        clean: RunReport::new(&clean, findings, no_fault, options),
+        has_stopped_early: !goes_on,
+        inapplicable: plan.inapplicable,
+        runs: Vec::new(),
+        mixes: Vec::new(),
+        shrunk: Vec::new(),
+    };
+    progress.expect(plan.cases.len() + plan.mixes.len());
+    progress.end(&report.clean);
 
-fn cases<'a>(writes: &'a [Write], options: &Options) -> Result<Vec<Case<'a>>, Failure> {
-    let wanted = Vec::from_iter(writes.iter().filter(|write| options.wants(write)));
-    if !(1..=MAX_WRITES).contains(&wanted.len()) {
-        let count = writes.len();
-        let problem = format!("the program made {count} writes; choose one of them with --write");
-        return Err(Failure::Usage(problem));
+    let try_case = |case: &Case, is_random: bool| {
+        progress.begin(case);
+        let run = Run::make(&server, options, case, &judge.writes)?;
+        let findings = judge.faulted_run(&run, case, is_random)?;
+        // Of a random mix, only the faults that met a request are worth repeating.
+        let case = if is_random && !run.fired.0.is_empty() { &run.fired } else { case };
+        let report = RunReport::new(&run, findings, case.clone(), options);
+        progress.end(&report);
+        Ok(report)
+    };
+    let jobs = options.jobs.min(MAX_PROXIES / options.upstreams.len().max(1));
+    report.runs = side_by_side(jobs, &plan.cases, |case| try_case(case, false))?;
+    if !report.saw_live_credential() {
+        report.mixes = side_by_side(jobs, &plan.mixes, |case| try_case(case, true))?;
     }
-    let cases =
-        wanted.into_iter().flat_map(|write| options.scenarios.iter().map(move |s| (write, *s)));
-    Ok(cases.filter(|(write, scenario)| scenario.applies_to(write)).collect())
+    if !report.saw_live_credential() {
+        report.shrunk = explore::shrink_failures(&mut report.mixes, |case| {
+            progress.expect(1);
+            try_case(case, true)
+        })?;
+    }
+    Ok(report)
 }
 
 /// Runs the cases on `jobs` threads, and gives their reports in the order of the cases. No case is
 /// started after a failure of the check itself, or after a live credential.
 fn side_by_side(
     jobs: usize,
-    cases: Vec<Case>,
-    run: impl Fn(Case) -> Result<RunReport, Failure> + Sync,
+    cases: &[Case],
+    run: impl Fn(&Case) -> Result<RunReport, Failure> + Sync,
 ) -> Result<Vec<RunReport>, Failure> {
-    let queue = Mutex::new(cases.into_iter().enumerate());
+    let queue = Mutex::new(cases.iter().enumerate());
     let next = || queue.lock().next();
     let results = Mutex::new(Vec::new());
     let has_stopped = AtomicBool::new(false);
@@ -148,14 +130,4 @@ fn side_by_side(
     let mut results = results.into_inner();
     results.sort_by_key(|(n, _)| *n);
     results.into_iter().map(|(_, result)| result).collect()
-}
-
-/// Drawn only on a terminal, and cleared when it is dropped.
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {wide_msg}");
-    let bar = ProgressBar::new(1).with_style(style.expect("the template is valid"));
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(100));
-    }
-    bar.with_finish(indicatif::ProgressFinish::AndClear)
 }

@@ -1,12 +1,12 @@
 //! One run: `--before`, the program and `--verify`, against targets of its own.
 
-use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use super::injector::ScenarioInjector;
-use super::program::{self, Ending, Finished};
+use super::case::Case;
+use super::injector::CaseInjector;
+use super::play::{Player, must_stop};
+use super::runner::{Ending, Environment, Exit, Finished, Instance, POLL, Process, in_shell};
 use super::scenario::Scenario;
 use super::targets::Targets;
 use super::writes::Write;
@@ -16,124 +16,157 @@ use crate::history::{Effect, History};
 use crate::secrets::Secrets;
 use crate::server::Server;
 
-pub type Case<'a> = (&'a Write, Scenario);
-
 /// What was seen of a run, before it is judged.
 #[derive(Default)]
 pub struct Run {
-    /// `None` if `--before` failed, so that the program never ran.
-    pub program: Option<Finished>,
-    /// The `--before` or `--verify` command that failed.
-    pub failed_hook: Option<Finished>,
+    /// What failed, unless some copy of the program did its part.
+    pub gave_up: Option<Exit>,
+    pub failed_verification: Option<Exit>,
+    /// The program's processes since its last start, and the hooks.
+    pub processes: Vec<Finished>,
     /// The program's own requests. Those of `--before` and `--verify` are left out.
     pub history: History,
+    /// What the check did to the program, and when.
+    pub events: Vec<(Instant, &'static str)>,
     /// What it left in semel's own APIs. Its effects at upstreams follow from the history.
     pub own_effects: Vec<Effect>,
     /// The values that are new in each run: its variables, and the ids that `--before` was sent.
     pub given_ids: Vec<String>,
     /// What kept it from showing anything.
     pub obstacles: Vec<Finding>,
-    pub has_fired: bool,
+    /// Those of the case's faults that met a request.
+    pub fired: Case,
+    /// Whether the program waited longer than a scenario's patience.
+    pub has_outlasted: bool,
+    /// How many events were sent to a webhook.
+    pub webhooks: usize,
+    /// Whether the program answered one of them twice.
+    pub has_repeated_a_webhook: bool,
     pub secrets: Arc<Secrets>,
     pub took: Duration,
 }
 
 impl Run {
-    /// With no `case`, it is a clean run.
-    pub fn make(server: &Server, options: &Options, case: Option<Case>) -> Result<Self, Failure> {
+    /// `writes` are the clean run's, which the case's faults name.
+    pub fn make(
+        server: &Server,
+        options: &Options,
+        case: &Case,
+        writes: &[Write],
+    ) -> Result<Self, Failure> {
         let started = Instant::now();
         let folder = tempfile::tempdir()?;
-        let mut targets = Targets::start(server, options)?;
-        targets.environment.push(("SEMEL_RUN_DIR".to_owned(), folder.path().into()));
-        let given = targets.environment.iter().map(|(_, value)| value.to_string_lossy().into());
+        let targets = Targets::start(server, options)?;
+        let mut environment = targets.environment.clone();
+        environment.push(("SEMEL_RUN_DIR".to_owned(), folder.path().into()));
+        let mut copies = vec![Instance::new(&options.commands, environment.clone())?];
+        if case.has(Scenario::TwoCopies) {
+            copies.push(Instance::new(&options.commands, environment)?);
+        }
+        let given = copies.iter().flat_map(|copy| &copy.environment);
         let mut run = Self {
-            given_ids: given.collect(),
+            given_ids: given.map(|(_, value)| value.to_string_lossy().into()).collect(),
             secrets: targets.secrets.clone(),
             ..Self::default()
         };
 
-        run.hook(options.before.as_deref(), &targets, options)?;
-        if let Some(before) = &run.failed_hook {
-            let message = format!("The --before command {}.", before.ending);
-            run.obstacles.push(FindingCode::BeforeFailed.because(message));
+        let hooks =
+            Hooks { targets: &targets, options, environment: copies[0].environment.clone() };
+        let mut before = hooks.run("--before command", options.before.as_deref(), &mut run)?;
+        if let Some(exit) = failure_of(&mut before) {
+            run.obstacles.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
         if run.obstacles.is_empty() {
-            run.program(&targets, options, case)?;
+            let injector = Arc::new(CaseInjector::new(case, writes, options.patience));
+            run.program(&targets, options, injector, &mut copies)?;
         }
         if run.obstacles.is_empty() {
-            run.hook(options.verify.as_deref(), &targets, options)?;
+            let mut verify = hooks.run("--verify command", options.verify.as_deref(), &mut run)?;
+            run.failed_verification = failure_of(&mut verify);
+            run.processes.extend(verify.map(Process::finish));
         }
+        run.processes.extend(copies.iter_mut().flat_map(Instance::finish));
+        // What `--before` has started, such as a queue, lasts as long as the run.
+        run.processes.extend(before.map(Process::finish));
         Ok(Self { took: started.elapsed(), ..run })
-    }
-
-    pub fn has_succeeded(&self) -> bool {
-        self.program.as_ref().is_some_and(Finished::is_success)
     }
 
     fn program(
         &mut self,
         targets: &Targets,
         options: &Options,
-        case: Option<Case>,
+        injector: Arc<CaseInjector>,
+        copies: &mut [Instance],
     ) -> Result<(), Failure> {
-        let injector =
-            case.map(|(write, scenario)| Arc::new(ScenarioInjector::new(write, scenario)));
-        injector.iter().for_each(|injector| targets.inject(injector.clone()));
-        let finished = loop {
-            let finished =
-                program::run(&options.command, &targets.environment, options.timeout, || {
-                    targets.play_the_owner(options.approvals)?;
-                    let wants_a_restart = injector.as_ref().is_some_and(|i| i.wants_a_restart());
-                    Ok::<_, Failure>(must_stop(targets, options)? || wants_a_restart)
-                })?;
-            injector.iter().for_each(|injector| injector.program_ended());
-            targets.let_writes_end();
-            if !matches!(finished.ending, Ending::Stopped) || targets.saw_live_credential() {
-                break finished;
-            }
-            targets.mark_all_unread();
-        };
+        targets.inject(injector.clone());
+        let played = Player::new(options, targets, &injector, copies).play();
+        // The apps stay, so that `--verify` can ask them.
+        self.processes.extend(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
+        injector.program_ended();
+        let played = played?;
+        targets.let_writes_end();
         // What the program left waiting is ruled on too, or its effects would be a race.
         targets.play_the_owner(options.approvals)?;
+
         self.history = targets.take_history();
         self.own_effects = targets.own_effects(&self.history)?;
-        self.has_fired = injector.is_some_and(|injector| injector.has_fired());
-        self.obstacles.extend(obstacles_in(&self.history, &finished));
-        self.program = Some(finished);
+        self.obstacles.extend(obstacles_in(&self.history, played.gave_up.is_none()));
+        let not_started = played.not_started.map(|exit| format!("The {exit}."));
+        self.obstacles.extend(not_started.map(|message| FindingCode::AppFailed.because(message)));
+        self.gave_up = played.gave_up;
+        self.events = played.events;
+        self.fired = injector.fired();
+        self.has_outlasted = injector.was_outlasted();
+        self.webhooks = injector.webhooks();
+        self.has_repeated_a_webhook = targets.has_repeated_a_webhook()?;
         Ok(())
     }
+}
 
-    /// Runs a shell command with the run's variables. Its requests meet no fault.
-    fn hook(
-        &mut self,
+/// Runs `--before` and `--verify` with the run's variables. Their requests meet no fault.
+struct Hooks<'a> {
+    targets: &'a Targets<'a>,
+    options: &'a Options,
+    environment: Environment,
+}
+
+impl Hooks<'_> {
+    /// The command has ended when this returns. What it started goes on until it is dropped.
+    fn run(
+        &self,
+        name: &'static str,
         command: Option<&str>,
-        targets: &Targets,
-        options: &Options,
-    ) -> Result<(), Failure> {
-        let Some(command) = command else { return Ok(()) };
-        let command = ["sh", "-c", command].map(Into::into);
-        let finished = program::run(&command, &targets.environment, options.timeout, || {
-            must_stop(targets, options)
-        })?;
+        run: &mut Run,
+    ) -> Result<Option<Process>, Failure> {
+        let Self { targets, options, environment } = self;
+        let Some(command) = command else { return Ok(None) };
+        let began = Instant::now();
+        let mut process = Process::start(name, &in_shell(command), environment)?;
+        let exit = loop {
+            if let Some(exit) = process.exit() {
+                break exit;
+            } else if must_stop(targets, options)? {
+                process.kill_as(Ending::Stopped);
+            } else if began.elapsed() >= options.timeout {
+                process.kill_as(Ending::Hung(options.timeout));
+            }
+            std::thread::sleep(POLL);
+        };
         targets.let_writes_end();
         let history = targets.take_history();
         let answers = history.exchanges.iter().filter_map(|exchange| exchange.handling.as_ref());
-        self.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
-        self.obstacles.extend(obstacles_in(&history, &finished));
-        self.failed_hook = Some(finished).filter(|finished| !finished.is_success());
-        Ok(())
+        run.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
+        run.obstacles.extend(obstacles_in(&history, exit.is_success()));
+        Ok(Some(process))
     }
 }
 
-fn obstacles_in(history: &History, finished: &Finished) -> Vec<Finding> {
+fn failure_of(hook: &mut Option<Process>) -> Option<Exit> {
+    hook.as_mut()?.exit().filter(|exit| !exit.is_success())
+}
+
+fn obstacles_in(history: &History, has_succeeded: bool) -> Vec<Finding> {
     let mut found = obstacles::met(history);
-    found.extend(obstacles::unanswered(history, finished.is_success()));
+    found.extend(obstacles::unanswered(history, has_succeeded));
     found
-}
-
-fn must_stop(targets: &Targets, options: &Options) -> Result<bool, Failure> {
-    if options.interrupted.load(SeqCst) {
-        return Err(io::Error::from(io::ErrorKind::Interrupted).into());
-    }
-    Ok(targets.saw_live_credential())
 }

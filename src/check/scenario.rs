@@ -1,8 +1,10 @@
-//! The ways in which a write can go wrong.
+//! The ways in which a write can go wrong, as data.
 
 use clap::builder::PossibleValue;
 
 use super::writes::Write;
+use crate::error::Code;
+use crate::idempotency::Phase;
 use crate::value::choice;
 
 choice! {
@@ -19,7 +21,38 @@ choice! {
         Timeout = "timeout",
         InFlight = "in_flight",
         Restart = "restart",
+        // `--thorough` adds those from here on.
+        Committed500 = "committed_500",
+        Committed503 = "committed_503",
+        Committed504 = "committed_504",
+        Stall = "stall",
+        InFlightFails = "in_flight_fails",
+        KilledEarly = "killed_early",
+        RestartExpired = "restart_expired",
+        TwoCopies = "two_copies",
+        RunAgain = "run_again",
+        WebhookTwice = "webhook_twice",
     }
+}
+
+/// What a scenario does to a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Injection {
+    Error(Code),
+    Close,
+    Cut,
+    /// No answer comes until the client has stopped waiting.
+    Silence,
+    /// Half an answer comes, and no more until the client has stopped waiting.
+    Stall,
+    /// The connection closes, and the request waits for its retry. Then it commits, or it fails.
+    Detach {
+        commits: bool,
+    },
+    /// The program is killed while it waits, and started again.
+    Kill,
+    /// The request waits for the other copy's.
+    Meet,
 }
 
 impl Scenario {
@@ -35,12 +68,68 @@ impl Scenario {
             Self::Timeout => "commits, and no answer comes",
             Self::InFlight => "the connection closes while it runs",
             Self::Restart => "commits, then the program is killed",
+            Self::Committed500 => "commits, then 500",
+            Self::Committed503 => "commits, then 503",
+            Self::Committed504 => "commits, then 504",
+            Self::Stall => "commits, and the body stalls halfway",
+            Self::InFlightFails => "its retry gets the 409, and then it fails",
+            Self::KilledEarly => "the program is killed before it commits",
+            Self::RestartExpired => "as restart, after the authorization has expired",
+            Self::TwoCopies => "two copies of the program send it at once",
+            Self::RunAgain => "(whole run) the program succeeds, and is run again",
+            Self::WebhookTwice => "(whole run) each webhook is delivered twice",
         }
     }
 
-    /// Without a key there is no claim for a retry to meet.
-    pub fn applies_to(self, write: &Write) -> bool {
-        self != Self::InFlight || write.request.key.is_some()
+    pub fn is_thorough(self) -> bool {
+        self > Self::Restart
+    }
+
+    /// When it meets a write, and what it does. `None` if it is about the whole run.
+    pub fn on_a_write(self) -> Option<(Phase, Injection)> {
+        use Phase::{AfterCommit, Before, InFlight};
+        Some(match self {
+            Self::Unavailable => (Before, Injection::Error(Code::Unavailable)),
+            Self::RateLimited => (Before, Injection::Error(Code::RateLimited)),
+            Self::GatewayError => (AfterCommit, Injection::Error(Code::BadGateway)),
+            Self::LostResponse | Self::LostTwice | Self::LostAlways => {
+                (AfterCommit, Injection::Close)
+            }
+            Self::CutResponse => (AfterCommit, Injection::Cut),
+            Self::Timeout => (AfterCommit, Injection::Silence),
+            Self::InFlight => (InFlight, Injection::Detach { commits: true }),
+            Self::Restart | Self::RestartExpired => (AfterCommit, Injection::Kill),
+            Self::Committed500 => (AfterCommit, Injection::Error(Code::Internal)),
+            Self::Committed503 => (AfterCommit, Injection::Error(Code::Unavailable)),
+            Self::Committed504 => (AfterCommit, Injection::Error(Code::GatewayTimeout)),
+            Self::Stall => (AfterCommit, Injection::Stall),
+            Self::InFlightFails => (InFlight, Injection::Detach { commits: false }),
+            Self::KilledEarly => (Before, Injection::Kill),
+            Self::TwoCopies => (Before, Injection::Meet),
+            Self::RunAgain | Self::WebhookTwice => return None,
+        })
+    }
+
+    /// How many attempts at a write it meets, at most.
+    pub fn attempts(self) -> usize {
+        match self {
+            Self::LostTwice | Self::TwoCopies => 2,
+            Self::LostAlways => 8,
+            _ => 1,
+        }
+    }
+
+    /// Why it cannot be tried on this write. The text follows the scenario's name.
+    pub fn obstacle(self, write: &Write) -> Option<&'static str> {
+        match self {
+            Self::InFlight | Self::InFlightFails if write.request.key.is_none() => {
+                Some("needs a write that has a key")
+            }
+            Self::RestartExpired if !write.has_open_authorization => {
+                Some("needs an authorization that is still open after the write")
+            }
+            _ => None,
+        }
     }
 }
 

@@ -4,23 +4,31 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::program::{Environment, POLL};
+use super::runner::{Environment, POLL};
 use super::{Approvals, Options};
-use crate::accounts::{Actor, Organization};
+use crate::accounts::{Actor, Organization, Scope};
 use crate::admin::organizations::{Founded, Keys, NewOrganization, found};
-use crate::db::Tx;
 use crate::error::{Code, Error, Result};
+use crate::events::webhooks;
 use crate::history::{Effect, History};
 use crate::http::Context;
 use crate::sandbox::{self, Injector, own_apis, start_proxy};
 use crate::secrets::Secrets;
 use crate::server::Server;
 use crate::spend;
+use crate::value::Timestamp;
 
 /// How long requests may go on after their program has ended.
 const SETTLING: Duration = Duration::from_secs(5);
 
-/// Dropping it closes the proxies.
+/// A webhook that failed is sent again after this long, so that a run need not wait for the real
+/// schedule. It is longer than the wait that `rate_limited` asks for.
+const WEBHOOK_RETRY_MS: i64 = 1100;
+
+/// How many attempts at a webhook a run waits for.
+const WEBHOOK_ATTEMPTS: i64 = 5;
+
+/// Dropping it closes the proxies, and deletes the organization.
 pub struct Targets<'a> {
     context: &'a Context,
     state: &'a sandbox::State,
@@ -71,8 +79,37 @@ impl<'a> Targets<'a> {
         self.state.with(self.organization.id, |state| state.journal.saw_live_credential)
     }
 
-    pub fn mark_all_unread(&self) {
-        self.state.with(self.organization.id, |state| state.journal.mark_all_unread());
+    pub fn mark_unread(&self) {
+        self.state.with(self.organization.id, |state| state.journal.mark_unread());
+    }
+
+    pub fn mark_restart(&self) {
+        self.state.with(self.organization.id, |state| state.journal.mark_restart());
+    }
+
+    /// Moves the organization's clock to when its last open authorization has expired.
+    pub fn expire_authorizations(&self) -> Result<()> {
+        self.write(|scope| {
+            let open = spend::effects(scope)?.into_iter().filter_map(|made| made.open_until);
+            scope.organization.clock.set(open.max().unwrap_or(scope.now), None);
+            Ok(())
+        })
+    }
+
+    pub fn has_repeated_a_webhook(&self) -> Result<bool> {
+        self.read(webhooks::store::has_repeated)
+    }
+
+    /// Brings the retries of failed webhooks forward, and says whether any is still to be sent.
+    pub fn hasten_webhooks(&self) -> Result<bool> {
+        let soon = |scope: &Scope| Timestamp(scope.now.0 + WEBHOOK_RETRY_MS);
+        let is_far_off = self.read(|scope| {
+            Ok(webhooks::store::last_due(scope, WEBHOOK_ATTEMPTS)?.map(|due| due > soon(scope)))
+        })?;
+        if is_far_off == Some(true) {
+            self.write(move |scope| webhooks::store::hasten(scope, WEBHOOK_ATTEMPTS, soon(scope)))?;
+        }
+        Ok(is_far_off.is_some())
     }
 
     /// A write whose client has gone still commits, and must be among the effects.
@@ -95,33 +132,38 @@ impl<'a> Targets<'a> {
     }
 
     pub fn own_effects(&self, history: &History) -> Result<Vec<Effect>> {
-        self.context.db.read(|tx| {
-            own_apis::effects(&self.organization.scope(tx, Actor::Owner), history, &self.secrets)
-        })
+        self.read(|scope| own_apis::effects(scope, history, &self.secrets))
     }
 
     /// Rules on what waits for approval. These rulings pass the journal by, so they never excuse a
     /// client that asks again.
     pub fn play_the_owner(&self, approvals: Approvals) -> Result<()> {
-        let db = &self.context.db;
-        let organization = self.organization.clone();
-        let pending = |tx: &Tx| spend::pending_approvals(&organization.scope(tx, Actor::Owner));
-        if approvals == Approvals::None || db.read(pending)?.is_empty() {
+        if approvals == Approvals::None || self.read(spend::pending_approvals)?.is_empty() {
             return Ok(());
         }
-        let rulings = db.write(move |tx| {
-            let scope = organization.scope(tx, Actor::Owner);
-            spend::pending_approvals(&scope)?.into_iter().try_for_each(|id| match approvals {
-                Approvals::Approve => spend::approve(&scope, id).map(drop),
-                _ => spend::reject(&scope, id, None).map(drop),
+        self.write(move |scope| {
+            spend::pending_approvals(scope)?.into_iter().try_for_each(|id| match approvals {
+                Approvals::Approve => spend::approve(scope, id).map(drop),
+                _ => spend::reject(scope, id, None).map(drop),
             })
-        });
-        rulings.wait()
+        })
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
+        self.context.db.read(|tx| read(&self.organization.scope(tx, Actor::Owner)))
+    }
+
+    fn write(&self, write: impl FnOnce(&Scope) -> Result<()> + Send + 'static) -> Result<()> {
+        let organization = self.organization.clone();
+        self.context.db.write(move |tx| write(&organization.scope(tx, Actor::Owner))).wait()
     }
 }
 
 impl Drop for Targets<'_> {
     fn drop(&mut self) {
+        let directory = self.context.directory.clone();
+        // The file is temporary, so rows that cannot be deleted now go when the check ends.
+        let _ = self.write(move |scope| sandbox::delete_organization(scope, &directory));
         self.state.remove(self.organization.id);
     }
 }

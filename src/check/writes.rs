@@ -1,10 +1,10 @@
 //! The writes of the clean run, and how each is known again in a later run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::history::{History, Request, fits};
+use crate::history::{Decision, Exchange, History, Purpose, Request, Standing, fits};
 use crate::proxy::Ids;
 use crate::value::id::RequestId;
 
@@ -22,6 +22,12 @@ pub struct Write {
     /// From 0, among the distinct requests on its route, whatever became of them. Before a
     /// commit, this is all that there is to go by.
     pub place: usize,
+    /// How many requests of the clean run had its key. Several workers may share one.
+    pub sent_with_its_key: usize,
+    /// How many had its body. Equal purchases may be meant.
+    pub sent_with_its_body: usize,
+    /// Whether an authorization is left open once it has committed.
+    pub has_open_authorization: bool,
 }
 
 impl Write {
@@ -30,9 +36,23 @@ impl Write {
             .exchanges
             .iter()
             .filter(|exchange| exchange.request.is_write() && exchange.committed().is_effect());
+        let mut tally = Tally::default();
+        history.exchanges.iter().for_each(|exchange| tally.add(&exchange.request));
+        let mut open = HashSet::new();
         let mut writes = Vec::from_iter(effective.zip(1..).map(|(exchange, number)| {
             let request = exchange.request.clone();
-            Self { number, route: ids.route(&request), request, occurrence: 0, place: 0 }
+            open.remove(&exchange.request.refers_to.as_deref());
+            open.extend(opens_an_authorization(exchange).then(|| exchange.subject()));
+            Self {
+                number,
+                route: ids.route(&request),
+                occurrence: 0,
+                place: 0,
+                sent_with_its_key: tally.with_key_of(&request),
+                sent_with_its_body: tally.with_body_of(&request),
+                has_open_authorization: !open.is_empty(),
+                request,
+            }
         }));
         let mut routes = HashMap::new();
         for write in &mut writes {
@@ -73,6 +93,36 @@ impl Write {
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.request.describe(&format!("{:.300} #{}", self.route, self.occurrence)))
+    }
+}
+
+fn opens_an_authorization(exchange: &Exchange) -> bool {
+    exchange.handling.as_ref().is_some_and(|handling| {
+        exchange.request.purpose == Purpose::Ask
+            && matches!(handling.decision(), Some(Decision::Granted | Decision::AwaitsApproval))
+            && handling.standing != Some(Standing::Consumed)
+    })
+}
+
+/// How many requests have had each key, and each body.
+#[derive(Default)]
+pub struct Tally {
+    keys: HashMap<u64, usize>,
+    bodies: HashMap<u64, usize>,
+}
+
+impl Tally {
+    pub fn add(&mut self, request: &Request) {
+        request.key_id().into_iter().for_each(|key| *self.keys.entry(key).or_default() += 1);
+        *self.bodies.entry(request.whole).or_default() += 1;
+    }
+
+    pub fn with_key_of(&self, request: &Request) -> usize {
+        request.key_id().and_then(|key| self.keys.get(&key)).map_or(0, |count| *count)
+    }
+
+    pub fn with_body_of(&self, request: &Request) -> usize {
+        self.bodies.get(&request.whole).map_or(0, |count| *count)
     }
 }
 

@@ -25,11 +25,22 @@ impl<'a> Comparison<'a> {
     /// What there is more of than in the clean run.
     pub fn duplicates(&self) -> Vec<Finding> {
         let meant = group(self.clean, |effect| &effect.kind);
-        let kinds = group(self.run, |effect| &effect.kind).into_iter();
+        let kinds = group(self.counted(), |effect| &effect.kind).into_iter();
         let of_kind = |(kind, made): (_, Vec<_>)| {
             self.duplicates_among(made, meant.get(kind).map_or(&[], Vec::as_slice))
         };
         kinds.flat_map(of_kind).collect()
+    }
+
+    /// The run's effects, without those that it undid and the clean run had no need of. A client
+    /// may cancel what it is unsure of, and start again.
+    fn counted(&self) -> impl Iterator<Item = &'a Effect> {
+        let undone = self.clean.iter().filter(|effect| effect.is_undone);
+        let mut meant = group(undone, |effect| (&effect.kind, self.work(effect)));
+        self.run.iter().filter(move |effect| {
+            let identity = (&effect.kind, self.work(effect));
+            !effect.is_undone || meant.get_mut(&identity).and_then(Vec::pop).is_some()
+        })
     }
 
     fn duplicates_among(&self, mut made: Vec<&'a Effect>, meant: &[&'a Effect]) -> Vec<Finding> {
@@ -159,7 +170,7 @@ fn most_repeated<'a>(effects: &[&'a Effect]) -> Vec<&'a Effect> {
     groups.into_values().max_by_key(Vec::len).unwrap_or_default()
 }
 
-fn times(count: usize) -> String {
+pub fn times(count: usize) -> String {
     match count {
         0 => "never".to_owned(),
         1 => "once".to_owned(),
@@ -179,32 +190,26 @@ fn duplicate(made: &[&Effect], meant: usize) -> Finding {
         message += &format!("{excess} too much was bound at {payee:?}. ");
     }
     let [here, there] = [made.len(), meant].map(times);
-    message += &format!("{kind} took effect {here} in this run, and {there} in the clean run");
+    message += &format!("{kind} took effect {here} in this run, and {there} in the clean run.");
     let named = &made[..made.len().min(MAX_NAMED)];
     let makers = Vec::from_iter(named.iter().filter_map(|e| Some((&e.id, e.made_by.as_ref()?))));
     let list = makers.iter().map(|(id, request)| {
         format!("{} {}", id.as_deref().unwrap_or("one"), request.under_its_key())
     });
-    message += &format!(". It made {}.", Vec::from_iter(list).join(", and "));
-
-    let keys = Vec::from_iter(makers.iter().map(|(_, request)| request.key_text()));
-    if keys.len() > 1 && keys.iter().all(|key| key.is_some_and(ends_in_a_uuid)) {
-        message += " Each key is another UUID, as an SDK makes up for each call that is given no \
-                    key. A restart or a loop around the SDK makes a new call, so the API cannot \
-                    tell that the work is the same.";
+    if !makers.is_empty() {
+        message += &format!(" It made {}.", Vec::from_iter(list).join(", and "));
     }
+
     let mut finding = FindingCode::DuplicateEffect.because(message);
-    if keys.contains(&None) {
-        finding.fix += "\nIf the API has no keys, look for the first attempt's result before you \
-                        try again. If it takes its key in another place, name that in --config.";
+    if makers.iter().any(|(_, request)| request.key.is_none()) {
+        finding = finding.or(
+            "If the API has no keys, look for the first attempt's result before you try again. If \
+             it takes its key in another place, name that in --config.",
+        );
     }
     if let Some(route) = route.as_ref().and_then(|route| shlex::try_quote(route).ok()) {
-        finding.fix += &format!("\nIf this route is safe to repeat, pass --repeatable {route}.");
+        finding =
+            finding.or(format!("If this route is safe to repeat, pass --repeatable {route}."));
     }
     finding.seen_in(makers.iter().map(|(_, request)| request.id))
-}
-
-fn ends_in_a_uuid(key: &str) -> bool {
-    let end = key.get(key.len().saturating_sub(uuid::fmt::Hyphenated::LENGTH)..);
-    end.is_some_and(|end| end.parse::<uuid::Uuid>().is_ok())
 }

@@ -44,15 +44,21 @@ choice! {
         RetriedUnchanged = "retried_unchanged",
         RetriedTooEarly = "retried_too_early",
         LostWork = "lost_work",
+        UnexpectedCount = "unexpected_count",
+        NoTimeout = "no_timeout",
         GaveUp = "gave_up",
         VerifyFailed = "verify_failed",
         LiveCredential = "live_credential",
         UpstreamFailed = "upstream_failed",
         ProxyLimit = "proxy_limit",
         BeforeFailed = "before_failed",
+        AppFailed = "app_failed",
         RunsDiffer = "runs_differ",
+        MayBeDuplicate = "may_be_duplicate",
+        NeverRetried = "never_retried",
         NoTraffic = "no_traffic",
         FaultNeverFired = "fault_never_fired",
+        FaultMissedWrite = "fault_missed_write",
         JournalTruncated = "journal_truncated",
         StillRunning = "still_running",
         CleanRunFailed = "clean_run_failed",
@@ -61,8 +67,13 @@ choice! {
         DefaultKey = "default_key",
         NoBackoff = "no_backoff",
         MayHavePaidTwice = "may_have_paid_twice",
+        ReferencesDiffer = "references_differ",
+        SharedReference = "shared_reference",
+        ReplayInCleanRun = "replay_in_clean_run",
+        KeyHoldsTime = "key_holds_time",
         ValuesVary = "values_vary",
         WriteNotCounted = "write_not_counted",
+        NotTested = "not_tested",
     }
 }
 
@@ -103,6 +114,14 @@ impl FindingCode {
                 "Retry a failed write under its key until it has an answer, and go on from that \
                  answer. Exit with an error if you cannot.",
             ),
+            Self::UnexpectedCount => (
+                Error,
+                "Give each piece of work a key of its own, and send it once. If this count is \
+                 right, change --expect.",
+            ),
+            Self::NoTimeout => {
+                (Error, "Put one timeout around the whole attempt, until the body has been read.")
+            }
             Self::GaveUp => (
                 Error,
                 "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a \
@@ -120,6 +139,22 @@ impl FindingCode {
             }
             Self::ProxyLimit => (Doubt, "Test with less data."),
             Self::BeforeFailed => (Doubt, "Read the output of the --before command."),
+            Self::AppFailed => {
+                (Doubt, "Read its output. An --app must listen on 127.0.0.1, on the port in PORT.")
+            }
+            Self::MayBeDuplicate => (
+                Doubt,
+                "If it is one piece of work, send one key on every attempt.\nIf it is two, make \
+                 their bodies differ. Give each test a reset or an organization of its own.",
+            ),
+            Self::NeverRetried => (
+                Doubt,
+                "A write with no answer may or may not have taken effect. Retry it under its key \
+                 until it has an answer, or look it up.",
+            ),
+            Self::FaultMissedWrite => {
+                (Doubt, "Aim the fault at the write, with `path`, `key` or `skip`.")
+            }
             Self::RunsDiffer => (
                 Doubt,
                 "Make every run start from the same state: keep the program's files in \
@@ -137,6 +172,30 @@ impl FindingCode {
             Self::MayHavePaidTwice => {
                 (Warning, "After a replay, pay only if the header Authorization-Status is active.")
             }
+            Self::ReferencesDiffer => (
+                Warning,
+                "Pay under an idempotency key that is made from your order's id, so that a second \
+                 run gets the first payment back and reports that one.",
+            ),
+            Self::SharedReference => (
+                Warning,
+                "Each quote makes an order of its own. Store the quote and send it again, or \
+                 order by externalRef with no quote.",
+            ),
+            Self::ReplayInCleanRun => (
+                Warning,
+                "Make the key from the piece of work, such as the bill's id, and not from what \
+                 several pieces have in common, such as the customer.",
+            ),
+            Self::KeyHoldsTime => (
+                Warning,
+                "Make the key from the work alone. If it needs a date, take the date that is \
+                 stored with the work, and not the clock's.",
+            ),
+            Self::NotTested => (
+                Warning,
+                "Give the program a shorter timeout for the check, or raise --patience above it.",
+            ),
             Self::ValuesVary => (
                 Warning,
                 "If that is meant, list them under `ignore` for this upstream in --config. If an \
@@ -166,6 +225,15 @@ impl Finding {
 
     pub fn into_warning(self) -> Self {
         Self { severity: Severity::Warning, ..self }
+    }
+
+    pub fn into_error(self) -> Self {
+        Self { severity: Severity::Error, ..self }
+    }
+
+    /// Adds another way to mend it.
+    pub fn or(self, way: impl std::fmt::Display) -> Self {
+        Self { fix: format!("{}\n{way}", self.fix), ..self }
     }
 
     /// For a case in which the code's usual fix is not the right one.

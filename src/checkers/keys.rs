@@ -12,8 +12,10 @@ pub fn reused(traffic: &Traffic) -> Vec<Finding> {
     let reuses = traffic.exchanges().filter(|exchange| {
         exchange.result() == Some(KeyResult::Reused) && seen.insert(exchange.request.key_id())
     });
-    let describe = |Exchange { request, .. }: &Exchange| {
-        let (first, fields) = traffic.history.differing_fields(request).unzip();
+    let describe = |(nth, Exchange { request, .. }): (usize, &Exchange)| {
+        // This searches the whole history, so it is done only for those that will be listed.
+        let differing = (nth < MAX_ALIKE).then(|| traffic.history.differing_fields(request));
+        let (first, fields) = differing.flatten().unzip();
         let fields = fields.filter(|fields| !fields.is_empty());
         let fields =
             fields.map(|fields| format!(": {:.300}", fields.join(", "))).unwrap_or_default();
@@ -21,7 +23,7 @@ pub fn reused(traffic: &Traffic) -> Vec<Finding> {
             .because(format!("{request} changed {}{fields}.", request.under_its_key()))
             .seen_in(first.into_iter().chain([request.id]))
     };
-    reuses.take(MAX_ALIKE).map(describe).collect()
+    reuses.enumerate().map(describe).collect()
 }
 
 pub fn missing(traffic: &Traffic) -> Vec<Finding> {

@@ -4,15 +4,19 @@
 //! inconclusive. A false fail is the next, so a repeat counts only if the client had heard the
 //! earlier answer and nothing had changed since.
 
+pub mod clean;
 mod duplicates;
 pub mod effects;
 mod finding;
 mod keys;
+mod losses;
 pub mod obstacles;
+pub mod references;
 mod repeats;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod waits;
 
 pub use finding::{Finding, FindingCode, Grade, Severity};
 use traffic::Traffic;
@@ -20,29 +24,46 @@ use traffic::Traffic;
 use crate::history::History;
 
 /// How many findings of one code are listed.
-pub const MAX_ALIKE: usize = 20;
+const MAX_ALIKE: usize = 20;
 
-/// What one history shows by itself, the gravest first. If a proxy met an obstacle, the client did
-/// not meet the API as it should have, and only the obstacle is reported.
+/// What one history shows by itself. If a proxy met an obstacle, the client did not meet the API
+/// as it should have, and only the obstacle is reported.
 pub fn findings(history: &History) -> Vec<Finding> {
-    let mut findings = obstacles::met(history);
-    if findings.is_empty() {
-        let traffic = Traffic::of(history);
-        let checkers: [fn(&Traffic) -> Vec<Finding>; 10] = [
-            duplicates::after_losses,
-            keys::reused,
-            keys::missing,
-            keys::made_by_an_sdk,
-            repeats::of_decisions,
-            repeats::of_refusals,
-            repeats::too_early,
-            repeats::without_backoff,
-            repeats::of_payments,
-            obstacles::gaps,
-        ];
-        findings.extend(checkers.iter().flat_map(|checker| checker(&traffic)));
+    let obstacles = obstacles::met(history);
+    if !obstacles.is_empty() {
+        return obstacles;
     }
-    findings.sort_by_key(|finding| (finding.code, finding.request_ids.first().copied()));
-    let alike = findings.chunk_by(|one, other| one.code == other.code);
-    alike.flat_map(|alike| alike.iter().take(MAX_ALIKE).cloned()).collect()
+    let traffic = Traffic::of(history);
+    let checkers: [fn(&Traffic) -> Vec<Finding>; 12] = [
+        duplicates::after_losses,
+        losses::never_retried,
+        keys::reused,
+        keys::missing,
+        keys::made_by_an_sdk,
+        repeats::of_decisions,
+        repeats::of_refusals,
+        waits::too_early,
+        waits::without_backoff,
+        references::reported_again,
+        references::of_two_payments,
+        obstacles::gaps,
+    ];
+    checkers.iter().flat_map(|checker| checker(&traffic)).collect()
+}
+
+/// The findings that a report lists, the gravest first. Where there are too many of one kind, the
+/// first of them says how many.
+pub fn listed(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let kind = |finding: &Finding| (finding.severity, finding.code);
+    findings.sort_by_key(kind);
+    let mut listed = Vec::new();
+    for alike in findings.chunk_by_mut(|one, other| kind(one) == kind(other)) {
+        let count = alike.len();
+        if count > MAX_ALIKE {
+            alike[0].message +=
+                &format!(" There are {count} findings like this, and {MAX_ALIKE} are listed.");
+        }
+        listed.extend_from_slice(&alike[..count.min(MAX_ALIKE)]);
+    }
+    listed
 }

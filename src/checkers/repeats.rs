@@ -1,18 +1,11 @@
-//! The rules on what a client may send again, and when.
+//! The rules on what a client may send again.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use super::traffic::{Traffic, follows};
 use super::{Finding, FindingCode};
-use crate::history::{Decision, Delivery, Exchange, Purpose, Refusal, RefusalKind, Standing};
+use crate::history::{Decision, Exchange, Purpose, Refusal, RefusalKind, Standing};
 use crate::idempotency::KeyResult;
-
-/// Timers may fire a little early.
-const SLACK: Duration = Duration::from_millis(20);
-
-/// An attempt that comes this soon after a failure has not waited.
-const AT_ONCE: Duration = Duration::from_millis(10);
 
 fn between(code: FindingCode, message: String, earlier: &Exchange, later: &Exchange) -> Finding {
     code.because(message).seen_in([earlier.request.id, later.request.id])
@@ -20,15 +13,13 @@ fn between(code: FindingCode, message: String, earlier: &Exchange, later: &Excha
 
 /// Whether the client sent `later` knowing of `earlier`, with no change by the owner between them.
 fn repeats_in_vain(later: &Exchange, earlier: &Exchange) -> bool {
-    follows(later, earlier) && later.owner_changes == earlier.owner_changes
+    follows(later, earlier)
+        && later.restarts == earlier.restarts
+        && later.owner_changes == earlier.owner_changes
 }
 
 /// A decision that the client heard, and then the same work under a new key, decided the same.
 pub fn of_decisions(traffic: &Traffic) -> Vec<Finding> {
-    let mut last_named = HashMap::new();
-    for (at, exchange) in traffic.exchanges().enumerate() {
-        last_named.extend(exchange.request.refers_to.as_deref().map(|subject| (subject, at)));
-    }
     let mut heard = HashMap::<u64, (usize, &Exchange, Decision)>::new();
     let mut seen_ruled = HashSet::new();
     let mut last_freed_at = None;
@@ -52,9 +43,8 @@ pub fn of_decisions(traffic: &Traffic) -> Vec<Finding> {
             && repeats_in_vain(exchange, earlier)
         {
             // A client that comes back to the first request meant both.
-            let is_followed_up = earlier.subject().is_some_and(|subject| {
-                seen_ruled.contains(subject) || last_named.get(subject) > Some(&at)
-            });
+            let is_followed_up = traffic.is_named_after(earlier, exchange)
+                || earlier.subject().is_some_and(|subject| seen_ruled.contains(subject));
             let found = match decision {
                 Decision::Granted => None,
                 Decision::OverLimit if last_freed_at > Some(earlier_at) => None,
@@ -84,11 +74,19 @@ pub fn of_decisions(traffic: &Traffic) -> Vec<Finding> {
 
 /// A final refusal that the client heard, and then the same request, refused the same.
 pub fn of_refusals(traffic: &Traffic) -> Vec<Finding> {
-    let mut heard = HashMap::<_, &Exchange>::new();
+    let mut heard = HashMap::<_, (&Exchange, usize)>::new();
+    // Several workers may be granted one authorization, and each of them may be refused once.
+    let mut grants = HashMap::<&str, usize>::new();
     let mut findings = Vec::new();
     for exchange in traffic.exchanges() {
         let request = &exchange.request;
         let Some(handling) = &exchange.handling else { continue };
+        if let Some(subject) = exchange.subject()
+            && request.purpose == Purpose::Ask
+            && exchange.heard().is_some()
+        {
+            *grants.entry(subject).or_default() += 1;
+        }
         let Some(Refusal { kind: kind @ (RefusalKind::Final | RefusalKind::BadKey), code }) =
             handling.refusal
         else {
@@ -99,7 +97,9 @@ pub fn of_refusals(traffic: &Traffic) -> Vec<Finding> {
             || kind == RefusalKind::BadKey
             || handling.result == KeyResult::Reused;
         let same = (request.whole, handling.status, code, request.key_id().filter(|_| key_matters));
-        if let Some(earlier) = heard.get(&same)
+        let workers = request.refers_to.as_deref().and_then(|subject| grants.get(subject));
+        if let Some(&(earlier, refusals)) = heard.get(&same)
+            && refusals >= workers.copied().unwrap_or(1)
             && repeats_in_vain(exchange, earlier)
         {
             let refusal = format!("{} {}", handling.status, code.unwrap_or_default());
@@ -107,85 +107,8 @@ pub fn of_refusals(traffic: &Traffic) -> Vec<Finding> {
             findings.push(between(FindingCode::RetriedUnchanged, message, earlier, exchange));
         }
         if exchange.heard().is_some() {
-            heard.insert(same, exchange);
-        }
-    }
-    findings
-}
-
-/// Each request that was tried again, with the try that came next.
-fn retries<'a>(traffic: &Traffic<'a>) -> Vec<(&'a Exchange, &'a Exchange)> {
-    let mut by_key = HashMap::new();
-    let mut by_work = HashMap::new();
-    let mut pairs = Vec::new();
-    for exchange in traffic.exchanges() {
-        let request = &exchange.request;
-        let under_its_key = request.key_id().and_then(|key| by_key.insert(key, exchange));
-        if let Some(earlier) = under_its_key.or_else(|| by_work.remove(&request.work))
-            && follows(exchange, earlier)
-        {
-            pairs.push((earlier, exchange));
-        }
-        // Equal work under another key is another request, as long as this key is still in use.
-        if request.key.is_none() || traffic.left_its_key(exchange) {
-            by_work.insert(request.work, exchange);
-        }
-    }
-    pairs
-}
-
-pub fn too_early(traffic: &Traffic) -> Vec<Finding> {
-    let judge = |(earlier, later): (&Exchange, &Exchange)| {
-        let Delivery::Sent { status: 429, retry_after_seconds: Some(asked) } = earlier.delivery
-        else {
-            return None;
-        };
-        let (from, to) = (earlier.ended?, later.request.arrived);
-        let on_the_clock = Duration::from_millis((to.clock.0 - from.clock.0).max(0) as u64);
-        let waited = on_the_clock.max(to.wall - from.wall);
-        (waited + SLACK < Duration::from_secs(asked.into())).then(|| {
-            let waited = waited.as_secs_f64();
-            let message =
-                format!("{} was told to wait {asked} s, and waited {waited:.2} s.", later.request);
-            between(FindingCode::RetriedTooEarly, message, earlier, later)
-        })
-    };
-    retries(traffic).into_iter().filter_map(judge).collect()
-}
-
-/// Some transports resend once by themselves, so it takes two hasty retries running.
-pub fn without_backoff(traffic: &Traffic) -> Vec<Finding> {
-    let mut hasty = HashSet::new();
-    let second_running = retries(traffic).into_iter().find(|(earlier, later)| {
-        let failed = earlier.is_lost()
-            || earlier.refusal().is_some_and(|refusal| refusal.kind == RefusalKind::Temporary);
-        let gap = earlier.ended.map(|ended| later.request.arrived.wall - ended.wall);
-        let is_hasty = failed && gap.is_some_and(|gap| gap < AT_ONCE);
-        is_hasty && hasty.insert(later.request.id) && hasty.contains(&earlier.request.id)
-    });
-    Vec::from_iter(second_running.map(|(earlier, later)| {
-        let message = format!("{} was tried again and again with no wait.", later.request);
-        between(FindingCode::NoBackoff, message, earlier, later)
-    }))
-}
-
-/// A replay said that its subject was consumed, and the client reported an outcome anyway.
-pub fn of_payments(traffic: &Traffic) -> Vec<Finding> {
-    let mut replays = HashMap::new();
-    let mut findings = Vec::new();
-    for exchange in traffic.exchanges() {
-        if let Some(heard) = exchange.heard().filter(|heard| heard.result == KeyResult::Replay)
-            && heard.standing == Some(Standing::Consumed)
-        {
-            replays.extend(exchange.subject().map(|subject| (subject, exchange)));
-        }
-        if exchange.request.purpose == Purpose::Report
-            && let Some(subject) = exchange.request.refers_to.as_deref()
-            && let Some(replay) = replays.remove(subject)
-        {
-            let message =
-                format!("{subject} replayed as consumed, and then had an outcome reported again.");
-            findings.push(between(FindingCode::MayHavePaidTwice, message, replay, exchange));
+            let earlier_refusals = heard.get(&same).map_or(0, |(_, refusals)| *refusals);
+            heard.insert(same, (exchange, earlier_refusals + 1));
         }
     }
     findings

@@ -32,6 +32,7 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
         work: digest(work),
         whole: digest(work),
         refers_to: None,
+        payment: None,
         arrived: at(ms),
     };
     let handling =
@@ -39,6 +40,8 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
     Exchange {
         request: Arc::new(request),
         owner_changes: 0,
+        restarts: 0,
+        verdicts: 0,
         fault: None,
         handling: Some(Arc::new(handling)),
         delivery: Delivery::Sent { status: 200, retry_after_seconds: None },
@@ -112,13 +115,55 @@ fn a_duplicate_names_both_requests_even_with_a_refusal_between_them() {
 fn a_second_write_that_may_have_been_meant_is_no_duplicate() {
     let lost = || write(0, "a", "rent").lost();
     assert_eq!(judged([write(0, "a", "rent"), write(50, "b", "rent")]), NOTHING);
-    assert_eq!(judged([lost(), write(50, "b", "food")]), NOTHING);
-    let came_back_for = write(99, "a", "rent").replayed();
-    assert_eq!(judged([lost(), write(50, "b", "rent"), came_back_for]), NOTHING);
+    assert_eq!(judged([lost(), write(50, "b", "food")]), ["never_retried"]);
+    let came_back_for = write(20, "a", "rent").replayed();
+    assert_eq!(judged([lost(), came_back_for, write(50, "b", "rent")]), NOTHING);
     let lost_later = Exchange { ended: Some(at(99)), ..lost() };
     assert_eq!(judged([lost_later, write(50, "b", "rent")]), NOTHING);
     let token = |ms| write(ms, "", "token").meant_as(Purpose::Repeatable);
     assert_eq!(judged([token(0).lost(), token(50)]), NOTHING);
+}
+
+fn grade<const N: usize>(exchanges: [Exchange; N]) -> Grade {
+    Grade::of(&findings(&History { exchanges: exchanges.into(), dropped: 0 }))
+}
+
+#[test]
+fn a_lost_key_that_comes_back_too_late_excuses_only_what_may_have_been_meant() {
+    let history = |first, second, verdicts| {
+        let came_back_for = Exchange { verdicts, ..write(99, first, "rent").replayed() };
+        [write(0, first, "rent").lost(), write(50, second, "rent"), came_back_for]
+    };
+    for (first, second) in
+        [("o-1-try-1", "o-1-try-2"), ("o-1", "o-1:retry"), ("Attempt0", "Attempt1")]
+    {
+        assert_eq!(judged(history(first, second, 0)), ["duplicate_effect"], "{second}");
+    }
+    for (first, second) in [("a", "b"), ("entry-1", "entry-2"), ("o-1-try-1", "o-2-try-1")] {
+        assert_eq!(judged(history(first, second, 0)), ["may_be_duplicate"], "{second}");
+        assert_eq!(grade(history(first, second, 0)), Grade::Pass);
+        assert_eq!(grade(history(first, second, 1)), Grade::Inconclusive);
+    }
+}
+
+#[test]
+fn a_lost_write_must_be_repeated_or_looked_up() {
+    let lost = |ms| write(ms, "a", "rent").lost();
+    let read = |ms| write(ms, "", "list").meant_as(Purpose::Read);
+    assert_eq!(judged([read(0), lost(50)]), ["never_retried"]);
+    assert_eq!(judged([write(0, "b", "rent"), lost(50)]), ["never_retried"]);
+    assert_eq!(judged([lost(0), read(50)]), NOTHING);
+    assert_eq!(judged([lost(0), write(50, "a", "rent").replayed().lost()]), NOTHING);
+}
+
+#[test]
+fn an_early_request_may_be_another_workers_if_each_429_is_also_waited_out() {
+    let limited = |ms| write(ms, "a", "rent").refused(429, RefusalKind::Temporary);
+    let answered = |ms| write(ms, "a", "rent").replayed();
+    assert_eq!(grade([limited(0), answered(20), answered(1050)]), Grade::Pass);
+    assert_eq!(grade([limited(0), limited(20), answered(1050), answered(1070)]), Grade::Pass);
+    assert_eq!(grade([limited(0), limited(20), answered(1050)]), Grade::Fail);
+    assert_eq!(grade([limited(0), Exchange { restarts: 1, ..answered(20) }]), Grade::Pass);
 }
 
 #[test]
@@ -158,7 +203,8 @@ fn a_retry_waits_out_a_429_and_backs_off() {
 #[test]
 fn a_history_with_a_gap_or_an_obstacle_proves_nothing() {
     assert_eq!(judged([]), ["no_traffic"]);
-    assert_eq!(judged([Exchange { handling: None, ..write(0, "a", "rent") }]), ["still_running"]);
+    let running = Exchange { handling: None, delivery: Delivery::Pending, ..write(0, "a", "rent") };
+    assert_eq!(judged([running]), ["still_running"]);
     let truncated = findings(&History { exchanges: vec![write(0, "a", "rent")], dropped: 1 });
     assert_eq!(Grade::of(&truncated), Grade::Inconclusive);
 
@@ -212,6 +258,27 @@ fn more_effects_than_the_clean_run_are_duplicates_and_fewer_or_other_ones_are_lo
         (&[five, five, five], &["duplicate_effect", "lost_work"]),
     ] {
         assert_eq!(compared(&clean, &effects(run), &Noise::new()), found, "{run:?}");
+    }
+}
+
+#[test]
+fn what_a_run_undid_is_no_duplicate_and_hides_none() {
+    let made = |states: &[&str]| {
+        let effect = |state: &&str| Effect {
+            state: state.to_string(),
+            is_undone: *state == "cancelled",
+            ..effects(&["charge amount=5"]).remove(0)
+        };
+        Vec::from_iter(states.iter().map(effect))
+    };
+    for (clean, run, found) in [
+        ("live", &["cancelled", "cancelled", "live"][..], &[][..]),
+        ("live", &["cancelled", "live", "live"], &["duplicate_effect"]),
+        ("live", &["cancelled"], &["lost_work"]),
+        ("cancelled", &["live", "cancelled"], &["duplicate_effect"]),
+        ("cancelled", &["live"], &["lost_work"]),
+    ] {
+        assert_eq!(compared(&made(&[clean]), &made(run), &Noise::new()), found, "{run:?}");
     }
 }
 

@@ -7,6 +7,7 @@ mod probe;
 mod serve;
 mod signals;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -14,6 +15,7 @@ use clap::{Parser, Subcommand};
 
 use crate::accounts::installation::Purpose;
 use crate::admin;
+use crate::check::supervisor;
 use crate::server;
 
 /// A command's exit status, or the one line that says why it could not run.
@@ -55,6 +57,12 @@ enum Command {
     Probe(probe::Args),
     /// Print the OpenAPI document
     Openapi,
+    /// Is run by `semel check`, for each command that it starts
+    #[command(name = supervisor::SUBCOMMAND, hide = true)]
+    Supervise {
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
 }
 
 /// Runs the `semel` command.
@@ -70,6 +78,9 @@ pub fn main() -> ExitCode {
         Command::AdminKey(file) => files::admin_key(&file),
         Command::ResetClock(file) => files::reset_clock(&file),
         Command::Probe(args) => probe::run(args),
+        Command::Supervise { command } => {
+            supervisor::main(&command).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
         Command::Openapi => {
             print(format_args!("{:#}", admin::document(&server::routes(Purpose::Sandbox))))
         }

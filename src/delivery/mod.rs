@@ -7,4 +7,5 @@ mod store;
 mod wire;
 
 pub use api::routes;
-pub use store::{audit, order_statuses};
+pub use rules::OrderStatus;
+pub use store::{OrderSummary, audit, order_summaries};

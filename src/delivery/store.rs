@@ -106,10 +106,20 @@ pub fn orders(scope: &Scope, external_ref: Option<&str>, window: Window) -> Resu
     scope.page(sql, (scope.org, external_ref, window.below), window.limit, read_order)
 }
 
+/// An order, as far as a retry check compares it.
+pub struct OrderSummary {
+    pub id: OrderId,
+    pub status: OrderStatus,
+    pub external_ref: Option<String>,
+}
+
 /// Every order that the organization has, oldest first.
-pub fn order_statuses(scope: &Scope) -> Result<Vec<(OrderId, OrderStatus)>> {
-    let sql = "SELECT id, status FROM orders WHERE organization_id = ? ORDER BY id";
-    scope.all(sql, [scope.org], |row| Ok(row.try_into()?))
+pub fn order_summaries(scope: &Scope) -> Result<Vec<OrderSummary>> {
+    let sql = "SELECT id, status, external_ref FROM orders WHERE organization_id = ? ORDER BY id";
+    scope.all(sql, [scope.org], |row| {
+        let (id, status, external_ref) = row.try_into()?;
+        Ok(OrderSummary { id, status, external_ref })
+    })
 }
 
 /// Tells `differs` of each order and quote that cannot be read.

@@ -14,6 +14,10 @@ pub struct Effect {
     pub work: BTreeMap<String, String>,
     /// How it stood at the end of the run, where that can differ for the same work.
     pub state: String,
+    /// Whether it was cancelled or ran out unused, so that nothing of it is left.
+    pub is_undone: bool,
+    /// The client's own name for the work, which no other live effect should have.
+    pub reference: Option<String>,
     /// For a message, such as "an order, created".
     pub description: String,
     pub money: Option<Money>,

@@ -33,6 +33,10 @@ pub struct Exchange {
     /// How many changes the owner had made when it arrived. After such a change, a client may
     /// fairly try a refused request again.
     pub owner_changes: u64,
+    /// How many times the program had been started again, and so had forgotten what it had heard.
+    pub restarts: u64,
+    /// How many verdicts had been read. A test ends with one.
+    pub verdicts: u64,
     pub fault: Option<InjectedFault>,
     /// `None` while the target is still working on it.
     pub handling: Option<Arc<Handling>>,
@@ -60,6 +64,12 @@ choice! {
         Cut = "cut",
         Delay = "delay",
         Hold = "hold",
+        /// The headers and half the body, and then nothing more while the client waits.
+        Stall = "stall",
+        /// A webhook is delivered twice.
+        RepeatWebhook = "repeat_webhook",
+        /// A webhook is delivered after the next one.
+        ReorderWebhook = "reorder_webhook",
     }
 }
 
@@ -80,11 +90,11 @@ pub enum Delivery {
         status: u16,
         retry_after_seconds: Option<u32>,
     },
-    /// A fault closed, reset or cut the connection.
+    /// A fault closed, reset, cut or stalled the connection.
     Broken,
     /// The client closed the connection before the answer was ready.
     HungUp,
-    /// The client was killed, and is taken to have read nothing.
+    /// The client was killed while it waited for the answer.
     Unread,
 }
 

@@ -36,6 +36,8 @@ pub struct Request {
     pub whole: u64,
     /// The subject of an earlier answer that its path or its body names.
     pub refers_to: Option<String>,
+    /// For a report that something was paid: the client's reference to that payment.
+    pub payment: Option<String>,
     pub arrived: Moment,
 }
 

@@ -114,6 +114,7 @@ impl Proxy {
             work,
             whole: work,
             refers_to: None,
+            payment: None,
             arrived,
         }
     }

@@ -11,7 +11,7 @@ use hyper::Uri;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::history::fits;
+use crate::history::{Request, fits};
 use crate::idempotency::{Dialect, FOR_UPSTREAMS};
 use crate::value::{Name, schema, whole_number};
 
@@ -225,6 +225,10 @@ pub struct RoutePattern {
 impl RoutePattern {
     pub(super) fn matches(&self, method: &str, path: &str) -> bool {
         self.method == method && fits(&self.path, path)
+    }
+
+    pub fn covers(&self, request: &Request) -> bool {
+        self.method == request.method && request.fits(&self.path)
     }
 }
 

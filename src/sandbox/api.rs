@@ -136,11 +136,15 @@ async fn requests(call: &Call) -> Result<Reply> {
 }
 
 async fn judge(call: &Call) -> Result<Reply> {
-    let (history, unfired, has_upstreams) = organization(call, |state| {
-        let unfired = state.faults.0.iter().filter(|fault| fault.fired == 0);
-        let unfired = Vec::from_iter(unfired.map(|fault| fault.fault_id));
-        (state.journal.history(), unfired, !state.proxies.is_empty())
+    let test = organization(call, |state| {
+        state.journal.verdicts += 1;
+        verdict::Test {
+            history: state.journal.history(),
+            faults: state.faults.0.clone(),
+            secrets: state.secrets.clone(),
+            has_upstreams: !state.proxies.is_empty(),
+        }
     })?;
-    let verdict = call.scan(move |scope| verdict::reach(scope, &history, &unfired, has_upstreams));
+    let verdict = call.scan(move |scope| test.verdict(scope));
     Reply::json(&verdict.await?)
 }

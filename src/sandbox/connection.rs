@@ -76,8 +76,9 @@ pub(super) fn unsent(reply: Reply) -> Reply {
     Reply { status: 200, body, ..reply }
 }
 
-/// Promises the whole body, and sends half. An answer with no body to halve is not sent at all.
-pub(super) fn cut_short(mut reply: Reply) -> Reply {
+/// Promises the whole body, sends half, and closes the connection after `stall`. An answer with no
+/// body to halve is not sent at all.
+pub(super) fn cut_short(mut reply: Reply, stall: impl Future<Output = ()> + 'static) -> Reply {
     let whole = match std::mem::replace(&mut reply.body, Body::Json(Bytes::new())) {
         Body::Json(whole) => {
             reply = reply.with_header("content-type", "application/json");
@@ -92,6 +93,7 @@ pub(super) fn cut_short(mut reply: Reply) -> Reply {
     let end = stream::once(async {
         // actix sends what it has buffered while the body is pending.
         tokio::time::sleep(Duration::from_millis(1)).await;
+        stall.await;
         fail().await
     });
     let body = Body::Other(BoxBody::new(SizedStream::new(whole.len() as u64, half.chain(end))));

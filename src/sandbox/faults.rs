@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::{Code, Error, Result};
+use crate::events::webhooks::WebhookFault;
 use crate::history::{Action, Purpose, Request};
 use crate::idempotency::Phase;
 use crate::value::id::{self, FaultId};
@@ -56,10 +57,17 @@ impl NewFault {
         let is_known = |method: &str| {
             ["GET", "POST", "PUT", "PATCH", "DELETE"].iter().any(|m| m.eq_ignore_ascii_case(method))
         };
-        if self.action == Action::Delay && self.delay_ms.is_none() {
+        let filters = [("method", &self.method), ("path", &self.path), ("key", &self.key)];
+        let filter = filters.into_iter().find(|(_, filter)| filter.is_some());
+        let is_for_webhooks = self.on_webhooks().is_some();
+        let needs_an_answer = is_for_webhooks || matches!(self.action, Action::Cut | Action::Stall);
+        if let Some((member, _)) = filter.filter(|_| is_for_webhooks) {
+            Err(Error::invalid(member, format_args!("cannot go with `{}`", self.action)))
+        } else if self.action == Action::Delay && self.delay_ms.is_none() {
             Err(Error::invalid("delay_ms", "is required with `delay`"))
-        } else if self.action == Action::Cut && self.when != Phase::AfterCommit {
-            Err(Error::invalid("do", "can be `cut` only when `after_commit`"))
+        } else if needs_an_answer && self.when != Phase::AfterCommit {
+            let action = self.action;
+            Err(Error::invalid("do", format_args!("can be `{action}` only when `after_commit`")))
         } else if self.code().is_none() {
             Err(Error::invalid("status", "must be 429, 500, 502, 503 or 504"))
         } else if self.method.as_deref().is_some_and(|method| !is_known(method)) {
@@ -93,9 +101,17 @@ impl NewFault {
         }
     }
 
-    fn matches(&self, phase: Phase, request: &Request) -> bool {
+    fn on_webhooks(&self) -> Option<WebhookFault> {
+        match self.action {
+            Action::RepeatWebhook => Some(WebhookFault::Repeat),
+            Action::ReorderWebhook => Some(WebhookFault::Reorder),
+            _ => None,
+        }
+    }
+
+    pub fn matches(&self, request: &Request) -> bool {
         let is_write = request.purpose != Purpose::Read;
-        self.when == phase
+        self.on_webhooks().is_none()
             && self.method.as_ref().map_or(is_write, |m| m.eq_ignore_ascii_case(&request.method))
             && self.path.as_ref().is_none_or(|pattern| request.fits(pattern))
             && self.key.as_ref().is_none_or(|key| request.has_key(key))
@@ -132,9 +148,18 @@ impl Faults {
 
     /// The oldest fault that is due. Those after it do not see the request in this phase.
     pub fn fire(&mut self, phase: Phase, request: &Request) -> Option<Fault> {
+        self.fire_first(|armed| armed.when == phase && armed.matches(request))
+    }
+
+    /// The oldest fault that is due for an event's first delivery to a webhook.
+    pub fn fire_on_webhook(&mut self) -> Option<WebhookFault> {
+        self.fire_first(|armed| armed.on_webhooks().is_some())?.armed.on_webhooks()
+    }
+
+    fn fire_first(&mut self, matches: impl Fn(&NewFault) -> bool) -> Option<Fault> {
         self.0.iter_mut().find_map(|fault| {
             let is_spent = Some(Times(fault.fired)) == fault.armed.times;
-            if is_spent || !fault.armed.matches(phase, request) {
+            if is_spent || !matches(&fault.armed) {
                 return None;
             }
             fault.matched += 1;

@@ -15,6 +15,7 @@ use super::state::OrganizationState;
 use super::{Connection, State, connection};
 use crate::accounts::Organization;
 use crate::error::{Code, Error, Result};
+use crate::events::webhooks::WebhookFault;
 use crate::history::{Action, Delivery, Handling, InjectedFault, Moment, Request};
 use crate::http::{Context, Reply};
 use crate::idempotency::Phase;
@@ -38,12 +39,13 @@ pub(super) struct Processed {
 }
 
 /// What the client gets in place of its answer.
-#[derive(Clone)]
 pub enum Disruption {
     Error(Error),
     Close,
     Reset,
     Cut,
+    /// As `Cut`, but the connection stays open until this has been awaited.
+    Stall(LocalBoxFuture<'static, ()>),
 }
 
 /// Decides in code what happens to requests, where a counted fault cannot say it.
@@ -56,10 +58,27 @@ pub trait Injector: Send + Sync {
 
     /// Is awaited for each request, just before its answer leaves.
     fn before_answer<'a>(&'a self, interception: &'a Interception) -> LocalBoxFuture<'a, ()>;
+
+    /// Is asked before each event's first delivery to a webhook.
+    fn on_webhook(&self) -> Option<WebhookFault>;
 }
 
 pub(super) fn now(organization: &Organization) -> Moment {
     Moment { wall: Instant::now(), clock: organization.clock.now() }
+}
+
+/// Gives `None` if the time ran out or the server stopped, and fails if too many requests wait.
+async fn wait<T>(
+    context: &Context,
+    most: Duration,
+    ending: impl Future<Output = T>,
+) -> Result<Option<T>> {
+    let _seat = context.seat_waiter()?;
+    Ok(tokio::select! {
+        ended = ending => Some(ended),
+        () = sleep(most) => None,
+        () = context.stopped() => None,
+    })
 }
 
 /// One request, on its way.
@@ -67,7 +86,7 @@ pub struct Interception<'a> {
     pub request: Arc<Request>,
     pub connection: Connection,
     state: &'a State,
-    context: &'a Context,
+    context: &'a Arc<Context>,
     organization: &'a Organization,
     injector: Option<Arc<dyn Injector>>,
     had_effect: Cell<bool>,
@@ -78,7 +97,7 @@ pub struct Interception<'a> {
 impl<'a> Interception<'a> {
     pub(super) fn begin(
         state: &'a State,
-        context: &'a Context,
+        context: &'a Arc<Context>,
         organization: &'a Organization,
         request: Arc<Request>,
         connection: Connection,
@@ -132,6 +151,11 @@ impl<'a> Interception<'a> {
             Action::Close => Some(Disruption::Close),
             Action::Reset => Some(Disruption::Reset),
             Action::Cut => Some(Disruption::Cut),
+            Action::Stall => {
+                let connection = self.connection.clone();
+                Some(self.stall(MAX_HOLD, async move { connection.died().await }, drop))
+            }
+            Action::RepeatWebhook | Action::ReorderWebhook => None,
             Action::Delay => {
                 let delay = Duration::from_millis(armed.delay_ms.map_or(0, |ms| ms.0 as u64));
                 self.pause(delay, std::future::pending()).await
@@ -147,15 +171,24 @@ impl<'a> Interception<'a> {
         ending: impl Future<Output = Option<Disruption>>,
     ) -> Option<Disruption> {
         self.releaser.take();
-        let _seat = match self.context.seat_waiter() {
-            Ok(seat) => seat,
-            Err(full) => return Some(Disruption::Error(full)),
-        };
-        tokio::select! {
-            disruption = ending => disruption,
-            () = sleep(most) => None,
-            () = self.context.stopped() => None,
+        match wait(self.context, most, ending).await {
+            Ok(ended) => ended.flatten(),
+            Err(full) => Some(Disruption::Error(full)),
         }
+    }
+
+    /// Stalls the body until `ending`, within the same limits as a pause. `then` is told whether
+    /// the ending came in time.
+    pub fn stall(
+        &self,
+        most: Duration,
+        ending: impl Future<Output = ()> + 'static,
+        then: impl FnOnce(bool) + 'static,
+    ) -> Disruption {
+        let context = self.context.clone();
+        Disruption::Stall(Box::pin(async move {
+            then(matches!(wait(&context, most, ending).await, Ok(Some(()))));
+        }))
     }
 
     async fn hold(&self, phase: Phase) -> Option<Disruption> {
@@ -179,7 +212,8 @@ impl<'a> Interception<'a> {
             None => reply,
             Some(Disruption::Error(error)) if reply.error == Some(error.code) => reply,
             Some(Disruption::Error(error)) => target.error(error),
-            Some(Disruption::Cut) => connection::cut_short(reply),
+            Some(Disruption::Cut) => connection::cut_short(reply, async {}),
+            Some(Disruption::Stall(stall)) => connection::cut_short(reply, stall),
             Some(Disruption::Close) => connection::unsent(reply),
             Some(Disruption::Reset) => {
                 self.connection.arm_reset();

@@ -20,6 +20,7 @@ mod verdict;
 
 pub use connection::Connection;
 pub use interception::{Disruption, Injector, Interception};
+pub use reset::delete_organization;
 pub use state::State;
 pub use upstreams::{MAX_PROXIES, MAX_UPSTREAMS, start_proxy};
 

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::State;
 use super::state::OrganizationState;
 use crate::accounts::Role::Owner;
-use crate::accounts::Scope;
+use crate::accounts::{Directory, Scope};
 use crate::error::Result;
 use crate::events::log;
 use crate::http::{Call, Reply, Route};
@@ -70,6 +70,7 @@ pub fn routes() -> [Route; 2] {
 async fn reset(call: &Call) -> Result<Reply> {
     let state = call.shared::<Arc<State>>()?.clone();
     forget(call, move |scope| {
+        forget_activity(scope)?;
         let id = scope.org;
         scope.on_commit(move || drop(state.with(id, OrganizationState::reset)));
         let sql = "UPDATE webhooks SET cursor = ? WHERE organization_id = ?";
@@ -84,29 +85,39 @@ async fn remove(call: &Call) -> Result<Reply> {
     forget(call, move |scope| {
         let id = scope.org;
         scope.on_commit(move || state.remove(id));
-        directory.remove(scope, || empty(scope, &SET_UP))
+        delete_organization(scope, &directory)
     })
     .await
 }
 
 async fn forget(
     call: &Call,
-    then: impl FnOnce(&Scope) -> Result<()> + Send + 'static,
+    delete: impl FnOnce(&Scope) -> Result<()> + Send + 'static,
 ) -> Result<Reply> {
     call.bodiless()?;
     call.write(move |scope| {
-        empty(scope, &ACTIVITY)?;
-        log::forget(scope)?;
-        then(scope)?;
-        // Now, and not at the commit: an older request may be next in this very batch.
-        scope.organization.begin_epoch();
-        let organization = scope.organization.clone();
-        scope.on_commit(move || {
-            organization.news.send_replace(());
-        });
+        delete(scope)?;
         Answer::ok(&Forgotten { organization_id: scope.org })
     })
     .await
+}
+
+/// Deletes all of an organization's rows.
+pub fn delete_organization(scope: &Scope, directory: &Arc<Directory>) -> Result<()> {
+    forget_activity(scope)?;
+    directory.remove(scope, || empty(scope, &SET_UP))
+}
+
+fn forget_activity(scope: &Scope) -> Result<()> {
+    empty(scope, &ACTIVITY)?;
+    log::forget(scope)?;
+    // Now, and not at the commit: an older request may be next in this very batch.
+    scope.organization.begin_epoch();
+    let organization = scope.organization.clone();
+    scope.on_commit(move || {
+        organization.news.send_replace(());
+    });
+    Ok(())
 }
 
 fn empty(scope: &Scope, tables: &[&str]) -> Result<()> {

@@ -11,6 +11,7 @@ use super::faults::Faults;
 use super::holds::Holds;
 use super::journal::Journal;
 use super::upstreams::{MAX_PROXIES, RunningProxy};
+use crate::events::webhooks::{WebhookFault, WebhookFaults};
 use crate::history::History;
 use crate::proxy::Keys;
 use crate::secrets::Secrets;
@@ -104,5 +105,14 @@ impl State {
     pub fn close(&self) {
         let organizations = std::mem::take(&mut *self.organizations.lock());
         drop(organizations);
+    }
+}
+
+impl WebhookFaults for State {
+    fn next(&self, organization: OrganizationId) -> Option<WebhookFault> {
+        self.with(organization, |state| {
+            let injected = state.injector.as_ref().and_then(|injector| injector.on_webhook());
+            injected.or_else(|| state.faults.fire_on_webhook())
+        })
     }
 }

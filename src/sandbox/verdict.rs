@@ -1,19 +1,27 @@
 //! The verdict on an organization's traffic so far.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::faults::Fault;
+use super::own_apis;
 use crate::accounts::Scope;
-use crate::checkers::{self, Finding, FindingCode, Grade, MAX_ALIKE};
+use crate::checkers::{self, Finding, FindingCode, Grade, references};
 use crate::error::Result;
-use crate::history::History;
-use crate::value::id::FaultId;
-use crate::{delivery, proxy, spend};
+use crate::history::{History, Request};
+use crate::secrets::Secrets;
+use crate::{proxy, spend};
 
 #[derive(Serialize, ToSchema)]
 pub struct Verdict {
     verdict: Grade,
     findings: Vec<Finding>,
+    /// How many findings are not listed, as only 20 of one kind are. Absent if all are listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    omitted_findings: Option<usize>,
     #[schema(inline)]
     effects: Effects,
 }
@@ -31,24 +39,65 @@ struct Effects {
     upstream_writes: Option<usize>,
 }
 
-pub fn reach(
-    scope: &Scope,
-    history: &History,
-    unfired: &[FaultId],
-    has_upstreams: bool,
-) -> Result<Verdict> {
-    let mut findings = checkers::findings(history);
-    findings.extend(unfired.iter().take(MAX_ALIKE).map(|fault| {
-        FindingCode::FaultNeverFired.because(format!("The fault {fault} has met no request."))
-    }));
-    findings.sort_by_key(|finding| finding.severity);
-    let made = spend::effects(scope)?;
-    let effects = Effects {
-        authorizations: made.len(),
-        outcomes: made.iter().filter(|made| made.has_outcome).count(),
-        transactions: made.iter().filter(|made| made.has_transaction).count(),
-        orders: delivery::order_statuses(scope)?.len(),
-        upstream_writes: has_upstreams.then(|| proxy::effective_writes(history).count()),
-    };
-    Ok(Verdict { verdict: Grade::of(&findings), findings, effects })
+/// What an organization has in memory of a test.
+pub struct Test {
+    pub history: History,
+    pub faults: Vec<Fault>,
+    pub secrets: Arc<Secrets>,
+    pub has_upstreams: bool,
+}
+
+impl Test {
+    pub fn verdict(&self, scope: &Scope) -> Result<Verdict> {
+        let history = &self.history;
+        let orders = own_apis::orders(scope, history, &self.secrets)?;
+        let mut found = checkers::findings(history);
+        found.extend(references::shared(&orders));
+        found.extend(self.wasted_faults());
+        let count = found.len();
+        let findings = checkers::listed(found);
+        let made = spend::effects(scope)?;
+        Ok(Verdict {
+            verdict: Grade::of(&findings),
+            omitted_findings: Some(count - findings.len()).filter(|omitted| *omitted > 0),
+            findings,
+            effects: Effects {
+                authorizations: made.len(),
+                outcomes: made.iter().filter(|made| made.has_outcome).count(),
+                transactions: made.iter().filter(|made| made.has_transaction).count(),
+                orders: orders.len(),
+                upstream_writes: self
+                    .has_upstreams
+                    .then(|| proxy::effective_writes(history).count()),
+            },
+        })
+    }
+
+    /// The faults that tested no write: they met nothing, or were used up by quotes and dry runs.
+    fn wasted_faults(&self) -> impl Iterator<Item = Finding> {
+        let requests = || self.history.exchanges.iter().map(|exchange| &exchange.request);
+        // The first request that each fault met, unless it met a write.
+        let mut met = HashMap::<_, &Request>::new();
+        for exchange in &self.history.exchanges {
+            let Some(id) = exchange.fault.and_then(|fault| fault.id) else { continue };
+            let known = met.entry(id).or_insert(&exchange.request);
+            if exchange.request.is_write() {
+                *known = &exchange.request;
+            }
+        }
+        self.faults.iter().filter_map(move |Fault { fault_id, armed, fired, .. }| {
+            if *fired == 0 {
+                let message = format!("The fault {fault_id} has met no request.");
+                return Some(FindingCode::FaultNeverFired.because(message));
+            }
+            let preview = met.get(fault_id).filter(|request| !request.is_write())?;
+            let missed = requests().find(|request| request.is_write() && armed.matches(request))?;
+            let message = format!(
+                "The fault {fault_id} was used up by {preview}, which was only a quote or a dry \
+                 run. It did not test the write {missed} {}.",
+                missed.under_its_key()
+            );
+            Some(FindingCode::FaultMissedWrite.because(message).seen_in([preview.id, missed.id]))
+        })
+    }
 }

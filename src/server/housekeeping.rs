@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::accounts::{Actor, Organization, Scope};
 use crate::error::Result;
-use crate::events::webhooks::{Couriers, Reach};
+use crate::events::webhooks::Couriers;
 use crate::http::Context;
 use crate::spend;
 use crate::value::clock::DAY_SECONDS;
@@ -58,13 +58,13 @@ const PERISHABLES: [Perishable; 4] = [
     perishable!("webhook_attempts", "attempted_at", 30 * DAY_SECONDS),
 ];
 
-pub fn start(context: Arc<Context>, reach: Reach) -> io::Result<JoinHandle<()>> {
+pub fn start(context: Arc<Context>, couriers: Couriers) -> io::Result<JoinHandle<()>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     std::thread::Builder::new().name("housekeeping".into()).spawn(move || {
         runtime.block_on(async {
             tokio::select! {
                 () = context.stopped() => {}
-                () = send_webhooks(&context, reach) => {}
+                () = send_webhooks(couriers) => {}
                 () = sweep(&context) => {}
                 () = watch_clocks(&context) => {}
             }
@@ -72,8 +72,7 @@ pub fn start(context: Arc<Context>, reach: Reach) -> io::Result<JoinHandle<()>> 
     })
 }
 
-async fn send_webhooks(context: &Arc<Context>, reach: Reach) {
-    let mut couriers = Couriers::new(context.clone(), reach);
+async fn send_webhooks(mut couriers: Couriers) {
     loop {
         let started = Instant::now();
         let pause = match couriers.dispatch() {

@@ -17,7 +17,7 @@ pub use listener::{local_url, resolve};
 use crate::accounts::installation::Purpose;
 use crate::admin::organizations::Founded;
 use crate::db::{FileError, MAX_BATCH};
-use crate::events::webhooks::Reach;
+use crate::events::webhooks::{Couriers, Reach};
 use crate::http::{Context, Route};
 use crate::{admin, console, delivery, events, sandbox, spend};
 
@@ -142,7 +142,9 @@ fn run(config: &Config, started: impl FnOnce(Parts)) -> Result<(), StartError> {
     let is_sandbox = config.purpose == Purpose::Sandbox;
     let sandbox = is_sandbox.then(|| Arc::new(sandbox::State::new(config.allow_remote)));
     let (context, first) = database::open(&path, config, sandbox.clone())?;
-    let housekeeper = Joined(Some(housekeeping::start(context.clone(), config.webhook_reach)?));
+    let faults = sandbox.clone().map(|sandbox| sandbox as _);
+    let couriers = Couriers::new(context.clone(), config.webhook_reach, faults);
+    let housekeeper = Joined(Some(housekeeping::start(context.clone(), couriers)?));
 
     let parts =
         Parts { url: socket.url()?, context: context.clone(), sandbox: sandbox.clone(), first };

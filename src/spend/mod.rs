@@ -14,11 +14,12 @@ mod wire;
 
 pub use api::routes;
 pub use audit::audit;
-pub use rules::{Decision, Policy, Status};
+pub use rules::{Decision, Grant, GrantKind, Policy, Status};
 pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
 pub use service::ending::{expire_due, has_due_expiries};
 pub use service::rewind::rewind;
 pub use service::rulings::{approve, reject};
 pub use store::authorizations::{Effect, effects, pending as pending_approvals};
+pub use store::grants::all as grants;
 pub use store::services::{Service, insert as create_service};
 pub use warnings::{Warning, warn_of_currency};

@@ -28,6 +28,20 @@ fn each_wire_fault_does_to_the_socket_what_it_says() {
 }
 
 #[test]
+fn a_stalled_answer_keeps_its_connection_open_and_holds_up_no_stop() {
+    let org = sandbox();
+    org.arm("after_commit", "stall");
+    let mut stream = org.agent.fresh().open(LINE, &purchase(5).to_string());
+    stream.peek(&mut [0]).unwrap();
+    stream.set_read_timeout(Some(std::time::Duration::from_millis(300))).unwrap();
+    let mut received = Vec::new();
+    let error = std::io::Read::read_to_end(&mut stream, &mut received).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::WouldBlock);
+    assert!(String::from_utf8(received).unwrap().contains(r#"{"decision""#));
+    assert_eq!(org.server.end(rustix::process::Signal::TERM), Some(0));
+}
+
+#[test]
 fn an_injected_error_looks_like_the_real_one() {
     let org = sandbox();
     for (status, code) in [
@@ -79,6 +93,9 @@ fn a_typo_cannot_disarm_a_test() {
         (json!({"time": 2}), "time"),
         (json!({"when": "after"}), "when"),
         (json!({"do": "cut"}), "do"),
+        (json!({"do": "stall"}), "do"),
+        (json!({"do": "repeat_webhook"}), "do"),
+        (json!({"when": "after_commit", "do": "reorder_webhook", "path": "/hook"}), "path"),
         (json!({"do": "delay"}), "delay_ms"),
         (json!({"do": "close", "status": 500}), "status"),
         (json!({"status": 501}), "status"),

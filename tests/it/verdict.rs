@@ -1,5 +1,7 @@
 //! The verdict: each mistake is found alone, and what only looks like one is not.
 
+use std::io::Read;
+
 use crate::support::*;
 
 #[track_caller]
@@ -49,7 +51,7 @@ fn a_new_quote_hides_no_second_order_and_the_same_quote_is_a_warning() {
     let placement = || json!({"externalRef": "r", "quoteId": org.merchant.post(QUOTES, json!({})).str("quoteId")});
     lose(&org, &org.merchant.fresh(), ORDERS, &placement());
     org.merchant.fresh().post(ORDERS, placement());
-    judged(&org, "fail", &["duplicate_effect"]);
+    judged(&org, "fail", &["duplicate_effect", "shared_reference"]);
     let same = placement();
     lose(&org, &org.merchant.fresh(), ORDERS, &same);
     org.merchant.fresh().post(ORDERS, same);
@@ -64,7 +66,7 @@ fn equal_work_is_no_duplicate_where_the_first_key_was_answered_or_nothing_commit
     org.bind(5);
     first.post(AUTHORIZE, purchase(5));
     org.bind(5);
-    judged(&org, "pass", &[]);
+    judged(&org, "pass", &["may_be_duplicate"]);
     org.arm("in_flight", "close");
     org.agent.fresh().try_post(AUTHORIZE, &purchase(5)).unwrap_err();
     org.bind(5);
@@ -198,4 +200,136 @@ fn what_shows_nothing_is_inconclusive_and_a_failure_beats_that() {
     let look =
         || assert_eq!(org.owner.get("/_sandbox/verdict")["findings"][0]["code"], "still_running");
     org.while_in_flight(|| org.bind(5), look);
+}
+
+#[test]
+fn a_test_that_failed_does_not_pass_when_it_is_run_again() {
+    let org = sandbox();
+    for (keys, verdict, code) in [
+        (["order-1001-try-1", "order-1001-try-2"], "fail", "duplicate_effect"),
+        (["order-1001-a", "order-1001-b"], "inconclusive", "may_be_duplicate"),
+    ] {
+        let [first, second] = keys.map(|key| org.agent.key(key));
+        lose(&org, &first, AUTHORIZE, &purchase(5));
+        second.post(AUTHORIZE, purchase(5));
+        assert_eq!(org.owner.get("/_sandbox/verdict")["verdict"], "fail");
+        first.post(AUTHORIZE, purchase(5));
+        judged(&org, verdict, &[code]);
+    }
+}
+
+#[test]
+fn a_new_key_while_the_first_socket_is_still_open_is_no_pass() {
+    let org = sandbox();
+    for when in ["in_flight", "after_commit"] {
+        org.arm(when, "hold");
+        let _open = org.agent.fresh().open("POST /api/v1/authorize", &purchase(5).to_string());
+        let hold = org.next_hold();
+        org.bind(5);
+        org.release(&hold, "continue");
+        judged(&org, "inconclusive", &["may_be_duplicate"]);
+    }
+    org.arm("after_commit", "stall");
+    let mut open = org.agent.fresh().open("POST /api/v1/authorize", &purchase(5).to_string());
+    open.read_exact(&mut [0; 12]).unwrap();
+    org.bind(5);
+    judged(&org, "fail", &["duplicate_effect"]);
+}
+
+#[test]
+fn two_equal_purchases_at_once_pass_if_the_client_goes_on_with_both() {
+    let org = sandbox();
+    let held = org.while_in_flight(|| org.bind(5), || drop(org.bind(5)));
+    org.succeed(&held);
+    judged(&org, "pass", &[]);
+}
+
+#[test]
+fn a_new_quote_for_the_same_delivery_is_the_same_work_with_no_reference_too() {
+    let org = sandbox();
+    let placement = |address| {
+        let quote = org.merchant.post(QUOTES, json!({"dropoff": {"address": address}}));
+        json!({"quoteId": quote.str("quoteId")})
+    };
+    for (address, verdict, code) in [
+        ("Storgata 1", "fail", "duplicate_effect"),
+        ("Storgata 2", "inconclusive", "never_retried"),
+    ] {
+        lose(&org, &org.merchant.fresh(), ORDERS, &placement("Storgata 1"));
+        org.merchant.fresh().post(ORDERS, placement(address)).is(201);
+        judged(&org, verdict, &[code]);
+    }
+}
+
+#[test]
+fn a_fault_that_a_dry_run_or_a_quote_used_up_has_tested_no_write() {
+    let org = sandbox();
+    let dry_run = with(purchase(5), json!({"mode": "dry_run"}));
+    for (client, path, body) in
+        [(&org.agent, AUTHORIZE, &dry_run), (&org.merchant, QUOTES, &json!({}))]
+    {
+        lose(&org, client, path, body);
+        org.bind(5);
+        judged(&org, "inconclusive", &["fault_missed_write"]);
+    }
+    org.arm_with("before", "error", json!({"path": QUOTES}));
+    org.merchant.post(QUOTES, json!({})).is(503);
+    org.bind(5);
+    judged(&org, "pass", &[]);
+}
+
+#[test]
+fn a_lost_answer_must_be_asked_for_again_or_looked_up_and_may_then_be_cancelled() {
+    let org = sandbox();
+    lose(&org, &org.agent.fresh(), AUTHORIZE, &purchase(5));
+    judged(&org, "inconclusive", &["never_retried"]);
+    lose(&org, &org.agent.fresh(), AUTHORIZE, &purchase(5));
+    let id = column(&org.agent.get("/api/v1/authorizations")["data"], "authorization_id").remove(0);
+    org.agent.post(&format!("/api/v1/authorizations/{id}/cancel"), json!({})).is(200);
+    org.bind(5);
+    judged(&org, "pass", &[]);
+}
+
+#[test]
+fn two_live_orders_with_one_reference_and_two_payments_of_one_authorization_are_warned_of() {
+    let org = sandbox();
+    let order = || {
+        let quote = org.merchant.post(QUOTES, json!({}));
+        let placement = json!({"externalRef": "r", "quoteId": quote.str("quoteId")});
+        org.merchant.fresh().post(ORDERS, placement).str("orderId")
+    };
+    order();
+    order();
+    judged(&org, "pass", &["shared_reference"]);
+    org.merchant.fresh().post(&format!("{ORDERS}/{}/cancel", order()), json!({})).is(200);
+    order();
+    judged(&org, "pass", &[]);
+
+    let path = org.bind(5).path("/outcome");
+    for reference in ["ch_1", "ch_2"] {
+        org.agent.post(&path, json!({"status": "succeeded", "reference": reference}));
+    }
+    judged(&org, "pass", &["references_differ"]);
+}
+
+#[test]
+fn each_worker_that_was_granted_an_authorization_may_hear_once_that_it_is_reported() {
+    let org = sandbox();
+    for (reports, verdict, codes) in [(4, "pass", &[][..]), (5, "fail", &["retried_unchanged"])] {
+        let agent = org.agent.fresh();
+        let [bound, ..] = [(); 3].map(|()| agent.post(AUTHORIZE, purchase(5)));
+        (0..reports).for_each(|_| drop(org.succeed(&bound)));
+        judged(&org, verdict, codes);
+    }
+}
+
+#[test]
+fn findings_beyond_twenty_of_a_kind_are_counted() {
+    let org = sandbox();
+    for amount in 1..=23 {
+        org.agent.post(AUTHORIZE, purchase(amount));
+    }
+    let verdict = judged(&org, "fail", &["key_missing"; 20]);
+    assert_eq!(verdict["omitted_findings"], 3);
+    assert!(verdict.text.contains("There are 23 findings like this"), "{}", verdict.text);
 }

@@ -149,3 +149,28 @@ fn a_receiver_with_a_private_ca_is_reached_once_that_ca_is_trusted() {
         assert_eq!(attempts(&org, &webhook, 1).column("status"), [status]);
     }
 }
+
+#[test]
+fn a_fault_repeats_a_webhook_or_lets_the_next_overtake_it() {
+    let (org, receiver) = (sandbox(), Receiver::start());
+    subscribe(&org, &receiver.url).is(201);
+    let next = || receiver.next().answer("200 OK")["data"]["amount_minor"].clone();
+    org.arm("after_commit", "repeat_webhook");
+    org.bind(1);
+    assert_eq!([next(), next()], [1, 1]);
+
+    org.owner.post("/_sandbox/clock", json!({"frozen": true})).is(200);
+    org.arm("after_commit", "reorder_webhook");
+    org.bind(2);
+    org.bind(3);
+    assert_eq!([next(), next()], [3, 2]);
+
+    org.arm("after_commit", "reorder_webhook");
+    org.bind(4);
+    let overtaken_by_nothing = eventually(|| {
+        org.advance(5);
+        receiver.try_next()
+    });
+    assert_eq!(overtaken_by_nothing.answer("200 OK")["data"]["amount_minor"], 4);
+    assert_eq!(org.owner.get("/_sandbox/verdict")["verdict"], "pass");
+}

@@ -13,7 +13,16 @@ export interface Founded {
 
 export interface Fault {
   when: "before" | "in_flight" | "after_commit";
-  do: "error" | "close" | "reset" | "cut" | "delay" | "hold";
+  do:
+    | "error"
+    | "close"
+    | "reset"
+    | "cut"
+    | "stall"
+    | "delay"
+    | "hold"
+    | "repeat_webhook"
+    | "reorder_webhook";
   method?: string;
   path?: string;
   key?: string;

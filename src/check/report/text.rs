@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use console::{Style, style};
+use console::{Style, StyledObject, style};
 use textwrap::{WordSplitter, fill};
 
 use super::{Report, RunReport};
+use crate::check::Options;
+use crate::check::case::{Case, Target};
 use crate::check::scenario::Scenario;
 use crate::check::writes::Write;
-use crate::checkers::{Finding, Grade, Severity};
+use crate::checkers::{Finding, FindingCode, Grade, Severity};
 
 const COLUMNS: usize = 5;
+const MAX_EFFECTS: usize = 20;
 const WIDTH: usize = 96;
 
 fn colour(grade: Grade) -> Style {
@@ -24,80 +27,149 @@ fn colour(grade: Grade) -> Style {
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.clean.grade() == Grade::Pass {
-            let writes = Vec::from_iter(self.writes.iter().filter(|w| self.options.wants(w)));
-            for write in &writes {
-                writeln!(
-                    f,
-                    "write {}: {}",
-                    write.number,
-                    style(printable(&write.to_string())).bold()
-                )?;
-            }
-            writes.chunks(COLUMNS).try_for_each(|writes| self.table(f, writes))?;
-            writeln!(f)?;
+        if !self.effects.is_empty() || !self.has_stopped_early {
+            self.overview(f)?;
         }
-        for run in self.listed().filter(|run| run.grade() != Grade::Pass) {
-            let title = match &run.case {
-                Some((write, scenario)) => format!("{scenario}, on write {}", write.number),
-                None => "the clean run".to_owned(),
-            };
-            let grade = run.grade().word().to_uppercase();
-            writeln!(f, "{} {}", colour(run.grade()).apply_to(grade), style(title).bold())?;
-            writeln!(f, "{}", run.story())?;
+        let shrunk = self.shrunk.iter().map(|&at| &self.mixes[at]);
+        let doubtful = self.mixes.iter().find(|mix| mix.grade() == Grade::Inconclusive);
+        let runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
+        for run in runs.filter(|run| run.grade() != Grade::Pass) {
+            let grade = colour(run.grade()).apply_to(run.grade().word().to_uppercase());
+            writeln!(f, "{grade} {}\n{}", style(run.case.title()).bold(), run.story())?;
         }
         self.warnings(f)?;
-        let count = |grade| self.runs.iter().filter(|run| run.grade() == grade).count();
-        let grade = self.grade();
-        let all = self.runs.len();
-        write!(f, "{}: ", colour(grade).apply_to(grade.word().to_uppercase()))?;
-        match grade {
-            _ if self.clean.grade() != Grade::Pass => write!(f, "no fault was tried."),
-            _ if all == 0 => write!(f, "none of these scenarios applies to these writes."),
-            Grade::Pass => write!(f, "{all} of {all} runs did each write exactly once."),
-            Grade::Fail => write!(f, "{} of {all} runs failed.", count(grade)),
-            Grade::Inconclusive => write!(f, "{} of {all} runs showed nothing.", count(grade)),
+        if !self.has_stopped_early {
+            self.coverage(f)?;
         }
+        self.summary(f)
     }
 }
 
 impl Report<'_> {
+    /// The writes, what the clean run left, and the table.
+    fn overview(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let writes = Vec::from_iter(self.writes.iter().filter(|write| self.options.wants(write)));
+        for write in &writes {
+            writeln!(f, "write {}: {}", write.number, style(printable(&write.to_string())).bold())?;
+        }
+        writeln!(f, "\nWith no fault, the program left:")?;
+        for (effect, count) in self.effects.iter().take(MAX_EFFECTS) {
+            let times = if *count > 1 { format!("{count} times: ") } else { String::new() };
+            write!(f, "{}", paragraph(&times, effect))?;
+        }
+        if let more @ 1.. = self.effects.len().saturating_sub(MAX_EFFECTS) {
+            writeln!(f, "  and {more} more")?;
+        }
+        if self.options.faults.is_none() && !self.has_stopped_early {
+            writes.chunks(COLUMNS).try_for_each(|writes| self.table(f, writes))?;
+        }
+        writeln!(f)
+    }
+
     fn table(&self, f: &mut Formatter<'_>, writes: &[&Write]) -> fmt::Result {
-        let heads = String::from_iter(writes.iter().map(|write| format!("{:<6}", write.number)));
-        writeln!(f, "\n{}", style(format!("{:15}{heads}the write", "scenario")).dim())?;
-        for &scenario in &self.options.scenarios {
-            write!(f, "{scenario:15}")?;
-            for write in writes {
-                let grade = self.run_of(write, scenario).map(RunReport::grade);
-                let word = grade.map_or("-", |grade| match grade {
-                    Grade::Pass => "pass",
-                    Grade::Inconclusive => "?",
-                    Grade::Fail => "FAIL",
-                });
-                write!(f, "{:6}", grade.map_or(Style::new(), colour).apply_to(word))?;
+        let scenarios = &self.options.scenarios;
+        let first = scenarios.iter().map(|s| s.word().len() + 2).fold(15, usize::max);
+        let width = if self.runs.iter().any(RunReport::is_not_tested) { 12 } else { 6 };
+        let heads = writes.iter().map(|write| format!("{:<width$}", write.number));
+        let heads = format!("{:first$}{}the write", "scenario", String::from_iter(heads));
+        writeln!(f, "\n{}", style(heads).dim())?;
+        for &scenario in scenarios {
+            write!(f, "{scenario:first$}")?;
+            for (column, write) in writes.iter().enumerate() {
+                let cell = match scenario.on_a_write() {
+                    Some(_) => self.cell(&Case::of(scenario, Target::Write(write.number))),
+                    None if column == 0 => self.cell(&Case::of(scenario, Target::WholeRun)),
+                    None => style(""),
+                };
+                write!(f, "{cell:width$}")?;
             }
             writeln!(f, "{}", style(scenario.story()).dim())?;
         }
         Ok(())
     }
 
-    fn run_of(&self, write: &Write, scenario: Scenario) -> Option<&RunReport> {
-        let is_it = |(w, s): &(Write, Scenario)| w.number == write.number && *s == scenario;
-        self.runs.iter().find(|run| run.case.as_ref().is_some_and(is_it))
+    fn cell(&self, case: &Case) -> StyledObject<&str> {
+        let Some(run) = self.runs.iter().find(|run| run.case == *case) else { return style("-") };
+        match run.grade() {
+            _ if run.is_not_tested() => style(run.result()).yellow(),
+            Grade::Pass => colour(Grade::Pass).apply_to("pass"),
+            Grade::Inconclusive => colour(Grade::Inconclusive).apply_to("?"),
+            Grade::Fail => colour(Grade::Fail).apply_to("FAIL"),
+        }
     }
 
-    /// Each warning once, however many runs it stands in.
+    /// Each warning once, however many runs it stands in, and each reason that a run was no test.
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut warnings = BTreeMap::new();
-        for finding in [&self.clean].into_iter().chain(&self.runs).flat_map(|run| &run.findings) {
-            if finding.severity == Severity::Warning {
-                warnings.entry(finding.code).or_insert(finding);
+        let mut warnings = BTreeMap::<_, (&Finding, Vec<&str>)>::new();
+        for run in [&self.clean].into_iter().chain(self.faulted()) {
+            for finding in run.findings.iter().filter(|found| found.severity == Severity::Warning) {
+                let reason = (finding.code == FindingCode::NotTested).then_some(&finding.message);
+                let (_, scenarios) =
+                    warnings.entry((finding.code, reason)).or_insert((finding, vec![]));
+                let scenario = reason.and(run.case.single()).map(|fault| fault.scenario.word());
+                scenarios.extend(scenario.filter(|scenario| !scenarios.contains(scenario)));
             }
         }
-        warnings.values().try_for_each(|Finding { code, message, fix, .. }| {
-            writeln!(f, "{} {}", style("WARNING").yellow(), style(code).bold())?;
-            writeln!(f, "{}{}", paragraph("", message), fixes(fix))
+        warnings.values().try_for_each(|(Finding { code, message, fix, .. }, scenarios)| {
+            write!(f, "{} {}", style("WARNING").yellow(), style(code).bold())?;
+            if !scenarios.is_empty() {
+                write!(f, ": {}", scenarios.join(", "))?;
+            }
+            writeln!(f, "\n{}{}", paragraph("", message), fixes(fix))
         })
+    }
+
+    /// What was not tried, and what was tried at random.
+    fn coverage(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Options { scenarios, thorough, faults, seed, .. } = self.options;
+        let not_run = |is_wanted: &dyn Fn(Scenario) -> bool| {
+            let others = Scenario::ALL.iter().filter(|other| !scenarios.contains(other));
+            Vec::from_iter(others.filter(|s| is_wanted(**s)).map(|s| s.word())).join(", ")
+        };
+        let reasons =
+            self.inapplicable.iter().map(|(scenario, why)| format!("  {scenario} {why}."));
+        let mut lines = Vec::from_iter(reasons);
+        if !lines.is_empty() {
+            lines.insert(0, "Not tried, where the table has a dash:".to_owned());
+        }
+        let left_out = not_run(&|scenario| *thorough || !scenario.is_thorough());
+        let more = not_run(&|scenario| !thorough && scenario.is_thorough());
+        if faults.is_none() {
+            lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
+            lines.extend((!more.is_empty()).then(|| format!("--thorough adds: {more}.")));
+        }
+        if !self.mixes.is_empty() {
+            let mut line =
+                format!("Explored {} mixes of faults, with --seed {seed}.", self.mixes.len());
+            let failed = self.mixes.iter().filter(|mix| mix.grade() == Grade::Fail).count();
+            if failed > 0 {
+                let shown = self.shrunk.len();
+                line +=
+                    &format!(" Failed: {failed}. Shrunk to the fewest faults, and shown: {shown}.");
+            }
+            lines.push(line);
+        }
+        let layout = textwrap::Options::new(WIDTH).subsequent_indent("  ");
+        let layout = layout.word_splitter(WordSplitter::NoHyphenation);
+        lines.iter().try_for_each(|line| writeln!(f, "{}", fill(line, &layout)))?;
+        if lines.is_empty() { Ok(()) } else { writeln!(f) }
+    }
+
+    fn summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let grade = self.grade();
+        let all = self.faulted().count();
+        let alike = self.faulted().filter(|run| run.grade() == grade).count();
+        let untested = self.faulted().filter(|run| run.is_not_tested()).count();
+        write!(f, "{}: ", colour(grade).apply_to(grade.word().to_uppercase()))?;
+        match grade {
+            _ if self.has_stopped_early => write!(f, "no fault was tried."),
+            _ if all == 0 => write!(f, "none of these scenarios applies to these writes."),
+            Grade::Pass => write!(f, "{} of {all} runs found no duplicate.", all - untested),
+            Grade::Fail if alike == 0 => write!(f, "the clean run failed."),
+            Grade::Fail => write!(f, "{alike} of {all} runs failed."),
+            Grade::Inconclusive => write!(f, "{alike} of {all} runs showed nothing."),
+        }?;
+        if untested > 0 { write!(f, " Not tested: {untested}.") } else { Ok(()) }
     }
 }
 

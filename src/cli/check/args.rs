@@ -2,21 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use clap::ValueEnum;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
-use crate::check::{Approvals, MAX_WRITES, Scenario};
+use crate::check::{Approvals, Expectation, Fault, MAX_WRITES, Scenario};
 use crate::cli::serve::up_to;
 use crate::idempotency::FOR_UPSTREAMS;
 use crate::proxy::{DialectName, RoutePattern, Settings};
 use crate::value::read;
 
 const MAX_JOBS: usize = 256;
-const TIMEOUT: &str = "a number of seconds, a day at most";
+const MAX_MIXES: usize = 10_000;
+const SECONDS: &str = "a number of seconds, a day at most";
 
 #[derive(clap::Args, Default, Deserialize)]
 #[command(after_help = "Exit status: 0 pass, 1 fail, 2 usage, 3 inconclusive.")]
@@ -41,6 +45,20 @@ pub struct Args {
     /// Accept upstreams that are not on loopback, though the check repeats writes on purpose
     #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
     pub allow_remote: bool,
+    /// Start this server through the shell for each run, with a free port in PORT. The program is
+    /// then its trigger, and finds it at SEMEL_APP_URL
+    #[arg(long, env = "SEMEL_APP", value_name = "COMMAND", hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_more")]
+    pub app: Vec<String>,
+    /// Start this queue worker through the shell for each run
+    #[arg(long, env = "SEMEL_WORKER", value_name = "COMMAND", hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_more")]
+    pub worker: Vec<String>,
+    /// How long the traffic must be quiet, after the program has exited, for a run to end
+    /// [default: 2 with --app or --worker, and else no wait]
+    #[arg(long, env = "SEMEL_SETTLE", value_name = "SECONDS", value_parser = seconds_in_text::<0>)]
+    #[serde(deserialize_with = "seconds_in_number::<_, 0>")]
+    pub settle: Option<Duration>,
     /// Run this shell command before each run, to reset a mock or a database
     #[arg(long, env = "SEMEL_BEFORE", value_name = "COMMAND", hide_env_values = true)]
     pub before: Option<String>,
@@ -51,6 +69,27 @@ pub struct Args {
     #[arg(long, env = "SEMEL_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
+    /// Add the scenarios from committed_500 on: crashes, races and redelivery
+    #[arg(long, env = "SEMEL_THOROUGH", value_parser = BoolishValueParser::new())]
+    pub thorough: bool,
+    /// Also make this many runs that each have a random mix of two to four faults
+    #[arg(long, env = "SEMEL_EXPLORE", value_name = "N", value_parser = up_to(MAX_MIXES))]
+    #[serde(deserialize_with = "count::<_, MAX_MIXES>")]
+    pub explore: Option<usize>,
+    /// Fixes the mixes of --explore [default: a random one, which the report names]
+    #[arg(long, env = "SEMEL_SEED", value_name = "N")]
+    pub seed: Option<u64>,
+    /// Make only one run, with these faults, such as lost_response@1,unavailable@read2
+    #[arg(long, env = "SEMEL_FAULTS", value_name = "FAULTS", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_more")]
+    pub faults: Vec<Fault>,
+    /// Fail every run that has another number of effects on a route, such as 'POST /v1/charges=1'
+    #[arg(long, env = "SEMEL_EXPECT", value_name = "ROUTE=COUNT")]
+    #[serde(deserialize_with = "one_or_more")]
+    pub expect: Vec<Expectation>,
+    /// Make every warning a failure
+    #[arg(long, env = "SEMEL_STRICT", value_parser = BoolishValueParser::new())]
+    pub strict: bool,
     /// Run only these scenarios
     #[arg(long, env = "SEMEL_ONLY", value_name = "SCENARIOS", value_delimiter = ',')]
     pub only: Vec<Scenario>,
@@ -67,9 +106,14 @@ pub struct Args {
     #[serde(deserialize_with = "count::<_, MAX_JOBS>")]
     pub jobs: Option<usize>,
     /// How long one run may take before it counts as hung [default: 30]
-    #[arg(long, env = "SEMEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds_in_text)]
-    #[serde(deserialize_with = "seconds_in_number")]
+    #[arg(long, env = "SEMEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds_in_text::<10>)]
+    #[serde(deserialize_with = "seconds_in_number::<_, 10>")]
     pub timeout: Option<Duration>,
+    /// How long a scenario waits for the program to time out. It does not count against --timeout
+    /// [default: 5, or 30 with --thorough]
+    #[arg(long, env = "SEMEL_PATIENCE", value_name = "SECONDS", value_parser = seconds_in_text::<10>)]
+    #[serde(deserialize_with = "seconds_in_number::<_, 10>")]
+    pub patience: Option<Duration>,
     /// The agent's policy, as JSON
     #[arg(long, env = "SEMEL_POLICY", value_name = "FILE")]
     pub policy: Option<PathBuf>,
@@ -102,6 +146,16 @@ impl Args {
             upstream_tables: file.upstream_tables,
             repeatable: [self.repeatable, file.repeatable].concat(),
             allow_remote: self.allow_remote || file.allow_remote,
+            app: either(self.app, file.app),
+            worker: either(self.worker, file.worker),
+            settle: self.settle.or(file.settle),
+            thorough: self.thorough || file.thorough,
+            explore: self.explore.or(file.explore),
+            seed: self.seed.or(file.seed),
+            faults: either(self.faults, file.faults),
+            expect: either(self.expect, file.expect),
+            strict: self.strict || file.strict,
+            patience: self.patience.or(file.patience),
             before: self.before.or(file.before),
             verify: self.verify.or(file.verify),
             only: either(self.only, file.only),
@@ -123,24 +177,37 @@ impl Args {
     pub fn repeated(&self) -> Vec<String> {
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
         let ruling = self.approvals.and_then(|ruling| ruling.to_possible_value());
-        let flags: [(&str, Vec<String>); 9] = [
+        let seconds = |time: Option<Duration>| {
+            Vec::from_iter(time.map(|time| time.as_secs_f64().to_string()))
+        };
+        let flags: [(&str, Vec<String>); _] = [
             ("--config", self.config.iter().map(path).collect()),
             ("--upstream", self.upstream.clone()),
             ("--dialect", self.dialect.iter().map(|dialect| dialect.0.name.into()).collect()),
             ("--repeatable", self.repeatable.iter().map(ToString::to_string).collect()),
+            ("--app", self.app.clone()),
+            ("--worker", self.worker.clone()),
+            ("--expect", self.expect.iter().map(ToString::to_string).collect()),
             ("--before", self.before.iter().cloned().collect()),
             ("--verify", self.verify.iter().cloned().collect()),
             ("--policy", self.policy.iter().map(path).collect()),
             ("--approvals", ruling.iter().map(|ruling| ruling.get_name().into()).collect()),
-            ("--timeout", self.timeout.iter().map(|time| time.as_secs_f64().to_string()).collect()),
+            ("--timeout", seconds(self.timeout)),
+            ("--patience", seconds(self.patience)),
+            ("--settle", seconds(self.settle)),
         ];
         let mut words = Vec::new();
         for (flag, values) in flags {
             words.extend(values.into_iter().flat_map(|value| [flag.to_owned(), value]));
         }
-        words.extend(self.allow_remote.then(|| "--allow-remote".into()));
-        words.extend(self.allow_give_up.then(|| "--allow-give-up".into()));
-        words.extend((!self.command.is_empty()).then(|| "--".into()));
+        let switches = [
+            ("--thorough", self.thorough),
+            ("--strict", self.strict),
+            ("--allow-remote", self.allow_remote),
+            ("--allow-give-up", self.allow_give_up),
+            ("--", !self.command.is_empty()),
+        ];
+        words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));
         words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
         words
     }
@@ -151,17 +218,22 @@ fn dialects() -> impl TypedValueParser<Value = DialectName> {
     names.try_map(|name| name.parse::<DialectName>())
 }
 
-fn timeout(seconds: f64) -> Option<Duration> {
-    (0.01..=86_400.0).contains(&seconds).then(|| Duration::from_secs_f64(seconds))
+fn duration(seconds: f64, least_ms: u8) -> Option<Duration> {
+    let allowed = f64::from(least_ms) / 1000.0..=86_400.0;
+    allowed.contains(&seconds).then(|| Duration::from_secs_f64(seconds))
 }
 
-fn seconds_in_text(given: &str) -> Result<Duration, String> {
+fn seconds_in_text<const LEAST_MS: u8>(given: &str) -> Result<Duration, String> {
     let seconds = given.trim_end_matches('s').parse().ok();
-    seconds.and_then(timeout).ok_or_else(|| format!("it must be {TIMEOUT}"))
+    seconds
+        .and_then(|seconds| duration(seconds, LEAST_MS))
+        .ok_or_else(|| format!("it must be {SECONDS}"))
 }
 
-fn seconds_in_number<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    read(from, TIMEOUT, |value| timeout(value.as_f64()?)).map(Some)
+fn seconds_in_number<'de, D: Deserializer<'de>, const LEAST_MS: u8>(
+    from: D,
+) -> Result<Option<Duration>, D::Error> {
+    read(from, SECONDS, |value| duration(value.as_f64()?, LEAST_MS)).map(Some)
 }
 
 fn count<'de, D: Deserializer<'de>, const MOST: usize>(from: D) -> Result<Option<usize>, D::Error> {
@@ -172,6 +244,17 @@ fn count<'de, D: Deserializer<'de>, const MOST: usize>(from: D) -> Result<Option
 
 fn one<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<DialectName>, D::Error> {
     Ok(vec![DialectName::deserialize(from)?])
+}
+
+/// A text, or a list of texts, each as its flag would take it.
+fn one_or_more<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    let texts: Vec<String> = read(from, "a text, or a list of texts", |value| match value {
+        Value::String(text) => Some(vec![text]),
+        list => serde_json::from_value(list).ok(),
+    })?;
+    texts.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
 }
 
 fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<OsString>, D::Error> {

@@ -26,12 +26,18 @@ pub fn run(args: Args) -> Outcome {
         Ok(settled) => settled,
         Err(problem) => return Ok(complain(problem, USAGE.into())),
     };
-    // The programs inherit the limit, so it is raised only where proxies need that.
-    if options.jobs * options.upstreams.len() > 16 {
+    // The programs inherit the limit, so it is raised only where proxies or processes need that.
+    let services = options.commands.apps.len() + options.commands.workers.len();
+    if options.jobs * (options.upstreams.len() + services).max(1) > 16 {
         allow_many_connections();
     }
     // The programs run in groups of their own, so a signal reaches them only through the check.
-    let endings = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
+    let endings = [
+        SignalKind::terminate(),
+        SignalKind::interrupt(),
+        SignalKind::hangup(),
+        SignalKind::quit(),
+    ];
     let mut signals = Signals::catch(&endings)?;
     let interrupted = options.interrupted.clone();
     std::thread::spawn(move || {

@@ -3,12 +3,22 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Args;
 use super::config::{self, Config, about};
-use crate::check::{Approvals, DEFAULT_TIMEOUT, Options, Scenario};
+use crate::check::{Approvals, Case, Commands, Options, Scenario};
 use crate::proxy::{DialectName, Settings, Upstream};
 use crate::sandbox::MAX_UPSTREAMS;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(5);
+const THOROUGH_PATIENCE: Duration = Duration::from_secs(30);
+/// Longer than the wait that `rate_limited` asks for.
+const SETTLE: Duration = Duration::from_secs(2);
+
+/// The most that each of `--app`, `--worker`, `--expect` and `--faults` can list.
+const MAX_LISTED: usize = 32;
 
 const NAME_RULE: &str = "must be a variable's name, such as STRIPE_API_BASE";
 
@@ -26,7 +36,8 @@ pub fn settle(flags: Args) -> Result<(Options, Output), String> {
     let args = flags.or(in_file);
 
     let is_wanted = |scenario: &Scenario| {
-        (args.only.is_empty() || args.only.contains(scenario)) && !args.skip.contains(scenario)
+        let is_usual = args.only.is_empty() && (args.thorough || !scenario.is_thorough());
+        (is_usual || args.only.contains(scenario)) && !args.skip.contains(scenario)
     };
     let scenarios = Vec::from_iter(Scenario::ALL.iter().copied().filter(is_wanted));
     if scenarios.is_empty() {
@@ -35,13 +46,33 @@ pub fn settle(flags: Args) -> Result<(Options, Output), String> {
     if args.command.is_empty() {
         return Err("name the program after --, or as `command` in the config file".to_owned());
     }
+    let lists = [
+        ("--app", args.app.len()),
+        ("--worker", args.worker.len()),
+        ("--expect", args.expect.len()),
+        ("--faults", args.faults.len()),
+    ];
+    if let Some((flag, _)) = lists.into_iter().find(|(_, length)| *length > MAX_LISTED) {
+        return Err(format!("{flag} takes {MAX_LISTED} at most"));
+    }
+    let upstreams = upstreams(&args, config.as_ref(), dialect_in_file)?;
+    let commands = Commands { trigger: args.command, apps: args.app, workers: args.worker };
     let options = Options {
-        upstreams: upstreams(&args, config.as_ref(), dialect_in_file)?,
-        command: args.command,
+        upstreams,
+        settle: args.settle.or(commands.has_services().then_some(SETTLE)).unwrap_or_default(),
+        commands,
         scenarios,
+        skipped: args.skip,
+        thorough: args.thorough,
+        faults: Some(Case(args.faults)).filter(|case| !case.0.is_empty()),
+        explore: args.explore.unwrap_or(0),
+        seed: args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+        patience: args.patience.unwrap_or(if args.thorough { THOROUGH_PATIENCE } else { PATIENCE }),
+        expectations: args.expect,
+        strict: args.strict,
         write: args.write,
         jobs: args.jobs.unwrap_or(1),
-        timeout: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: args.timeout.unwrap_or(TIMEOUT),
         policy: args.policy.as_deref().map(config::policy).transpose()?,
         approvals: args.approvals.unwrap_or(Approvals::Approve),
         allow_give_up: args.allow_give_up,

@@ -14,9 +14,12 @@ export const ACTIONS = {
   close: "Connection closed",
   reset: "Connection reset",
   cut: "Answer cut in half",
+  stall: "Answer stalled halfway",
   error: "Error injected",
   delay: "Delayed",
   hold: "Held",
+  repeat_webhook: "Webhook sent twice",
+  reorder_webhook: "Webhook sent out of order",
 };
 
 /** `entries` are newest first. Requests with no key belong together if they are the same. */

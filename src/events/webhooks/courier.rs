@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Reach;
 use super::sender::{Response, Sender};
 use super::store::{self, Delivery, Target};
+use super::{Reach, WebhookFault, WebhookFaults, faults};
 use crate::accounts::{Actor, Organization, Scope};
 use crate::error::Result;
 use crate::events::log;
@@ -35,12 +35,17 @@ const GONE: u16 = 410;
 pub struct Couriers {
     context: Arc<Context>,
     sender: Arc<Sender>,
+    faults: Option<Arc<dyn WebhookFaults>>,
     out: HashMap<WebhookId, JoinHandle<()>>,
 }
 
 impl Couriers {
-    pub fn new(context: Arc<Context>, reach: Reach) -> Self {
-        Self { context, sender: Arc::new(Sender::new(reach)), out: HashMap::new() }
+    pub fn new(
+        context: Arc<Context>,
+        reach: Reach,
+        faults: Option<Arc<dyn WebhookFaults>>,
+    ) -> Self {
+        Self { context, sender: Arc::new(Sender::new(reach)), faults, out: HashMap::new() }
     }
 
     /// Sends a courier to each webhook that has work and none yet.
@@ -58,8 +63,13 @@ impl Couriers {
             if !due || self.out.contains_key(&work.webhook) || self.out.len() == MAX_COURIERS {
                 continue;
             }
-            let (context, sender) = (Arc::downgrade(&self.context), self.sender.clone());
-            let courier = Courier { context, sender, organization, webhook: work.webhook };
+            let courier = Courier {
+                context: Arc::downgrade(&self.context),
+                sender: self.sender.clone(),
+                faults: self.faults.clone(),
+                organization,
+                webhook: work.webhook,
+            };
             let thread = std::thread::Builder::new().name("courier".into());
             match thread.spawn(move || courier.take_turn()) {
                 Ok(courier) => drop(self.out.insert(work.webhook, courier)),
@@ -74,6 +84,7 @@ struct Courier {
     /// Weak, so that a receiver that does not answer cannot keep a stopped server's file open.
     context: std::sync::Weak<Context>,
     sender: Arc<Sender>,
+    faults: Option<Arc<dyn WebhookFaults>>,
     organization: Arc<Organization>,
     webhook: WebhookId,
 }
@@ -82,6 +93,8 @@ struct Courier {
 struct Round {
     target: Target,
     delivery: Option<Delivery>,
+    /// Whether the delivery is an event's first, and neither a retry nor a resend.
+    is_first: bool,
     /// Where the webhook's cursor stands after this round.
     cursor: i64,
 }
@@ -116,7 +129,11 @@ impl Courier {
             return Ok(None);
         };
         let attempted_at = organization.clock.now();
-        let attempted = round.delivery.map(|delivery| {
+        let faults = self.faults.as_ref().filter(|_| round.is_first);
+        let fault = faults.map(|faults| faults.next(organization.id));
+        let event = round.delivery.as_ref().map(|delivery| delivery.event_id);
+        let delivery = round.delivery.filter(|_| fault != Some(Some(WebhookFault::Reorder)));
+        let attempted = delivery.map(|delivery| {
             let event = delivery.event.as_ref().ok_or_else(|| "the event is damaged".to_owned());
             let result = event.and_then(|event| self.sender.send(&round.target, event));
             (delivery, result)
@@ -130,6 +147,9 @@ impl Courier {
             if let Some((delivery, result)) = attempted {
                 record(&scope, webhook, &delivery, attempted_at, result)?;
             }
+            if let Some((event, fault)) = event.zip(fault) {
+                faults::apply(&scope, webhook, event, fault)?;
+            }
             Ok(Some(()))
         });
         recorded.wait()
@@ -140,17 +160,19 @@ fn plan(scope: &Scope, webhook: WebhookId, retry_first: bool) -> Result<Option<R
     let Some(target) = store::target(scope, webhook)? else { return Ok(None) };
     let mut delivery = store::due_retry(scope, webhook)?;
     let mut cursor = target.cursor;
+    let mut is_first = false;
     if delivery.is_none() || !retry_first {
         log::follow(scope, &mut cursor, |event| {
             if target.types.as_ref().is_some_and(|types| !types.contains(&event.kind)) {
                 return Ok(ControlFlow::Continue(()));
             }
             delivery = Some(Delivery { event_id: event.event_id, event: Some(event), attempts: 0 });
+            is_first = true;
             Ok(ControlFlow::Break(()))
         })?;
     }
     let idle = delivery.is_none() && cursor == target.cursor;
-    Ok((!idle).then_some(Round { target, delivery, cursor }))
+    Ok((!idle).then_some(Round { target, delivery, is_first, cursor }))
 }
 
 /// Stores an attempt, and does what the receiver's answer asks for.

@@ -2,10 +2,12 @@
 
 mod api;
 mod courier;
+mod faults;
 mod sender;
 pub mod store;
 mod target;
 
 pub use api::routes;
 pub use courier::Couriers;
+pub use faults::{WebhookFault, WebhookFaults};
 pub use target::Reach;

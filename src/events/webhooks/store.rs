@@ -249,6 +249,50 @@ pub(super) fn schedule(
     Ok(())
 }
 
+/// Makes due what is scheduled and has had no attempt yet.
+pub(super) fn release_unattempted(scope: &Scope, webhook: WebhookId) -> Result<()> {
+    let sql =
+        "UPDATE webhook_retries SET due_at = min(due_at, ?) WHERE webhook_id = ? AND attempts = 0";
+    scope.run(sql, (scope.now, webhook)).map(drop)
+}
+
+/// When the last of an organization's deliveries is due, among those that have had fewer attempts
+/// than this. An event that some webhook has yet to pass is due now.
+pub fn last_due(scope: &Scope, attempts: i64) -> Result<Option<Timestamp>> {
+    scope.value(
+        "SELECT max(due_at) FROM (
+             SELECT due_at FROM webhook_retries r JOIN webhooks w ON w.id = r.webhook_id
+             WHERE w.organization_id = ?1 AND disabled_at IS NULL AND attempts < ?2
+             UNION ALL
+             SELECT max(?3, coalesce(paused_until, 0)) FROM webhooks
+             WHERE organization_id = ?1 AND disabled_at IS NULL
+               AND EXISTS (SELECT 1 FROM events WHERE organization_id = ?1 AND sequence > cursor))",
+        (scope.org, attempts, scope.now),
+    )
+}
+
+/// Whether one of an organization's receivers has answered the same event twice.
+pub fn has_repeated(scope: &Scope) -> Result<bool> {
+    scope.value(
+        "SELECT EXISTS (SELECT 1 FROM webhook_attempts WHERE organization_id = ?
+                        GROUP BY webhook_id, event_id HAVING count(status) > 1)",
+        [scope.org],
+    )
+}
+
+/// Makes the deliveries that have had fewer attempts than this due by `latest`, whatever wait
+/// their receivers have asked for.
+pub fn hasten(scope: &Scope, attempts: i64, latest: Timestamp) -> Result<()> {
+    scope.run(
+        "UPDATE webhook_retries SET due_at = ?3
+         WHERE organization_id = ?1 AND attempts < ?2 AND due_at > ?3",
+        (scope.org, attempts, latest),
+    )?;
+    let sql =
+        "UPDATE webhooks SET paused_until = ?2 WHERE organization_id = ?1 AND paused_until > ?2";
+    scope.run(sql, (scope.org, latest)).map(drop)
+}
+
 pub(super) fn record(scope: &Scope, webhook: WebhookId, made: &Attempt) -> Result<()> {
     let Attempt { attempt_id, event_id, attempt, status, error, attempted_at, .. } = made;
     let next = made.next_attempt_at;

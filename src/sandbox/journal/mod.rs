@@ -22,6 +22,9 @@ pub struct Journal {
     dropped: u64,
     /// Counts what the owner has changed, the clock included.
     pub(super) owner_changes: u64,
+    restarts: u64,
+    /// Counts the verdicts that have been read.
+    pub(super) verdicts: u64,
     /// Whether a proxy has been sent a credential that looks live.
     pub saw_live_credential: bool,
 }
@@ -48,9 +51,18 @@ impl Journal {
         exchanges.any(|exchange| exchange.ended.is_none() && exchange.request.is_write())
     }
 
-    /// Takes it that the client has read none of the answers so far, as after a crash.
-    pub fn mark_all_unread(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.exchange.delivery = Delivery::Unread);
+    /// Notes that the client is about to be killed, and so will not read what it waits for.
+    pub fn mark_unread(&mut self) {
+        for Entry { exchange, connection } in &mut self.entries {
+            if exchange.delivery == Delivery::Pending && !connection.is_dead() {
+                exchange.delivery = Delivery::Unread;
+            }
+        }
+    }
+
+    /// Notes that the requests from here on come from a new process.
+    pub fn mark_restart(&mut self) {
+        self.restarts += 1;
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -61,6 +73,8 @@ impl Journal {
         let exchange = Exchange {
             request,
             owner_changes: self.owner_changes,
+            restarts: self.restarts,
+            verdicts: self.verdicts,
             fault: None,
             handling: None,
             delivery: Delivery::Pending,
@@ -88,7 +102,9 @@ impl Journal {
 
     pub(super) fn ended(&mut self, id: RequestId, delivery: Delivery, moment: Moment) {
         if let Some(entry) = self.entry(id) {
-            entry.exchange.delivery = delivery;
+            if entry.exchange.delivery == Delivery::Pending {
+                entry.exchange.delivery = delivery;
+            }
             entry.exchange.ended = Some(moment);
             entry.connection = Connection::default();
         }
@@ -111,9 +127,10 @@ impl Journal {
 }
 
 fn request_weight(request: &Request) -> usize {
-    let Request { path, route, body, compared, .. } = request;
+    let Request { path, route, body, compared, payment, .. } = request;
+    let key = request.key_text();
     let texts =
-        [Some(&**path), Some(route), request.key_text(), body.as_deref(), compared.as_deref()];
+        [Some(&**path), Some(route), key, body.as_deref(), compared.as_deref(), payment.as_deref()];
     size_of::<Entry>()
         + size_of::<Request>()
         + texts.into_iter().flatten().map(str::len).sum::<usize>()

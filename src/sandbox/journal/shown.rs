@@ -33,7 +33,7 @@ struct Shown<'a> {
     /// The code of semel's own refusal.
     code: Option<&'static str>,
     decision: Option<Decision>,
-    /// The authorization, the order or the upstream's `id` in the answer.
+    /// The id of what the answer tells of, such as an authorization, or an upstream's `id`.
     subject_id: Option<&'a str>,
     fault: Option<Action>,
     fault_when: Option<Phase>,

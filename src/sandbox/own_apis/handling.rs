@@ -7,7 +7,7 @@ use crate::history::{Committed, Decision, Handling, Purpose, Refusal, Standing};
 use crate::http::{Body, Reply, Wrote};
 use crate::proxy::ids_in;
 use crate::spend::{self, Status};
-use crate::value::id::{AuthorizationId, Id, OrderId};
+use crate::value::id::AuthorizationId;
 use crate::value::json;
 
 /// The part of an answer about an authorization that the checkers need.
@@ -52,8 +52,6 @@ impl OwnApi<'_> {
         let summary: Summary = summary.unwrap_or_default();
         let decision = summary.decision();
 
-        let order =
-            reply.header("location").and_then(|path| OrderId::parse(path.rsplit('/').next()?));
         let subject = summary.authorization_id.map(|id| id.to_string());
         let status = reply.header("authorization-status").or(summary.status);
         let standing =
@@ -76,7 +74,7 @@ impl OwnApi<'_> {
         Handling {
             refusal: reply.error.map(|code| Refusal::of(code, route.keying.map(|k| k.dialect))),
             committed,
-            subject: subject.or(order.map(|id| id.to_string())),
+            subject: subject.or_else(|| self.made(reply, body)),
             ids: answer.as_ref().map(ids_in).unwrap_or_default(),
             decision,
             standing,
@@ -84,5 +82,17 @@ impl OwnApi<'_> {
             frees_money: is_about_spending && !is_asked && committed.is_effect(),
             ..Handling::new(reply.status, reply.result)
         }
+    }
+
+    /// The id of the order, the quote, the task or the delegation that this route makes.
+    fn made(&self, reply: &Reply, body: &[u8]) -> Option<String> {
+        let member = match self.call.route.operation_id() {
+            "place_order" => return Some(reply.header("location")?.rsplit('/').next()?.to_owned()),
+            "make_quote" => "quoteId",
+            "make_task" => "task_id",
+            "make_delegation" => "delegated_authority_id",
+            _ => return None,
+        };
+        Some(json::value_in(body)?.get(member)?.as_str()?.to_owned())
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::OwnApi;
 use crate::accounts::Actor;
 use crate::history::{Key, Moment, Purpose, Request};
-use crate::value::id::{AuthorizationId, Id};
+use crate::value::id::{AuthorizationId, Id, OrderId, QuoteId};
 use crate::value::{Object, digest};
 
 impl OwnApi<'_> {
@@ -27,8 +27,14 @@ impl OwnApi<'_> {
             let sent = String::from_utf8_lossy(sent.as_bytes());
             Key::new(&sent, keying.dialect, digest(keying.dialect.tag), |key| secrets.redact(key))
         });
-        let named_in_body = body.and_then(|body| body.get("authorization_id")?.as_str());
-        let refers_to = path.split('/').chain(named_in_body).find_map(AuthorizationId::parse);
+        let (placement, quote) = self.placement().unzip();
+        let is_a_subject =
+            |id: &&str| AuthorizationId::parse(id).is_some() || OrderId::parse(id).is_some();
+        let subject =
+            path.split('/').chain(self.text_in_body("authorization_id")).find(is_a_subject);
+        let is_paid =
+            self.purpose() == Purpose::Report && self.text_in_body("status") == Some("succeeded");
+        let payment = self.text_in_body("reference").filter(|_| is_paid);
         let shown = |mut value: Value| {
             secrets.redact_json(&mut value);
             Arc::from(value.to_string())
@@ -47,20 +53,20 @@ impl OwnApi<'_> {
                 Some(body) => shown(body.clone().into()),
                 None => shown(secrets.redact_prose(&String::from_utf8_lossy(&bytes)).into()),
             }),
-            work: digest_with(self.order_reference().as_ref().or(compared.as_deref())),
+            work: digest_with(placement.as_ref().or(compared.as_deref())),
             whole: digest_with(body),
             compared: compared.map(Cow::into_owned).map(Value::from).map(shown),
-            refers_to: refers_to.map(|id| id.to_string()),
+            refers_to: subject.map(str::to_owned).or(quote.flatten().map(|id| id.to_string())),
+            payment: payment.map(|reference| format!("{:.300}", secrets.redact(reference))),
             arrived,
         }
     }
 
     pub(super) fn purpose(&self) -> Purpose {
-        let mode = || self.call.json().ok()?.get("mode")?.as_str();
         match self.call.route.operation_id() {
             _ if !self.call.route.is_write() => Purpose::Read,
             "make_quote" => Purpose::Preview,
-            "authorize" if mode() == Some("dry_run") => Purpose::Preview,
+            "authorize" if self.text_in_body("mode") == Some("dry_run") => Purpose::Preview,
             "authorize" | "execute_transaction" | "pay_merchant" | "buy_service" => Purpose::Ask,
             "report_outcome" => Purpose::Report,
             _ => Purpose::Write,
@@ -71,10 +77,19 @@ impl OwnApi<'_> {
         self.call.route.operation_id() == "place_order"
     }
 
-    /// Two placements with one `externalRef` are the same work, whatever else they say.
-    fn order_reference(&self) -> Option<Object> {
-        let (name, reference) = self.call.json().ok()?.get_key_value("externalRef")?;
-        (self.places_an_order() && reference.is_string())
-            .then(|| Object::from_iter([(name.clone(), reference.clone())]))
+    /// The members that make two placements the same work, and the quote that has the rest. An
+    /// `externalRef` is enough by itself, whatever else they say.
+    fn placement(&self) -> Option<(Object, Option<QuoteId>)> {
+        let mut body = self.call.json().ok().filter(|_| self.places_an_order())?.clone();
+        if self.text_in_body("externalRef").is_some() {
+            body.retain(|name, _| name == "externalRef");
+            return Some((body, None));
+        }
+        let quote = QuoteId::parse(body.remove("quoteId")?.as_str()?)?;
+        Some((body, Some(quote)))
+    }
+
+    fn text_in_body(&self, member: &str) -> Option<&str> {
+        self.call.json().ok()?.get(member)?.as_str()
     }
 }

@@ -21,6 +21,13 @@ pub enum Action {
     Delay(Duration),
     /// Parks the request until it is [released](crate::Organization::release).
     Hold,
+    /// Sends the headers and half the body, and then nothing until the client hangs up, for 60
+    /// seconds at most. Only after the commit.
+    Stall,
+    /// Delivers the next webhook twice. Only after the commit.
+    RepeatWebhook,
+    /// Delivers the next webhook after the one that follows it. Only after the commit.
+    ReorderWebhook,
 }
 
 /// A fault to [arm](crate::Organization::arm). Unless told otherwise, it meets the next write.
@@ -92,6 +99,9 @@ impl Fault {
             Action::Cut => json!({"do": "cut"}),
             Action::Delay(delay) => json!({"do": "delay", "delay_ms": delay.as_millis() as f64}),
             Action::Hold => json!({"do": "hold"}),
+            Action::Stall => json!({"do": "stall"}),
+            Action::RepeatWebhook => json!({"do": "repeat_webhook"}),
+            Action::ReorderWebhook => json!({"do": "reorder_webhook"}),
         })
         .with("when", when)
     }

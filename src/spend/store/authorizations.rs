@@ -10,7 +10,7 @@ use crate::error::{Error, Result, invariant};
 use crate::spend::rules::{Authorization, Day, Outcome, OutcomeStatus, Status, Terms};
 use crate::spend::wire::Transaction;
 use crate::value::id::{AgentId, AuthorizationId};
-use crate::value::{Currency, FreeForm};
+use crate::value::{Currency, FreeForm, Timestamp};
 
 macro_rules! select {
     ($($rest:expr),+) => {
@@ -330,6 +330,8 @@ pub struct Effect {
     pub currency: Currency,
     pub status: Status,
     pub spent_minor: i64,
+    /// When it will expire, if it is active.
+    pub open_until: Option<Timestamp>,
     pub has_outcome: bool,
     pub has_transaction: bool,
 }
@@ -344,7 +346,7 @@ pub fn effects(scope: &Scope) -> Result<Vec<Effect>> {
          ORDER BY a.id"
     );
     scope.all(sql, [scope.org], |row| {
-        let Authorization { id, status, spent_minor, outcome, terms, .. } =
+        let Authorization { id, status, spent_minor, expires_at, outcome, terms, .. } =
             read_current(scope, row)?;
         Ok(Effect {
             id,
@@ -353,6 +355,7 @@ pub fn effects(scope: &Scope) -> Result<Vec<Effect>> {
             currency: terms.currency().unwrap_or_default(),
             status,
             spent_minor,
+            open_until: expires_at.filter(|_| status == Status::Active),
             has_outcome: outcome.is_some(),
             has_transaction: row.get(22)?,
         })

@@ -95,6 +95,11 @@ pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
     tx.name_damaged("del", select_grants!("kind = 'delegation'"), read, differs)
 }
 
+/// All that the organization has, oldest first.
+pub fn all(scope: &Scope) -> Result<Vec<Grant>> {
+    scope.all(select_grants!("organization_id = ? ORDER BY id"), [scope.org], read)
+}
+
 /// An agent sees those that it made or holds.
 pub fn list<T: Serialize>(
     scope: &Scope,

@@ -1,102 +1,23 @@
 //! The program that the check is tested on: this test binary, run again with `CLIENT` set.
 //!
 //! `CLIENT` names what it does, and after a colon the one mistake that it makes. With no mistake,
-//! it follows both pages.
+//! it follows both pages, unless its name says otherwise.
 
-use std::time::Duration;
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
+use std::thread::sleep;
+use std::time::{Duration, SystemTime};
 
+use super::program::{Program, in_run_folder, variable};
 use crate::support::*;
 
-struct Program {
-    mistake: String,
-    agent: Client,
-    merchant: Client,
-}
+const KEY: &str = "order-1001";
 
-impl Program {
-    fn makes(&self, mistake: &str) -> bool {
-        self.mistake == mistake
-    }
-
-    /// One attempt, as a transport or an SDK makes it: with resends of its own.
-    fn attempt(&self, client: &Client, path: &str, body: &Value) -> Result<Answer, ureq::Error> {
-        let resends = match &*self.mistake {
-            "new_key_behind_a_transport" => 1,
-            "new_key_around_an_sdk" => 2,
-            _ => 0,
-        };
-        let mut answer = client.try_post(path, body);
-        for _ in 0..resends {
-            answer = answer.or_else(|_| client.try_post(path, body));
-        }
-        answer
-    }
-
-    fn post(&self, client: &Client, path: &str, body: &Value, key: Option<&str>) -> Answer {
-        let (mut key, mut body) = (key.map(str::to_owned), body.clone());
-        for attempt in 0..6 {
-            let keyed = key.as_ref().map_or(client.clone(), |key| client.key(key));
-            let (mut wait_ms, answer) = (15 << attempt, self.attempt(&keyed, path, &body));
-            let failure = match answer {
-                Ok(answer) if answer["error"]["retryable"] != true => return answer,
-                Ok(answer) => answer.status.to_string(),
-                Err(ureq::Error::Timeout(_)) => "timeout".to_owned(),
-                Err(_) if self.makes("takes_silence_for_success") => std::process::exit(0),
-                Err(_) => "network".to_owned(),
-            };
-            assert!(!self.makes(&format!("gives_up_on_{failure}")), "giving up");
-            if failure == "429" && !self.makes("ignores_retry_after") {
-                wait_ms = 1000;
-            }
-            let is_loss = failure == "network"
-                && self.mistake.starts_with("new_key_")
-                && !self.mistake.contains("_on_");
-            if is_loss || self.makes(&format!("new_key_on_{failure}")) {
-                key = Some(new_key());
-            }
-            if self.makes("stamps_each_attempt") || self.makes("new_key_and_amount") {
-                body["amount_minor"] = json!(1000 + attempt);
-            }
-            std::thread::sleep(Duration::from_millis(wait_ms));
-        }
-        panic!("no answer");
-    }
-
-    fn authorize(&self, key: &str, request: Value) -> Answer {
-        let key = if self.makes("forgets_its_key") { new_key() } else { key.to_owned() };
-        let key = Some(&*key).filter(|_| !self.makes("sends_no_key"));
-        let answer = self.post(&self.agent, AUTHORIZE, &request, key);
-        if self.makes("asks_again") {
-            return self.post(&self.agent, AUTHORIZE, &request, Some(&new_key()));
-        }
-        answer
-    }
-
-    fn buy(&self, key: &str, amount: i64) {
-        let bound = self.authorize(key, purchase(amount)).is(200);
-        if self.agent.get(&bound.path("?wait=1"))["status"] == "active" {
-            let report = self.post(
-                &self.agent,
-                &bound.path("/outcome"),
-                &json!({"status": "succeeded"}),
-                None,
-            );
-            assert!(report.status == 200 || !self.makes("fails_on_already_recorded"));
-        }
-    }
-
-    fn ship(&self) {
-        let saved = std::env::var("SEMEL_RUN_DIR").unwrap() + "/quote";
-        if !std::fs::exists(&saved).unwrap() || self.makes("forgets_its_quote") {
-            std::fs::write(
-                &saved,
-                self.post(&self.merchant, QUOTES, &json!({}), None).str("quoteId"),
-            )
-            .unwrap();
-        }
-        let placement = json!({"quoteId": std::fs::read_to_string(saved).unwrap()});
-        self.post(&self.merchant, ORDERS, &placement, Some("0b9f0c4e-6f1d-4a5e-9a3c-2d7e8f1a6b42"));
-    }
+/// The shell command that runs it in a role.
+pub fn in_shell(role: &str) -> String {
+    let binary = std::env::current_exe().unwrap();
+    let binary = shlex::try_quote(binary.to_str().unwrap()).unwrap();
+    format!("CLIENT={role} {binary} --exact check::client::main --ignored")
 }
 
 #[test]
@@ -104,30 +25,148 @@ impl Program {
 fn main() {
     let Ok(role) = std::env::var("CLIENT") else { return };
     let (work, mistake) = role.split_once(':').unwrap_or((&role, ""));
-    let client = |api: &str| {
-        let variable = |name| std::env::var(format!("{api}_{name}")).unwrap();
-        Client::with_timeout(&variable("BASE_URL"), &variable("API_KEY"), Duration::from_secs(3))
-    };
-    let program =
-        Program { mistake: mistake.into(), agent: client("QUATTRINO"), merchant: client("DELIVR") };
+    let program = Program::new(mistake);
+    let bind = |key: &str| drop(program.authorize(key, purchase(1999)));
+    let budget = json!({"name": "Paper", "amount_minor": 5000});
+    let owner = program.agent.holding(&variable("SEMEL_OWNER_KEY"));
     match work {
-        "bind" => drop(program.authorize("order-1001", purchase(1999))),
-        "denied" => drop(program.authorize("order-1001", purchase(999_999))),
-        "invalid" => drop(program.authorize("order-1001", purchase(0))),
-        "approval" => program.buy("order-1001", 60_000),
-        "buy" => program.buy("order-1001", 1999),
+        "bind" => bind(KEY),
+        "denied" => drop(program.authorize(KEY, purchase(999_999))),
+        "invalid" => drop(program.authorize(KEY, purchase(0))),
+        "approval" => program.buy(KEY, 60_000),
+        "buy" => program.buy(KEY, 1999),
         "ship" => program.ship(),
         "whole" => {
-            program.agent.post(AUTHORIZE, with(purchase(1999), json!({"mode": "dry_run"})));
-            program.buy("order-1001", 1999);
+            program.post(
+                &program.agent,
+                AUTHORIZE,
+                &with(purchase(1999), json!({"mode": "dry_run"})),
+                None,
+            );
+            program.buy(KEY, 1999);
             program.ship();
         }
-        "twins" => ["order-1001", "order-1002"].into_iter().for_each(|key| program.buy(key, 1999)),
-        "parallel" => {
-            drop(at_once(3, |n| program.authorize(&format!("order-100{n}"), purchase(1999))))
-        }
+        "twins" => [KEY, "order-1002"].into_iter().for_each(|key| program.buy(key, 1999)),
+        "parallel" => drop(at_once(3, |n| bind(&format!("order-100{n}")))),
+        "workers" => drop(at_once(3, |n| {
+            sleep(Duration::from_millis(20) * n as u32);
+            program.buy(KEY, 1999);
+        })),
         "read" => drop(program.agent.get("/api/v1/usage")),
-        "once" if std::fs::create_dir(mistake).is_ok() => program.buy("order-1001", 1999),
+        "once" if std::fs::create_dir(mistake).is_ok() => program.buy(KEY, 1999),
+        "task" => drop(program.post(&program.agent, "/api/v1/tasks", &budget, Some(KEY))),
+        "envelope" => {
+            program.post(&owner, "/api/v1/envelopes", &budget, Some(&program.key(KEY)));
+            program.post(&program.agent, AUTHORIZE, &purchase(1999), Some(KEY));
+        }
+        "marks_done_first" if std::fs::create_dir(in_run_folder("done")).is_ok() => bind(KEY),
+        "looks_first" if program.agent.get("/api/v1/authorizations").count() == 0 => {
+            bind(&new_key())
+        }
+        "tidies_its_key_away" => {
+            let _ = std::os::unix::fs::symlink(new_key(), in_run_folder("key"));
+            bind(std::fs::read_link(in_run_folder("key")).unwrap().to_str().unwrap());
+            let _ = std::fs::remove_file(in_run_folder("key"));
+        }
+        "shares_a_key" => [KEY, KEY].into_iter().for_each(bind),
+        "dates_its_key" => {
+            bind(&format!("order-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()))
+        }
+        "orders_twice" => (0..2).for_each(|_| {
+            let quote = program.merchant.post(QUOTES, json!({})).str("quoteId");
+            let order = json!({"quoteId": quote, "externalRef": KEY});
+            program.post(&program.merchant, ORDERS, &order, Some(&new_key()));
+        }),
+        "pays" => pay(&program),
+        "cancels_and_rebinds" => cancel_and_rebind(&program),
+        "looks_after_a_loss" => look_after_a_loss(&program),
+        "serve" => serve(&program),
+        "click" => drop(Client::new(&variable("SEMEL_APP_URL"), "").post("/", json!({})).is(200)),
+        "subscribe" => drop(
+            owner
+                .post(
+                    "/api/v1/webhooks",
+                    json!({"url": variable("SEMEL_APP_URL"), "types": ["order.placed"]}),
+                )
+                .is(201),
+        ),
+        "enqueue" => std::fs::write(in_run_folder("job"), "").unwrap(),
+        "work" => loop {
+            if std::fs::remove_file(in_run_folder("job")).is_ok() {
+                bind(KEY);
+            }
+            sleep(Duration::from_millis(50));
+        },
+        "count_rows" => assert_only_this_run_has_rows(),
         _ => {}
     }
+}
+
+/// Authorizes, again after an expiry, and pays at the upstream `PAY`.
+fn pay(program: &Program) {
+    let mut bound =
+        (0..3).map(|number| program.authorize(&format!("{KEY}-{number}"), purchase(1999)));
+    let bound =
+        bound.find(|bound| program.agent.get(&bound.path(""))["status"] != "expired").unwrap();
+    let key = if program.makes("under_the_authorizations_id") { bound.id() } else { KEY.into() };
+    program.post(&Client::new(&variable("PAY"), ""), "/charges", &json!({}), Some(&key));
+}
+
+fn cancel_and_rebind(program: &Program) {
+    for key in (0..12).map(|number| format!("{KEY}-{number}")) {
+        let first = program.agent.key(&key).try_post(AUTHORIZE, &purchase(1999));
+        match first {
+            Ok(bound) if bound.status == 200 => return,
+            Ok(refusal) if refusal.status == 429 => sleep(Duration::from_secs(1)),
+            _ => {}
+        }
+        let path = program.authorize(&key, purchase(1999)).path("/cancel");
+        program.post(&program.agent, &path, &json!({}), None);
+    }
+}
+
+/// After a failure it looks for the authorization, and tries again if it finds none.
+fn look_after_a_loss(program: &Program) {
+    let mut key = KEY.to_owned();
+    for _ in 0..8 {
+        let attempt = program.agent.key(&key).try_post(AUTHORIZE, &purchase(1999));
+        if attempt.is_ok_and(|answer| answer.status == 200) {
+            return;
+        }
+        sleep(Duration::from_millis(20));
+        match program.agent.attempt("GET", "/api/v1/authorizations", "") {
+            Ok(found) if found.status == 200 && found.count() > 0 => return,
+            Ok(found) if found.status == 200 => {}
+            _ if program.makes("takes_a_failed_look_for_nothing") => key = new_key(),
+            _ => {}
+        }
+    }
+    panic!("no answer");
+}
+
+/// Binds for each request that it gets.
+fn serve(program: &Program) {
+    let key = if program.makes("keeps_keys_in_memory") { new_key() } else { KEY.to_owned() };
+    let listener = TcpListener::bind(format!("127.0.0.1:{}", variable("PORT"))).unwrap();
+    for mut stream in listener.incoming().flatten() {
+        if Received::read(&mut BufReader::new(&stream)).is_some() {
+            program.authorize(&key, purchase(1999));
+            let _ = stream
+                .write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+        }
+    }
+}
+
+/// The check's file is in one of the folders in `TMPDIR`.
+fn assert_only_this_run_has_rows() {
+    let mut files =
+        std::env::temp_dir().read_dir().unwrap().map(|e| e.unwrap().path().join("semel.db"));
+    let file = rusqlite::Connection::open(files.find(|file| file.exists()).unwrap()).unwrap();
+    let count =
+        |table| file.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0));
+    // The sandbox has one organization of its own.
+    assert_eq!(
+        ["organizations", "authorizations", "idempotency_keys"].map(count),
+        [Ok(2), Ok(1), Ok(1)]
+    );
 }

@@ -2,12 +2,15 @@
 
 mod client;
 mod config;
+mod explore;
+mod processes;
+mod program;
 mod script;
+mod services;
+mod thorough;
 mod upstreams;
 
-use std::process::{Command, Stdio};
-
-use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use std::process::Command;
 
 use crate::support::*;
 
@@ -211,32 +214,6 @@ fn the_report_tells_the_story_and_junit_carries_it() {
             && junit.contains("&quot;Amazon&quot;"),
         "{junit}"
     );
-}
-
-#[test]
-fn no_child_outlives_the_check_even_an_interrupted_one() {
-    let folder = Folder::new();
-    let mut scripts = vec![
-        ("sleep 600 & echo $! >$0", None),
-        ("sleep 600 & echo $! >$0; wait", Some(Signal::INT)),
-    ];
-    scripts.extend(
-        cfg!(target_os = "linux").then_some(("setsid sleep 600 & echo $! >$0; sleep 0.2", None)),
-    );
-    for (n, (script, signal)) in scripts.into_iter().enumerate() {
-        let file = folder.file(&n.to_string());
-        let mut check = semel(&["check", "--", "sh", "-c", script, &file])
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
-        let child =
-            eventually(|| Pid::from_raw(std::fs::read_to_string(&file).ok()?.trim().parse().ok()?));
-        signal
-            .into_iter()
-            .for_each(|signal| kill_process(Pid::from_child(&check), signal).unwrap());
-        assert!(!check.wait().unwrap().success());
-        eventually(|| test_kill_process(child).err());
-    }
 }
 
 #[test]

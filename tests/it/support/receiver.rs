@@ -32,11 +32,15 @@ impl Receiver {
     }
 
     pub fn next(&self) -> Delivery {
-        let (stream, _) = eventually(|| self.listener.accept().ok());
+        eventually(|| self.try_next())
+    }
+
+    pub fn try_next(&self) -> Option<Delivery> {
+        let (stream, _) = self.listener.accept().ok()?;
         stream.set_nonblocking(false).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let Received { headers, body, .. } = Received::read(&mut BufReader::new(&stream)).unwrap();
-        Delivery { stream, headers, body }
+        Some(Delivery { stream, headers, body })
     }
 }
 

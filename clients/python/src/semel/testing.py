@@ -18,6 +18,10 @@ from ._quattrino import Quattrino
 
 __all__ = ["Organization", "Sandbox", "Verdict"]
 
+_Action = Literal[
+    "error", "close", "reset", "cut", "stall", "delay", "hold", "repeat_webhook", "reorder_webhook"
+]
+
 # Programs differ in which of these they read.
 _NO_PROXY = ("no_proxy", "NO_PROXY")
 
@@ -138,7 +142,7 @@ class Organization:
     def arm(
         self,
         when: Literal["before", "in_flight", "after_commit"],
-        do: Literal["error", "close", "reset", "cut", "delay", "hold"],
+        do: _Action,
         **options: object,
     ) -> None:
         """Arms a fault. `options` are its other members, such as `path`, `times` and `status`."""

@@ -1,0 +1,124 @@
+//! The faults of one run, and how they are written on a command line.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::scenario::Scenario;
+
+/// The scenarios that can meet a read. They meet it before it is answered.
+pub const ON_READS: [Scenario; 4] =
+    [Scenario::Unavailable, Scenario::RateLimited, Scenario::LostResponse, Scenario::Restart];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// By its number in the report.
+    Write(usize),
+    /// From 1, in the order in which this run sends them. Quotes and dry runs count as reads.
+    Read(usize),
+    WholeRun,
+}
+
+/// Written as `lost_response@1`, `unavailable@read2` or `run_again`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Fault {
+    pub scenario: Scenario,
+    pub target: Target,
+}
+
+/// Faults with one target meet its attempts in this order. With no fault, it is the clean run.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Case(pub Vec<Fault>);
+
+impl Case {
+    pub fn of(scenario: Scenario, target: Target) -> Self {
+        Self(vec![Fault { scenario, target }])
+    }
+
+    pub fn has(&self, scenario: Scenario) -> bool {
+        self.0.iter().any(|fault| fault.scenario == scenario)
+    }
+
+    /// Its fault, if it has just one.
+    pub fn single(&self) -> Option<Fault> {
+        self.0.first().copied().filter(|_| self.0.len() == 1)
+    }
+
+    /// The number of the write that its one fault meets.
+    pub fn write(&self) -> Option<usize> {
+        match self.single()?.target {
+            Target::Write(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a cell of the report's table, which `--only` and `--write` can name.
+    pub fn is_in_the_table(&self) -> bool {
+        self.single().is_some_and(|fault| !matches!(fault.target, Target::Read(_)))
+    }
+
+    /// No program has endless retries, or must retry a read, or can revive an authorization.
+    pub fn allows_giving_up(&self) -> bool {
+        self.has(Scenario::LostAlways)
+            || self.has(Scenario::RestartExpired)
+            || !(self.is_in_the_table() || self.0.is_empty())
+    }
+
+    /// Such as "lost_response, on write 1".
+    pub fn title(&self) -> String {
+        let titles = self.0.iter().map(|Fault { scenario, target }| match target {
+            Target::Write(number) => format!("{scenario}, on write {number}"),
+            Target::Read(number) => format!("{scenario}, on read {number}"),
+            Target::WholeRun => scenario.to_string(),
+        });
+        titles.reduce(|all, next| format!("{all}; {next}")).unwrap_or("the clean run".to_owned())
+    }
+
+    /// The flags that make this run and no other.
+    pub fn flags(&self) -> String {
+        match self.single() {
+            Some(Fault { scenario, target: Target::Write(number) }) => {
+                format!("--only {scenario} --write {number}")
+            }
+            Some(Fault { scenario, target: Target::WholeRun }) => format!("--only {scenario}"),
+            _ => format!("--faults {self}"),
+        }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(Fault::to_string)).join(","))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scenario = self.scenario;
+        match self.target {
+            Target::Write(number) => write!(f, "{scenario}@{number}"),
+            Target::Read(number) => write!(f, "{scenario}@read{number}"),
+            Target::WholeRun => write!(f, "{scenario}"),
+        }
+    }
+}
+
+impl FromStr for Fault {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, place) = text.trim().split_once('@').unwrap_or((text.trim(), ""));
+        let scenario = Scenario::from_word(name).ok_or("must start with a scenario's name")?;
+        let number = |text: &str| text.parse().ok().filter(|number| *number > 0);
+        let target = match place.strip_prefix("read") {
+            _ if scenario.on_a_write().is_none() => (place.is_empty().then_some(Target::WholeRun))
+                .ok_or(format!("must be {scenario} alone, which is about the whole run"))?,
+            Some(_) if !ON_READS.contains(&scenario) => {
+                let names = ON_READS.map(Scenario::word).join(", ");
+                return Err(format!("must be one of {names} to meet a read"));
+            }
+            read => (read.and_then(number).map(Target::Read).or(number(place).map(Target::Write)))
+                .ok_or(format!("must name a write or a read, as {scenario}@1 does"))?,
+        };
+        Ok(Self { scenario, target })
+    }
+}

@@ -1,0 +1,59 @@
+//! `--expect`: how many effects the user says that a route must have in every run.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::str::FromStr;
+
+use super::run::Run;
+use crate::checkers::effects::times;
+use crate::checkers::{Finding, FindingCode};
+use crate::proxy::{self, RoutePattern};
+
+/// How many requests a finding names.
+const MAX_NAMED: usize = 6;
+
+/// Written as `POST /v1/charges=1`.
+#[derive(Clone)]
+pub struct Expectation {
+    route: RoutePattern,
+    count: usize,
+}
+
+impl Expectation {
+    /// A run that need not be complete may have fewer. Writes that were undone may count or not.
+    pub fn unmet(&self, run: &Run, must_be_complete: bool) -> Option<Finding> {
+        let Self { route, count } = self;
+        let own = run.history.exchanges.iter().filter(|exchange| {
+            exchange.request.upstream.is_none() && exchange.committed().is_effect()
+        });
+        let writes = own.chain(proxy::effective_writes(&run.history));
+        let requests = writes.map(|write| &write.request).filter(|request| route.covers(request));
+        let made = Vec::from_iter(requests.map(|request| request.id));
+        let undone = run.own_effects.iter().filter(|effect| effect.is_undone);
+        let undone: HashSet<_> = undone.filter_map(|e| Some(e.made_by.as_ref()?.id)).collect();
+        let live = made.iter().filter(|id| !undone.contains(id)).count();
+        (live > *count || (must_be_complete && made.len() < *count)).then(|| {
+            let message =
+                format!("{route} took effect {}, and --expect says {count}.", times(made.len()));
+            FindingCode::UnexpectedCount.because(message).seen_in(made.into_iter().take(MAX_NAMED))
+        })
+    }
+}
+
+impl FromStr for Expectation {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let read = || {
+            let (route, count) = text.rsplit_once('=')?;
+            Some(Self { route: route.parse().ok()?, count: count.trim().parse().ok()? })
+        };
+        read().ok_or("must be a write's method, its path and a count, such as POST /v1/charges=1")
+    }
+}
+
+impl fmt::Display for Expectation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.route, self.count)
+    }
+}

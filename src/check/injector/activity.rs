@@ -1,0 +1,120 @@
+//! Tells when a run's traffic has gone quiet, and how long the check itself has held it up.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::history::{Purpose, Request};
+use crate::value::id::RequestId;
+
+const MAX_KNOWN_READS: usize = 10_000;
+
+#[derive(Clone)]
+pub struct Activity(Arc<Mutex<State>>);
+
+struct State {
+    last: Instant,
+    /// When the first request came, since the program was last started.
+    first_request: Option<Instant>,
+    /// The writes that a client is waiting for.
+    open: HashSet<RequestId>,
+    /// The reads since the last write. A program that only repeats these is polling, and is quiet.
+    reads: HashSet<u64>,
+    holds: usize,
+    /// How many of the holds a client is waiting for.
+    awaited_holds: usize,
+    holding_since: Instant,
+    held: Duration,
+}
+
+impl Activity {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(State {
+            last: Instant::now(),
+            first_request: None,
+            open: HashSet::new(),
+            reads: HashSet::new(),
+            holds: 0,
+            awaited_holds: 0,
+            holding_since: Instant::now(),
+            held: Duration::ZERO,
+        })))
+    }
+
+    pub(super) fn arrived(&self, request: &Request) {
+        let mut state = self.0.lock();
+        state.first_request.get_or_insert_with(Instant::now);
+        let is_write = request.is_write() && request.purpose != Purpose::Repeatable;
+        if is_write || state.reads.len() == MAX_KNOWN_READS {
+            state.reads.clear();
+        }
+        state.open.extend(is_write.then_some(request.id));
+        if is_write || state.reads.insert(request.whole) {
+            state.last = Instant::now();
+        }
+    }
+
+    /// The client is no longer waiting for this request.
+    pub(super) fn ended(&self, request: &Request) {
+        let mut state = self.0.lock();
+        if state.open.remove(&request.id) {
+            state.last = Instant::now();
+        }
+    }
+
+    /// Something else has happened, after which more may come.
+    pub fn touch(&self) {
+        self.0.lock().last = Instant::now();
+    }
+
+    pub fn quiet_for(&self) -> Duration {
+        let state = self.0.lock();
+        let is_quiet = state.open.is_empty() && state.awaited_holds == 0;
+        if is_quiet { state.last.elapsed() } else { Duration::ZERO }
+    }
+
+    pub fn first_request(&self) -> Option<Instant> {
+        self.0.lock().first_request
+    }
+
+    pub(super) fn restart(&self) {
+        self.0.lock().first_request = None;
+    }
+
+    /// How long a scenario has been holding a request, in all.
+    pub fn held(&self) -> Duration {
+        let state = self.0.lock();
+        state.held + if state.holds > 0 { state.holding_since.elapsed() } else { Duration::ZERO }
+    }
+
+    /// `is_awaited` tells whether the client is still there to wait for the request.
+    pub(super) fn hold(&self, is_awaited: bool) -> Hold {
+        let mut state = self.0.lock();
+        if state.holds == 0 {
+            state.holding_since = Instant::now();
+        }
+        state.holds += 1;
+        state.awaited_holds += usize::from(is_awaited);
+        Hold { activity: self.clone(), is_awaited }
+    }
+}
+
+/// It lasts until it is dropped.
+pub(super) struct Hold {
+    activity: Activity,
+    is_awaited: bool,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let state = &mut *self.activity.0.lock();
+        state.holds -= 1;
+        state.awaited_holds -= usize::from(self.is_awaited);
+        state.last = Instant::now();
+        if state.holds == 0 {
+            state.held += state.holding_since.elapsed();
+        }
+    }
+}

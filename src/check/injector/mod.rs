@@ -1,0 +1,304 @@
+//! Injects a case's faults into a run's requests, and tells the run when to kill the program.
+
+mod activity;
+mod queue;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use futures_util::future::LocalBoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{SetOnce, watch};
+
+pub use self::activity::Activity;
+use self::queue::Queue;
+use super::case::{Case, Target};
+use super::scenario::{Injection, Scenario};
+use super::writes::Write;
+use crate::events::webhooks::WebhookFault;
+use crate::history::{Action, InjectedFault};
+use crate::idempotency::Phase;
+use crate::sandbox::{Disruption, Injector, Interception};
+use crate::value::id::RequestId;
+
+/// The least and the most that one copy's write waits for the other's.
+const MEETING_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
+
+/// A request that waits for the program to be killed goes on after this long, whatever happens.
+const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
+
+pub struct CaseInjector {
+    case: Case,
+    patience: Duration,
+    started: Instant,
+    state: Mutex<State>,
+    /// Signalled each time that the program has ended or has been killed.
+    endings: watch::Sender<()>,
+    /// Set once neither copy is to wait for the other any longer.
+    have_met: SetOnce<()>,
+    /// Whether a scenario's wait for the program ran out.
+    was_outlasted: Arc<AtomicBool>,
+    pub activity: Activity,
+}
+
+#[derive(Default)]
+struct State {
+    queues: Vec<Queue>,
+    /// The places in the case of the faults that have fired.
+    fired: BTreeSet<usize>,
+    /// The scenario that waits for the program to be killed.
+    kill: Option<Scenario>,
+    waiting: Vec<Arc<Waiting>>,
+    copies_arrived: usize,
+    webhooks: usize,
+}
+
+/// A request that is kept from ending until the client has retried it.
+struct Waiting {
+    request: RequestId,
+    queue: usize,
+    /// Set once a retry has its answer ready.
+    is_retried: SetOnce<()>,
+    /// Where the request has yet to commit or fail, this is set once it has.
+    has_ended: Option<SetOnce<()>>,
+}
+
+impl CaseInjector {
+    pub fn new(case: &Case, writes: &[Write], patience: Duration) -> Self {
+        let mut queues = Vec::<Queue>::new();
+        for fault in case.0.iter().filter(|fault| fault.target != Target::WholeRun) {
+            if queues.iter().all(|queue| queue.target != fault.target) {
+                queues.push(Queue::new(fault.target, &case.0, writes));
+            }
+        }
+        Self {
+            case: case.clone(),
+            patience,
+            started: Instant::now(),
+            state: Mutex::new(State { queues, ..State::default() }),
+            endings: watch::Sender::default(),
+            have_met: SetOnce::new(),
+            was_outlasted: Arc::default(),
+            activity: Activity::new(),
+        }
+    }
+
+    pub fn fired(&self) -> Case {
+        Case(self.state.lock().fired.iter().map(|&place| self.case.0[place]).collect())
+    }
+
+    /// Says whether the case has this scenario for the whole run, and notes that it has fired.
+    pub fn fire(&self, scenario: Scenario) -> bool {
+        let place = self.case.0.iter().position(|fault| fault.scenario == scenario);
+        self.state.lock().fired.extend(place);
+        place.is_some()
+    }
+
+    /// The scenario that wants the program killed now.
+    pub fn wanted_kill(&self) -> Option<Scenario> {
+        self.state.lock().kill
+    }
+
+    /// Lets go of every request that waits for the program.
+    pub fn program_ended(&self) {
+        let mut state = self.state.lock();
+        state.kill = None;
+        self.endings.send_replace(());
+        self.activity.restart();
+    }
+
+    /// One copy has ended, so the other need not wait for it.
+    pub fn copy_ended(&self) {
+        let _ = self.have_met.set(());
+    }
+
+    pub fn was_outlasted(&self) -> bool {
+        self.was_outlasted.load(SeqCst)
+    }
+
+    /// How many events have been sent to a webhook.
+    pub fn webhooks(&self) -> usize {
+        self.state.lock().webhooks
+    }
+
+    /// Gives the queue of the fault that is due, what it does, and a signal of the program's end.
+    fn due(
+        &self,
+        interception: &Interception,
+        phase: Phase,
+    ) -> Option<(usize, Injection, watch::Receiver<()>)> {
+        let state = &mut *self.state.lock();
+        let mut due = None;
+        for (at, queue) in state.queues.iter_mut().enumerate() {
+            let is_first_attempt = queue.observe(interception, phase);
+            if due.is_none() {
+                due = queue.take_due(interception, phase, is_first_attempt).map(|due| (at, due));
+            }
+        }
+        let (queue, (place, injection)) = due?;
+        state.fired.insert(place);
+        if injection == Injection::Kill {
+            state.kill = Some(self.case.0[place].scenario);
+        }
+        Some((queue, injection, self.endings.subscribe()))
+    }
+
+    async fn disrupt(&self, interception: &Interception<'_>, phase: Phase) -> Option<Disruption> {
+        let (queue, injection, mut ending) = self.due(interception, phase)?;
+        interception.record(InjectedFault { id: None, phase, action: action_of(injection) });
+        let connection = interception.connection.clone();
+        match injection {
+            Injection::Error(code) => Some(Disruption::Error(code.into())),
+            Injection::Close => Some(Disruption::Close),
+            Injection::Cut => Some(Disruption::Cut),
+            Injection::Kill => {
+                wait(interception, MAX_KILL_WAIT, ending.changed()).await;
+                Some(Disruption::Close)
+            }
+            Injection::Silence => {
+                let _hold = self.activity.hold(true);
+                let waiting = self.wait_for_retry(interception, queue, None);
+                let moved_on = either(connection.died(), waiting.retried(ending));
+                self.outlasted_unless(wait(interception, self.patience, moved_on).await);
+                Some(Disruption::Close)
+            }
+            Injection::Stall => {
+                let hold = self.activity.hold(true);
+                let waiting = self.wait_for_retry(interception, queue, None);
+                let moved_on =
+                    async move { either(connection.died(), waiting.retried(ending)).await };
+                let was_outlasted = self.was_outlasted.clone();
+                Some(interception.stall(self.patience, moved_on, move |in_time| {
+                    was_outlasted.fetch_or(!in_time, SeqCst);
+                    drop(hold);
+                }))
+            }
+            Injection::Detach { commits } => {
+                let _hold = self.activity.hold(false);
+                let waiting = self.wait_for_retry(interception, queue, Some(SetOnce::new()));
+                connection.close();
+                self.activity.ended(&interception.request);
+                let retried = waiting.retried(ending);
+                self.outlasted_unless(wait(interception, self.patience, retried).await);
+                (!commits).then_some(Disruption::Close)
+            }
+            Injection::Meet => {
+                self.meet(interception).await;
+                None
+            }
+        }
+    }
+
+    fn wait_for_retry(
+        &self,
+        interception: &Interception,
+        queue: usize,
+        has_ended: Option<SetOnce<()>>,
+    ) -> Arc<Waiting> {
+        let request = interception.request.id;
+        let waiting = Arc::new(Waiting { request, queue, is_retried: SetOnce::new(), has_ended });
+        self.state.lock().waiting.push(waiting.clone());
+        waiting
+    }
+
+    fn outlasted_unless(&self, in_time: bool) {
+        self.was_outlasted.fetch_or(!in_time, SeqCst);
+    }
+
+    /// The other copy may be waiting for a lock that this one has, so the wait is short. It grows
+    /// with the time that this copy took to get here, since a busy machine slows both.
+    async fn meet(&self, interception: &Interception<'_>) {
+        let arrived = {
+            let mut state = self.state.lock();
+            state.copies_arrived += 1;
+            state.copies_arrived
+        };
+        if arrived == 1 {
+            let _hold = self.activity.hold(true);
+            let most = (self.started.elapsed() * 2).clamp(MEETING_WAIT.0, MEETING_WAIT.1);
+            let ending = either(self.have_met.wait(), interception.connection.died());
+            wait(interception, most, ending).await;
+        }
+        let _ = self.have_met.set(());
+    }
+}
+
+impl Waiting {
+    /// Ends with the retry, or with the program.
+    async fn retried(&self, mut ending: watch::Receiver<()>) {
+        either(self.is_retried.wait(), ending.changed()).await;
+    }
+}
+
+fn action_of(injection: Injection) -> Action {
+    match injection {
+        Injection::Error(_) => Action::Error,
+        Injection::Cut => Action::Cut,
+        Injection::Stall => Action::Stall,
+        Injection::Meet => Action::Hold,
+        Injection::Close | Injection::Silence | Injection::Detach { .. } | Injection::Kill => {
+            Action::Close
+        }
+    }
+}
+
+async fn either(one: impl Future, other: impl Future) {
+    tokio::select! {
+        _ = one => {}
+        _ = other => {}
+    }
+}
+
+/// Says whether the ending came in time.
+async fn wait(interception: &Interception<'_>, most: Duration, ending: impl Future) -> bool {
+    let mut in_time = false;
+    let ending = async {
+        ending.await;
+        in_time = true;
+        None
+    };
+    interception.pause(most, ending).await;
+    in_time
+}
+
+impl Injector for CaseInjector {
+    fn inject<'a>(
+        &'a self,
+        interception: &'a Interception,
+        phase: Phase,
+    ) -> LocalBoxFuture<'a, Option<Disruption>> {
+        if phase == Phase::Before {
+            self.activity.arrived(&interception.request);
+        }
+        Box::pin(self.disrupt(interception, phase))
+    }
+
+    /// A retry's answer waits for the request in flight to end. The client then meets one 409, and
+    /// not as many as a slow upstream would give it.
+    fn before_answer<'a>(&'a self, interception: &'a Interception) -> LocalBoxFuture<'a, ()> {
+        let request = &interception.request;
+        let state = self.state.lock();
+        let mut retried = Vec::new();
+        for waiting in &state.waiting {
+            if waiting.request == request.id {
+                let _ = waiting.has_ended.as_ref().map(|has_ended| has_ended.set(()));
+            } else if state.queues[waiting.queue].is_surely_a_retry(request) {
+                let _ = waiting.is_retried.set(());
+                retried.push(waiting.clone());
+            }
+        }
+        Box::pin(async move {
+            for has_ended in retried.iter().filter_map(|waiting| waiting.has_ended.as_ref()) {
+                wait(interception, self.patience, has_ended.wait()).await;
+            }
+            self.activity.ended(request);
+        })
+    }
+
+    fn on_webhook(&self) -> Option<WebhookFault> {
+        self.state.lock().webhooks += 1;
+        self.fire(Scenario::WebhookTwice).then_some(WebhookFault::Repeat)
+    }
+}

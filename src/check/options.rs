@@ -1,0 +1,62 @@
+//! What the user asks of a check.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use super::case::Case;
+use super::expect::Expectation;
+use super::runner::Commands;
+use super::scenario::Scenario;
+use super::writes::Write;
+use crate::proxy::Upstream;
+use crate::spend::Policy;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approvals {
+    Approve,
+    Reject,
+    None,
+}
+
+pub struct Options {
+    pub commands: Commands,
+    pub scenarios: Vec<Scenario>,
+    /// The scenarios that `--skip` names. They are left out of random mixes too.
+    pub skipped: Vec<Scenario>,
+    pub thorough: bool,
+    /// The number of the only write to fault.
+    pub write: Option<usize>,
+    /// The one run to make, in place of the scenarios and the random mixes.
+    pub faults: Option<Case>,
+    /// How many random mixes are run.
+    pub explore: usize,
+    pub seed: u64,
+    pub jobs: usize,
+    pub timeout: Duration,
+    /// How long a scenario waits for the program to time out or to retry.
+    pub patience: Duration,
+    /// How long the traffic must be quiet, after the trigger has exited, for a run to end.
+    pub settle: Duration,
+    pub expectations: Vec<Expectation>,
+    pub strict: bool,
+    pub policy: Option<Policy>,
+    pub approvals: Approvals,
+    pub allow_give_up: bool,
+    /// Each is named after the variable that holds its proxy's URL.
+    pub upstreams: Vec<Upstream>,
+    /// Shell commands that run before and after each run.
+    pub before: Option<String>,
+    pub verify: Option<String>,
+    /// The end of a command line that sets these options again.
+    pub arguments: Vec<String>,
+    /// Once this is set, every program is killed and no other is started.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+impl Options {
+    pub(super) fn wants(&self, write: &Write) -> bool {
+        self.write.is_none_or(|number| number == write.number)
+    }
+}

@@ -1,0 +1,69 @@
+//! Chooses the runs that follow the clean run.
+
+use fastrand::Rng;
+
+use super::case::{Case, Target};
+use super::explore::Mixer;
+use super::run::Run;
+use super::scenario::Scenario;
+use super::writes::Write;
+use super::{Failure, MAX_WRITES, Options};
+
+#[derive(Default)]
+pub struct Plan {
+    /// One for each write and scenario, or the one that `--faults` gives.
+    pub cases: Vec<Case>,
+    pub mixes: Vec<Case>,
+    /// The scenarios that could not be tried somewhere, each with the reason.
+    pub inapplicable: Vec<(Scenario, &'static str)>,
+}
+
+impl Plan {
+    pub fn new(options: &Options, clean: &Run, writes: &[Write]) -> Result<Self, Failure> {
+        let count = writes.len();
+        let choose = |how| Failure::Usage(format!("the program made {count} writes; {how}"));
+        if let Some(case) = &options.faults {
+            let mut targets = case.0.iter().map(|fault| fault.target);
+            if targets.any(|target| matches!(target, Target::Write(number) if number > count)) {
+                return Err(choose("--faults names one beyond those"));
+            }
+            return Ok(Self { cases: vec![case.clone()], ..Self::default() });
+        }
+        let wanted = Vec::from_iter(writes.iter().filter(|write| options.wants(write)));
+        if !(1..=MAX_WRITES).contains(&wanted.len()) {
+            return Err(choose("choose one of them with --write"));
+        }
+
+        let mut plan = Self::default();
+        let (on_writes, on_the_run): (Vec<Scenario>, Vec<_>) =
+            options.scenarios.iter().partition(|scenario| scenario.on_a_write().is_some());
+        for write in &wanted {
+            for &scenario in &on_writes {
+                plan.add(scenario, Target::Write(write.number), scenario.obstacle(write));
+            }
+        }
+        for scenario in on_the_run {
+            let lacks_webhooks = scenario == Scenario::WebhookTwice && clean.webhooks == 0;
+            let obstacle = "needs a webhook from semel's own APIs, and the clean run got none";
+            plan.add(scenario, Target::WholeRun, lacks_webhooks.then_some(obstacle));
+        }
+        plan.inapplicable.sort_unstable();
+        plan.inapplicable.dedup();
+
+        let reads = clean.history.exchanges.iter().filter(|read| !read.request.is_write()).count();
+        let random = Rng::with_seed(options.seed);
+        let mut mixer = Mixer { writes: wanted, reads, skipped: &options.skipped, random };
+        plan.mixes.extend((0..options.explore).map(|_| mixer.mix()));
+        if plan.mixes.iter().any(|mix| mix.0.is_empty()) {
+            return Err(Failure::Usage("--skip leaves --explore no scenario to mix".to_owned()));
+        }
+        Ok(plan)
+    }
+
+    fn add(&mut self, scenario: Scenario, target: Target, obstacle: Option<&'static str>) {
+        match obstacle {
+            Some(reason) => self.inapplicable.push((scenario, reason)),
+            None => self.cases.push(Case::of(scenario, target)),
+        }
+    }
+}

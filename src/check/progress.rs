@@ -1,0 +1,42 @@
+//! Tells on stderr how far the check has come: as a bar on a terminal, and else as a line a run.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::case::Case;
+use super::report::RunReport;
+
+/// The bar is cleared when this is dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {wide_msg}");
+        let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
+        if bar.is_hidden() || !std::io::stdout().is_terminal() {
+            return Self(ProgressBar::hidden());
+        }
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Self(bar.with_finish(ProgressFinish::AndClear))
+    }
+
+    /// Adds to the number of runs that are to be made.
+    pub fn expect(&self, runs: usize) {
+        self.0.set_length(self.0.length().unwrap_or_default() + runs as u64);
+    }
+
+    pub fn begin(&self, case: &Case) {
+        self.0.set_message(case.title());
+    }
+
+    pub fn end(&self, run: &RunReport) {
+        let mut stderr = std::io::stderr().lock();
+        self.0.inc(1);
+        if self.0.is_hidden() {
+            let count = format!("{}/{}", self.0.position(), self.0.length().unwrap_or_default());
+            let _ = writeln!(stderr, "[{count}] {}: {}", run.case.title(), run.result());
+        }
+    }
+}

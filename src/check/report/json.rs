@@ -1,0 +1,56 @@
+//! The report for a program.
+
+use serde_json::{Value, json};
+
+use super::{Report, RunReport};
+use crate::check::writes::Write;
+use crate::checkers::Grade;
+
+impl Report<'_> {
+    pub fn json(&self) -> Value {
+        let runs = self.listed().map(|(scenario, run)| self.run_as_json(scenario, run));
+        let effects =
+            self.effects.iter().map(|(effect, count)| json!({"effect": effect, "count": count}));
+        let mut report = json!({
+            "verdict": self.grade(),
+            "runs": Vec::from_iter(runs),
+            "clean_run_effects": Vec::from_iter(effects),
+        });
+        if self.clean.grade() == Grade::Pass && !self.clean.findings.is_empty() {
+            report["clean_run_warnings"] = json!(self.clean.findings);
+        }
+        if !self.inapplicable.is_empty() {
+            let entries = self.inapplicable.iter().map(|(scenario, reason)| {
+                json!({"scenario": scenario, "reason": format!("It {reason}.")})
+            });
+            report["not_applicable"] = entries.collect();
+        }
+        if !self.mixes.is_empty() {
+            report["seed"] = self.options.seed.into();
+        }
+        report
+    }
+
+    fn run_as_json(&self, scenario: &str, run: &RunReport) -> Value {
+        let write = self.write_of(run);
+        let mut shown = json!({
+            "write": write.map(Write::name),
+            "scenario": scenario,
+            "verdict": run.grade(),
+            "findings": run.findings,
+        });
+        if let Some(upstream) = write.and_then(|write| write.request.upstream.as_deref()) {
+            shown["upstream"] = upstream.into();
+        }
+        if matches!(scenario, "explore" | "faults") {
+            shown["faults"] = run.case.to_string().into();
+        }
+        if !run.output.is_empty() {
+            shown["output"] = run.output.join("\n").into();
+        }
+        if let Some(again) = run.again.as_deref().filter(|_| run.grade() != Grade::Pass) {
+            shown["again"] = again.into();
+        }
+        shown
+    }
+}

@@ -1,0 +1,148 @@
+//! One copy of the program: its apps, its workers, and the main command that triggers their work.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+
+use super::process::{Ending, Environment, Exit, Finished, Process, in_shell};
+use super::tree;
+
+/// Below the ports that systems hand out by themselves, so that no other socket is given one
+/// between its being chosen and the app's listening on it.
+const PORTS: Range<u16> = 20_000..32_000;
+
+pub struct Commands {
+    pub trigger: Vec<OsString>,
+    /// Shell commands. Each listens on a port.
+    pub apps: Vec<String>,
+    /// Shell commands.
+    pub workers: Vec<String>,
+}
+
+impl Commands {
+    pub fn has_services(&self) -> bool {
+        !(self.apps.is_empty() && self.workers.is_empty())
+    }
+}
+
+pub struct Instance<'a> {
+    commands: &'a Commands,
+    /// The run's variables, and the URLs of this copy's apps.
+    pub environment: Environment,
+    /// One for each app. They last through a restart, since a webhook may point at one.
+    ports: Vec<u16>,
+    apps: Vec<Process>,
+    workers: Vec<Process>,
+    trigger: Option<Process>,
+}
+
+impl<'a> Instance<'a> {
+    pub fn new(commands: &'a Commands, mut environment: Environment) -> io::Result<Self> {
+        let ports = commands.apps.iter().map(|_| free_port()).collect::<io::Result<Vec<_>>>()?;
+        for (port, number) in ports.iter().zip(1..) {
+            let suffix = if number == 1 { String::new() } else { format!("_{number}") };
+            let url = format!("http://127.0.0.1:{port}");
+            environment.push((format!("SEMEL_APP_URL{suffix}"), url.into()));
+        }
+        Ok(Self { commands, environment, ports, apps: vec![], workers: vec![], trigger: None })
+    }
+
+    pub fn start_apps(&mut self) -> io::Result<()> {
+        for (command, port) in self.commands.apps.iter().zip(&self.ports) {
+            let mut environment = self.environment.clone();
+            environment.push(("PORT".to_owned(), port.to_string().into()));
+            self.apps.push(Process::start("--app command", &in_shell(command), &environment)?);
+        }
+        Ok(())
+    }
+
+    pub fn start_workers(&mut self) -> io::Result<()> {
+        for command in &self.commands.workers {
+            let command = in_shell(command);
+            self.workers.push(Process::start("--worker command", &command, &self.environment)?);
+        }
+        Ok(())
+    }
+
+    /// Kills what is left of an earlier trigger.
+    pub fn start_trigger(&mut self) -> io::Result<()> {
+        self.trigger.take();
+        self.trigger = Some(Process::start("program", &self.commands.trigger, &self.environment)?);
+        Ok(())
+    }
+
+    /// The first app whose port does not accept connections yet.
+    pub fn deaf_app(&mut self) -> Option<&mut Process> {
+        let is_deaf = |port: u16| {
+            let address = (Ipv4Addr::LOCALHOST, port).into();
+            TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_err()
+        };
+        self.apps.iter_mut().zip(&self.ports).find(|(_, port)| is_deaf(**port)).map(|(app, _)| app)
+    }
+
+    /// Whether an app or a worker is computing. One that waits for work is not.
+    pub fn is_busy(&self) -> bool {
+        let services = Vec::from_iter(self.apps.iter().chain(&self.workers).map(Process::pid));
+        !services.is_empty() && tree::is_busy(&services)
+    }
+
+    pub fn has_trigger(&self) -> bool {
+        self.trigger.is_some()
+    }
+
+    pub fn has_trigger_ended(&mut self) -> bool {
+        self.trigger.as_mut().is_some_and(|trigger| trigger.exit().is_some())
+    }
+
+    /// Kills the trigger if it is still running, and notes that it hung.
+    pub fn time_out(&mut self, limit: Duration) {
+        self.trigger.iter_mut().for_each(|trigger| trigger.kill_as(Ending::Hung(limit)));
+    }
+
+    /// The first of its processes that has ended with an error. The trigger comes last, since it
+    /// fails when an app does.
+    pub fn failure(&mut self) -> Option<Exit> {
+        self.processes().find_map(|process| process.exit().filter(|exit| !exit.is_success()))
+    }
+
+    /// Tells all of it to die at once, so that no part sees another go.
+    pub fn kill(&mut self) {
+        self.processes().for_each(|process| process.kill_as(Ending::Stopped));
+    }
+
+    pub fn finish_all_but_apps(&mut self) -> Vec<Finished> {
+        self.workers.drain(..).chain(self.trigger.take()).map(Process::finish).collect()
+    }
+
+    /// It can be started again after this.
+    pub fn finish(&mut self) -> Vec<Finished> {
+        let mut finished = self.finish_all_but_apps();
+        finished.extend(self.apps.drain(..).map(Process::finish));
+        finished
+    }
+
+    fn processes(&mut self) -> impl Iterator<Item = &mut Process> {
+        self.apps.iter_mut().chain(&mut self.workers).chain(&mut self.trigger)
+    }
+}
+
+/// The ports are taken in turn, so that runs which go side by side never get the same one.
+fn free_port() -> io::Result<u16> {
+    static NEXT: LazyLock<AtomicUsize> = LazyLock::new(|| fastrand::usize(..PORTS.len()).into());
+    let mut ports = PORTS.map(|_| PORTS.start + (NEXT.fetch_add(1, SeqCst) % PORTS.len()) as u16);
+    let free = ports.find(|port| is_free(*port));
+    free.ok_or_else(|| io::Error::other("there is no free port for an --app"))
+}
+
+/// It binds and does not listen. A process that another run is starting may hold a copy of the
+/// socket for a moment, and must not look like the app.
+fn is_free(port: u16) -> bool {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into();
+    Socket::new(Domain::IPV4, Type::STREAM, None).is_ok_and(|socket| socket.bind(&address).is_ok())
+}

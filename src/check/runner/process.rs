@@ -1,0 +1,203 @@
+//! One command, with all that it starts, under a [supervisor](super::supervisor).
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fmt;
+use std::io::{self, Read};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::Pid;
+
+use super::supervisor::{self, Message};
+
+/// How much of the end of its output is kept.
+const TAIL_BYTES: usize = 2000;
+
+/// Programs differ in which of these they read.
+const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
+
+/// Loopback, and whatever the user already keeps from a proxy. A proxy cannot reach the sandbox.
+fn unproxied_hosts() -> String {
+    let mut lists = Vec::from_iter(NO_PROXY.iter().filter_map(|name| std::env::var(name).ok()));
+    // `*` stands for every host only where it stands alone.
+    if lists.iter().any(|list| list.trim() == "*") {
+        return "*".to_owned();
+    }
+    lists.retain(|list| !list.is_empty());
+    lists.dedup();
+    lists.push("127.0.0.1,localhost".to_owned());
+    lists.join(",")
+}
+
+pub type Environment = Vec<(String, OsString)>;
+
+pub fn in_shell(command: &str) -> [OsString; 3] {
+    ["sh", "-c", command].map(Into::into)
+}
+
+#[derive(Clone)]
+pub enum Ending {
+    Exited(ExitStatus),
+    Hung(Duration),
+    /// It had not started to listen in this time.
+    Deaf(Duration),
+    /// The traffic had not become quiet in this time.
+    Restless(Duration),
+    /// It was killed, and had done nothing wrong.
+    Stopped,
+    NeverRan(String),
+}
+
+/// It displays as the end of a sentence that starts with "The".
+#[derive(Clone)]
+pub struct Exit {
+    /// Such as "program" or "--app command".
+    pub name: &'static str,
+    pub ending: Ending,
+}
+
+impl Exit {
+    pub fn is_success(&self) -> bool {
+        matches!(self.ending, Ending::Exited(status) if status.success())
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.name)?;
+        let (state, limit) = match &self.ending {
+            Ending::Exited(status) => {
+                return match status.code() {
+                    Some(code) => write!(f, "exited with status {code}"),
+                    None => write!(f, "was ended by {status}"),
+                };
+            }
+            Ending::Stopped => return write!(f, "was stopped"),
+            Ending::NeverRan(error) => return write!(f, "could not be started: {error}"),
+            Ending::Hung(limit) => ("was still running", limit),
+            Ending::Deaf(limit) => ("was not listening on its PORT", limit),
+            Ending::Restless(limit) => ("was still sending new requests", limit),
+        };
+        write!(f, "{state} after {} s", limit.as_secs_f64())
+    }
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    /// The end of its stdout and stderr.
+    pub output: String,
+}
+
+/// Dropping it kills the command and all that it has started.
+pub struct Process {
+    pub name: &'static str,
+    supervisor: Child,
+    socket: UnixStream,
+    ending: Option<Ending>,
+    tail: Arc<Mutex<VecDeque<u8>>>,
+    /// Disconnects once all of the output has been read.
+    drained: Receiver<()>,
+}
+
+impl Process {
+    pub fn start(
+        name: &'static str,
+        command: &[OsString],
+        environment: &Environment,
+    ) -> io::Result<Self> {
+        let (mut output, writer) = io::pipe()?;
+        let (socket, other_end) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        // In a group of its own, so that a signal from the terminal reaches only the check.
+        let supervisor = Command::new(std::env::current_exe()?)
+            .args([supervisor::SUBCOMMAND, "--"])
+            .args(command)
+            .envs(NO_PROXY.map(|name| (name, unproxied_hosts())))
+            .envs(environment.iter().cloned())
+            .stdin(OwnedFd::from(other_end))
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .process_group(0)
+            .spawn()?;
+        let (reading, drained) = channel();
+        let process =
+            Self { name, supervisor, socket, ending: None, tail: Arc::default(), drained };
+        let tail = process.tail.clone();
+        std::thread::Builder::new().spawn(move || {
+            let _reading = reading;
+            let mut chunk = [0; 8192];
+            while let Ok(length @ 1..) = output.read(&mut chunk) {
+                let mut tail = tail.lock();
+                tail.extend(&chunk[..length]);
+                let excess = tail.len().saturating_sub(TAIL_BYTES);
+                tail.drain(..excess);
+            }
+        })?;
+        Ok(process)
+    }
+
+    pub(super) fn pid(&self) -> Pid {
+        Pid::from_child(&self.supervisor)
+    }
+
+    /// `None` while the command runs. What it has started may go on after it.
+    pub fn exit(&mut self) -> Option<Exit> {
+        if self.ending.is_none() {
+            self.ending = self.read_ending();
+        }
+        Some(Exit { name: self.name, ending: self.ending.clone()? })
+    }
+
+    fn read_ending(&mut self) -> Option<Ending> {
+        let mut message = [0; 1024];
+        let length = self.socket.read(&mut message).ok()?;
+        Some(match serde_json::from_slice::<Message>(&message[..length]) {
+            Ok(Ok(status)) => Ending::Exited(ExitStatus::from_raw(status)),
+            Ok(Err(problem)) => Ending::NeverRan(problem),
+            Err(_) => Ending::NeverRan("the process that supervises it has died".to_owned()),
+        })
+    }
+
+    /// Begins to kill all of it. `ending` stands, unless the command has ended by itself.
+    pub fn kill_as(&mut self, ending: Ending) {
+        self.exit();
+        self.ending.get_or_insert(ending);
+        // This fails only where the supervisor has gone already.
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// Kills what is left of it, and waits until it is gone.
+    pub fn finish(mut self) -> Finished {
+        self.end();
+        // A process that could not be killed may keep the pipe open.
+        let _ = self.drained.recv_timeout(Duration::from_millis(500));
+        let mut tail = self.tail.lock();
+        // A full tail may start in the middle of a secret, which could then not be recognized.
+        if tail.len() == TAIL_BYTES {
+            while tail.pop_front().is_some_and(|byte| !byte.is_ascii_whitespace()) {}
+        }
+        Finished {
+            exit: Exit { name: self.name, ending: self.ending.clone().unwrap_or(Ending::Stopped) },
+            output: String::from_utf8_lossy(tail.make_contiguous()).into_owned(),
+        }
+    }
+
+    fn end(&mut self) {
+        self.kill_as(Ending::Stopped);
+        let _ = self.supervisor.wait();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

@@ -1,0 +1,70 @@
+//! The small process that stands between the check and each command that it runs.
+//!
+//! A daemon leaves its process group and its parent, so the check could not tell which run it came
+//! from. On Linux, it becomes the child of its own command's supervisor, which kills it with the
+//! rest. The supervisor's stdin is a socket: it writes the command's ending there, and kills
+//! everything once the other end closes, as it also does if the check itself is killed.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait};
+
+use super::{POLL, tree};
+
+/// The hidden subcommand that runs [`main`].
+pub const SUBCOMMAND: &str = "supervise";
+
+/// A process that belongs to another user cannot be killed, and is not waited for after this long.
+const MAX_KILLING: Duration = Duration::from_secs(5);
+
+/// The command's raw wait status, or why it could not be started. It is sent as JSON.
+pub(super) type Message = Result<i32, String>;
+
+pub fn main(command: &[OsString]) -> io::Result<()> {
+    let check = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(getpid()))?;
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let started =
+        Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
+    let child = match started {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => return send(&check, &Err(error.to_string())),
+    };
+
+    let listener = check.try_clone()?;
+    // It ends once there is no child left, adopted or not.
+    let reaper = std::thread::Builder::new().spawn(move || {
+        while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
+            if pid == child {
+                let _ = send(&listener, &Ok(status.as_raw()));
+            }
+        }
+    });
+    if reaper.is_ok() {
+        let _ = io::copy(&mut &check, &mut io::sink());
+    }
+
+    // Killing fails only where a process has ended already, or is another user's.
+    let _ = kill_process_group(child, Signal::KILL);
+    let reaper = reaper?;
+    let deadline = Instant::now() + MAX_KILLING;
+    while !reaper.is_finished() && Instant::now() < deadline {
+        for pid in tree::descendants(&[getpid()]) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+fn send(mut check: &UnixStream, message: &Message) -> io::Result<()> {
+    check.write_all(&serde_json::to_vec(message)?)
+}

@@ -1,0 +1,18 @@
+// fetch would wait for minutes. That leaves two scenarios untested, and is no duplicate.
+// flags: --upstream PAY_URL=stub --patience 2
+import { setTimeout as sleep } from "node:timers/promises";
+
+const request = {
+  method: "POST",
+  headers: { "Idempotency-Key": "order-1001" },
+  body: "amount=1999",
+};
+for (let attempt = 0; attempt < 4; attempt++) {
+  try {
+    const response = await fetch(`${process.env.PAY_URL}/v1/charges`, request);
+    await response.json();
+    if (response.ok) process.exit(0);
+  } catch {}
+  await sleep(1100);
+}
+process.exit(1);

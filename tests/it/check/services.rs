@@ -1,0 +1,82 @@
+//! `--app` and `--worker`.
+
+use super::{check, client, failures};
+use crate::support::*;
+
+const FEW: [&str; 3] = ["--settle=0.5", "--only", "lost_response,restart,two_copies,run_again"];
+
+fn check_with(flag: &str, service: &str, trigger: &str, options: &[&str]) -> Ran {
+    check(trigger, &[&[flag, &client::in_shell(service)], options].concat())
+}
+
+#[test]
+fn an_app_is_killed_and_copied_with_its_trigger() {
+    check_with("--app", "serve", "click", &FEW).exits(0);
+    let failed = ["restart:duplicate_effect", "two_copies:duplicate_effect"];
+    assert_eq!(failures(&check_with("--app", "serve:keeps_keys_in_memory", "click", &FEW)), failed);
+}
+
+#[test]
+fn a_worker_is_waited_for_though_it_starts_later_than_the_traffic_settles() {
+    let worker = |role| format!("sleep 1; {}", client::in_shell(role));
+    let options = ["--settle=0.5", "--only=restart,run_again"];
+    let check = |role| check("enqueue", &[&options[..], &["--worker", &worker(role)]].concat());
+    check("work").exits(0);
+    let failed = ["restart:duplicate_effect", "run_again:duplicate_effect"];
+    assert_eq!(failures(&check("work:forgets_its_key")), failed);
+}
+
+#[test]
+fn a_worker_whose_retry_may_still_come_is_no_pass() {
+    let options = ["--settle=0.3", "--only=lost_response"];
+    let ran = check_with("--worker", "work:waits_a_minute", "enqueue", &options).exits(3);
+    assert!(
+        ran.stdout.contains("never_retried") && ran.stdout.contains("raise --settle"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_webhook_is_delivered_twice_and_comes_again_after_its_handler_is_killed() {
+    let subscribe = client::in_shell("subscribe");
+    let options = ["--settle=0.5", "--only=killed_early,webhook_twice", "--before", &subscribe];
+    let report = check_with("--app", "serve", "ship", &options).exits(0).json();
+    assert_eq!(
+        column(&report["runs"], "scenario"),
+        ["killed_early", "killed_early", "webhook_twice"]
+    );
+    let ran = check_with("--app", "serve:forgets_its_key", "ship", &options);
+    assert_eq!(failures(&ran), ["webhook_twice:duplicate_effect"]);
+}
+
+#[test]
+fn each_app_has_its_own_port_and_still_runs_during_verify() {
+    let app = client::in_shell("serve");
+    let verify = format!("SEMEL_APP_URL=$SEMEL_APP_URL_2 {}", client::in_shell("click"));
+    let options = ["--settle=0.1", "--only=unavailable", "--app", &app, "--verify", &verify];
+    check_with("--app", "serve", "click", &options).exits(0);
+}
+
+#[test]
+fn an_app_or_a_worker_that_does_not_start_is_inconclusive_and_shows_its_output() {
+    for (flag, command, code, message) in [
+        ("--app", "echo oops; exit 7", "app_failed", "--app command exited with status 7"),
+        ("--app", "echo oops; sleep 600", "app_failed", "not listening on its PORT after 2 s"),
+        ("--worker", "echo oops; exit 7", "clean_run_failed", "--worker command exited with"),
+    ] {
+        let report =
+            check("enqueue", &[flag, command, "--timeout=2", "--settle=0.1"]).exits(3).json();
+        let run = &report["runs"][0];
+        assert_eq!(run["findings"][0]["code"], code);
+        assert!(run.to_string().contains(message) && run.to_string().contains("\\noops"), "{run}");
+    }
+}
+
+#[test]
+fn a_webhook_that_nobody_answers_twice_is_not_tested() {
+    let (_socket, url) = closed_port();
+    let subscribe = format!("SEMEL_APP_URL={url} {}", client::in_shell("subscribe"));
+    let options = ["--only=webhook_twice", "--settle=0.1", "--before", &subscribe];
+    let report = check("ship", &options).exits(0).json();
+    assert_eq!(column(&report["runs"][0]["findings"], "code"), ["not_tested"]);
+}
