@@ -4,13 +4,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::scenario::Scenario;
+use super::writes::Write;
 
 /// The scenarios that can meet a read. They meet it before it is answered.
 pub const ON_READS: [Scenario; 4] =
     [Scenario::Unavailable, Scenario::RateLimited, Scenario::LostResponse, Scenario::Restart];
 
+/// What a fault is aimed at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Target {
+pub enum Aim {
     /// By its number in the report.
     Write(usize),
     /// From 1, in the order in which this run sends them. Quotes and dry runs count as reads.
@@ -22,16 +24,16 @@ pub enum Target {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Fault {
     pub scenario: Scenario,
-    pub target: Target,
+    pub aim: Aim,
 }
 
-/// Faults with one target meet its attempts in this order. With no fault, it is the clean run.
+/// Faults with one aim meet its attempts in this order. With no fault, it is the clean run.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Case(pub Vec<Fault>);
 
 impl Case {
-    pub fn of(scenario: Scenario, target: Target) -> Self {
-        Self(vec![Fault { scenario, target }])
+    pub fn of(scenario: Scenario, aim: Aim) -> Self {
+        Self(vec![Fault { scenario, aim }])
     }
 
     pub fn has(&self, scenario: Scenario) -> bool {
@@ -45,15 +47,19 @@ impl Case {
 
     /// The number of the write that its one fault meets.
     pub fn write(&self) -> Option<usize> {
-        match self.single()?.target {
-            Target::Write(number) => Some(number),
+        match self.single()?.aim {
+            Aim::Write(number) => Some(number),
             _ => None,
         }
     }
 
+    pub fn write_among<'a>(&self, writes: &'a [Write]) -> Option<&'a Write> {
+        writes.get(self.write()? - 1)
+    }
+
     /// Whether it is a cell of the report's table, which `--only` and `--write` can name.
     pub fn is_in_the_table(&self) -> bool {
-        self.single().is_some_and(|fault| !matches!(fault.target, Target::Read(_)))
+        self.single().is_some_and(|fault| !matches!(fault.aim, Aim::Read(_)))
     }
 
     /// No program has endless retries, or must retry a read, or can revive an authorization.
@@ -65,10 +71,10 @@ impl Case {
 
     /// Such as "lost_response, on write 1".
     pub fn title(&self) -> String {
-        let titles = self.0.iter().map(|Fault { scenario, target }| match target {
-            Target::Write(number) => format!("{scenario}, on write {number}"),
-            Target::Read(number) => format!("{scenario}, on read {number}"),
-            Target::WholeRun => scenario.to_string(),
+        let titles = self.0.iter().map(|Fault { scenario, aim }| match aim {
+            Aim::Write(number) => format!("{scenario}, on write {number}"),
+            Aim::Read(number) => format!("{scenario}, on read {number}"),
+            Aim::WholeRun => scenario.to_string(),
         });
         titles.reduce(|all, next| format!("{all}; {next}")).unwrap_or("the clean run".to_owned())
     }
@@ -76,10 +82,10 @@ impl Case {
     /// The flags that make this run and no other.
     pub fn flags(&self) -> String {
         match self.single() {
-            Some(Fault { scenario, target: Target::Write(number) }) => {
+            Some(Fault { scenario, aim: Aim::Write(number) }) => {
                 format!("--only {scenario} --write {number}")
             }
-            Some(Fault { scenario, target: Target::WholeRun }) => format!("--only {scenario}"),
+            Some(Fault { scenario, aim: Aim::WholeRun }) => format!("--only {scenario}"),
             _ => format!("--faults {self}"),
         }
     }
@@ -94,10 +100,10 @@ impl fmt::Display for Case {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scenario = self.scenario;
-        match self.target {
-            Target::Write(number) => write!(f, "{scenario}@{number}"),
-            Target::Read(number) => write!(f, "{scenario}@read{number}"),
-            Target::WholeRun => write!(f, "{scenario}"),
+        match self.aim {
+            Aim::Write(number) => write!(f, "{scenario}@{number}"),
+            Aim::Read(number) => write!(f, "{scenario}@read{number}"),
+            Aim::WholeRun => write!(f, "{scenario}"),
         }
     }
 }
@@ -109,16 +115,16 @@ impl FromStr for Fault {
         let (name, place) = text.trim().split_once('@').unwrap_or((text.trim(), ""));
         let scenario = Scenario::from_word(name).ok_or("must start with a scenario's name")?;
         let number = |text: &str| text.parse().ok().filter(|number| *number > 0);
-        let target = match place.strip_prefix("read") {
-            _ if scenario.on_a_write().is_none() => (place.is_empty().then_some(Target::WholeRun))
+        let aim = match place.strip_prefix("read") {
+            _ if scenario.on_a_write().is_none() => (place.is_empty().then_some(Aim::WholeRun))
                 .ok_or(format!("must be {scenario} alone, which is about the whole run"))?,
             Some(_) if !ON_READS.contains(&scenario) => {
                 let names = ON_READS.map(Scenario::word).join(", ");
                 return Err(format!("must be one of {names} to meet a read"));
             }
-            read => (read.and_then(number).map(Target::Read).or(number(place).map(Target::Write)))
+            read => (read.and_then(number).map(Aim::Read).or(number(place).map(Aim::Write)))
                 .ok_or(format!("must name a write or a read, as {scenario}@1 does"))?,
         };
-        Ok(Self { scenario, target })
+        Ok(Self { scenario, aim })
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::Failure;
-use super::case::{Case, Fault, ON_READS, Target};
+use super::case::{Aim, Case, Fault, ON_READS};
 use super::report::RunReport;
 use super::scenario::Scenario::{self, *};
 use super::writes::Write;
@@ -60,17 +60,17 @@ impl Mixer<'_> {
 
     fn draw(&mut self, write: &Write, so_far: &Case) -> Option<Fault> {
         let Some(family) = FAMILIES.get(self.random.usize(..=FAMILIES.len())) else {
-            let target = Target::Read(self.random.usize(1..=self.reads + EXTRA_READS));
+            let aim = Aim::Read(self.random.usize(1..=self.reads + EXTRA_READS));
             // A read may never come, so the first fault is on a write.
             let scenario = self.random.choice(ON_READS).filter(|_| !so_far.0.is_empty())?;
-            return Some(Fault { scenario, target });
+            return Some(Fault { scenario, aim });
         };
         let scenario = *self.random.choice(*family)?;
-        let target = Target::Write(write.number);
+        let aim = Aim::Write(write.number);
         // Once a write has committed, it is never in flight again.
         let is_too_late = matches!(scenario, InFlight | InFlightFails)
-            && so_far.0.iter().any(|earlier| earlier.target == target);
-        (!is_too_late && scenario.obstacle(write).is_none()).then_some(Fault { scenario, target })
+            && so_far.0.iter().any(|earlier| earlier.aim == aim);
+        (!is_too_late && scenario.unmet_need(write).is_none()).then_some(Fault { scenario, aim })
     }
 }
 

@@ -2,13 +2,13 @@
 //! scenario, and compares what each run leaves behind with what the clean run left.
 
 mod case;
+mod driver;
 mod expect;
 mod explore;
 mod injector;
 mod judge;
 mod options;
 mod plan;
-mod play;
 mod progress;
 mod report;
 mod run;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::case::{Case, Target};
+use super::case::{Aim, Case};
 use super::explore::Mixer;
 use super::run::Run;
 use super::scenario::Scenario;
@@ -23,8 +23,8 @@ impl Plan {
         let count = writes.len();
         let choose = |how| Failure::Usage(format!("the program made {count} writes; {how}"));
         if let Some(case) = &options.faults {
-            let mut targets = case.0.iter().map(|fault| fault.target);
-            if targets.any(|target| matches!(target, Target::Write(number) if number > count)) {
+            let mut aims = case.0.iter().map(|fault| fault.aim);
+            if aims.any(|aim| matches!(aim, Aim::Write(number) if number > count)) {
                 return Err(choose("--faults names one beyond those"));
             }
             return Ok(Self { cases: vec![case.clone()], ..Self::default() });
@@ -39,13 +39,13 @@ impl Plan {
             options.scenarios.iter().partition(|scenario| scenario.on_a_write().is_some());
         for write in &wanted {
             for &scenario in &on_writes {
-                plan.add(scenario, Target::Write(write.number), scenario.obstacle(write));
+                plan.add(scenario, Aim::Write(write.number), scenario.unmet_need(write));
             }
         }
         for scenario in on_the_run {
             let lacks_webhooks = scenario == Scenario::WebhookTwice && clean.webhooks == 0;
-            let obstacle = "needs a webhook from semel's own APIs, and the clean run got none";
-            plan.add(scenario, Target::WholeRun, lacks_webhooks.then_some(obstacle));
+            let need = "needs a webhook from semel's own APIs, and the clean run got none";
+            plan.add(scenario, Aim::WholeRun, lacks_webhooks.then_some(need));
         }
         plan.inapplicable.sort_unstable();
         plan.inapplicable.dedup();
@@ -60,10 +60,10 @@ impl Plan {
         Ok(plan)
     }
 
-    fn add(&mut self, scenario: Scenario, target: Target, obstacle: Option<&'static str>) {
-        match obstacle {
+    fn add(&mut self, scenario: Scenario, aim: Aim, need: Option<&'static str>) {
+        match need {
             Some(reason) => self.inapplicable.push((scenario, reason)),
-            None => self.cases.push(Case::of(scenario, target)),
+            None => self.cases.push(Case::of(scenario, aim)),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::case::Case;
+use super::driver::{Driver, must_stop};
 use super::injector::CaseInjector;
-use super::play::{Player, must_stop};
 use super::runner::{Ending, Environment, Exit, Finished, Instance, POLL, Process, in_shell};
 use super::scenario::Scenario;
 use super::targets::Targets;
@@ -99,22 +99,23 @@ impl Run {
         copies: &mut [Instance],
     ) -> Result<(), Failure> {
         targets.inject(injector.clone());
-        let played = Player::new(options, targets, &injector, copies).play();
+        let result = Driver::new(options, targets, &injector, copies).drive();
         // The apps stay, so that `--verify` can ask them.
         self.processes.extend(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
         injector.program_ended();
-        let played = played?;
+        let result = result?;
         targets.let_writes_end();
         // What the program left waiting is ruled on too, or its effects would be a race.
         targets.play_the_owner(options.approvals)?;
 
         self.history = targets.take_history();
         self.own_effects = targets.own_effects(&self.history)?;
-        self.obstacles.extend(obstacles_in(&self.history, played.gave_up.is_none()));
-        let not_started = played.not_started.map(|exit| format!("The {exit}."));
+        self.obstacles.extend(obstacles_in(&self.history, result.gave_up.is_none()));
+        let not_started =
+            result.not_started.map(|exit| format!("The {exit}, so the program was not run."));
         self.obstacles.extend(not_started.map(|message| FindingCode::AppFailed.because(message)));
-        self.gave_up = played.gave_up;
-        self.events = played.events;
+        self.gave_up = result.gave_up;
+        self.events = result.events;
         self.fired = injector.fired();
         self.has_outlasted = injector.was_outlasted();
         self.webhooks = injector.webhooks();

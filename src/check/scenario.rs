@@ -120,7 +120,7 @@ impl Scenario {
     }
 
     /// Why it cannot be tried on this write. The text follows the scenario's name.
-    pub fn obstacle(self, write: &Write) -> Option<&'static str> {
+    pub fn unmet_need(self, write: &Write) -> Option<&'static str> {
         match self {
             Self::InFlight | Self::InFlightFails if write.request.key.is_none() => {
                 Some("needs a write that has a key")

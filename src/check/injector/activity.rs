@@ -90,24 +90,24 @@ impl Activity {
     }
 
     /// `is_awaited` tells whether the client is still there to wait for the request.
-    pub(super) fn hold(&self, is_awaited: bool) -> Hold {
+    pub(super) fn hold(&self, is_awaited: bool) -> HoldGuard {
         let mut state = self.0.lock();
         if state.holds == 0 {
             state.holding_since = Instant::now();
         }
         state.holds += 1;
         state.awaited_holds += usize::from(is_awaited);
-        Hold { activity: self.clone(), is_awaited }
+        HoldGuard { activity: self.clone(), is_awaited }
     }
 }
 
 /// It lasts until it is dropped.
-pub(super) struct Hold {
+pub(super) struct HoldGuard {
     activity: Activity,
     is_awaited: bool,
 }
 
-impl Drop for Hold {
+impl Drop for HoldGuard {
     fn drop(&mut self) {
         let state = &mut *self.activity.0.lock();
         state.holds -= 1;

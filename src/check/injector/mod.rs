@@ -14,7 +14,7 @@ use tokio::sync::{SetOnce, watch};
 
 pub use self::activity::Activity;
 use self::queue::Queue;
-use super::case::{Case, Target};
+use super::case::{Aim, Case};
 use super::scenario::{Injection, Scenario};
 use super::writes::Write;
 use crate::events::webhooks::WebhookFault;
@@ -23,8 +23,10 @@ use crate::idempotency::Phase;
 use crate::sandbox::{Disruption, Injector, Interception};
 use crate::value::id::RequestId;
 
-/// The least and the most that one copy's write waits for the other's.
-const MEETING_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
+/// How long one copy's write waits for the other's. The least leaves the other
+/// time to retry an earlier write, on which it may have met the in-flight 409.
+const LEAST_MEETING_WAIT: Duration = Duration::from_secs(2);
+const MOST_MEETING_WAIT: Duration = Duration::from_secs(5);
 
 /// A request that waits for the program to be killed goes on after this long, whatever happens.
 const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
@@ -68,9 +70,9 @@ struct Waiting {
 impl CaseInjector {
     pub fn new(case: &Case, writes: &[Write], patience: Duration) -> Self {
         let mut queues = Vec::<Queue>::new();
-        for fault in case.0.iter().filter(|fault| fault.target != Target::WholeRun) {
-            if queues.iter().all(|queue| queue.target != fault.target) {
-                queues.push(Queue::new(fault.target, &case.0, writes));
+        for fault in case.0.iter().filter(|fault| fault.aim != Aim::WholeRun) {
+            if queues.iter().all(|queue| queue.aim != fault.aim) {
+                queues.push(Queue::new(fault.aim, &case.0, writes));
             }
         }
         Self {
@@ -217,7 +219,7 @@ impl CaseInjector {
         };
         if arrived == 1 {
             let _hold = self.activity.hold(true);
-            let most = (self.started.elapsed() * 2).clamp(MEETING_WAIT.0, MEETING_WAIT.1);
+            let most = (self.started.elapsed() * 2).clamp(LEAST_MEETING_WAIT, MOST_MEETING_WAIT);
             let ending = either(self.have_met.wait(), interception.connection.died());
             wait(interception, most, ending).await;
         }

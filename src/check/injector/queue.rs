@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::check::case::{Fault, Target};
+use crate::check::case::{Aim, Fault};
 use crate::check::scenario::{Injection, Scenario};
 use crate::check::writes::{Places, Tally, Write};
 use crate::history::Request;
@@ -11,8 +11,8 @@ use crate::idempotency::Phase;
 use crate::sandbox::Interception;
 
 pub struct Queue {
-    pub target: Target,
-    /// `None` if the target is a read.
+    pub aim: Aim,
+    /// `None` if the faults are aimed at a read.
     write: Option<Write>,
     /// Each with its place in the case. They meet one attempt after another.
     faults: Vec<(usize, Scenario)>,
@@ -20,6 +20,7 @@ pub struct Queue {
     hits: usize,
     /// The first attempt that met a fault.
     first: Option<Arc<Request>>,
+    /// These two grow with the number of requests, which `--timeout` bounds.
     places: Places,
     tally: Tally,
     commits: usize,
@@ -27,11 +28,11 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(target: Target, all: &[Fault], writes: &[Write]) -> Self {
-        let faults = all.iter().enumerate().filter(|(_, fault)| fault.target == target);
+    pub fn new(aim: Aim, all: &[Fault], writes: &[Write]) -> Self {
+        let faults = all.iter().enumerate().filter(|(_, fault)| fault.aim == aim);
         Self {
-            target,
-            write: writes.iter().find(|write| target == Target::Write(write.number)).cloned(),
+            aim,
+            write: writes.iter().find(|write| aim == Aim::Write(write.number)).cloned(),
             faults: faults.map(|(place, fault)| (place, fault.scenario)).collect(),
             hits: 0,
             first: None,
@@ -42,13 +43,13 @@ impl Queue {
         }
     }
 
-    /// Counts a request as it reaches a phase, and says whether it is the target's first attempt.
+    /// Counts a request as it reaches a phase, and says whether it is the first attempt at the aim.
     pub fn observe(&mut self, interception: &Interception, phase: Phase) -> bool {
         let request = &interception.request;
         let Some(write) = &self.write else {
             let is_new_read = !request.is_write() && phase == Phase::Before;
             self.reads += usize::from(is_new_read);
-            return is_new_read && self.target == Target::Read(self.reads);
+            return is_new_read && self.aim == Aim::Read(self.reads);
         };
         if phase == Phase::Before {
             self.tally.add(request);

@@ -15,7 +15,7 @@ use super::scenario::Scenario;
 use super::writes::Write;
 use super::{Failure, Options};
 use crate::checkers::effects::{Comparison, Noise, Variation};
-use crate::checkers::{self, Finding, FindingCode, Grade, Severity, obstacles};
+use crate::checkers::{self, Finding, FindingCode, Grade, Severity, obstacles, references};
 use crate::history::{Effect, Purpose};
 use crate::proxy::{self, Ids};
 use crate::server::Server;
@@ -60,10 +60,7 @@ impl<'a> Judge<'a> {
         let must_be_complete = self.must_be_complete(run, case);
         let conduct = checkers::findings(&run.history).into_iter();
         let mut findings = Vec::from_iter(conduct.filter_map(|found| self.weigh(found, run, case)));
-        let noise = Noise::new();
-        let own =
-            Comparison { run: &run.own_effects, clean: &self.clean.own_effects, noise: &noise };
-        findings.extend(differences(&own, must_be_complete));
+        findings.extend(self.compare_own_apis(run, must_be_complete));
         findings.extend(self.compare_upstreams(run, must_be_complete)?);
         let must_have_all = must_be_complete && !case.has(Scenario::LostAlways);
         findings.extend(self.unmet_expectations(run, must_have_all));
@@ -74,10 +71,6 @@ impl<'a> Judge<'a> {
         self.excuse(&mut findings, run, case);
         let advise = |finding| advice::advise(finding, case, &run.history, self.options);
         Ok(findings.into_iter().map(advise).collect())
-    }
-
-    fn write_of(&self, case: &Case) -> Option<&Write> {
-        self.writes.get(case.write()? - 1)
     }
 
     /// A program that gave up has said itself that its work is not done. A worker or a webhook's
@@ -112,7 +105,7 @@ impl<'a> Judge<'a> {
         if case.allows_giving_up() {
             return None;
         }
-        if let Some(write) = self.write_of(case)
+        if let Some(write) = case.write_among(&self.writes)
             && write.request.key.as_ref().is_some_and(|key| key.dialect.sdks_give_up_on_cut_answers)
             && (case.has(Scenario::CutResponse) || case.has(Scenario::Stall))
             && matches!(exit.ending, Ending::Exited(_))
@@ -132,7 +125,7 @@ impl<'a> Judge<'a> {
 
     fn unfired(&self, run: &Run, case: &Case, is_random: bool) -> Option<Finding> {
         if run.fired.0.is_empty() {
-            let message = match self.write_of(case) {
+            let message = match case.write_among(&self.writes) {
                 Some(write) => format!("This time the program did not send {write}."),
                 None => format!("This time nothing met {case}."),
             };
@@ -151,11 +144,13 @@ impl<'a> Judge<'a> {
     /// Takes back, or makes a warning of, what is not the program's mistake in this case.
     fn excuse(&self, findings: &mut Vec<Finding>, run: &Run, case: &Case) {
         use FindingCode::*;
-        let is_repeatable =
-            self.write_of(case).is_some_and(|write| write.request.purpose == Purpose::Repeatable);
+        let is_repeatable = case
+            .write_among(&self.writes)
+            .is_some_and(|write| write.request.purpose == Purpose::Repeatable);
         for finding in findings.iter_mut() {
             let is_excused = match finding.code {
-                DuplicateEffect | ReferencesDiffer | UnexpectedCount | VerifyFailed => false,
+                DuplicateEffect | ReferencesDiffer | SharedReference => false,
+                UnexpectedCount | VerifyFailed => false,
                 GaveUp | FaultNeverFired => is_repeatable,
                 _ => finding.severity == Severity::Error && case.has(Scenario::LostAlways),
             };
@@ -172,6 +167,17 @@ impl<'a> Judge<'a> {
                 .retain(|found| found.severity != Severity::Error || found.code == DuplicateEffect);
             findings.push(breakdown);
         }
+    }
+
+    fn compare_own_apis(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
+        let clean = &self.clean.own_effects;
+        let comparison = Comparison { run: &run.own_effects, clean, noise: &Noise::new() };
+        let findings = differences(&comparison, must_be_complete);
+        if !findings.is_empty() || !references::shared(clean).is_empty() {
+            return findings;
+        }
+        // The count is right if one order was placed twice and another not at all.
+        references::shared(&run.own_effects).into_iter().map(Finding::into_error).collect()
     }
 
     fn compare_upstreams(

@@ -2,7 +2,7 @@
 
 use super::Judge;
 use crate::check::Failure;
-use crate::check::case::{Case, Target};
+use crate::check::case::{Aim, Case};
 use crate::check::run::Run;
 use crate::check::scenario::Scenario;
 use crate::checkers::{Finding, FindingCode};
@@ -42,7 +42,7 @@ impl Judge<'_> {
         if let Some(known) = self.times_out.lock().get(&write) {
             return Ok(*known);
         }
-        let run = self.control_run(&Case::of(Scenario::Timeout, Target::Write(write)))?;
+        let run = self.control_run(&Case::of(Scenario::Timeout, Aim::Write(write)))?;
         Ok(run.obstacles.is_empty() && !run.fired.0.is_empty() && !run.has_outlasted)
     }
 }

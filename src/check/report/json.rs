@@ -32,7 +32,7 @@ impl Report<'_> {
     }
 
     fn run_as_json(&self, scenario: &str, run: &RunReport) -> Value {
-        let write = self.write_of(run);
+        let write = run.case.write_among(&self.writes);
         let mut shown = json!({
             "write": write.map(Write::name),
             "scenario": scenario,

@@ -13,7 +13,7 @@ impl Report<'_> {
     pub fn write_junit(&self, to: impl Write) -> Result<(), Box<dyn std::error::Error>> {
         let mut suite = TestSuite::new(NAME);
         suite.add_test_cases(self.listed().map(|(scenario, run)| {
-            let class = match self.write_of(run) {
+            let class = match run.case.write_among(&self.writes) {
                 Some(write) => write.to_string(),
                 None if run.case.0.is_empty() => "no fault".to_owned(),
                 None => run.case.to_string(),

@@ -53,8 +53,4 @@ impl Report<'_> {
         });
         clean.into_iter().chain(runs).chain(self.mixes.iter().map(|run| ("explore", run)))
     }
-
-    fn write_of(&self, run: &RunReport) -> Option<&Write> {
-        self.writes.get(run.case.write()? - 1)
-    }
 }

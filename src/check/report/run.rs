@@ -31,14 +31,14 @@ impl RunReport {
         warnings.filter(|_| options.strict).for_each(|found| found.severity = Severity::Error);
         findings.sort_by_key(|finding| finding.severity);
 
-        // An app or a worker that goes on running tells only in its output why its work failed.
+        // An app or a worker may tell only in its output why its work was not done.
         let is_undone = findings.iter().any(|finding| {
-            use FindingCode::{CleanRunFailed, GaveUp, LostWork, NoTraffic};
-            matches!(finding.code, GaveUp | LostWork | CleanRunFailed | NoTraffic)
+            use FindingCode::{AppFailed, CleanRunFailed, GaveUp, LostWork, NoTraffic};
+            matches!(finding.code, GaveUp | LostWork | CleanRunFailed | NoTraffic | AppFailed)
         });
-        let is_shown = |Finished { exit, .. }: &&Finished| match exit.ending {
-            Ending::Stopped => is_undone,
-            _ => !exit.is_success(),
+        let is_shown = |Finished { exit, .. }: &&Finished| {
+            let has_failed = !exit.is_success() && !matches!(exit.ending, Ending::Stopped);
+            has_failed || (is_undone && options.commands.has_services())
         };
         let output = run.processes.iter().filter(is_shown).flat_map(|process| {
             let output = run.secrets.redact_prose(&console::strip_ansi_codes(&process.output));

@@ -8,7 +8,7 @@ use textwrap::{WordSplitter, fill};
 
 use super::{Report, RunReport};
 use crate::check::Options;
-use crate::check::case::{Case, Target};
+use crate::check::case::{Aim, Case};
 use crate::check::scenario::Scenario;
 use crate::check::writes::Write;
 use crate::checkers::{Finding, FindingCode, Grade, Severity};
@@ -77,8 +77,8 @@ impl Report<'_> {
             write!(f, "{scenario:first$}")?;
             for (column, write) in writes.iter().enumerate() {
                 let cell = match scenario.on_a_write() {
-                    Some(_) => self.cell(&Case::of(scenario, Target::Write(write.number))),
-                    None if column == 0 => self.cell(&Case::of(scenario, Target::WholeRun)),
+                    Some(_) => self.cell(&Case::of(scenario, Aim::Write(write.number))),
+                    None if column == 0 => self.cell(&Case::of(scenario, Aim::WholeRun)),
                     None => style(""),
                 };
                 write!(f, "{cell:width$}")?;
@@ -138,16 +138,16 @@ impl Report<'_> {
             lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
             lines.extend((!more.is_empty()).then(|| format!("--thorough adds: {more}.")));
         }
-        if !self.mixes.is_empty() {
-            let mut line =
-                format!("Explored {} mixes of faults, with --seed {seed}.", self.mixes.len());
+        if let mixes @ 1.. = self.mixes.len() {
             let failed = self.mixes.iter().filter(|mix| mix.grade() == Grade::Fail).count();
-            if failed > 0 {
-                let shown = self.shrunk.len();
-                line +=
-                    &format!(" Failed: {failed}. Shrunk to the fewest faults, and shown: {shown}.");
-            }
-            lines.push(line);
+            lines.push(format!(
+                "With --seed {seed}, {failed} of {mixes} random mixes of faults failed."
+            ));
+        }
+        if let shown @ 1.. = self.shrunk.len() {
+            lines.push(format!(
+                "The report shows {shown}, shrunk to the fewest faults that still fail."
+            ));
         }
         let layout = textwrap::Options::new(WIDTH).subsequent_indent("  ");
         let layout = layout.word_splitter(WordSplitter::NoHyphenation);
@@ -164,12 +164,14 @@ impl Report<'_> {
         match grade {
             _ if self.has_stopped_early => write!(f, "no fault was tried."),
             _ if all == 0 => write!(f, "none of these scenarios applies to these writes."),
-            Grade::Pass => write!(f, "{} of {all} runs found no duplicate.", all - untested),
+            Grade::Pass if untested > 0 => {
+                write!(f, "no duplicate was found, but {untested} of {all} runs were not tested.")
+            }
+            Grade::Pass => write!(f, "{all} of {all} runs found no duplicate."),
             Grade::Fail if alike == 0 => write!(f, "the clean run failed."),
             Grade::Fail => write!(f, "{alike} of {all} runs failed."),
             Grade::Inconclusive => write!(f, "{alike} of {all} runs showed nothing."),
-        }?;
-        if untested > 0 { write!(f, " Not tested: {untested}.") } else { Ok(()) }
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use rustix::process::Pid;
 
 use super::supervisor::{self, Message};
+use super::tree;
 
 /// How much of the end of its output is kept.
 const TAIL_BYTES: usize = 2000;
@@ -154,6 +155,11 @@ impl Process {
             self.ending = self.read_ending();
         }
         Some(Exit { name: self.name, ending: self.ending.clone()? })
+    }
+
+    /// Whether the command has ended and left no process behind, as far as that can be seen.
+    pub fn is_gone(&mut self) -> bool {
+        self.exit().is_some() && tree::IS_VISIBLE && tree::descendants(&[self.pid()]).is_empty()
     }
 
     fn read_ending(&mut self) -> Option<Ending> {

@@ -52,8 +52,11 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
         let _ = io::copy(&mut &check, &mut io::sink());
     }
 
-    // Killing fails only where a process has ended already, or is another user's.
-    let _ = kill_process_group(child, Signal::KILL);
+    // Once the command has ended, its group's number may have been given to a stranger.
+    if !tree::IS_VISIBLE || tree::descendants(&[getpid()]).contains(&child) {
+        // Killing fails only where a process has ended already, or is another user's.
+        let _ = kill_process_group(child, Signal::KILL);
+    }
     let reaper = reaper?;
     let deadline = Instant::now() + MAX_KILLING;
     while !reaper.is_finished() && Instant::now() < deadline {

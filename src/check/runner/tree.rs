@@ -4,6 +4,8 @@ use std::path::Path;
 
 use rustix::process::Pid;
 
+pub const IS_VISIBLE: bool = cfg!(target_os = "linux");
+
 struct Stat {
     pid: Pid,
     state: char,

@@ -69,7 +69,7 @@ pub struct Args {
     #[arg(long, env = "SEMEL_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// Add the scenarios from committed_500 on: crashes, races and redelivery
+    /// Add ten more scenarios, among them crashes, races and redelivery
     #[arg(long, env = "SEMEL_THOROUGH", value_parser = BoolishValueParser::new())]
     pub thorough: bool,
     /// Also make this many runs that each have a random mix of two to four faults
@@ -105,7 +105,7 @@ pub struct Args {
     #[arg(long, short, env = "SEMEL_JOBS", value_name = "N", value_parser = up_to(MAX_JOBS))]
     #[serde(deserialize_with = "count::<_, MAX_JOBS>")]
     pub jobs: Option<usize>,
-    /// How long one run may take before it counts as hung [default: 30]
+    /// How long the program may take before it counts as hung [default: 30]
     #[arg(long, env = "SEMEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds_in_text::<10>)]
     #[serde(deserialize_with = "seconds_in_number::<_, 10>")]
     pub timeout: Option<Duration>,

@@ -130,9 +130,9 @@ impl Courier {
         };
         let attempted_at = organization.clock.now();
         let faults = self.faults.as_ref().filter(|_| round.is_first);
-        let fault = faults.map(|faults| faults.next(organization.id));
-        let event = round.delivery.as_ref().map(|delivery| delivery.event_id);
-        let delivery = round.delivery.filter(|_| fault != Some(Some(WebhookFault::Reorder)));
+        let fault = faults.and_then(|faults| faults.next(organization.id));
+        let faultable_event = faults.and(round.delivery.as_ref()).map(|first| first.event_id);
+        let delivery = round.delivery.filter(|_| fault != Some(WebhookFault::Reorder));
         let attempted = delivery.map(|delivery| {
             let event = delivery.event.as_ref().ok_or_else(|| "the event is damaged".to_owned());
             let result = event.and_then(|event| self.sender.send(&round.target, event));
@@ -147,7 +147,7 @@ impl Courier {
             if let Some((delivery, result)) = attempted {
                 record(&scope, webhook, &delivery, attempted_at, result)?;
             }
-            if let Some((event, fault)) = event.zip(fault) {
+            if let Some(event) = faultable_event {
                 faults::apply(&scope, webhook, event, fault)?;
             }
             Ok(Some(()))

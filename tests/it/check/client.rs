@@ -77,6 +77,7 @@ fn main() {
             let order = json!({"quoteId": quote, "externalRef": KEY});
             program.post(&program.merchant, ORDERS, &order, Some(&new_key()));
         }),
+        "ships_two" => ship_two(&program),
         "pays" => pay(&program),
         "cancels_and_rebinds" => cancel_and_rebind(&program),
         "looks_after_a_loss" => look_after_a_loss(&program),
@@ -110,6 +111,16 @@ fn pay(program: &Program) {
         bound.find(|bound| program.agent.get(&bound.path(""))["status"] != "expired").unwrap();
     let key = if program.makes("under_the_authorizations_id") { bound.id() } else { KEY.into() };
     program.post(&Client::new(&variable("PAY"), ""), "/charges", &json!({}), Some(&key));
+}
+
+/// After a lost answer, it places the same order again in place of the next.
+fn ship_two(program: &Program) {
+    let mut number = 1;
+    for _ in 0..2 {
+        let quote = program.merchant.post(QUOTES, json!({})).str("quoteId");
+        let order = json!({"quoteId": quote, "externalRef": format!("order-{number}")});
+        number += i32::from(program.merchant.fresh().try_post(ORDERS, &order).is_ok());
+    }
 }
 
 fn cancel_and_rebind(program: &Program) {

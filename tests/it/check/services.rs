@@ -61,6 +61,7 @@ fn each_app_has_its_own_port_and_still_runs_during_verify() {
 fn an_app_or_a_worker_that_does_not_start_is_inconclusive_and_shows_its_output() {
     for (flag, command, code, message) in [
         ("--app", "echo oops; exit 7", "app_failed", "--app command exited with status 7"),
+        ("--app", "echo oops", "app_failed", "--app command exited with status 0"),
         ("--app", "echo oops; sleep 600", "app_failed", "not listening on its PORT after 2 s"),
         ("--worker", "echo oops; exit 7", "clean_run_failed", "--worker command exited with"),
     ] {

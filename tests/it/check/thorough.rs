@@ -53,6 +53,12 @@ fn a_task_counts_like_any_other_write() {
 }
 
 #[test]
+fn an_order_that_is_placed_twice_in_place_of_another_fails() {
+    let ran = check("ships_two", &["--only=lost_response", "--write=1"]);
+    assert_eq!(failures(&ran), ["lost_response:shared_reference"]);
+}
+
+#[test]
 fn workers_that_share_a_key_pass_and_so_does_a_client_that_cancels_and_starts_again() {
     for client in ["workers", "cancels_and_rebinds"] {
         check(client, &["--skip", "timeout"]).exits(0);
@@ -66,7 +72,7 @@ fn a_client_that_never_times_out_is_not_tested_and_only_strict_fails_it() {
     let junit = folder.file("out.xml");
     let with_junit = [&options[..], &["--junit", &junit]].concat();
     let report = Ran::of(&mut command("bind:never_times_out", &with_junit)).exits(0).stdout;
-    for part in ["timeout        not tested", "after 0.3 s", "0 of 2 runs", "Not tested: 2."] {
+    for part in ["timeout        not tested", "after 0.3 s", "2 of 2 runs were not tested"] {
         assert!(report.contains(part), "{part} is not in:\n{report}");
     }
     assert!(std::fs::read_to_string(&junit).unwrap().contains(r#"skipped="2""#));

@@ -22,7 +22,7 @@ const MAX_BUSY: Duration = Duration::from_secs(10);
 
 /// How the program got on.
 #[derive(Default)]
-pub struct Played {
+pub struct ProgramResult {
     /// The app that never listened. The trigger was then not run.
     pub not_started: Option<Exit>,
     /// What failed, unless some copy of the program did its part.
@@ -45,19 +45,19 @@ impl<E: Into<Failure>> From<E> for Halt {
     }
 }
 
-pub struct Player<'a, 'b> {
+pub struct Driver<'a, 'b> {
     options: &'a Options,
     targets: &'a Targets<'a>,
     injector: &'a CaseInjector,
     copies: &'a mut [Instance<'b>],
-    played: Played,
+    result: ProgramResult,
     started: Instant,
     /// How long workers are given, after a start, to send their first request.
     warm_up: Duration,
     next_slow_poll: Instant,
 }
 
-impl<'a, 'b> Player<'a, 'b> {
+impl<'a, 'b> Driver<'a, 'b> {
     pub fn new(
         options: &'a Options,
         targets: &'a Targets<'a>,
@@ -67,39 +67,39 @@ impl<'a, 'b> Player<'a, 'b> {
         let now = Instant::now();
         let warm_up =
             if options.commands.workers.is_empty() { Duration::ZERO } else { options.timeout };
-        let played = Played::default();
+        let result = ProgramResult::default();
         Self {
             options,
             targets,
             injector,
             copies,
-            played,
+            result,
             started: now,
             warm_up,
             next_slow_poll: now,
         }
     }
 
-    pub fn play(mut self) -> Result<Played, Failure> {
+    pub fn drive(mut self) -> Result<ProgramResult, Failure> {
         loop {
             match self.run_program() {
                 Ok(()) | Err(Halt::LiveCredential) => break,
                 Err(Halt::NotStarted(exit)) => {
-                    self.played.not_started = Some(exit);
+                    self.result.not_started = Some(exit);
                     break;
                 }
                 Err(Halt::Kill(scenario)) => self.kill(scenario)?,
                 Err(Halt::Failure(failure)) => return Err(failure),
             }
         }
-        Ok(self.played)
+        Ok(self.result)
     }
 
     fn run_program(&mut self) -> Result<(), Halt> {
         self.started = Instant::now();
         self.start_services()?;
-        self.played.gave_up = self.trigger()?;
-        if self.played.gave_up.is_none() && self.injector.fire(Scenario::RunAgain) {
+        self.result.gave_up = self.trigger()?;
+        if self.result.gave_up.is_none() && self.injector.fire(Scenario::RunAgain) {
             self.note("The program has succeeded, and is run again.");
             self.targets.mark_restart();
             // It may refuse to do the work again, and say so by failing.
@@ -134,12 +134,13 @@ impl<'a, 'b> Player<'a, 'b> {
             let began = Instant::now();
             self.copies[copy].start_apps()?;
             while let Some(app) = self.copies[copy].deaf_app() {
-                // A command that exits with 0 may have left a daemon to listen.
                 if began.elapsed() >= timeout {
                     app.kill_as(Ending::Deaf(timeout));
                     let name = app.name;
                     return Err(Halt::NotStarted(Exit { name, ending: Ending::Deaf(timeout) }));
-                } else if let Some(exit) = app.exit().filter(|exit| !exit.is_success()) {
+                }
+                // A command that exits with 0 may have left a daemon to listen.
+                if let Some(exit) = app.exit().filter(|exit| !exit.is_success() || app.is_gone()) {
                     return Err(Halt::NotStarted(exit));
                 }
                 self.pause(SLOW_POLL)?;
@@ -240,7 +241,7 @@ impl<'a, 'b> Player<'a, 'b> {
     }
 
     fn note(&mut self, event: &'static str) {
-        self.played.events.push((Instant::now(), event));
+        self.result.events.push((Instant::now(), event));
     }
 }
 
