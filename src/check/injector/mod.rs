@@ -2,11 +2,12 @@
 
 mod activity;
 mod queue;
+mod waits;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use parking_lot::Mutex;
@@ -14,6 +15,7 @@ use tokio::sync::{SetOnce, watch};
 
 pub use self::activity::Activity;
 use self::queue::Queue;
+use self::waits::{Meeting, Waiting, either, wait};
 use super::case::{Aim, Case};
 use super::scenario::{Injection, Scenario};
 use super::writes::Write;
@@ -21,12 +23,6 @@ use crate::events::webhooks::WebhookFault;
 use crate::history::{Action, InjectedFault};
 use crate::idempotency::Phase;
 use crate::sandbox::{Disruption, Injector, Interception};
-use crate::value::id::RequestId;
-
-/// How long one copy's write waits for the other's. The least leaves the other
-/// time to retry an earlier write, on which it may have met the in-flight 409.
-const LEAST_MEETING_WAIT: Duration = Duration::from_secs(2);
-const MOST_MEETING_WAIT: Duration = Duration::from_secs(5);
 
 /// A request that waits for the program to be killed goes on after this long, whatever happens.
 const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
@@ -34,12 +30,10 @@ const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
 pub struct CaseInjector {
     case: Case,
     patience: Duration,
-    started: Instant,
     state: Mutex<State>,
     /// Signalled each time that the program has ended or has been killed.
     endings: watch::Sender<()>,
-    /// Set once neither copy is to wait for the other any longer.
-    have_met: SetOnce<()>,
+    meeting: Meeting,
     /// Whether a scenario's wait for the program ran out.
     was_outlasted: Arc<AtomicBool>,
     pub activity: Activity,
@@ -53,18 +47,7 @@ struct State {
     /// The scenario that waits for the program to be killed.
     kill: Option<Scenario>,
     waiting: Vec<Arc<Waiting>>,
-    copies_arrived: usize,
     webhooks: usize,
-}
-
-/// A request that is kept from ending until the client has retried it.
-struct Waiting {
-    request: RequestId,
-    queue: usize,
-    /// Set once a retry has its answer ready.
-    is_retried: SetOnce<()>,
-    /// Where the request has yet to commit or fail, this is set once it has.
-    has_ended: Option<SetOnce<()>>,
 }
 
 impl CaseInjector {
@@ -78,10 +61,9 @@ impl CaseInjector {
         Self {
             case: case.clone(),
             patience,
-            started: Instant::now(),
             state: Mutex::new(State { queues, ..State::default() }),
             endings: watch::Sender::default(),
-            have_met: SetOnce::new(),
+            meeting: Meeting::new(),
             was_outlasted: Arc::default(),
             activity: Activity::new(),
         }
@@ -113,7 +95,7 @@ impl CaseInjector {
 
     /// One copy has ended, so the other need not wait for it.
     pub fn copy_ended(&self) {
-        let _ = self.have_met.set(());
+        self.meeting.end();
     }
 
     pub fn was_outlasted(&self) -> bool {
@@ -187,7 +169,7 @@ impl CaseInjector {
                 (!commits).then_some(Disruption::Close)
             }
             Injection::Meet => {
-                self.meet(interception).await;
+                self.meeting.arrive(interception, &self.activity).await;
                 None
             }
         }
@@ -208,30 +190,6 @@ impl CaseInjector {
     fn outlasted_unless(&self, in_time: bool) {
         self.was_outlasted.fetch_or(!in_time, SeqCst);
     }
-
-    /// The other copy may be waiting for a lock that this one has, so the wait is short. It grows
-    /// with the time that this copy took to get here, since a busy machine slows both.
-    async fn meet(&self, interception: &Interception<'_>) {
-        let arrived = {
-            let mut state = self.state.lock();
-            state.copies_arrived += 1;
-            state.copies_arrived
-        };
-        if arrived == 1 {
-            let _hold = self.activity.hold(true);
-            let most = (self.started.elapsed() * 2).clamp(LEAST_MEETING_WAIT, MOST_MEETING_WAIT);
-            let ending = either(self.have_met.wait(), interception.connection.died());
-            wait(interception, most, ending).await;
-        }
-        let _ = self.have_met.set(());
-    }
-}
-
-impl Waiting {
-    /// Ends with the retry, or with the program.
-    async fn retried(&self, mut ending: watch::Receiver<()>) {
-        either(self.is_retried.wait(), ending.changed()).await;
-    }
 }
 
 fn action_of(injection: Injection) -> Action {
@@ -244,25 +202,6 @@ fn action_of(injection: Injection) -> Action {
             Action::Close
         }
     }
-}
-
-async fn either(one: impl Future, other: impl Future) {
-    tokio::select! {
-        _ = one => {}
-        _ = other => {}
-    }
-}
-
-/// Says whether the ending came in time.
-async fn wait(interception: &Interception<'_>, most: Duration, ending: impl Future) -> bool {
-    let mut in_time = false;
-    let ending = async {
-        ending.await;
-        in_time = true;
-        None
-    };
-    interception.pause(most, ending).await;
-    in_time
 }
 
 impl Injector for CaseInjector {

@@ -45,8 +45,8 @@ fn a_daemon_with_no_environment_is_gone_before_the_next_start_and_the_next_run()
 
 #[test]
 fn what_before_starts_lasts_through_a_restart() {
-    let before = "sleep 600 & echo $! >$SEMEL_RUN_DIR/pid";
-    let verify = "kill -0 $(cat $SEMEL_RUN_DIR/pid)";
+    let before = "while :; do touch $SEMEL_RUN_DIR/alive; sleep 0.05; done &";
+    let verify = "cd $SEMEL_RUN_DIR; rm -f alive; until [ -e alive ]; do sleep 0.05; done";
     check("bind", &["--only=restart", "--before", before, "--verify", verify]).exits(0);
 }
 
