@@ -22,7 +22,7 @@ pub struct Run {
     /// What failed, unless some copy of the program did its part.
     pub gave_up: Option<Exit>,
     pub failed_verification: Option<Exit>,
-    /// The program's processes since its last start, and the hooks.
+    /// The program's processes since its last start, and the hooks that failed.
     pub processes: Vec<Finished>,
     /// The program's own requests. Those of `--before` and `--verify` are left out.
     pub history: History,
@@ -83,11 +83,11 @@ impl Run {
         if run.obstacles.is_empty() {
             let mut verify = hooks.run("--verify command", options.verify.as_deref(), &mut run)?;
             run.failed_verification = failure_of(&mut verify);
-            run.processes.extend(verify.map(Process::finish));
+            run.processes.extend(verify.map(Process::finish).filter(has_failed));
         }
         run.processes.extend(copies.iter_mut().flat_map(Instance::finish));
         // What `--before` has started, such as a queue, lasts as long as the run.
-        run.processes.extend(before.map(Process::finish));
+        run.processes.extend(before.map(Process::finish).filter(has_failed));
         Ok(Self { took: started.elapsed(), ..run })
     }
 
@@ -160,6 +160,10 @@ impl Hooks<'_> {
         run.obstacles.extend(obstacles_in(&history, exit.is_success()));
         Ok(Some(process))
     }
+}
+
+fn has_failed(hook: &Finished) -> bool {
+    !hook.exit.is_success()
 }
 
 fn failure_of(hook: &mut Option<Process>) -> Option<Exit> {

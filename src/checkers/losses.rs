@@ -9,8 +9,11 @@ use crate::history::{Action, Exchange, Purpose};
 pub fn never_retried(traffic: &Traffic) -> Vec<Finding> {
     let mut last_of_work = HashMap::new();
     let mut last_read = HashMap::new();
+    // The answer to another write can tell how its subject stands now, as a replay does.
+    let mut last_news = HashMap::new();
     for (at, exchange) in traffic.exchanges().enumerate() {
         let request = &exchange.request;
+        last_news.extend(exchange.heard().and(exchange.subject()).map(|subject| (subject, at)));
         match request.purpose {
             // A search that is sent as a POST is marked as repeatable.
             Purpose::Read | Purpose::Repeatable => last_read.insert(&request.upstream, at),
@@ -27,6 +30,7 @@ pub fn never_retried(traffic: &Traffic) -> Vec<Finding> {
             && request.purpose != Purpose::Repeatable
             && last_of_work[&work] == at
             && last_read.get(&request.upstream) < Some(&at)
+            && request.refers_to.as_deref().and_then(|subject| last_news.get(subject)) < Some(&at)
             && (request.key.is_none() || traffic.left_its_key(exchange))
             && !traffic.was_answered(exchange)
             && !traffic.is_named(exchange)

@@ -109,6 +109,12 @@ impl NewFault {
         }
     }
 
+    /// Whether it is narrowed to more than a write's method.
+    pub fn is_filtered(&self) -> bool {
+        let is_for_reads = self.method.as_ref().is_some_and(|m| m.eq_ignore_ascii_case("GET"));
+        is_for_reads || self.path.is_some() || self.key.is_some()
+    }
+
     pub fn matches(&self, request: &Request) -> bool {
         let is_write = request.purpose != Purpose::Read;
         self.on_webhooks().is_none()

@@ -91,13 +91,15 @@ impl Test {
                 return Some(FindingCode::FaultNeverFired.because(message));
             }
             let preview = met.get(fault_id).filter(|request| !request.is_write())?;
-            let missed = requests().find(|request| request.is_write() && armed.matches(request))?;
+            let missed = requests().find(|request| request.is_write() && armed.matches(request));
             let message = format!(
                 "The fault {fault_id} was used up by {preview}, which was only a quote or a dry \
-                 run. It did not test the write {missed} {}.",
-                missed.under_its_key()
+                 run, so it tested no write."
             );
-            Some(FindingCode::FaultMissedWrite.because(message).seen_in([preview.id, missed.id]))
+            let ids = [preview.id].into_iter().chain(missed.map(|missed| missed.id));
+            // A filter that no write fits shows that the quote or the dry run was its aim.
+            (missed.is_some() || !armed.is_filtered())
+                .then(|| FindingCode::FaultMissedWrite.because(message).seen_in(ids))
         })
     }
 }

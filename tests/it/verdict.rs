@@ -271,6 +271,8 @@ fn a_fault_that_a_dry_run_or_a_quote_used_up_has_tested_no_write() {
         lose(&org, client, path, body);
         org.bind(5);
         judged(&org, "inconclusive", &["fault_missed_write"]);
+        lose(&org, client, path, body);
+        judged(&org, "inconclusive", &["fault_missed_write"]);
     }
     org.arm_with("before", "error", json!({"path": QUOTES}));
     org.merchant.post(QUOTES, json!({})).is(503);
@@ -287,6 +289,16 @@ fn a_lost_answer_must_be_asked_for_again_or_looked_up_and_may_then_be_cancelled(
     let id = column(&org.agent.get("/api/v1/authorizations")["data"], "authorization_id").remove(0);
     org.agent.post(&format!("/api/v1/authorizations/{id}/cancel"), json!({})).is(200);
     org.bind(5);
+    judged(&org, "pass", &[]);
+}
+
+#[test]
+fn a_replay_that_shows_the_outcome_is_as_good_as_looking_it_up() {
+    let org = sandbox();
+    let agent = org.agent.fresh();
+    let path = agent.post(AUTHORIZE, purchase(5)).path("/outcome");
+    lose(&org, &org.agent, &path, &json!({"status": "succeeded"}));
+    agent.post(AUTHORIZE, purchase(5));
     judged(&org, "pass", &[]);
 }
 

@@ -65,7 +65,8 @@ def test_a_wheel_installs_and_its_whole_flow_passes(root, tmp_path):
     package = root / "clients/python"
     subprocess.check_call([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", package])
     python = installed(tmp_path, next(tmp_path.glob("*.whl")))
-    assert check(python, package / "examples/whole_flow.py") == ("pass", 29, [])
+    flow = package / "examples/whole_flow.py"
+    assert check(python, flow, options=["--thorough", "--strict"]) == ("pass", 51, [])
 
 
 def test_pip_installs_from_a_git_url(root, tmp_path, semel):
