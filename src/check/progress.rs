@@ -32,9 +32,11 @@ impl Progress {
     }
 
     pub fn end(&self, run: &RunReport) {
-        let mut stderr = std::io::stderr().lock();
+        // The lock keeps the lines in order. A visible bar takes it while it draws, on a thread of
+        // its own, so holding it here would let each wait for the other.
+        let stderr = self.0.is_hidden().then(|| std::io::stderr().lock());
         self.0.inc(1);
-        if self.0.is_hidden() {
+        if let Some(mut stderr) = stderr {
             let count = format!("{}/{}", self.0.position(), self.0.length().unwrap_or_default());
             let _ = writeln!(stderr, "[{count}] {}: {}", run.case.title(), run.result());
         }

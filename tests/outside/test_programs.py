@@ -1,6 +1,7 @@
 """The examples and the Quattrino page's recipe under `semel check`, from installed packages."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,18 @@ def test_the_checkout_example_passes_once_it_is_mended_as_its_comment_says(root)
     mended = (root / "examples/checkout.py").read_text().replace("uuid.uuid4().hex[:8]", '"o-1001"')
     options = ["--upstream=PAYMENTS_URL=stub"]
     assert check(sys.executable, "-c", mended, options=options) == ("pass", 10, [])
+
+
+def test_on_a_terminal_many_runs_side_by_side_draw_a_bar_and_come_to_an_end():
+    pay = "curl -fs $PAY/charges -H Idempotency-Key:order-1001 -d amount=1"
+    check = "semel check --upstream PAY=stub --only restart --explore 400 --jobs 10"
+    on_a_terminal = ["script", "-qec", f"{check} -- sh -c '{pay}'", "/dev/null"]
+    shown = subprocess.check_output(
+        on_a_terminal, stdin=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}, timeout=300
+    ).decode()
+    assert "░" in shown
+    assert "[1/" not in shown
+    assert "401 of 401 runs" in shown
 
 
 @pytest.mark.parametrize("options", ["", "max_retries=0"])
