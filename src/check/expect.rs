@@ -5,12 +5,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::run::Run;
-use crate::checkers::effects::times;
+use crate::checkers::effects::{MAX_NAMED, times};
 use crate::checkers::{Finding, FindingCode};
 use crate::proxy::{self, RoutePattern};
-
-/// How many requests a finding names.
-const MAX_NAMED: usize = 6;
+use crate::sandbox::own_apis;
 
 /// Written as `POST /v1/charges=1`.
 #[derive(Clone)]
@@ -23,10 +21,7 @@ impl Expectation {
     /// A run that need not be complete may have fewer. Writes that were undone may count or not.
     pub fn unmet(&self, run: &Run, must_be_complete: bool) -> Option<Finding> {
         let Self { route, count } = self;
-        let own = run.history.exchanges.iter().filter(|exchange| {
-            exchange.request.upstream.is_none() && exchange.committed().is_effect()
-        });
-        let writes = own.chain(proxy::effective_writes(&run.history));
+        let writes = own_apis::writes(&run.history).chain(proxy::effective_writes(&run.history));
         let requests = writes.map(|write| &write.request).filter(|request| route.covers(request));
         let made = Vec::from_iter(requests.map(|request| request.id));
         let undone = run.own_effects.iter().filter(|effect| effect.is_undone);

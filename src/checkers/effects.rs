@@ -7,7 +7,7 @@ use super::{Finding, FindingCode};
 use crate::history::{Effect, Money};
 
 /// How many effects a message names.
-const MAX_NAMED: usize = 6;
+pub const MAX_NAMED: usize = 6;
 
 /// The values that differ between two runs with no fault, such as a time or a random id, each by
 /// the kind of its effect and its own name. They say nothing of retries, and are not compared.

@@ -74,7 +74,8 @@ fn budget(Grant { id, bounds, revoked_at, .. }: Grant) -> Effect {
     }
 }
 
-fn writes(history: &History) -> impl DoubleEndedIterator<Item = &Exchange> {
+/// The requests to semel's own APIs that had an effect.
+pub fn writes(history: &History) -> impl DoubleEndedIterator<Item = &Exchange> {
     let exchanges = history.exchanges.iter();
     exchanges
         .filter(|exchange| exchange.request.upstream.is_none() && exchange.committed().is_effect())

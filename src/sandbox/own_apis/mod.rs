@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 
-pub use effects::{effects, orders};
+pub use effects::{effects, orders, writes};
 
 use super::interception::{Processed, Target, now};
 use super::{Connection, Interception, State};

@@ -77,6 +77,12 @@ fn main() {
             let order = json!({"quoteId": quote, "externalRef": KEY});
             program.post(&program.merchant, ORDERS, &order, Some(&new_key()));
         }),
+        "changes_an_order_once" => {
+            let order = json!({"externalRef": KEY});
+            let order = program.post(&program.merchant, ORDERS, &order, Some(&new_key()));
+            let path = format!("{ORDERS}/{}", order.str("orderId"));
+            program.merchant.fresh().send("PATCH", &path, r#"{"notes": "Ring twice"}"#);
+        }
         "ships_two" => ship_two(&program),
         "pays" => pay(&program),
         "cancels_and_rebinds" => cancel_and_rebind(&program),

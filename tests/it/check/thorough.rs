@@ -59,6 +59,13 @@ fn an_order_that_is_placed_twice_in_place_of_another_fails() {
 }
 
 #[test]
+fn a_change_to_an_order_that_is_refused_and_forgotten_is_lost_work() {
+    let ran = check("changes_an_order_once", &["--only=unavailable"]);
+    assert_eq!(failures(&ran), ["unavailable:lost_work"]);
+    assert!(ran.stdout.contains("did not leave an order, placed and changed"), "{ran:?}");
+}
+
+#[test]
 fn workers_that_share_a_key_pass_and_so_does_a_client_that_cancels_and_starts_again() {
     for client in ["workers", "cancels_and_rebinds"] {
         check(client, &["--skip", "timeout"]).exits(0);
