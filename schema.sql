@@ -40,11 +40,15 @@ CREATE TABLE organizations (
 CREATE TABLE credentials (
     id              INTEGER PRIMARY KEY,
     organization_id INTEGER NOT NULL REFERENCES organizations,
-    role            TEXT NOT NULL CHECK (role IN ('owner', 'agent', 'merchant')),
+    role            TEXT NOT NULL
+        CHECK (role IN ('owner', 'approver', 'viewer', 'agent', 'merchant')),
     agent_id        INTEGER REFERENCES agents,
     key_hash        BLOB NOT NULL UNIQUE, -- SHA-256; the key itself is never stored
     created_at      INTEGER NOT NULL,
     revoked_at      INTEGER,
+    name            TEXT,    -- never changes, so events need only the id
+    expires_at      INTEGER,
+    last_used_at    INTEGER, -- the start of a minute; stored up to a minute later
     CHECK ((role = 'agent') = (agent_id IS NOT NULL))
 ) STRICT;
 CREATE INDEX credentials_by_organization ON credentials (organization_id);
@@ -85,7 +89,8 @@ CREATE TABLE agents (
     name            TEXT NOT NULL,
     policy_version  INTEGER NOT NULL,
     created_at      INTEGER NOT NULL,
-    revoked_at      INTEGER
+    revoked_at      INTEGER,
+    paused_at       INTEGER
 ) STRICT;
 CREATE INDEX agents_by_organization ON agents (organization_id);
 
@@ -134,7 +139,7 @@ CREATE TABLE authorizations (
     status          TEXT NOT NULL,
     created_at      INTEGER NOT NULL,
     expires_at      INTEGER,
-    ruled_at        INTEGER, -- when the owner approved or rejected it
+    ruled_at        INTEGER, -- when it was approved, rejected or answered
     reconciled_at   INTEGER,
     -- The reservation, from the moment it became active:
     bound_day       INTEGER, -- the local day whose periods the money belongs to
@@ -146,15 +151,28 @@ CREATE TABLE authorizations (
     terms           TEXT NOT NULL, -- JSON
     reasons         TEXT NOT NULL, -- JSON
     missing         TEXT NOT NULL, -- JSON
+    idempotency_key TEXT,
+    merchant        TEXT, -- folded, for a search
+    refunded_minor  INTEGER NOT NULL DEFAULT 0, -- already taken off `spent_minor`
+    review          TEXT, -- JSON: why it was held, and what people did about it
     CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
 ) STRICT;
 CREATE INDEX authorizations_by_organization ON authorizations (organization_id);
 CREATE INDEX authorizations_by_agent ON authorizations (agent_id);
+CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant);
 -- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
 CREATE INDEX authorizations_open ON authorizations (organization_id, expires_at)
     WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
 CREATE INDEX authorizations_waiting ON authorizations (organization_id)
     WHERE status = 'pending_approval' OR status = 'needs_information';
+
+-- Which authorizations have a budget among their `other_budgets`, for a search.
+CREATE TABLE budget_authorizations (
+    budget_id        INTEGER NOT NULL,
+    authorization_id INTEGER NOT NULL,
+    organization_id  INTEGER NOT NULL,
+    PRIMARY KEY (budget_id, authorization_id)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE outcomes (
     -- This constraint is what makes an authorization single-use.
@@ -185,6 +203,22 @@ CREATE TABLE answers (
 ) STRICT;
 CREATE INDEX answers_by_question ON answers (question);
 CREATE INDEX answers_by_expiry ON answers (organization_id, expires_at);
+
+-- Each change to what counts as spent. Rows are only added. Those of an authorization sum to its
+-- `spent_minor`, and every budget's spent total can be rebuilt from them.
+CREATE TABLE entries (
+    id               INTEGER PRIMARY KEY,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    authorization_id INTEGER NOT NULL REFERENCES authorizations,
+    kind             TEXT NOT NULL,
+    dated_at         INTEGER NOT NULL,
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor <> 0), -- below 0 if money came back
+    currency         TEXT NOT NULL,
+    reference        TEXT,
+    note             TEXT
+) STRICT;
+CREATE INDEX entries_by_date ON entries (organization_id, dated_at);
+CREATE INDEX entries_by_authorization ON entries (authorization_id);
 
 -- The running totals of a budget (an agent or a grant) in one currency, so that no decision sums
 -- over history. Time only moves forward, so only the periods that contain `day` are kept.
@@ -217,6 +251,16 @@ CREATE TABLE reservations (
     organization_id INTEGER NOT NULL REFERENCES organizations,
     amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
     PRIMARY KEY (budget_id, currency, expires_at, bound_day, charged)
+) STRICT, WITHOUT ROWID;
+
+-- The day on which a budget last reached its `warn_at_percent`, so that a period warns once.
+CREATE TABLE thresholds (
+    budget_id       INTEGER NOT NULL,
+    currency        TEXT NOT NULL,
+    period          TEXT NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    reached_day     INTEGER NOT NULL,
+    PRIMARY KEY (budget_id, currency, period)
 ) STRICT, WITHOUT ROWID;
 
 --------------------------------------------------------------------------------------------------
@@ -319,8 +363,11 @@ CREATE TABLE events (
     audience        INTEGER,
     created_at      INTEGER NOT NULL,
     data            TEXT NOT NULL, -- JSON
+    -- The key that caused it: 0 for the admin's, and NULL if none did or none was recorded.
+    credential_id   INTEGER,
     UNIQUE (organization_id, sequence)
 ) STRICT;
+CREATE INDEX events_by_type ON events (organization_id, type, sequence);
 
 -- A webhook follows the event log with a cursor, so a write pays nothing for it.
 CREATE TABLE webhooks (
@@ -332,7 +379,8 @@ CREATE TABLE webhooks (
     cursor          INTEGER NOT NULL, -- every event up to this sequence has had its first attempt
     created_at      INTEGER NOT NULL,
     disabled_at     INTEGER, -- when the receiver answered 410
-    paused_until    INTEGER  -- the end of the wait that the receiver asked for
+    paused_until    INTEGER, -- the end of the wait that the receiver asked for
+    format          TEXT NOT NULL DEFAULT 'json'
 ) STRICT;
 CREATE INDEX webhooks_by_organization ON webhooks (organization_id);
 

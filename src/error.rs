@@ -38,7 +38,7 @@ macro_rules! codes {
 codes! {
     InvalidJson 400 "invalid_json" "The body is not a well-formed JSON object.",
     DelivrKeyRequired 400 "idempotency_key_required" "The Idempotency-Key is missing or not a UUID.",
-    Unauthorized 401 "unauthorized" "The API key is missing, unknown or revoked.",
+    Unauthorized 401 "unauthorized" "The API key is missing, unknown, expired or revoked.",
     Forbidden 403 "forbidden" "This key may not do that.",
     NotFound 404 "not_found" "There is no such route or id.",
     MethodNotAllowed 405 "method_not_allowed" "The route does not take this method.",
@@ -58,17 +58,23 @@ codes! {
     AuthorizationNotPending 409 "authorization_not_pending"
         "The authorization is not waiting for this ruling.",
     AuthorizationNotSettled 409 "authorization_not_settled"
-        "Only an authorization that was active and has ended can be reconciled.",
+        "Only an authorization that was active and has ended can be reconciled or refunded.",
+    AlreadyApproved 409 "already_approved"
+        "A key with this name has approved it already. It needs someone else's approval.",
     ExecutionMismatch 409 "execution_mismatch" "The authorization must end the other way.",
     QuoteExpired 409 "quote_expired" "The quote has expired. Ask for a new one.",
     InvalidTransition 409 "invalid_transition" "The order cannot take this step.",
     ServiceExists 409 "service_exists" "A service with this id exists.",
     AgentRevoked 409 "agent_revoked" "The agent has been revoked.",
+    AgentPaused 409 "agent_paused" "The agent is paused.",
     GrantInactive 409 "grant_inactive" "The parent budget is revoked or has expired.",
-    LastOwnerKey 409 "last_owner_key" "The last owner key cannot be revoked. Make another first.",
+    LastOwnerKey 409 "last_owner_key"
+        "The last owner key with no expiry cannot be revoked. Make another first.",
     CapacityReached 409 "capacity_reached" "There are as many of these as semel allows.",
     EventNotInLog 409 "event_not_in_log"
         "The log has not reached this Last-Event-ID, so it was put back to an earlier state.",
+    PolicyChanged 412 "policy_changed"
+        "The policy is no longer at the version in If-Match. Read it again.",
     PayloadTooLarge 413 "payload_too_large" "The body is larger than 256 KiB.",
     UnsupportedMediaType 415 "unsupported_media_type"
         "Send the body with Content-Type: application/json.",
@@ -79,6 +85,8 @@ codes! {
         "This Idempotency-Key was already used with a different request.",
     AmountExceedsAuthorization 422 "amount_exceeds_authorization"
         "The outcome's amount is above the authorized amount.",
+    RefundExceedsSpent 422 "refund_exceeds_spent"
+        "The refund is above what counts as spent, after earlier refunds.",
     RateLimited 429 "rate_limited" "Too many requests. Wait, then retry with the same key.",
     Internal 500 "internal_error" "Something went wrong on the server. Retry with the same key.",
     BadGateway 502 "bad_gateway" "A gateway got no answer. Retry with the same key.",

@@ -8,9 +8,12 @@ use parking_lot::RwLock;
 
 use super::installation::{self, Purpose};
 use super::key::{self, KeyHash};
-use super::{Actor, Credential, Organization, Role, Scope, Settings};
+use super::last_use::LastUses;
+use super::records::Record;
+use super::{Credential, Organization, Role, Scope, Settings};
 use crate::db::Tx;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::value::Zone;
 use crate::value::id::OrganizationId;
 
 const MAX_ORGANIZATIONS: usize = 100_000;
@@ -35,6 +38,7 @@ pub struct Directory {
     admin: KeyHash,
     organizations: RwLock<HashMap<OrganizationId, Arc<Organization>>>,
     credentials: RwLock<HashMap<KeyHash, Arc<Credential>>>,
+    pub last_uses: Arc<LastUses>,
 }
 
 impl Directory {
@@ -44,36 +48,36 @@ impl Directory {
             .into_iter()
             .map(|organization| (organization.id, Arc::new(organization)))
             .collect();
-        let credentials = tx.all(
-            "SELECT id, key_hash, organization_id, role, agent_id FROM credentials
-             WHERE revoked_at IS NULL",
-            [],
-            |row| {
-                let (id, hash, organization, role, agent) = row.try_into()?;
-                let actor = match (role, agent) {
-                    (_, Some(agent)) => Actor::Agent(agent),
-                    (Role::Owner, None) => Actor::Owner,
-                    _ => Actor::Merchant,
-                };
+        let credentials =
+            tx.all("SELECT * FROM credentials WHERE revoked_at IS NULL", [], |row| {
                 let organization = organizations
-                    .get::<OrganizationId>(&organization)
+                    .get::<OrganizationId>(&row.get("organization_id")?)
                     .ok_or_else(|| Error::not_found("organization"))?;
-                Ok((hash, Arc::new(Credential::new(id, organization.clone(), actor))))
-            },
-        )?;
+                let credential = Credential::new(&Record::read(row)?, organization.clone())?;
+                Ok((row.get("key_hash")?, Arc::new(credential)))
+            })?;
         Ok(Arc::new(Self {
             in_sandbox,
             admin: tx.value("SELECT admin_key_hash FROM installation", [])?,
             organizations: RwLock::new(organizations),
             credentials: RwLock::new(credentials.into_iter().collect()),
+            last_uses: Arc::default(),
         }))
     }
 
     /// Only hashes are compared, so the time that this takes says nothing about a key.
-    pub fn identify(&self, api_key: &str) -> Option<Identity> {
+    pub fn identify(&self, api_key: &str) -> Result<Identity> {
         let hash = key::hash(api_key);
-        let member = self.credentials.read().get(&hash).cloned();
-        member.map(Identity::Member).or((hash == self.admin).then_some(Identity::Admin))
+        let Some(credential) = self.credentials.read().get(&hash).cloned() else {
+            let unknown = || Code::Unauthorized.because("This API key is unknown or revoked.");
+            return (hash == self.admin).then_some(Identity::Admin).ok_or_else(unknown);
+        };
+        let now = credential.organization.clock.now();
+        credential.ensure_unexpired(now)?;
+        if let Some(minute) = credential.mark_used(now) {
+            self.last_uses.note(credential.id, minute);
+        }
+        Ok(Identity::Member(credential))
     }
 
     pub fn organization(&self, id: OrganizationId) -> Option<Arc<Organization>> {
@@ -84,11 +88,17 @@ impl Directory {
         self.organizations.read().values().cloned().collect()
     }
 
-    pub fn create(self: &Arc<Self>, tx: &Tx, settings: Settings) -> Result<Arc<Organization>> {
+    pub fn create(
+        self: &Arc<Self>,
+        tx: &Tx,
+        settings: Settings,
+        time_zone: Zone,
+    ) -> Result<Arc<Organization>> {
         if self.organizations.read().len() >= MAX_ORGANIZATIONS {
             return Err(Error::at_capacity(MAX_ORGANIZATIONS, "organizations"));
         }
-        let organization = Arc::new(Organization::insert(tx, settings, self.in_sandbox)?);
+        let organization =
+            Arc::new(Organization::insert(tx, settings, time_zone, self.in_sandbox)?);
         let (directory, added) = (self.clone(), organization.clone());
         tx.on_commit(move || drop(directory.organizations.write().insert(added.id, added)));
         Ok(organization)

@@ -1,11 +1,15 @@
 //! Organizations and their credentials: who is calling, and on whose books.
 
-pub mod credential;
+mod credential;
 mod directory;
 pub mod installation;
 pub mod key;
+mod last_use;
 mod organization;
+pub mod records;
+mod role;
 
-pub use credential::{Actor, Credential, Role};
+pub use credential::{Caller, Credential};
 pub use directory::{Directory, Identity};
-pub use organization::{Organization, Scope, Settings, Zone};
+pub use organization::{Organization, Scope, Settings};
+pub use role::{Actor, Role};

@@ -4,68 +4,28 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
-use jiff::tz::TimeZone;
+use parking_lot::RwLock;
 use rusqlite::Row;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::sync::watch;
 
-use super::Actor;
+use super::{Actor, Caller};
 use crate::db::Tx;
 use crate::error::{Code, Result};
 use crate::value::clock::{Clock, Reading};
 use crate::value::id::{self, OrganizationId};
-use crate::value::{Timestamp, read, schema};
+use crate::value::{Timestamp, Zone};
 
-/// An IANA time zone, from the database that is compiled in.
-#[derive(Clone, Debug)]
-pub struct Zone(TimeZone);
-
-impl Zone {
-    fn named(name: &str) -> Option<Self> {
-        TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some()).map(Self)
-    }
-
-    fn name(&self) -> &str {
-        self.0.iana_name().unwrap_or("UTC")
-    }
-
-    /// Seconds east of UTC at `moment`.
-    pub fn offset_seconds(&self, moment: Timestamp) -> i64 {
-        let moment = jiff::Timestamp::from_millisecond(moment.0).unwrap_or(jiff::Timestamp::MAX);
-        self.0.to_offset(moment).seconds().into()
-    }
-}
-
-impl Default for Zone {
-    fn default() -> Self {
-        Self(TimeZone::UTC)
-    }
-}
-
-impl Serialize for Zone {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(self.name())
-    }
-}
-
-impl<'de> Deserialize<'de> for Zone {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "an IANA time zone, such as Europe/Oslo", |value| Self::named(value.as_str()?))
-    }
-}
-
-schema!(Zone, String, examples(["Europe/Oslo"]));
-
-/// What is fixed when an organization is made.
+/// What the admin can change.
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub name: String,
-    pub time_zone: Zone,
     pub rate_limit_per_minute: Option<i64>,
 }
 
 pub struct Organization {
     pub id: OrganizationId,
-    pub settings: Settings,
+    pub settings: RwLock<Settings>,
+    pub time_zone: Zone,
     pub in_sandbox: bool,
     pub clock: Clock,
     /// Signalled after each commit that appended an event.
@@ -76,14 +36,19 @@ pub struct Organization {
 }
 
 impl Organization {
-    pub(super) fn insert(tx: &Tx, settings: Settings, in_sandbox: bool) -> Result<Self> {
+    pub(super) fn insert(
+        tx: &Tx,
+        settings: Settings,
+        time_zone: Zone,
+        in_sandbox: bool,
+    ) -> Result<Self> {
         let (id, now) = (OrganizationId(id::next()), Timestamp::wall());
         tx.run(
             "INSERT INTO organizations (id, name, time_zone, rate_limit_per_minute, clock_floor)
              VALUES (?, ?, ?, ?, ?)",
-            (id, &settings.name, settings.time_zone.name(), settings.rate_limit_per_minute, now),
+            (id, &settings.name, time_zone.name(), settings.rate_limit_per_minute, now),
         )?;
-        Ok(Self::new(id, settings, in_sandbox, Reading { now, ..Reading::default() }))
+        Ok(Self::new(id, settings, time_zone, in_sandbox, Reading { now, ..Reading::default() }))
     }
 
     pub fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
@@ -91,10 +56,9 @@ impl Organization {
             let zone: String = row.get(2)?;
             let time_zone = Zone::named(&zone)
                 .ok_or_else(|| Code::Internal.caused_by(format!("unknown time zone {zone}")))?;
-            let settings =
-                Settings { name: row.get(1)?, time_zone, rate_limit_per_minute: row.get(3)? };
+            let settings = Settings { name: row.get(1)?, rate_limit_per_minute: row.get(3)? };
             let clock = Reading { now: row.get(4)?, offset_ms: row.get(5)?, frozen: row.get(6)? };
-            Ok(Self::new(row.get(0)?, settings, in_sandbox, clock))
+            Ok(Self::new(row.get(0)?, settings, time_zone, in_sandbox, clock))
         };
         tx.all(
             "SELECT id, name, time_zone, rate_limit_per_minute,
@@ -105,9 +69,23 @@ impl Organization {
         )
     }
 
-    fn new(id: OrganizationId, settings: Settings, in_sandbox: bool, clock: Reading) -> Self {
-        let (clock, news) = (Clock::resume(clock), watch::Sender::new(()));
-        Self { id, settings, in_sandbox, clock, news, epoch: 0.into(), kept_second: 0.into() }
+    fn new(
+        id: OrganizationId,
+        settings: Settings,
+        time_zone: Zone,
+        in_sandbox: bool,
+        clock: Reading,
+    ) -> Self {
+        Self {
+            id,
+            settings: RwLock::new(settings),
+            time_zone,
+            in_sandbox,
+            clock: Clock::resume(clock),
+            news: watch::Sender::new(()),
+            epoch: 0.into(),
+            kept_second: 0.into(),
+        }
     }
 
     /// How often the organization has been reset. A request belongs to the epoch it arrived in,
@@ -122,7 +100,7 @@ impl Organization {
 
     /// Reads the clock, once, for all that happens in the scope.
     pub fn scope<'a>(self: &'a Arc<Self>, tx: &'a Tx<'a>, actor: Actor) -> Scope<'a> {
-        Scope { tx, organization: self, org: self.id, actor, now: self.clock.now() }
+        Scope { tx, organization: self, org: self.id, actor, caller: None, now: self.clock.now() }
     }
 }
 
@@ -132,13 +110,37 @@ pub struct Scope<'a> {
     pub organization: &'a Arc<Organization>,
     pub org: OrganizationId,
     pub actor: Actor,
+    /// The key that events and rulings name. `None` for what time or semel itself does.
+    pub caller: Option<&'a Caller>,
     pub now: Timestamp,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
     /// The same transaction and moment, with another's view.
     pub fn acting_as(&self, actor: Actor) -> Self {
         Self { actor, ..*self }
+    }
+
+    pub fn called_by(&self, caller: Option<&'a Caller>) -> Self {
+        Self { caller, ..*self }
+    }
+
+    /// The settings in the file, which an earlier write of this batch may have changed.
+    pub fn stored_settings(&self) -> Result<Settings> {
+        let sql = "SELECT name, rate_limit_per_minute FROM organizations WHERE id = ?";
+        let stored = self.first(sql, [self.org], |row| Ok(row.try_into()?))?;
+        let (name, rate_limit_per_minute) = stored.ok_or(Code::NotFound)?;
+        Ok(Settings { name, rate_limit_per_minute })
+    }
+
+    pub fn save_settings(&self, settings: Settings) -> Result<()> {
+        self.run(
+            "UPDATE organizations SET name = ?, rate_limit_per_minute = ? WHERE id = ?",
+            (&settings.name, settings.rate_limit_per_minute, self.org),
+        )?;
+        let organization = self.organization.clone();
+        self.on_commit(move || *organization.settings.write() = settings);
+        Ok(())
     }
 
     /// Stores the clock once a second. Every period begins on a whole second, so a restart with

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::accounts::Role::Owner;
-use crate::accounts::credential::{self, Record};
+use crate::accounts::records::{self, Record};
 use crate::accounts::{Actor, Role, Scope, key};
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend;
-use crate::value::{Name, id};
+use crate::value::{Name, Timestamp, id, text};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,17 +20,20 @@ struct NewCredential {
     role: Role,
     /// With the role `agent` only.
     agent_id: Option<Name>,
+    /// Who holds it, as events and rulings will show. An agent's key has its agent's, by default.
+    name: Option<Name>,
+    expires_at: Option<Timestamp>,
 }
 
 impl NewCredential {
     fn actor(&self) -> Result<Actor> {
         match (self.role, &self.agent_id) {
-            (Role::Admin, _) => Err(Error::invalid("role", "must be owner, agent or merchant")),
             (Role::Agent, Some(agent)) => id::named(agent).map(Actor::Agent),
             (Role::Agent, None) => Err(Error::invalid("agent_id", "is required for an agent")),
             (_, Some(_)) => Err(Error::invalid("agent_id", "goes with the role agent only")),
-            (Role::Owner, None) => Ok(Actor::Owner),
-            (Role::Merchant, None) => Ok(Actor::Merchant),
+            (role, None) => Actor::of(role, None).ok_or_else(|| {
+                Error::invalid("role", "must be owner, approver, viewer, agent or merchant")
+            }),
         }
     }
 }
@@ -49,7 +52,7 @@ pub fn routes() -> [Route; 3] {
         Route::new("POST /api/v1/credentials", "issue_key", "Issue a key", &[Owner], issue)
             .explained("A retry under an agent's new key replays what its old key began.")
             .keyed(&OPTIONAL_KEY)
-            .takes::<NewCredential>(r#"{"role": "merchant"}"#)
+            .takes::<NewCredential>(r#"{"role": "approver", "name": "Finance lead"}"#)
             .answers::<CredentialWithKey>(201)
             .refuses(&[Code::NotFound, Code::AgentRevoked, Code::CapacityReached]),
         Route::new("GET /api/v1/credentials", "list_keys", "List keys", &[Owner], list)
@@ -68,12 +71,23 @@ pub fn routes() -> [Route; 3] {
 }
 
 async fn issue(call: &Call) -> Result<Reply> {
-    let (actor, directory) =
-        (call.body::<NewCredential>()?.actor()?, call.context.directory.clone());
+    let new: NewCredential = call.body()?;
+    let actor = new.actor()?;
+    if new.name.as_deref().is_some_and(text::is_blank) {
+        return Err(Error::invalid("name", "must not be blank"));
+    }
+    let directory = call.context.directory.clone();
     call.write(move |scope| {
-        actor.agent().map(|agent| spend::ensure_live_agent(scope, agent)).transpose()?;
+        if new.expires_at.is_some_and(|end| end <= scope.now) {
+            return Err(Error::invalid("expires_at", format_args!("must be after {}", scope.now)));
+        }
+        let agent =
+            actor.agent().map(|agent| spend::ensure_live_agent(scope, agent)).transpose()?;
+        let name = new.name.map(|name| name.0).or(agent.map(|agent| agent.name));
+        let credential =
+            Record { name, expires_at: new.expires_at, ..Record::new(actor, scope.now) };
         let api_key = key::for_organization(scope.org);
-        let credential = credential::issue(scope, &directory, actor, &api_key)?;
+        records::issue(scope, &directory, &credential, &api_key)?;
         announce(scope, EventType::CredentialCreated, &credential)?;
         let answer = Answer::created(&CredentialWithKey { credential, api_key: None })?;
         Ok(answer.with_secret("api_key", api_key))
@@ -82,16 +96,17 @@ async fn issue(call: &Call) -> Result<Reply> {
 }
 
 async fn list(call: &Call) -> Result<Reply> {
-    call.page(credential::list).await
+    let directory = call.context.directory.clone();
+    call.page(move |scope, window| records::list(scope, &directory, window)).await
 }
 
 async fn revoke(call: &Call) -> Result<Reply> {
     let (id, directory) = (call.path_id()?, call.context.directory.clone());
     call.bodiless()?;
     call.write(move |scope| {
-        let mut record = credential::find(scope, id)?;
+        let mut record = records::find(scope, &directory, id)?;
         if record.revoked_at.is_none() {
-            credential::revoke(scope, &directory, id)?;
+            records::revoke(scope, &directory, id)?;
             record.revoked_at = Some(scope.now);
             announce(scope, EventType::CredentialRevoked, &record)?;
         }

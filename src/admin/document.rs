@@ -11,13 +11,14 @@ const INTRODUCTION: &str = "Spend authorizations and delivery orders in which ev
     is semel's own. semel is not affiliated with either company. `x-roles` names the keys that a \
     route takes. Routes under `/_sandbox` exist only in `semel sandbox`.";
 
-pub const ANSWER_HEADERS: [(&str, &str); 9] = [
+pub const ANSWER_HEADERS: [(&str, &str); 10] = [
     ("Request-Id", "This request's id, as in the log."),
     ("Original-Request", "On a replay: the id of the request that was first given this answer."),
     ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),
     ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),
     ("Authorization-Outcome", "On a replay, once there is an outcome: `succeeded` or `failed`."),
     ("Authorization-Next-Step", "On a replay: what `next_step` says now."),
+    ("ETag", "The agent's `policy_version`, in quotes. A replay lacks it."),
     ("Location", "Where to read the order."),
     ("X-Should-Retry", "`true` or `false`, as `error.retryable`."),
     ("Retry-After", "On a retryable error: the seconds to wait."),

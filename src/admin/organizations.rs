@@ -1,4 +1,4 @@
-//! Founding an organization, with its first agent and its first keys.
+//! Founding an organization with its first agent and keys, showing it, and changing it.
 
 use std::sync::Arc;
 
@@ -6,14 +6,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::accounts::Role::{Admin, Owner};
-use crate::accounts::{Actor, Directory, Role, Settings, Zone, credential, key};
-use crate::db::Tx;
-use crate::error::{Code, Result};
+use crate::accounts::records::{self, Record};
+use crate::accounts::{Actor, Caller, Directory, Organization, Role, Settings, key};
+use crate::db::{Page, Tx};
+use crate::error::{Code, Error, Result};
+use crate::events::{Audience, EventType, log};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::Answer;
 use crate::spend::{self, Policy, Service, Warning, warn_of_currency};
 use crate::value::id::{AgentId, OrganizationId};
-use crate::value::{Amount, Name, Timestamp, json, whole_number};
+use crate::value::{Amount, Name, Timestamp, Zone, json, whole_number};
 
 /// Fixed by the Quattrino page.
 const DEFAULT_RATE_LIMIT: RateLimit = RateLimit(120);
@@ -27,11 +29,22 @@ pub struct NewOrganization {
     /// For its first agent.
     pub policy: Option<Policy>,
     /// For each agent and merchant key: 120 by default, and no limit if `null`.
-    #[serde(default, deserialize_with = "json::nullable")]
+    #[serde(default, deserialize_with = "json::given")]
     #[schema(value_type = Option<RateLimit>)]
     pub rate_limit_per_minute: Option<Option<RateLimit>>,
     /// Where days, weeks and months begin. UTC by default, and fixed from then on.
     pub time_zone: Option<Zone>,
+}
+
+/// A member that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct OrganizationChange {
+    name: Option<Name>,
+    /// No limit if `null`.
+    #[serde(default, deserialize_with = "json::given")]
+    #[schema(value_type = Option<RateLimit>)]
+    rate_limit_per_minute: Option<Option<RateLimit>>,
 }
 
 /// The only time that these keys are shown.
@@ -68,7 +81,7 @@ impl Keys {
 #[schema(as = Organization)]
 struct Profile<'a> {
     organization_id: OrganizationId,
-    name: &'a str,
+    name: String,
     time_zone: &'a Zone,
     rate_limit_per_minute: Option<i64>,
     /// Whether the routes under `/_sandbox` exist.
@@ -77,7 +90,21 @@ struct Profile<'a> {
     now: Timestamp,
 }
 
-pub(super) fn routes() -> [Route; 2] {
+impl<'a> Profile<'a> {
+    fn of(organization: &'a Organization) -> Self {
+        let Settings { name, rate_limit_per_minute } = organization.settings.read().clone();
+        Self {
+            organization_id: organization.id,
+            name,
+            time_zone: &organization.time_zone,
+            rate_limit_per_minute,
+            sandbox: organization.in_sandbox,
+            now: organization.clock.now(),
+        }
+    }
+}
+
+pub(super) fn routes() -> [Route; 4] {
     [
         Route::new(
             "POST /admin/organizations",
@@ -91,6 +118,24 @@ pub(super) fn routes() -> [Route; 2] {
         .answers::<Founded>(201)
         .may_list::<Warning>("warnings")
         .refuses(&[Code::CapacityReached]),
+        Route::new(
+            "GET /admin/organizations",
+            "list_organizations",
+            "List organizations",
+            &[Admin],
+            list,
+        )
+        .pages::<Profile>(),
+        Route::new(
+            "PATCH /admin/organizations/{id}",
+            "change_organization",
+            "Change an organization",
+            &[Admin],
+            change,
+        )
+        .explained("Needs no key: sending it again changes nothing more.")
+        .takes::<OrganizationChange>(r#"{"rate_limit_per_minute": 600}"#)
+        .answers::<Profile>(200),
         Route::new(
             "GET /api/v1/organization",
             "get_organization",
@@ -111,15 +156,24 @@ pub fn found(
     let rate_limit = new.rate_limit_per_minute.unwrap_or(Some(DEFAULT_RATE_LIMIT));
     let settings = Settings {
         name: new.name.map_or_else(|| "Organization".to_owned(), |name| name.0),
-        time_zone: new.time_zone.unwrap_or_default(),
         rate_limit_per_minute: rate_limit.map(|limit| limit.0),
     };
-    let organization = directory.create(tx, settings)?;
+    let organization = directory.create(tx, settings, new.time_zone.unwrap_or_default())?;
     let (scope, keys) = (organization.scope(tx, Actor::Owner), keys_for(organization.id));
-    let agent_id = spend::create_agent(&scope, "First agent".to_owned(), new.policy)?.agent_id;
-    credential::issue(&scope, directory, Actor::Owner, &keys.owner)?;
-    credential::issue(&scope, directory, Actor::Agent(agent_id), &keys.agent)?;
-    credential::issue(&scope, directory, Actor::Merchant, &keys.merchant)?;
+    let agent = spend::create_agent(&scope, "First agent".to_owned(), new.policy)?;
+    let agent_id = agent.agent_id;
+    for (actor, name, api_key) in [
+        (Actor::Owner, None, &keys.owner),
+        (Actor::Agent(agent_id), Some(agent.name), &keys.agent),
+        (Actor::Merchant, None, &keys.merchant),
+    ] {
+        records::issue(
+            &scope,
+            directory,
+            &Record { name, ..Record::new(actor, scope.now) },
+            api_key,
+        )?;
+    }
     if organization.in_sandbox {
         let (service_id, merchant) = ("svc_demo".into(), "Demo Service".into());
         spend::create_service(
@@ -139,14 +193,41 @@ async fn create(call: &Call) -> Result<Reply> {
 }
 
 async fn get(call: &Call) -> Result<Reply> {
-    let organization = &call.credential()?.organization;
-    let Settings { name, time_zone, rate_limit_per_minute } = &organization.settings;
-    Reply::json(&Profile {
-        organization_id: organization.id,
-        name,
-        time_zone,
-        rate_limit_per_minute: *rate_limit_per_minute,
-        sandbox: organization.in_sandbox,
-        now: organization.clock.now(),
-    })
+    Reply::json(&Profile::of(&call.credential()?.organization))
+}
+
+async fn list(call: &Call) -> Result<Reply> {
+    let window = call.window()?;
+    let mut organizations = call.context.directory.organizations();
+    organizations.retain(|organization| organization.id.0 < window.below);
+    organizations.sort_unstable_by_key(|organization| std::cmp::Reverse(organization.id));
+    Page::of(organizations.iter().map(|listed| Profile::of(listed)), window.limit).map(Reply::from)
+}
+
+async fn change(call: &Call) -> Result<Reply> {
+    let organization = call.context.directory.organization(call.path_id()?);
+    let organization = organization.ok_or_else(|| Error::not_found("organization"))?;
+    let change: OrganizationChange = call.body()?;
+    let changed = call.context.db.write(move |tx| {
+        let admin = Caller::ADMIN;
+        let scope = organization.scope(tx, Actor::Owner).called_by(Some(&admin));
+        let before = scope.stored_settings()?;
+        let name = change.name.map_or_else(|| before.name.clone(), |name| name.0);
+        let rate_limit_per_minute = (change.rate_limit_per_minute)
+            .map_or(before.rate_limit_per_minute, |given| given.map(|limit| limit.0));
+        let after = Settings { name: name.clone(), rate_limit_per_minute };
+        let profile = Profile { name, rate_limit_per_minute, ..Profile::of(&organization) };
+        if after != before {
+            scope.save_settings(after)?;
+            log::append(
+                &scope,
+                EventType::OrganizationUpdated,
+                scope.org.0,
+                Audience::Nobody,
+                &profile,
+            )?;
+        }
+        Answer::ok(&profile)
+    });
+    changed.await.map(Reply::from)
 }

@@ -143,7 +143,7 @@ impl<'a> Targets<'a> {
         }
         self.write(move |scope| {
             spend::pending_approvals(scope)?.into_iter().try_for_each(|id| match approvals {
-                Approvals::Approve => spend::approve(scope, id).map(drop),
+                Approvals::Approve => spend::approve(scope, id, None).map(drop),
                 _ => spend::reject(scope, id, None).map(drop),
             })
         })

@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use super::signals::Signals;
 use super::{Outcome, print};
 use crate::accounts::installation;
-use crate::admin::organizations::{Founded, Keys};
+use crate::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
 use crate::admin::{audit, recovery};
 use crate::db::{FileError, Source};
 use crate::server::{StartError, database};
-use crate::value::Timestamp;
+use crate::value::json::MAX_INTEGER;
+use crate::value::{Name, Timestamp, Zone};
 
 /// How many differences `verify` spells out. It counts the rest.
 const MAX_SHOWN: usize = 100;
@@ -31,6 +32,15 @@ pub struct File {
 pub struct InitArgs {
     #[command(flatten)]
     file: File,
+    /// The organization's name
+    #[arg(long, value_parser = name)]
+    name: Option<Name>,
+    /// Where its days, weeks and months begin, such as Europe/Oslo; fixed from then on
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = time_zone)]
+    time_zone: Zone,
+    /// Requests a minute for each agent and merchant key, or `none`
+    #[arg(long, value_name = "N", default_value = "120", value_parser = rate_limit)]
+    rate_limit: std::option::Option<RateLimit>,
     /// Accepted as on the other commands: the output is always JSON
     #[arg(long, hide = true)]
     json: bool,
@@ -52,6 +62,19 @@ pub struct RestoreArgs {
     backup: PathBuf,
 }
 
+fn name(given: &str) -> Result<Name, serde_json::Error> {
+    serde_json::from_value(given.into())
+}
+
+fn time_zone(given: &str) -> Result<Zone, serde_json::Error> {
+    serde_json::from_value(given.into())
+}
+
+fn rate_limit(given: &str) -> Result<Option<RateLimit>, String> {
+    let limit = serde_json::from_str(if given == "none" { "null" } else { given });
+    limit.map_err(|_| format!("must be `none`, or a whole number from 1 to {MAX_INTEGER}"))
+}
+
 fn about(path: &Path) -> impl Fn(FileError) -> StartError {
     |error| StartError::File(path.to_owned(), error)
 }
@@ -65,8 +88,14 @@ pub(super) fn ready_object(url: Option<&str>, first: &Founded, admin: &str) -> V
     ready
 }
 
-pub fn init(InitArgs { file, .. }: &InitArgs) -> Outcome {
-    let (admin_key, first) = database::init(&file.db)?;
+pub fn init(args: InitArgs) -> Outcome {
+    let first = NewOrganization {
+        name: args.name,
+        time_zone: Some(args.time_zone),
+        rate_limit_per_minute: Some(args.rate_limit),
+        policy: None,
+    };
+    let (admin_key, first) = database::init(&args.file.db, first)?;
     print(ready_object(None, &first, &admin_key))
 }
 

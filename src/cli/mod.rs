@@ -70,7 +70,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Sandbox(args) => serve::sandbox(args),
         Command::Check(args) => check::run(*args),
-        Command::Init(args) => files::init(&args),
+        Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
         Command::Backup(args) => files::backup(&args),
         Command::Restore(args) => files::restore(&args),

@@ -69,6 +69,9 @@ struct Listening {
     /// Send webhooks to loopback, private and link-local addresses, as a sandbox always does
     #[arg(long, env = "SEMEL_ALLOW_PRIVATE_WEBHOOKS", value_parser = BoolishValueParser::new())]
     allow_private_webhooks: bool,
+    /// Where people reach this server, for the links in Slack messages
+    #[arg(long, env = "SEMEL_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    public_url: Option<String>,
     /// Threads that answer requests [default: one a core, at most 4]
     #[arg(long, env = "SEMEL_WORKERS", value_name = "N", value_parser = up_to(64))]
     workers: Option<usize>,
@@ -89,6 +92,18 @@ fn origin(given: &str) -> Result<String, &'static str> {
     match origin == "*" || rebuilt.as_ref() == Some(&origin) {
         true => Ok(origin),
         false => Err("an origin is a scheme and a host, such as https://app.example.com"),
+    }
+}
+
+fn public_url(given: &str) -> Result<String, &'static str> {
+    let url = given.trim().trim_end_matches('/');
+    let is_web =
+        url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    match is_web && url.len() <= 255 && !url.contains(['?', '#', '@', '&', '|', '<', '>']) {
+        true => Ok(url.to_owned()),
+        false => {
+            Err("expected a plain URL of 255 bytes at most, such as https://spend.example.com")
+        }
     }
 }
 
@@ -122,6 +137,7 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening, allow_remote: boo
         tls: certificate.clone(),
         cors_origins: args.cors_origin,
         webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
+        public_url: args.public_url,
         allow_remote,
     })?;
     let url = &server.url;

@@ -21,6 +21,7 @@ static KEYING: Keying = Keying {
     demand: |_| Some("An Idempotency-Key header with a UUID is required for this write."),
     compared: |body| Cow::Borrowed(body),
     present: None,
+    is_personal: false,
 };
 
 const KEY_RULES: &str = "The key, its replay and its three error codes.";

@@ -11,7 +11,7 @@ use futures_util::stream;
 use tokio::time::Instant;
 
 use super::Listener;
-use super::log::{self, Event};
+use super::log::{self, Event, EventType, Filter};
 use crate::accounts::Role::{Agent, Merchant, Owner};
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
@@ -37,6 +37,7 @@ pub fn routes() -> [Route; 2] {
         .explained("Oldest first. An agent or a merchant sees its own; the owner sees all.")
         .query::<Sequence>("after", "Start after this sequence.")
         .query::<Name>("subject", "Only the events of this authorization, order or other id.")
+        .query::<EventType>("type", "Only the events of this type.")
         .limited()
         .answers_list::<Event>(),
         Route::new(
@@ -61,12 +62,13 @@ fn after(call: &Call) -> Result<i64> {
 }
 
 async fn list(call: &Call) -> Result<Reply> {
-    let (after, limit) = (after(call)?, call.limit()?);
     let subject = call.query::<Name>("subject")?.map(|subject| {
         id::parse_any(&subject).ok_or_else(|| Error::invalid("subject", "must be an id"))
     });
-    let subject = subject.transpose()?;
-    call.scan(move |scope| log::list(scope, after, subject, limit)).await.map(Reply::from)
+    let filter =
+        Filter { after: after(call)?, subject: subject.transpose()?, kind: call.query("type")? };
+    let limit = call.limit()?;
+    call.scan(move |scope| log::list(scope, &filter, limit)).await.map(Reply::from)
 }
 
 /// A listener that heard of an event which the log lacks would skip the new events up to it.

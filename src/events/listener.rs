@@ -30,7 +30,7 @@ impl Listener {
     }
 
     pub fn is_over(&self) -> bool {
-        self.context.is_stopping() || self.credential.is_revoked()
+        self.context.is_stopping() || self.credential.has_ended()
     }
 
     /// Whether there was news before the deadline.

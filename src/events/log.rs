@@ -8,17 +8,26 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::accounts::{Actor, Scope};
+use crate::accounts::{Actor, Caller, Scope};
 use crate::db::{Json, Page, Tx, skip_damaged};
 use crate::error::Result;
 use crate::idempotency::Answer;
-use crate::value::id::{self, AgentId, EventId};
+use crate::value::id::{self, AgentId, CredentialId, EventId};
 use crate::value::json::FreeForm;
 use crate::value::{Object, Timestamp, choice};
+
+/// Stands for the admin's key, which has no row among the credentials.
+const ADMIN: CredentialId = CredentialId(0);
+
+/// The columns that [`Event::read`] takes, and the join that gives the last two.
+const COLUMNS: &str = "e.id, sequence, type, e.created_at, data, credential_id, role, name";
+const WITH_ACTOR: &str = "LEFT JOIN credentials c ON c.id = credential_id";
 
 choice! {
     EventType {
         AuthorizationDecided = "authorization.decided",
+        AuthorizationApprovalRequired = "authorization.approval_required",
+        AuthorizationPartlyApproved = "authorization.partly_approved",
         AuthorizationApproved = "authorization.approved",
         AuthorizationDenied = "authorization.denied",
         AuthorizationRejected = "authorization.rejected",
@@ -28,6 +37,8 @@ choice! {
         AuthorizationExpired = "authorization.expired",
         AuthorizationReconciled = "authorization.reconciled",
         AuthorizationReportedLate = "authorization.reported_late",
+        AuthorizationRefunded = "authorization.refunded",
+        BudgetThresholdReached = "budget.threshold_reached",
         OrderPlaced = "order.placed",
         OrderUpdated = "order.updated",
         OrderAssigned = "order.assigned",
@@ -36,22 +47,28 @@ choice! {
         OrderCancelled = "order.cancelled",
         AgentCreated = "agent.created",
         AgentPolicyChanged = "agent.policy_changed",
+        AgentPaused = "agent.paused",
+        AgentResumed = "agent.resumed",
         AgentRevoked = "agent.revoked",
         CredentialCreated = "credential.created",
         CredentialRevoked = "credential.revoked",
         TaskCreated = "task.created",
+        TaskUpdated = "task.updated",
         TaskRevoked = "task.revoked",
         EnvelopeCreated = "envelope.created",
+        EnvelopeUpdated = "envelope.updated",
         EnvelopeRevoked = "envelope.revoked",
         DelegationCreated = "delegation.created",
+        DelegationUpdated = "delegation.updated",
         DelegationRevoked = "delegation.revoked",
         ServiceCreated = "service.created",
         SignalRaised = "signal.raised",
+        OrganizationUpdated = "organization.updated",
         OrganizationRestored = "organization.restored",
     }
 }
 
-/// Who sees an event besides the owner.
+/// Who sees an event besides the staff.
 #[derive(Clone, Copy)]
 pub enum Audience {
     Nobody,
@@ -72,7 +89,7 @@ impl Audience {
 
     fn of(actor: Actor) -> Self {
         match actor {
-            Actor::Owner => Self::Nobody,
+            Actor::Owner | Actor::Approver | Actor::Viewer => Self::Nobody,
             Actor::Agent(agent) => Self::Agent(agent),
             Actor::Merchant => Self::Merchant,
         }
@@ -86,6 +103,8 @@ pub struct Event {
     #[serde(rename = "type")]
     pub kind: EventType,
     pub created_at: Timestamp,
+    /// `null` for an expiry, a restore, and an event from before actors were recorded.
+    pub actor: Option<Caller>,
     /// What changed, as it stood just after the change.
     #[schema(value_type = Object)]
     pub data: Object,
@@ -93,8 +112,14 @@ pub struct Event {
 
 impl Event {
     fn read(row: &Row) -> Result<Self> {
-        let (event_id, sequence, kind, created_at, Json(FreeForm(data))) = row.try_into()?;
-        Ok(Self { event_id, sequence, kind, created_at, data })
+        let (event_id, sequence, kind, created_at, Json(FreeForm(data)), credential_id, role, name) =
+            row.try_into()?;
+        let actor = match (credential_id, role) {
+            (Some(ADMIN), _) => Some(Caller::ADMIN),
+            (Some(_), Some(role)) => Some(Caller { credential_id, role, name }),
+            _ => None,
+        };
+        Ok(Self { event_id, sequence, kind, created_at, actor, data })
     }
 }
 
@@ -134,11 +159,22 @@ fn append_at(
 ) -> Result<Answer> {
     scope.keep_time()?;
     let (id, answer) = (EventId(id::next()), Answer::ok(data)?);
+    let credential = scope.caller.map(|caller| caller.credential_id.unwrap_or(ADMIN));
     scope.run(
         "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
-                             created_at, data)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (id, scope.org, sequence, kind, subject, audience.column(), scope.now, &answer.body),
+                             created_at, data, credential_id)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            id,
+            scope.org,
+            sequence,
+            kind,
+            subject,
+            audience.column(),
+            scope.now,
+            &answer.body,
+            credential,
+        ),
     )?;
     let organization = scope.organization.clone();
     scope.on_commit(move || organization.news.send_replace(()));
@@ -167,36 +203,42 @@ pub fn resume_ids(tx: &Tx) -> Result<()> {
 }
 
 pub(super) fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
-    let sql = "SELECT id, sequence, type, created_at, data FROM events";
-    tx.name_damaged("evt", sql, Event::read, differs)
+    let sql = format!("SELECT {COLUMNS} FROM events e {WITH_ACTOR}");
+    tx.name_damaged("evt", &sql, Event::read, differs)
 }
 
 pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
-    scope.first(
-        "SELECT id, sequence, type, created_at, data FROM events
-         WHERE id = ? AND organization_id = ?",
-        (id, scope.org),
-        Event::read,
-    )
+    let sql = format!(
+        "SELECT {COLUMNS} FROM events e {WITH_ACTOR} WHERE e.id = ? AND e.organization_id = ?"
+    );
+    scope.first(&sql, (id, scope.org), Event::read)
+}
+
+pub struct Filter {
+    /// A sequence.
+    pub after: i64,
+    pub subject: Option<i64>,
+    pub kind: Option<EventType>,
 }
 
 /// The events that the actor may see, oldest first.
-pub fn list(scope: &Scope, after: i64, subject: Option<i64>, limit: usize) -> Result<Page> {
-    // No event is older than its subject, so the search for a subject's starts at its id.
-    let sql = match subject {
-        Some(_) => {
-            "SELECT id, sequence, type, created_at, data FROM events NOT INDEXED
-             WHERE organization_id = ?1 AND sequence > ?2 AND id > ?4 AND subject_id = ?4
-               AND (?3 IS NULL OR audience IN (?3, -1)) ORDER BY id"
-        }
-        None => {
-            "SELECT id, sequence, type, created_at, data FROM events
-             WHERE organization_id = ?1 AND sequence > ?2 AND ?4 IS NULL
-               AND (?3 IS NULL OR audience IN (?3, -1)) ORDER BY sequence"
-        }
+pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
+    let (index, range, order) = match filter {
+        // No event is older than its subject, so the search for a subject's starts at its id.
+        Filter { subject: Some(_), .. } => ("NOT INDEXED", "e.id > ?4", "e.id"),
+        Filter { kind: Some(_), .. } => ("INDEXED BY events_by_type", "type = ?5", "sequence"),
+        _ => ("", "true", "sequence"),
     };
+    let sql = format!(
+        "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
+         WHERE e.organization_id = ?1 AND sequence > ?2 AND {range}
+           AND (?3 IS NULL OR audience IN (?3, -1))
+           AND (?4 IS NULL OR subject_id = ?4) AND (?5 IS NULL OR type = ?5)
+         ORDER BY {order}"
+    );
     let audience = Audience::of(scope.actor).column();
-    scope.page(sql, (scope.org, after, audience, subject), limit, Event::read)
+    let params = (scope.org, filter.after, audience, filter.subject, filter.kind);
+    scope.page(&sql, params, limit, Event::read)
 }
 
 /// Follows the log from `cursor` for a bounded stretch, moving the cursor over every event that
@@ -207,9 +249,11 @@ pub fn follow(
     mut take: impl FnMut(Event) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let audience = Audience::of(scope.actor).column();
-    let sql = "SELECT id, sequence, type, created_at,
-                      CASE WHEN ?3 IS NULL OR audience IN (?3, -1) THEN data END
-               FROM events WHERE organization_id = ?1 AND sequence > ?2
+    let sql = "SELECT e.id, sequence, type, e.created_at,
+                      CASE WHEN ?3 IS NULL OR audience IN (?3, -1) THEN data END,
+                      credential_id, role, name
+               FROM events e LEFT JOIN credentials c ON c.id = credential_id
+               WHERE e.organization_id = ?1 AND sequence > ?2
                ORDER BY sequence LIMIT 1000";
     scope.each(sql, (scope.org, *cursor, audience), |row| {
         *cursor = row.get(1)?;

@@ -6,7 +6,7 @@ pub mod log;
 pub mod webhooks;
 
 pub use listener::Listener;
-pub use log::{Audience, EventType};
+pub use log::{Audience, Event, EventType};
 
 use crate::db::Tx;
 use crate::error::Result;

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use actix_web::HttpRequest;
-use actix_web::web::{self, Bytes};
+use actix_web::web::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -127,7 +127,10 @@ impl Call {
 
     pub(super) fn fingerprint(&self) -> Result<Fingerprint> {
         let compared = self.route.compared(self.json()?);
-        Fingerprint::of(self.credential()?.actor, self.route.method, &self.path(), &compared)
+        let credential = self.credential()?;
+        let is_personal = self.route.keying.is_some_and(|keying| keying.is_personal);
+        let person = if is_personal { credential.caller.person() } else { String::new() };
+        Fingerprint::of(credential.actor, &person, self.route.method, &self.path(), &compared)
     }
 
     /// State that the server's wiring gave to one feature.
@@ -154,10 +157,7 @@ impl Call {
         &self,
         query: impl FnOnce(&Scope) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (context, credential) = (self.context.clone(), self.credential()?.clone());
-        web::block(move || context.db.read(|tx| query(&credential.scope(tx))))
-            .await
-            .map_err(|error| Code::Internal.caused_by(error))?
+        self.context.scan(self.credential()?, query).await
     }
 
     pub async fn page(
@@ -178,11 +178,11 @@ impl Call {
         let (credential, claim, epoch) =
             (self.credential()?.clone(), self.claim.take(), self.epoch);
         let receipt = self.context.db.write(move |tx| {
-            credential.ensure_live(tx)?;
+            let scope = credential.scope(tx);
+            credential.ensure_live(&scope)?;
             if credential.organization.epoch() != epoch {
                 return Err(Code::Unavailable.because("The organization was reset meanwhile."));
             }
-            let scope = credential.scope(tx);
             let mut wrote = Wrote::Nothing;
             let watched = || {
                 let before = tx.changes();

@@ -34,6 +34,7 @@ pub(super) struct Description {
     /// Members that an answer has only when they have items, each with the shape of an item.
     pub optional_lists: Vec<(&'static str, Shape)>,
     pub refusals: Vec<Code>,
+    pub is_versioned: bool,
 }
 
 pub(super) struct Parameter {
@@ -221,7 +222,11 @@ fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
     let query = route.description.query.iter().map(|Parameter { name, about, shape }| {
         json!({"name": name, "in": "query", "description": about, "schema": shape.schema(schemas)})
     });
-    id.into_iter().chain(key).chain(query).collect()
+    let version = (route.description.is_versioned && route.is_write()).then(|| {
+        let about = "The ETag that was last read. If it has changed since, the answer is a 412.";
+        json!({"name": "If-Match", "in": "header", "description": about, "schema": {"type": "string"}})
+    });
+    id.into_iter().chain(key).chain(version).chain(query).collect()
 }
 
 fn responses(route: &Route, schemas: &mut Schemas) -> Object {
@@ -229,6 +234,7 @@ fn responses(route: &Route, schemas: &mut Schemas) -> Object {
     for (status, shape) in &route.description.answers {
         let schema = shape.schema(schemas);
         let mut names = vec!["Request-Id"];
+        names.extend(route.description.is_versioned.then_some("ETag"));
         if let Some(keying) = route.keying {
             names.push("Original-Request");
             names.extend(keying.present.iter().flat_map(|present| present.headers));
@@ -236,12 +242,10 @@ fn responses(route: &Route, schemas: &mut Schemas) -> Object {
                 names.extend(["Idempotent-Replayed", "Location"]);
             }
         }
-        let response = json!({
-            "description": if *status == 201 { "Made." } else { "Done." },
-            "headers": headers(&names),
-            "content": {shape.media_type(): {"schema": schema}},
-        });
-        responses.insert(status.to_string(), response);
+        let description = if *status == 201 { "Made." } else { "Done." };
+        let response = (responses.entry(status.to_string()))
+            .or_insert(json!({"description": description, "headers": headers(&names)}));
+        response["content"][shape.media_type()] = json!({"schema": schema});
     }
     for codes in refusals(route) {
         responses.insert(codes[0].status().to_string(), reference("responses", &codes));

@@ -140,8 +140,7 @@ fn identify(request: &HttpRequest, context: &Context) -> Result<Identity> {
         .and_then(|header| header.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .ok_or_else(|| Code::Unauthorized.because("Send the header Authorization: Bearer KEY."))?;
-    let identity = context.directory.identify(api_key.trim());
-    identity.ok_or_else(|| Code::Unauthorized.because("This API key is unknown or revoked."))
+    context.directory.identify(api_key.trim())
 }
 
 impl Call {

@@ -33,7 +33,7 @@ pub struct Route {
     /// A second spelling of the same route.
     pub(super) alias: Option<&'static str>,
     /// Empty: no key is needed.
-    pub(super) roles: &'static [Role],
+    pub(super) roles: Vec<Role>,
     pub keying: Option<&'static Keying>,
     pub(super) handler: Handler,
     pub(super) description: Description,
@@ -41,7 +41,8 @@ pub struct Route {
 
 impl Route {
     /// `line` is the method and the path, as in a request line. `operation_id` names the route's
-    /// method in generated clients, so it never changes.
+    /// method in generated clients, so it never changes. Whatever the owner may read, an approver
+    /// and a viewer may read too.
     pub fn new(
         line: &'static str,
         operation_id: &'static str,
@@ -50,6 +51,10 @@ impl Route {
         handler: impl AsyncFn(&Call) -> Result<Reply> + Copy + Send + Sync + 'static,
     ) -> Self {
         let (method, path) = line.split_once(' ').expect("a route has a method and a path");
+        let mut roles = roles.to_vec();
+        if method == "GET" && roles.contains(&Role::Owner) {
+            roles.extend([Role::Approver, Role::Viewer]);
+        }
         Self {
             method,
             path,
@@ -124,6 +129,12 @@ impl Route {
         about: &'static str,
     ) -> Self {
         self.description.query.push(Parameter { name, about, shape: Shape::one::<T>() });
+        self
+    }
+
+    /// Its answer has an `ETag`, which a write takes back in `If-Match`.
+    pub fn versioned(mut self) -> Self {
+        self.description.is_versioned = true;
         self
     }
 

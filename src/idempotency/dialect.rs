@@ -185,7 +185,7 @@ static NONE: Dialect = Dialect { name: "none", methods: &[], ..IETF };
 
 impl Dialect {
     pub fn spoken_by(&'static self, actor: Actor) -> &'static Self {
-        if actor == Actor::Owner && self.tag == QUATTRINO.tag { &OWNER } else { self }
+        if actor.is_staff() && self.tag == QUATTRINO.tag { &OWNER } else { self }
     }
 
     /// How this API words an error, with the media type, unless it leaves that to semel.

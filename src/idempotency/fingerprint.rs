@@ -17,9 +17,17 @@ const VERSION: u8 = 1;
 pub struct Fingerprint(pub [u8; 33]);
 
 impl Fingerprint {
-    pub fn of(actor: Actor, method: &str, path: &str, compared: &Object) -> Result<Self> {
+    /// `person` is empty unless the route tells people with the same role apart.
+    pub fn of(
+        actor: Actor,
+        person: &str,
+        method: &str,
+        path: &str,
+        compared: &Object,
+    ) -> Result<Self> {
         let actor = match actor {
             Actor::Agent(agent) => agent.to_string(),
+            other if !person.is_empty() => format!("{} {person}", other.role()),
             other => other.role().to_string(),
         };
         let canonical = serde_json_canonicalizer::to_vec(&(actor, method, path, compared))?;
@@ -36,7 +44,8 @@ mod tests {
     use crate::value::json::parse;
 
     fn hex(actor: Actor, path: &str, body: &str) -> String {
-        let print = Fingerprint::of(actor, "POST", path, &parse(body.as_bytes()).unwrap()).unwrap();
+        let print =
+            Fingerprint::of(actor, "", "POST", path, &parse(body.as_bytes()).unwrap()).unwrap();
         print.0.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 

@@ -15,6 +15,8 @@ pub struct Keying {
     /// The part of the body that makes a retry the same request.
     pub compared: fn(&Object) -> Cow<Object>,
     pub present: Option<Present>,
+    /// Whether the same request is another request when a key with another name sends it.
+    pub is_personal: bool,
 }
 
 /// A replay's body is the first answer, so headers say how its subject stands now.
@@ -43,4 +45,5 @@ pub static OPTIONAL_KEY: Keying = Keying {
     demand: |_| None,
     compared: |body| Cow::Borrowed(body),
     present: None,
+    is_personal: false,
 };

@@ -16,13 +16,15 @@ use crate::idempotency::Answer;
 use crate::value::id::OrganizationId;
 
 /// Each table stands before those that it refers to.
-const ACTIVITY: [&str; 16] = [
+const ACTIVITY: [&str; 18] = [
     "idempotency_keys",
     "transactions",
     "outcomes",
     "answers",
+    "entries",
+    "budget_authorizations",
     "authorizations",
-    "grants",
+    "thresholds",
     "ledgers",
     "reservations",
     "signals",
@@ -35,8 +37,9 @@ const ACTIVITY: [&str; 16] = [
     "webhook_retries",
 ];
 
-/// What a reset keeps, besides the credentials.
-const SET_UP: [&str; 4] = ["webhooks", "services", "policies", "agents"];
+/// What a reset keeps, besides the credentials. Of the grants, it keeps only the envelopes that
+/// policies name.
+const SET_UP: [&str; 5] = ["grants", "webhooks", "services", "policies", "agents"];
 
 #[derive(Serialize, ToSchema)]
 struct Forgotten {
@@ -53,7 +56,8 @@ pub fn routes() -> [Route; 2] {
             reset,
         )
         .explained(
-            "Keeps the clock, credentials, agents, policies, services, webhooks and upstreams.",
+            "Keeps the clock, credentials, agents, policies and the envelopes that they name, \
+             services, webhooks and upstreams.",
         )
         .answers::<Forgotten>(200),
         Route::new(
@@ -110,6 +114,13 @@ pub fn delete_organization(scope: &Scope, directory: &Arc<Directory>) -> Result<
 
 fn forget_activity(scope: &Scope) -> Result<()> {
     empty(scope, &ACTIVITY)?;
+    scope.run(
+        "DELETE FROM grants WHERE organization_id = ?1 AND printf('env_%016x', id) NOT IN (
+             SELECT coalesce(iif(json_valid(policy), policy ->> 'envelope_id', NULL), '')
+             FROM agents a JOIN policies ON agent_id = a.id AND version = policy_version
+             WHERE a.organization_id = ?1)",
+        [scope.org],
+    )?;
     log::forget(scope)?;
     // Now, and not at the commit: an older request may be next in this very batch.
     scope.organization.begin_epoch();

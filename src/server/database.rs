@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{Config, StartError};
 use crate::accounts::installation::{self, Purpose};
-use crate::accounts::{Directory, Role, credential, key};
+use crate::accounts::{Directory, Role, key, records};
 use crate::admin::organizations::{Founded, Keys, NewOrganization, found};
 use crate::db::{self, Db, FileError, Tx};
 use crate::error::Result;
@@ -22,11 +22,11 @@ pub(super) const SCANS_PER_WORKER: usize = 2;
 const SPARE_READERS: usize = 4;
 
 /// Makes a file for real use, and gives its admin key and its first organization.
-pub fn init(path: &Path) -> Result<(String, Founded), StartError> {
+pub fn init(path: &Path, first: NewOrganization) -> Result<(String, Founded), StartError> {
     let admin_key = key::for_admin();
     let founded = db::create(path, true, |tx| {
         installation::create(tx, Purpose::Service, &admin_key)?;
-        found(tx, &Directory::load(tx)?, NewOrganization::default(), Keys::random)
+        found(tx, &Directory::load(tx)?, first, Keys::random)
     });
     Ok((admin_key, founded.map_err(|error| StartError::File(path.to_owned(), error))?))
 }
@@ -97,7 +97,7 @@ fn make_sandbox_file(path: &Path, durable: bool) -> Result<(), FileError> {
 /// The one with the well-known keys, founded anew if a test has removed it.
 fn first_organization(tx: &Tx, directory: &Arc<Directory>) -> Result<Founded> {
     let keys = Keys::well_known();
-    match credential::agent_with(tx, &keys.agent)? {
+    match records::agent_with(tx, &keys.agent)? {
         Some((organization_id, agent_id)) => Ok(Founded { organization_id, agent_id, keys }),
         None => found(tx, directory, NewOrganization::default(), |_| keys),
     }

@@ -1,5 +1,5 @@
-//! The work that no request asks for: sending webhooks, writing down what time has done, and
-//! watching the clock.
+//! The work that no request asks for: sending webhooks, writing down what time has done and
+//! when keys were used, and watching the clock.
 //!
 //! No answer depends on a sweep. Each is one small write, and the next waits at least as long as
 //! that one took, so a wave of expiries never has more than half of the writer.
@@ -18,6 +18,7 @@ use crate::value::clock::DAY_SECONDS;
 
 const DISPATCH_EVERY: Duration = Duration::from_millis(100);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
+const STORE_USES_EVERY: Duration = Duration::from_secs(60);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// A clock that is ahead of the machine's by less than this just waits for it, with no warning.
@@ -67,7 +68,9 @@ pub fn start(context: Arc<Context>, couriers: Couriers) -> io::Result<JoinHandle
                 () = send_webhooks(couriers) => {}
                 () = sweep(&context) => {}
                 () = watch_clocks(&context) => {}
+                () = keep_storing_uses(&context) => {}
             }
+            store_uses(&context).await;
         });
     })
 }
@@ -83,6 +86,22 @@ async fn send_webhooks(mut couriers: Couriers) {
             }
         };
         tokio::time::sleep(pause).await;
+    }
+}
+
+async fn keep_storing_uses(context: &Context) {
+    loop {
+        tokio::time::sleep(STORE_USES_EVERY).await;
+        store_uses(context).await;
+    }
+}
+
+async fn store_uses(context: &Context) {
+    for _ in 0..context.directory.last_uses.steps() {
+        let uses = context.directory.last_uses.clone();
+        if let Err(error) = context.db.write(move |tx| uses.store_some(tx)).await {
+            return log::warn!("cannot store when keys were last used: {error}");
+        }
     }
 }
 

@@ -135,7 +135,13 @@ impl Socket {
 fn cors(origins: &[String]) -> Cors {
     let cors = Cors::default()
         .allowed_methods(["GET", "POST", "PUT", "PATCH", "DELETE"])
-        .allowed_headers(["Authorization", "Content-Type", "Idempotency-Key", "Last-Event-ID"])
+        .allowed_headers([
+            "Authorization",
+            "Content-Type",
+            "Idempotency-Key",
+            "If-Match",
+            "Last-Event-ID",
+        ])
         .expose_headers(ANSWER_HEADERS.map(|(name, _)| name))
         .block_on_origin_mismatch(false)
         .max_age(3600);

@@ -17,7 +17,7 @@ pub use listener::{local_url, resolve};
 use crate::accounts::installation::Purpose;
 use crate::admin::organizations::Founded;
 use crate::db::{FileError, MAX_BATCH};
-use crate::events::webhooks::{Couriers, Reach};
+use crate::events::webhooks::{Couriers, Reach, Slack};
 use crate::http::{Context, Route};
 use crate::{admin, console, delivery, events, sandbox, spend};
 
@@ -31,6 +31,8 @@ pub struct Config {
     pub tls: Option<Arc<Certificate>>,
     pub cors_origins: Vec<String>,
     pub webhook_reach: Reach,
+    /// Where people reach the server, with no slash at its end.
+    pub public_url: Option<String>,
     /// Whether a sandbox takes upstreams that are not on loopback.
     pub allow_remote: bool,
 }
@@ -47,6 +49,7 @@ impl Config {
             tls: None,
             cors_origins: Vec::new(),
             webhook_reach: Reach::Anywhere,
+            public_url: None,
             allow_remote: false,
         }
     }
@@ -143,7 +146,8 @@ fn run(config: &Config, started: impl FnOnce(Parts)) -> Result<(), StartError> {
     let sandbox = is_sandbox.then(|| Arc::new(sandbox::State::new(config.allow_remote)));
     let (context, first) = database::open(&path, config, sandbox.clone())?;
     let faults = sandbox.clone().map(|sandbox| sandbox as _);
-    let couriers = Couriers::new(context.clone(), config.webhook_reach, faults);
+    let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
+    let couriers = Couriers::new(context.clone(), config.webhook_reach, slack, faults);
     let housekeeper = Joined(Some(housekeeping::start(context.clone(), couriers)?));
 
     let parts =

@@ -1,9 +1,10 @@
-//! Reads every row of the books, and adds up every budget's totals again from its authorizations.
+//! Reads every row of the books, and adds up every budget's totals again: what is spent from the
+//! entries, and what is reserved from the active authorizations.
 
 use std::collections::HashMap;
 
 use super::rules::{Authorization, Ledger, Period, Totals};
-use super::store::{agents, answers, authorizations, grants, ledgers, signals};
+use super::store::{agents, answers, authorizations, entries, grants, ledgers, signals};
 use crate::db::Tx;
 use crate::error::Result;
 use crate::value::Currency;
@@ -22,14 +23,15 @@ pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
         let rebuilt = Totals { day: ledger.totals.day, ..Totals::default() };
         ((ledger.budget, ledger.currency.clone()), (ledger, rebuilt))
     }));
-    authorizations::each(tx, |id, read| match read {
-        Ok(authorization) => {
-            if let Err(broken) = authorization.check_invariants() {
-                differs(broken.to_string());
+    authorizations::each(tx, |id, read| {
+        match read {
+            Ok(authorization) => {
+                let entered_minor = check(tx, &authorization, differs)?;
+                add(&mut books, &authorization, entered_minor);
             }
-            add(&mut books, &authorization);
+            Err(error) => differs(format!("{id} cannot be read: {error}")),
         }
-        Err(error) => differs(format!("{id} cannot be read: {error}")),
+        Ok(())
     })?;
 
     for ((budget, currency), (ledger, rebuilt)) in books {
@@ -38,7 +40,7 @@ pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
             if stored != rebuilt {
                 differs(format!(
                     "budget {budget:016x} in {currency}: its {period} is stored as {} reserved \
-                     and {} spent, but its authorizations make {} and {}",
+                     and {} spent, but its authorizations and entries make {} and {}",
                     stored.reserved_minor,
                     stored.spent_minor,
                     rebuilt.reserved_minor,
@@ -50,14 +52,30 @@ pub fn audit(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
     Ok(())
 }
 
-fn add(books: &mut Books, authorization: &Authorization) {
+/// Gives the sum of its entries.
+fn check(tx: &Tx, authorization: &Authorization, differs: &mut dyn FnMut(String)) -> Result<i64> {
+    if let Err(broken) = authorization.check_invariants() {
+        differs(broken.to_string());
+    }
+    let Authorization { id, spent_minor, refunded_minor, .. } = *authorization;
+    let (entered_minor, entered_refunds) = entries::sums(tx, authorization)?;
+    if (entered_minor, entered_refunds) != (spent_minor, refunded_minor) {
+        differs(format!(
+            "{id} is stored with {spent_minor} spent and {refunded_minor} refunded, but its \
+             entries make {entered_minor} and {entered_refunds}"
+        ));
+    }
+    Ok(entered_minor)
+}
+
+fn add(books: &mut Books, authorization: &Authorization, entered_minor: i64) {
     let Some(bound_day) = authorization.bound_day else { return };
     for budget in authorization.budgets() {
         let (ledger, rebuilt) = books.entry((budget, authorization.currency())).or_default();
         let (reserved, spent) = match authorization.reservation() {
             Some(held) if held.expires_at > ledger.released_through => (held.amount_minor, 0),
             Some(_) => (0, authorization.unreported_minor()),
-            None => (0, authorization.spent_minor),
+            None => (0, entered_minor),
         };
         rebuilt.add(bound_day, reserved, spent);
     }

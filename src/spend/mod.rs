@@ -6,9 +6,11 @@
 mod api;
 mod audit;
 mod proof;
+mod report;
 mod rules;
 mod service;
 mod store;
+mod summary;
 mod warnings;
 mod wire;
 
@@ -19,7 +21,9 @@ pub use service::agents::{create as create_agent, ensure_live as ensure_live_age
 pub use service::ending::{expire_due, has_due_expiries};
 pub use service::rewind::rewind;
 pub use service::rulings::{approve, reject};
-pub use store::authorizations::{Effect, effects, pending as pending_approvals};
+pub use store::authorizations::pending as pending_approvals;
+pub use store::effects::{Effect, effects};
 pub use store::grants::all as grants;
 pub use store::services::{Service, insert as create_service};
+pub use summary::summarize;
 pub use warnings::{Warning, warn_of_currency};

@@ -5,11 +5,11 @@ use utoipa::ToSchema;
 
 use super::rules::{
     Authorization, Bounds, Decision, Grant, GrantId, GrantKind, GrantStatus, Held, Mode, Outcome,
-    OutcomeStatus, Reason, Status, Terms, Totals,
+    OutcomeStatus, Reason, Ruling, Status, Terms, Totals,
 };
 use super::store::authorizations::Standing;
 use crate::value::id::{AgentId, AuthorizationId, TransactionId};
-use crate::value::{Amount, Currency, Name, Timestamp, choice};
+use crate::value::{Amount, Currency, Name, Object, Timestamp, choice};
 
 /// With every other term that the request had. The answer to a request with members that are no
 /// terms names those in `ignored_fields`.
@@ -19,7 +19,8 @@ use crate::value::{Amount, Currency, Name, Timestamp, choice};
     "mode": "binding", "amount_minor": 1999, "currency": "USD", "merchant": "Amazon",
     "reasons": [], "missing": [], "next_step": "Pay, then report the outcome.",
     "created_at": "2030-01-31T12:00:00.000Z", "expires_at": "2030-01-31T12:15:00.000Z",
-    "outcome": null, "spent_minor": 0, "agent_id": "agt_1a2f7c90e4b35d18", "policy_version": 1,
+    "outcome": null, "spent_minor": 0, "refunded_minor": 0, "agent_id": "agt_1a2f7c90e4b35d18",
+    "policy_version": 1, "idempotency_key": "order-1001", "rulings": [],
     "action_type": "purchase", "purpose": "USB-C cable"
 }))]
 pub struct Shown<'a> {
@@ -40,15 +41,34 @@ pub struct Shown<'a> {
     created_at: Timestamp,
     expires_at: Option<Timestamp>,
     outcome: Option<&'a Outcome>,
-    /// What the budgets count as spent on it.
+    /// What the budgets count as spent on it, after refunds.
     spent_minor: i64,
+    /// This and the next two are not in answers that were stored before they existed.
+    #[schema(required = false)]
+    refunded_minor: i64,
+    /// The key that bound it. `null` on a dry run.
+    idempotency_key: Option<&'a str>,
+    /// Oldest first, with the last ten reconciliations at most.
+    #[schema(required = false)]
+    rulings: &'a [Ruling],
     agent_id: AgentId,
     policy_version: i64,
     action_type: &'a str,
     /// A compact JWS, while it is active and if the request had `proof_audience`.
     #[serde(skip_serializing_if = "Option::is_none")]
     proof: Option<&'a str>,
-    /// When the owner approved, rejected or answered it.
+    /// If it was sent for approval: how many people must approve it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approvals_required: Option<i64>,
+    /// If it was held: the `reasons` that it had then.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[schema(required = false)]
+    held_reasons: &'a [Reason],
+    /// If it was a question: the terms that it was answered with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    answer: Option<&'a Object>,
+    /// When it got its last approval, was rejected or was answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     ruled_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +105,12 @@ impl Authorization {
             expires_at: self.expires_at,
             outcome: self.outcome.as_ref(),
             spent_minor: self.spent_minor,
+            refunded_minor: self.refunded_minor,
+            idempotency_key: self.idempotency_key.as_deref(),
+            rulings: &self.review.rulings,
+            approvals_required: self.review.approvals_required,
+            held_reasons: &self.review.held_reasons,
+            answer: self.review.answer.as_ref().map(|answer| &answer.0),
             agent_id: self.agent,
             policy_version: self.policy_version,
             action_type: self.terms.action_type(),
@@ -203,6 +229,9 @@ pub struct ShownGrant {
     spent_minor: i64,
     /// Of its own amount. A budget above it may have less left.
     remaining_minor: i64,
+    /// What can really be spent now, given every budget and agent above it.
+    #[schema(required = false)]
+    available_minor: i64,
     parent_id: Option<GrantId>,
     /// The agent that a delegation is for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -222,7 +251,7 @@ impl ShownGrant {
 }
 
 impl Grant {
-    pub fn shown(self, totals: &Totals, now: Timestamp) -> ShownGrant {
+    pub fn shown(self, totals: &Totals, available_minor: i64, now: Timestamp) -> ShownGrant {
         let own = |kind| Some(self.id).filter(|id| id.kind == kind);
         let held @ Held { reserved_minor, spent_minor } = totals.of(self.bounds.period);
         ShownGrant {
@@ -233,6 +262,7 @@ impl Grant {
             reserved_minor,
             spent_minor,
             remaining_minor: held.remaining_of(self.bounds.amount_minor.0),
+            available_minor,
             parent_id: self.parent,
             agent_id: self.delegate(),
             agent_ids: self.holders,

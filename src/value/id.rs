@@ -109,6 +109,7 @@ ids! {
     AttemptId "att" "attempt",
     AuthorizationId "auth" "authorization",
     CredentialId "cred" "credential",
+    EntryId "ent" "entry",
     EventId "evt" "event",
     FaultId "flt" "fault",
     HoldId "hold" "hold",

@@ -1,6 +1,7 @@
 //! The values that every layer shares. Each is checked as it is read, and knows its own JSON
 //! schema and its SQL form.
 
+mod calendar;
 pub mod clock;
 pub mod id;
 pub mod json;
@@ -11,6 +12,7 @@ pub mod text;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
+pub use calendar::{Day, Zone};
 pub use clock::Timestamp;
 pub use json::{FreeForm, Object};
 pub(crate) use kinds::{choice, read, schema, whole_number};

@@ -17,7 +17,7 @@ whole_number!(
 );
 
 /// Three letters, kept in upper case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct Currency(String);
 
 impl Currency {
@@ -30,16 +30,21 @@ impl Currency {
         iso_currency::Currency::from_code(&self.0).is_some()
     }
 
-    /// An amount in major units, such as `19.99 USD`. It has two decimals unless ISO 4217 says
-    /// otherwise.
+    /// An amount in major units, such as `19.99 USD`.
     pub fn format(&self, amount_minor: i64) -> String {
+        format!("{} {self}", self.major_units(amount_minor.into()))
+    }
+
+    /// A bare number, such as `-19.99`. It has two decimals unless ISO 4217 says otherwise.
+    pub fn major_units(&self, amount_minor: i128) -> String {
         let listed = iso_currency::Currency::from_code(&self.0);
         let decimals = listed.and_then(iso_currency::Currency::exponent).unwrap_or(2);
-        let unit = 10_i64.pow(decimals.into());
-        let (whole, fraction) = (amount_minor / unit, amount_minor % unit);
+        let unit = 10_i128.pow(decimals.into());
+        let sign = if amount_minor < 0 { "-" } else { "" };
+        let (whole, fraction) = (amount_minor.abs() / unit, amount_minor.abs() % unit);
         match usize::from(decimals) {
-            0 => format!("{whole} {self}"),
-            width => format!("{whole}.{fraction:0width$} {self}"),
+            0 => format!("{sign}{whole}"),
+            width => format!("{sign}{whole}.{fraction:0width$}"),
         }
     }
 }

@@ -71,6 +71,14 @@ pub fn is_listed(list: &[Name], name: &str) -> bool {
     list.iter().any(|listed| fold(listed) == *name)
 }
 
+/// On one line, and without the invisible characters that could reorder what a reader sees.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
+    // The two joiners shape Persian, Indic scripts and emoji, and reorder nothing.
+    line.replace(|c| is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}'), "")
+}
+
 /// Unicode's Default_Ignorable_Code_Point.
 fn is_invisible(c: char) -> bool {
     matches!(u32::from(c),

@@ -79,10 +79,14 @@ function read(typed, before, policy) {
   };
   const each = (members, value) => Object.keys(members).map((member) => [member, value(member)]);
   const limits = each(LIMITS, minor).filter(([, amount]) => amount !== null);
+  const limit = ([period, amount_minor]) => {
+    const earlier = policy.limits?.find((each) => each.period === period);
+    return { ...earlier, period, amount_minor };
+  };
   return Object.fromEntries([
     ...Object.entries(policy),
     ["currency", typed.currency],
-    ["limits", limits.map(([period, amount_minor]) => ({ period, amount_minor }))],
+    ["limits", limits.map(limit)],
     ...each(AMOUNTS, minor),
     ...each(CHOICES, (member) => typed[member]),
     ...each(LISTS, list),

@@ -7,6 +7,10 @@ CREATE TABLE probe (filler BLOB NOT NULL) STRICT;
 
 ALTER TABLE webhooks ADD disabled_at INTEGER;
 ALTER TABLE webhooks ADD paused_until INTEGER;
+ALTER TABLE webhooks ADD format TEXT NOT NULL DEFAULT 'json';
+ALTER TABLE agents ADD paused_at INTEGER;
+ALTER TABLE events ADD credential_id INTEGER;
+CREATE INDEX events_by_type ON events (organization_id, type, sequence);
 
 -- Format 1 seldom stored the clock.
 UPDATE organizations SET clock_floor = max(clock_floor, coalesce(
@@ -194,3 +198,141 @@ SELECT agent_id, merchant, currency, organization_id, 0, sum(amount_minor),
        (SELECT max(signal_id) FROM old_parts WHERE agent_id = p.agent_id AND merchant = p.merchant)
 FROM parts p GROUP BY agent_id, merchant, currency;
 DROP TABLE old_parts;
+
+--------------------------------------------------------------------------------------------------
+-- Keys get names, expiries and two more roles.
+
+ALTER TABLE credentials RENAME TO old_credentials;
+DROP INDEX credentials_by_organization;
+CREATE TABLE credentials (
+    id              INTEGER PRIMARY KEY,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    role            TEXT NOT NULL
+        CHECK (role IN ('owner', 'approver', 'viewer', 'agent', 'merchant')),
+    agent_id        INTEGER REFERENCES agents,
+    key_hash        BLOB NOT NULL UNIQUE,
+    created_at      INTEGER NOT NULL,
+    revoked_at      INTEGER,
+    name            TEXT,
+    expires_at      INTEGER,
+    last_used_at    INTEGER,
+    CHECK ((role = 'agent') = (agent_id IS NOT NULL))
+) STRICT;
+CREATE INDEX credentials_by_organization ON credentials (organization_id);
+INSERT INTO credentials
+SELECT id, organization_id, role, agent_id, key_hash, created_at, revoked_at,
+       (SELECT name FROM agents WHERE id = agent_id), NULL, NULL
+FROM old_credentials;
+DROP TABLE old_credentials;
+
+--------------------------------------------------------------------------------------------------
+-- Authorizations get their keys, their rulings, and what a search needs. `fold` is semel's own.
+
+ALTER TABLE authorizations ADD idempotency_key TEXT;
+ALTER TABLE authorizations ADD merchant TEXT;
+ALTER TABLE authorizations ADD refunded_minor INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE authorizations ADD review TEXT;
+
+-- A later key with the same subject is that of an execution.
+UPDATE authorizations SET idempotency_key = key
+FROM (SELECT subject_id, key, min(id) FROM idempotency_keys WHERE dialect = 'q' GROUP BY subject_id)
+WHERE subject_id = authorizations.id;
+
+UPDATE authorizations SET merchant = fold(CAST(terms ->> 'merchant' AS TEXT))
+WHERE iif(json_valid(terms), json_type(terms, '$.merchant') = 'text', false);
+CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant);
+
+UPDATE authorizations SET review = json_object('rulings', json(rulings))
+FROM (SELECT subject_id, json_group_array(json_object(
+                 'action', CASE type WHEN 'authorization.rejected' THEN 'reject'
+                                     WHEN 'authorization.answered' THEN 'answer'
+                                     WHEN 'authorization.reconciled' THEN 'reconcile'
+                                     ELSE 'approve' END,
+                 'at', strftime('%Y-%m-%dT%H:%M:%fZ', created_at / 1000.0, 'unixepoch'))
+                 ORDER BY id) AS rulings
+      FROM events
+      WHERE type IN ('authorization.approved', 'authorization.denied', 'authorization.rejected',
+                     'authorization.answered', 'authorization.reconciled')
+      GROUP BY subject_id)
+WHERE subject_id = authorizations.id;
+
+UPDATE authorizations
+SET review = json_set(coalesce(review, '{}'), '$.approvals_required', 1,
+                      '$.held_reasons', json(held_reasons))
+FROM (SELECT subject_id, data -> 'reasons' AS held_reasons FROM events
+      WHERE type = 'authorization.decided'
+        AND iif(json_valid(data), data ->> 'decision' = 'APPROVAL_REQUIRED', false))
+WHERE subject_id = authorizations.id;
+
+CREATE TABLE budget_authorizations (
+    budget_id        INTEGER NOT NULL,
+    authorization_id INTEGER NOT NULL,
+    organization_id  INTEGER NOT NULL,
+    PRIMARY KEY (budget_id, authorization_id)
+) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO budget_authorizations
+SELECT budget.value, a.id, organization_id
+FROM authorizations a, json_each(iif(json_valid(other_budgets), other_budgets, '[]')) budget
+WHERE budget.type = 'integer';
+
+CREATE TABLE thresholds (
+    budget_id       INTEGER NOT NULL,
+    currency        TEXT NOT NULL,
+    period          TEXT NOT NULL,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    reached_day     INTEGER NOT NULL,
+    PRIMARY KEY (budget_id, currency, period)
+) STRICT, WITHOUT ROWID;
+
+--------------------------------------------------------------------------------------------------
+-- Entries. Each event shows what had been spent by then, so an entry is the step from one event to
+-- the next, and takes that event's id.
+
+CREATE TABLE entries (
+    id               INTEGER PRIMARY KEY,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    authorization_id INTEGER NOT NULL REFERENCES authorizations,
+    kind             TEXT NOT NULL,
+    dated_at         INTEGER NOT NULL,
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor <> 0),
+    currency         TEXT NOT NULL,
+    reference        TEXT,
+    note             TEXT
+) STRICT;
+CREATE INDEX entries_by_date ON entries (organization_id, dated_at);
+CREATE INDEX entries_by_authorization ON entries (authorization_id);
+
+CREATE TABLE spending AS
+SELECT a.id, a.organization_id, a.expires_at, a.spent_minor, o.reference,
+       coalesce(reconciled_at, recorded_at, expires_at, created_at) AS changed_at,
+       coalesce(iif(json_valid(terms), CAST(terms ->> 'currency' AS TEXT), NULL), 'XXX') AS currency
+FROM authorizations a LEFT JOIN outcomes o ON authorization_id = a.id
+WHERE bound_day IS NOT NULL;
+
+INSERT INTO entries
+SELECT step.id, organization_id, spending.id,
+       CASE type WHEN 'authorization.consumed' THEN 'outcome'
+                 WHEN 'authorization.expired' THEN 'expiry_charge'
+                 WHEN 'authorization.cancelled' THEN 'cancellation_charge'
+                 ELSE 'reconciliation' END,
+       iif(type = 'authorization.expired', expires_at, created_at), amount_minor, currency,
+       iif(type = 'authorization.consumed', reference, NULL), NULL
+FROM (SELECT id, type, subject_id, created_at,
+             (data ->> 'spent_minor') - lag(data ->> 'spent_minor', 1, 0)
+                 OVER (PARTITION BY subject_id ORDER BY id) AS amount_minor
+      FROM events
+      WHERE type IN ('authorization.consumed', 'authorization.expired',
+                     'authorization.cancelled', 'authorization.reconciled')
+        AND iif(json_valid(data), json_type(data, '$.spent_minor') = 'integer', false)) step
+     JOIN spending ON spending.id = subject_id
+WHERE amount_minor <> 0;
+
+-- Where an event is damaged, one more entry makes up the difference.
+INSERT INTO entries
+SELECT id, organization_id, id, 'reconciliation', changed_at, amount_minor, currency, NULL,
+       'Made by the upgrade, in place of a damaged event.'
+FROM (SELECT *, spent_minor - (SELECT coalesce(sum(amount_minor), 0) FROM entries
+                               WHERE authorization_id = spending.id) AS amount_minor
+      FROM spending)
+WHERE amount_minor <> 0;
+DROP TABLE spending;

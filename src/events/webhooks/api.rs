@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Reach;
-use super::store::{self, Attempt, Webhook};
+use super::store::{self, Attempt, Webhook, WebhookFormat};
+use super::{Reach, slack};
 use crate::accounts::Role::Owner;
 use crate::accounts::key;
 use crate::error::{Code, Error, Result};
@@ -20,7 +20,9 @@ use crate::value::{Name, Prose};
 #[serde(deny_unknown_fields)]
 struct NewWebhook {
     url: Prose,
-    /// Every type, if absent.
+    /// `json`, by default.
+    format: Option<WebhookFormat>,
+    /// If absent: every type, or for `slack`, requests for approval and budgets' warnings.
     types: Option<Vec<EventType>>,
 }
 
@@ -82,15 +84,23 @@ pub fn routes() -> [Route; 5] {
 }
 
 async fn create(call: &Call) -> Result<Reply> {
-    let NewWebhook { url, types } = call.body()?;
+    let NewWebhook { url, format, types } = call.body()?;
     call.shared::<Reach>()?.check(&url)?;
     if types.as_ref().is_some_and(Vec::is_empty) {
         return Err(Error::invalid("types", "must not be empty; leave it out to get every type"));
     }
+    let format = format.unwrap_or(WebhookFormat::Json);
+    let types = types.or((format == WebhookFormat::Slack).then(|| slack::DEFAULT_TYPES.into()));
     call.write(move |scope| {
         let (webhook_id, secret) = (WebhookId(id::next()), key::random_bytes());
-        let webhook =
-            Webhook { webhook_id, url: url.0, types, created_at: scope.now, disabled_at: None };
+        let webhook = Webhook {
+            webhook_id,
+            url: url.0,
+            format,
+            types,
+            created_at: scope.now,
+            disabled_at: None,
+        };
         store::insert(scope, &webhook, &secret)?;
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(secret));
         Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?

@@ -8,9 +8,10 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::sender::{Response, Sender};
-use super::store::{self, Delivery, Target};
-use super::{Reach, WebhookFault, WebhookFaults, faults};
+use super::store::{self, Delivery, Target, WebhookFormat};
+use super::{Reach, Slack, WebhookFault, WebhookFaults, faults};
 use crate::accounts::{Actor, Organization, Scope};
+use crate::db::skip_damaged;
 use crate::error::Result;
 use crate::events::log;
 use crate::http::Context;
@@ -35,6 +36,7 @@ const GONE: u16 = 410;
 pub struct Couriers {
     context: Arc<Context>,
     sender: Arc<Sender>,
+    slack: Arc<Slack>,
     faults: Option<Arc<dyn WebhookFaults>>,
     out: HashMap<WebhookId, JoinHandle<()>>,
 }
@@ -43,9 +45,16 @@ impl Couriers {
     pub fn new(
         context: Arc<Context>,
         reach: Reach,
+        slack: Slack,
         faults: Option<Arc<dyn WebhookFaults>>,
     ) -> Self {
-        Self { context, sender: Arc::new(Sender::new(reach)), faults, out: HashMap::new() }
+        Self {
+            context,
+            sender: Arc::new(Sender::new(reach)),
+            slack: Arc::new(slack),
+            faults,
+            out: HashMap::new(),
+        }
     }
 
     /// Sends a courier to each webhook that has work and none yet.
@@ -66,6 +75,7 @@ impl Couriers {
             let courier = Courier {
                 context: Arc::downgrade(&self.context),
                 sender: self.sender.clone(),
+                slack: self.slack.clone(),
                 faults: self.faults.clone(),
                 organization,
                 webhook: work.webhook,
@@ -84,6 +94,7 @@ struct Courier {
     /// Weak, so that a receiver that does not answer cannot keep a stopped server's file open.
     context: std::sync::Weak<Context>,
     sender: Arc<Sender>,
+    slack: Arc<Slack>,
     faults: Option<Arc<dyn WebhookFaults>>,
     organization: Arc<Organization>,
     webhook: WebhookId,
@@ -93,6 +104,8 @@ struct Courier {
 struct Round {
     target: Target,
     delivery: Option<Delivery>,
+    /// What to post for the delivery, unless its event is damaged.
+    body: Option<String>,
     /// Whether the delivery is an event's first, and neither a retry nor a resend.
     is_first: bool,
     /// Where the webhook's cursor stands after this round.
@@ -123,7 +136,9 @@ impl Courier {
         let (organization, webhook) = (self.organization.clone(), self.webhook);
         let epoch = organization.epoch();
         let plan = |context: Arc<Context>| {
-            context.db.read(|tx| plan(&organization.scope(tx, Actor::Owner), webhook, retry_first))
+            context.db.read(|tx| {
+                plan(&organization.scope(tx, Actor::Owner), &self.slack, webhook, retry_first)
+            })
         };
         let Some(round) = self.context.upgrade().map(plan).transpose()?.flatten() else {
             return Ok(None);
@@ -134,8 +149,9 @@ impl Courier {
         let faultable_event = faults.and(round.delivery.as_ref()).map(|first| first.event_id);
         let delivery = round.delivery.filter(|_| fault != Some(WebhookFault::Reorder));
         let attempted = delivery.map(|delivery| {
-            let event = delivery.event.as_ref().ok_or_else(|| "the event is damaged".to_owned());
-            let result = event.and_then(|event| self.sender.send(&round.target, event));
+            let body = round.body.ok_or_else(|| "the event is damaged".to_owned());
+            let result =
+                body.and_then(|body| self.sender.send(&round.target, delivery.event_id, &body));
             (delivery, result)
         });
         let Some(context) = self.context.upgrade() else { return Ok(None) };
@@ -156,7 +172,12 @@ impl Courier {
     }
 }
 
-fn plan(scope: &Scope, webhook: WebhookId, retry_first: bool) -> Result<Option<Round>> {
+fn plan(
+    scope: &Scope,
+    slack: &Slack,
+    webhook: WebhookId,
+    retry_first: bool,
+) -> Result<Option<Round>> {
     let Some(target) = store::target(scope, webhook)? else { return Ok(None) };
     let mut delivery = store::due_retry(scope, webhook)?;
     let mut cursor = target.cursor;
@@ -172,7 +193,15 @@ fn plan(scope: &Scope, webhook: WebhookId, retry_first: bool) -> Result<Option<R
         })?;
     }
     let idle = delivery.is_none() && cursor == target.cursor;
-    Ok((!idle).then_some(Round { target, delivery, is_first, cursor }))
+    let event = delivery.as_ref().and_then(|delivery| delivery.event.as_ref());
+    let body = match (event, target.format) {
+        (None, _) => None,
+        (Some(event), WebhookFormat::Json) => Some(serde_json::to_string(event)?),
+        (Some(event), WebhookFormat::Slack) => {
+            skip_damaged(slack.message(scope, event))?.map(|message| message.to_string())
+        }
+    };
+    Ok((!idle).then_some(Round { target, delivery, body, is_first, cursor }))
 }
 
 /// Stores an attempt, and does what the receiver's answer asks for.

@@ -4,10 +4,12 @@ mod api;
 mod courier;
 mod faults;
 mod sender;
+mod slack;
 pub mod store;
 mod target;
 
 pub use api::routes;
 pub use courier::Couriers;
 pub use faults::{WebhookFault, WebhookFaults};
+pub use slack::{Slack, Summary};
 pub use target::Reach;

@@ -1,4 +1,4 @@
-//! Signs one event and posts it.
+//! Signs the body for one event and posts it.
 
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
@@ -12,9 +12,9 @@ use ureq::unversioned::transport::DefaultConnector;
 
 use super::Reach;
 use super::store::Target;
-use crate::events::log::Event;
 use crate::http::tls;
 use crate::value::Timestamp;
+use crate::value::id::EventId;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -54,10 +54,9 @@ impl Sender {
     }
 
     /// The receiver's answer, or why there was none.
-    pub fn send(&self, target: &Target, event: &Event) -> Result<Response, String> {
-        let body = serde_json::to_string(event).map_err(|error| error.to_string())?;
+    pub fn send(&self, target: &Target, id: EventId, body: &str) -> Result<Response, String> {
         // Receivers compare this with their own clock, so it is never the sandbox's.
-        let (id, sent_at) = (event.event_id, Timestamp::wall().seconds());
+        let sent_at = Timestamp::wall().seconds();
         let key = hmac::Key::new(hmac::HMAC_SHA256, &target.secret);
         let signature = hmac::sign(&key, format!("{id}.{sent_at}.{body}").as_bytes());
         let response = (self.agent().post(&target.url))

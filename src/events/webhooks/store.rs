@@ -2,21 +2,33 @@
 
 use rusqlite::Row;
 use serde::Serialize;
+use ureq::http::Uri;
 use utoipa::ToSchema;
 
-use crate::accounts::Scope;
+use crate::accounts::{Actor, Scope};
 use crate::db::{Json, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
 use crate::events::log::{self, Event, EventType};
-use crate::value::Timestamp;
 use crate::value::id::{self, AttemptId, EventId, OrganizationId, WebhookId};
+use crate::value::{Timestamp, choice};
 
 const MAX_WEBHOOKS: u32 = 16;
+
+choice! {
+    WebhookFormat {
+        /// The event itself.
+        Json = "json",
+        /// A message for people.
+        Slack = "slack",
+    }
+}
 
 #[derive(Serialize, ToSchema)]
 pub struct Webhook {
     pub webhook_id: WebhookId,
+    /// A Slack URL is a secret, so only the owner sees more of it than its host.
     pub url: String,
+    pub format: WebhookFormat,
     /// `null`: every type.
     pub types: Option<Vec<EventType>>,
     pub created_at: Timestamp,
@@ -27,8 +39,17 @@ pub struct Webhook {
 
 impl Webhook {
     fn read(row: &Row) -> Result<Self> {
-        let (webhook_id, url, Json(types), created_at, disabled_at) = row.try_into()?;
-        Ok(Self { webhook_id, url, types, created_at, disabled_at })
+        let (webhook_id, url, format, Json(types), created_at, disabled_at) = row.try_into()?;
+        Ok(Self { webhook_id, url, format, types, created_at, disabled_at })
+    }
+
+    fn as_seen_by(self, actor: Actor) -> Self {
+        if self.format != WebhookFormat::Slack || actor == Actor::Owner {
+            return self;
+        }
+        let address: Uri = self.url.parse().unwrap_or_default();
+        let scheme = address.scheme_str().unwrap_or_default();
+        Self { url: format!("{scheme}://{}/…", address.host().unwrap_or_default()), ..self }
     }
 }
 
@@ -70,6 +91,7 @@ impl Attempt {
 /// What a courier needs to know.
 pub(super) struct Target {
     pub url: String,
+    pub format: WebhookFormat,
     pub secret: Vec<u8>,
     pub types: Option<Vec<EventType>>,
     pub cursor: i64,
@@ -98,14 +120,15 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
     if count >= MAX_WEBHOOKS {
         return Err(Error::at_capacity(MAX_WEBHOOKS as usize, "webhooks in an organization"));
     }
-    let Webhook { webhook_id, url, types, created_at, .. } = webhook;
+    let Webhook { webhook_id, url, format, types, created_at, .. } = webhook;
     scope.run(
-        "INSERT INTO webhooks (id, organization_id, url, secret, types, cursor, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO webhooks (id, organization_id, url, format, secret, types, cursor, created_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
             webhook_id,
             scope.org,
             url,
+            format,
             secret,
             types.as_ref().map(Json),
             log::latest(scope)?,
@@ -117,7 +140,7 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
 
 pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
     let found = scope.first(
-        "SELECT id, url, types, created_at, disabled_at FROM webhooks
+        "SELECT id, url, format, types, created_at, disabled_at FROM webhooks
          WHERE id = ? AND organization_id = ?",
         (id, scope.org),
         Webhook::read,
@@ -127,11 +150,11 @@ pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
 
 pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
     scope.page(
-        "SELECT id, url, types, created_at, disabled_at FROM webhooks
+        "SELECT id, url, format, types, created_at, disabled_at FROM webhooks
          WHERE organization_id = ? AND id < ? ORDER BY id DESC",
         (scope.org, window.below),
         window.limit,
-        Webhook::read,
+        |row| Ok(Webhook::read(row)?.as_seen_by(scope.actor)),
     )
 }
 
@@ -186,12 +209,12 @@ pub fn backlog(tx: &Tx) -> Result<i64> {
 /// `None` if the webhook is gone, disabled or paused.
 pub(super) fn target(scope: &Scope, id: WebhookId) -> Result<Option<Target>> {
     scope.first(
-        "SELECT url, secret, types, cursor FROM webhooks
+        "SELECT url, format, secret, types, cursor FROM webhooks
          WHERE id = ? AND disabled_at IS NULL AND coalesce(paused_until, 0) <= ?",
         (id, scope.now),
         |row| {
-            let (url, secret, Json(types), cursor) = row.try_into()?;
-            Ok(Target { url, secret, types, cursor })
+            let (url, format, secret, Json(types), cursor) = row.try_into()?;
+            Ok(Target { url, format, secret, types, cursor })
         },
     )
 }
@@ -224,7 +247,7 @@ pub(super) fn resume(scope: &Scope, id: WebhookId) -> Result<()> {
 }
 
 pub(in crate::events) fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
-    let sql = "SELECT id, url, types, created_at, disabled_at FROM webhooks";
+    let sql = "SELECT id, url, format, types, created_at, disabled_at FROM webhooks";
     tx.name_damaged("wh", sql, Webhook::read, differs)
 }
 

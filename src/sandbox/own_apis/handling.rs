@@ -1,6 +1,7 @@
 //! The answer of one of semel's own routes, as the history records it.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::OwnApi;
 use crate::history::{Committed, Decision, Handling, Purpose, Refusal, Standing};
@@ -70,7 +71,11 @@ impl OwnApi<'_> {
             Wrote::Effect if binds || reply.status == 201 => Committed::Creation,
             Wrote::Effect => Committed::Change,
         };
-        let answer = self.has_upstreams.then(|| json::value_in(body)).flatten();
+        let mut answer = self.has_upstreams.then(|| json::value_in(body)).flatten();
+        // The client made the key, so it is no id that the client takes from the answer.
+        if let Some(Value::Object(members)) = &mut answer {
+            members.shift_remove("idempotency_key");
+        }
         Handling {
             refusal: reply.error.map(|code| Refusal::of(code, route.keying.map(|k| k.dialect))),
             committed,

@@ -12,7 +12,6 @@ pub use effects::{effects, orders, writes};
 
 use super::interception::{Processed, Target, now};
 use super::{Connection, Interception, State};
-use crate::accounts::Actor;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Hook, Reply, Wrote};
 use crate::idempotency::Phase;
@@ -21,8 +20,7 @@ use crate::secrets::Secrets;
 impl Hook for State {
     fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply> {
         Box::pin(async move {
-            let Some(credential) = call.credential().ok().filter(|c| c.actor != Actor::Owner)
-            else {
+            let Some(credential) = call.credential().ok().filter(|c| !c.actor.is_staff()) else {
                 return self.let_through(&call).await;
             };
             let organization = &credential.organization;
@@ -41,11 +39,11 @@ impl Hook for State {
 }
 
 impl State {
-    /// The owner meets no fault, and leaves in the journal only that something changed.
+    /// The staff meet no fault, and leave in the journal only that something changed.
     async fn let_through(&self, call: &Call) -> Reply {
         let reply = call.process(async |_| Ok(())).await;
         if let (Wrote::Effect, Ok(credential)) = (call.wrote(), call.credential())
-            && !credential.is_revoked()
+            && !credential.has_ended()
         {
             self.with(credential.organization.id, |state| state.journal.owner_changes += 1);
         }

@@ -1,22 +1,24 @@
-//! The routes for agents, their policies and their usage.
+//! The routes for agents and their policies.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde_json::json;
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
-use crate::accounts::Role::{self, Owner};
-use crate::accounts::{Actor, Scope, credential, key};
+use crate::accounts::Role::Owner;
+use crate::accounts::records::{self, Record};
+use crate::accounts::{Actor, Scope, key};
 use crate::db::Window;
 use crate::error::{Code, Error, Result};
 use crate::events::EventType;
-use crate::http::{Call, Reply, Route};
-use crate::idempotency::{Answer, OPTIONAL_KEY};
-use crate::spend::rules::{Agent, Held, Limit, Period, Policy};
-use crate::spend::service::agents;
+use crate::http::{Body, Call, Reply, Route};
+use crate::idempotency::{Answer, KeyResult, OPTIONAL_KEY};
+use crate::spend::rules::{Agent, Policy};
+use crate::spend::service::agents::{self, Expected};
 use crate::spend::store::agents::PolicyVersion;
-use crate::spend::store::{self, ledgers};
-use crate::spend::{Warning, warn_of_currency};
+use crate::spend::{Warning, store, warn_of_currency};
 use crate::value::id::{self, AgentId, CredentialId};
-use crate::value::{Currency, Figure, Name};
+use crate::value::{Figure, Name, json};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,51 +37,35 @@ struct AgentWithKey {
     api_key: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Usage {
-    agent_id: AgentId,
-    currency: Currency,
-    /// Now.
-    reserved_minor: i64,
-    /// Ever.
-    spent_minor: i64,
-    limits: Vec<LimitUsage>,
-    /// Present if an earlier policy's currency has money, which counts under no present limit.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    other_currencies: Vec<CurrencyUsage>,
+/// Describes any of a policy's members. It has no defaults, which a generated client would send.
+struct PolicyChange;
+
+impl PartialSchema for PolicyChange {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = json!(Policy::schema());
+        schema["description"] = json!("A member that is left out stays as it is.");
+        let members = schema["properties"].as_object_mut().into_iter().flatten();
+        for member in members.filter_map(|(_, member)| member.as_object_mut()) {
+            member.shift_remove("default");
+        }
+        serde_json::from_value(schema).expect("it is still a schema")
+    }
 }
 
-#[derive(Serialize, ToSchema)]
-struct CurrencyUsage {
-    currency: Currency,
-    reserved_minor: i64,
-    spent_minor: i64,
-}
+impl ToSchema for PolicyChange {}
 
-#[derive(Serialize, ToSchema)]
-struct LimitUsage {
-    period: Period,
-    amount_minor: Figure,
-    reserved_minor: i64,
-    spent_minor: i64,
-    remaining_minor: i64,
-}
-
-pub fn routes() -> [Route; 7] {
+pub fn routes() -> [Route; 9] {
     [
-        Route::new("GET /api/v1/usage", "get_usage", "Get usage", &[Role::Agent, Owner], usage)
-            .query::<Name>("agent_id", "Whose. The owner must say.")
-            .answers::<Usage>(200)
-            .refuses(&[Code::NotFound]),
         Route::new("POST /api/v1/agents", "make_agent", "Make an agent", &[Owner], create)
             .keyed(&OPTIONAL_KEY)
             .takes::<NewAgent>(r#"{"name": "Buyer", "policy": {"max_amount_minor": 20000}}"#)
             .answers::<AgentWithKey>(201)
             .may_list::<Warning>("warnings")
-            .refuses(&[Code::CapacityReached]),
+            .refuses(&[Code::CapacityReached, Code::NotFound, Code::GrantInactive]),
         Route::new("GET /api/v1/agents", "list_agents", "List agents", &[Owner], list)
             .pages::<Agent>(),
         Route::new("GET /api/v1/agents/{id}", "get_agent", "Get an agent", &[Owner], get)
+            .versioned()
             .answers::<Agent>(200),
         Route::new(
             "PUT /api/v1/agents/{id}/policy",
@@ -91,8 +77,43 @@ pub fn routes() -> [Route; 7] {
         .explained("Usage is never reset, and a new limit counts what its period has seen.")
         .keyed(&OPTIONAL_KEY)
         .takes::<Policy>(r#"{"limits": [{"period": "month", "amount_minor": 250000}]}"#)
+        .versioned()
         .answers::<Agent>(200)
         .may_list::<Warning>("warnings")
+        .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
+        Route::new(
+            "PATCH /api/v1/agents/{id}/policy",
+            "change_policy",
+            "Change a policy",
+            &[Owner],
+            change_policy,
+        )
+        .explained("A member that is left out stays as it is. A list is replaced as a whole.")
+        .keyed(&OPTIONAL_KEY)
+        .takes::<PolicyChange>(r#"{"approvals_required": 2}"#)
+        .versioned()
+        .answers::<Agent>(200)
+        .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
+        Route::new(
+            "POST /api/v1/agents/{id}/pause",
+            "pause_agent",
+            "Pause an agent",
+            &[Owner],
+            async |call| set_paused(call, true).await,
+        )
+        .explained("Its purchases are denied, and so are its delegates'. It can still report.")
+        .keyed(&OPTIONAL_KEY)
+        .answers::<Agent>(200)
+        .refuses(&[Code::AgentRevoked]),
+        Route::new(
+            "POST /api/v1/agents/{id}/resume",
+            "resume_agent",
+            "Resume an agent",
+            &[Owner],
+            async |call| set_paused(call, false).await,
+        )
+        .keyed(&OPTIONAL_KEY)
+        .answers::<Agent>(200)
         .refuses(&[Code::AgentRevoked]),
         Route::new(
             "GET /api/v1/agents/{id}/policies",
@@ -128,46 +149,16 @@ pub fn in_question(call: &Call) -> Result<Option<AgentId>> {
     call.read(|scope| Ok(Some(store::agents::find(scope, named)?.agent_id)))
 }
 
-async fn usage(call: &Call) -> Result<Reply> {
-    let agent_id = in_question(call)?;
-    let agent_id =
-        agent_id.ok_or_else(|| Error::invalid("agent_id", "is required with the owner key"))?;
-    call.show(|scope| {
-        let policy = store::agents::find(scope, agent_id)?.policy;
-        let totals = ledgers::load(scope, agent_id.0, &policy.currency)?.totals;
-        let limits =
-            Vec::from_iter(policy.limits().iter().map(|&Limit { period, amount_minor }| {
-                let held @ Held { reserved_minor, spent_minor } = totals.of(period);
-                let remaining_minor = held.remaining_of(amount_minor.0);
-                LimitUsage { period, amount_minor, reserved_minor, spent_minor, remaining_minor }
-            }));
-        let Held { reserved_minor, spent_minor } = totals.of(Period::Total);
-        let currency = policy.currency;
-        let other_currencies = other_currencies(scope, agent_id, &currency)?;
-        Ok(Usage { agent_id, currency, reserved_minor, spent_minor, limits, other_currencies })
-    })
-}
-
-fn other_currencies(scope: &Scope, agent: AgentId, own: &Currency) -> Result<Vec<CurrencyUsage>> {
-    let mut others = Vec::new();
-    for currency in ledgers::currencies(scope, agent.0)?.into_iter().filter(|used| used != own) {
-        let held @ Held { reserved_minor, spent_minor } =
-            ledgers::load(scope, agent.0, &currency)?.totals.of(Period::Total);
-        if held != Held::default() {
-            others.push(CurrencyUsage { currency, reserved_minor, spent_minor });
-        }
-    }
-    Ok(others)
-}
-
 async fn create(call: &Call) -> Result<Reply> {
     let (NewAgent { name, policy }, directory) = (call.body()?, call.context.directory.clone());
     call.write(move |scope| {
         let (agent, api_key) =
             (agents::create(scope, name.0, policy)?, key::for_organization(scope.org));
         let id = agent.agent_id;
-        let credential_id =
-            credential::issue(scope, &directory, Actor::Agent(id), &api_key)?.credential_id;
+        let credential =
+            Record { name: Some(agent.name.clone()), ..Record::new(Actor::Agent(id), scope.now) };
+        records::issue(scope, &directory, &credential, &api_key)?;
+        let credential_id = credential.credential_id;
         agents::announce(scope, EventType::AgentCreated, &agent)?;
         let currency = agent.policy.currency.clone();
         let answer = Answer::created(&AgentWithKey { agent, credential_id, api_key: None })?;
@@ -182,16 +173,60 @@ async fn list(call: &Call) -> Result<Reply> {
 }
 
 async fn get(call: &Call) -> Result<Reply> {
-    call.show(|scope| store::agents::find(scope, call.path_id()?))
+    let agent = call.read(|scope| store::agents::find(scope, call.path_id()?))?;
+    Ok(with_version(Reply::json(&agent)?))
+}
+
+/// Adds the ETag to an answer that is an agent as it stands now, which a replay may not be.
+fn with_version(reply: Reply) -> Reply {
+    let Body::Json(body) = &reply.body else { return reply };
+    let agent = json::value_in(body).filter(|_| reply.result != KeyResult::Replay);
+    match agent {
+        Some(agent) => reply.with_header("etag", format!("\"{}\"", agent["policy_version"])),
+        None => reply,
+    }
+}
+
+/// The versions in `If-Match`. One may lack its quotes, or have the `W/` that a compressing proxy
+/// adds. What is no version matches none.
+fn expected_versions(call: &Call) -> Expected {
+    let headers = call.request.headers().get_all("if-match");
+    let tags = headers.flat_map(|header| header.to_str().unwrap_or_default().split(','));
+    let tags = Vec::from_iter(tags.map(str::trim));
+    let version = |tag: &&str| tag.trim_start_matches("W/").trim_matches('"').parse::<i64>().ok();
+    (!tags.is_empty() && tags != ["*"]).then(|| tags.iter().filter_map(version).collect())
+}
+
+async fn write_policy(
+    call: &Call,
+    write: impl FnOnce(&Scope, AgentId, Expected) -> Result<Agent> + Send + 'static,
+) -> Result<Reply> {
+    let id = call.path_id()?;
+    let expected = expected_versions(call);
+    let written = call.write(move |scope| {
+        let agent = write(scope, id, expected)?;
+        Ok(warn_of_currency(Answer::ok(&agent)?.about(id.0), "currency", &agent.policy.currency))
+    });
+    written.await.map(with_version)
 }
 
 async fn replace_policy(call: &Call) -> Result<Reply> {
-    let (id, policy) = (call.path_id()?, call.body()?);
-    call.write(move |scope| {
-        let agent = agents::replace_policy(scope, id, policy)?;
-        Ok(warn_of_currency(Answer::ok(&agent)?.about(id.0), "currency", &agent.policy.currency))
-    })
-    .await
+    let policy = call.body()?;
+    write_policy(call, |scope, id, expected| agents::replace_policy(scope, id, policy, expected))
+        .await
+}
+
+async fn change_policy(call: &Call) -> Result<Reply> {
+    let changes = call.json()?.clone();
+    write_policy(call, |scope, id, expected| agents::change_policy(scope, id, changes, expected))
+        .await
+}
+
+async fn set_paused(call: &Call, is_paused: bool) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.bodiless()?;
+    call.write(move |scope| Ok(Answer::ok(&agents::set_paused(scope, id, is_paused)?)?.about(id.0)))
+        .await
 }
 
 async fn policies(call: &Call) -> Result<Reply> {

@@ -6,16 +6,17 @@ use tokio::time::Instant;
 
 use crate::accounts::Role::{Agent, Owner};
 use crate::db::Page;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::events::Listener;
 use crate::http::{Call, Reply, Route, Wait};
 use crate::idempotency::store::subject_of;
 use crate::idempotency::{Answer, QUATTRINO};
-use crate::spend::rules::Status;
+use crate::spend::rules::{GrantKind, Status};
 use crate::spend::service::ending::{self, Report};
-use crate::spend::store::authorizations::{self, Filter};
+use crate::spend::store::search::{self, Filter};
+use crate::spend::store::{authorizations, grants, outcomes};
 use crate::spend::wire::{Shown, Transaction};
-use crate::value::Name;
+use crate::value::{Name, Timestamp};
 
 pub fn routes() -> [Route; 5] {
     [
@@ -56,6 +57,11 @@ pub fn routes() -> [Route; 5] {
         .query::<Name>("agent_id", "Only this agent's.")
         .query::<Name>("key", "Only the one that this Idempotency-Key made.")
         .query::<Name>("reference", "Only those whose outcome has this reference.")
+        .query::<Name>("merchant", "Only those at this merchant, whatever its case and spacing.")
+        .query::<Name>("envelope_id", "Only those that count in this envelope, or would have.")
+        .query::<Name>("task_id", "Only those that count in this task, or would have.")
+        .query::<Timestamp>("since", "Only those made at this time or later.")
+        .query::<Timestamp>("until", "Only those made before this time.")
         .pages::<Shown>()
         .refuses(&[Code::NotFound]),
         Route::new(
@@ -103,19 +109,34 @@ async fn get(call: &Call) -> Result<Reply> {
 }
 
 async fn list(call: &Call) -> Result<Reply> {
-    let (status, key) = (call.query("status")?, call.query::<Name>("key")?);
-    let reference = call.query::<Name>("reference")?.map(|reference| reference.0);
-    let agent = super::agents::in_question(call)?;
+    let text = |name| Ok::<_, Error>(call.query::<Name>(name)?.map(|text| text.0));
+    let grant = |name, kind: GrantKind| {
+        let find =
+            |named: String| call.read(|scope| grants::find_despite_damage(scope, kind.id(&named)?));
+        Ok::<_, Error>(text(name)?.map(find).transpose()?.map(|grant| grant.id))
+    };
+    let filter = Filter {
+        id: None,
+        agent: super::agents::in_question(call)?,
+        status: call.query("status")?,
+        reference: text("reference")?,
+        merchant: text("merchant")?,
+        task: grant("task_id", GrantKind::Task)?,
+        envelope: grant("envelope_id", GrantKind::Envelope)?,
+        since: call.query("since")?,
+        until: call.query("until")?,
+    };
+    let key = text("key")?;
     call.page(move |scope, window| {
         let id = match key.map(|key| subject_of(scope, &QUATTRINO, &key)).transpose()? {
             Some(None) => return Ok(Page::default()),
             found => found.flatten(),
         };
-        authorizations::list(scope, &Filter { agent, status, id, reference }, window)
+        search::list(scope, &Filter { id, ..filter }, window)
     })
     .await
 }
 
 async fn transactions(call: &Call) -> Result<Reply> {
-    call.page(authorizations::transactions).await
+    call.page(outcomes::transactions).await
 }

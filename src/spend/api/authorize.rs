@@ -11,7 +11,7 @@ use crate::accounts::Role::Agent;
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
-use crate::idempotency::{Answer, Keying, Present, QUATTRINO};
+use crate::idempotency::{Answer, Key, Keying, Present, QUATTRINO};
 use crate::metrics::Metrics;
 use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
 use crate::spend::service::{authority, binding, ending};
@@ -32,6 +32,7 @@ static AUTHORIZE: Keying = Keying {
         headers: &["Authorization-Status", "Authorization-Outcome", "Authorization-Next-Step"],
         look_up: as_it_stands,
     }),
+    is_personal: false,
 };
 
 static EXECUTE: Keying = Keying {
@@ -111,7 +112,7 @@ pub fn routes() -> [Route; 4] {
             .answers::<Executed>(200)
             .may_list_names("ignored_fields")
             .refuses(&[Code::NotFound, Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
-            .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
+            .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch, Code::AgentPaused])
     };
     let purchase = r#"{"amount_minor": 1999, "merchant": "Amazon"}"#;
     [
@@ -161,7 +162,8 @@ async fn authorize(call: &Call) -> Result<Reply> {
         }
         Mode::DryRun => call.write(move |scope| Ok(naming(dry_run(scope, terms)?, ignored))).await,
         Mode::Binding => {
-            call.write(move |scope| Ok(naming(bind(scope, terms, metrics)?.1, ignored))).await
+            let key = call.key()?;
+            call.write(move |scope| Ok(naming(bind(scope, terms, key, metrics)?.1, ignored))).await
         }
     }
 }
@@ -174,6 +176,7 @@ async fn execute(call: &Call) -> Result<Reply> {
     let terms = Terms::read(with_service_of_path(call)?)?;
     let (ignored, metrics) =
         (ignored_fields(call, &[AUTHORIZATION_ID])?, call.context.metrics.clone());
+    let key = call.key()?;
     call.write(move |scope| {
         let (mut authorization, is_due) = match authorization_id {
             Some(named) => {
@@ -186,7 +189,7 @@ async fn execute(call: &Call) -> Result<Reply> {
                 return Err(Code::ExecutionMismatch.because(message));
             }
             None => {
-                let (bound, _) = bind(scope, terms, metrics)?;
+                let (bound, _) = bind(scope, terms, key, metrics)?;
                 let is_active = bound.status == Status::Active;
                 (bound, is_active)
             }
@@ -198,8 +201,13 @@ async fn execute(call: &Call) -> Result<Reply> {
     .await
 }
 
-fn bind(scope: &Scope, terms: Terms, metrics: Arc<Metrics>) -> Result<(Authorization, Answer)> {
-    let bound = binding::bind(scope, terms)?;
+fn bind(
+    scope: &Scope,
+    terms: Terms,
+    key: Option<Key>,
+    metrics: Arc<Metrics>,
+) -> Result<(Authorization, Answer)> {
+    let bound = binding::bind(scope, terms, key)?;
     let decision = bound.0.decision.word();
     scope.on_commit(move || metrics.decided(decision));
     Ok(bound)

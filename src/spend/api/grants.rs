@@ -5,6 +5,7 @@ use crate::error::{Code, Result};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend::rules::GrantKind;
+use crate::spend::service::grant_edits::{self, GrantChange};
 use crate::spend::service::grants::{self, NewGrant};
 use crate::spend::wire::ShownGrant;
 use crate::spend::{Warning, store, warn_of_currency};
@@ -41,6 +42,18 @@ macro_rules! routes_for {
                 async |call| call.show(|scope| grants::get(scope, $kind.id(call.path_text())?)),
             )
             .answers::<ShownGrant>(200),
+            Route::new(
+                concat!("PATCH /api/v1/", $many, "/{id}"),
+                concat!("change_", $name),
+                concat!("Change ", $one),
+                MAKERS,
+                async |call| change(call, $kind).await,
+            )
+            .explained("Its id and its totals stay. An agent can change only what it made.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<GrantChange>(r#"{"amount_minor": 300000}"#)
+            .answers::<ShownGrant>(200)
+            .refuses(&[Code::AgentRevoked, Code::GrantInactive]),
             Route::new(
                 concat!("POST /api/v1/", $many, "/{id}/revoke"),
                 concat!("revoke_", $name),
@@ -98,7 +111,21 @@ async fn create(call: &Call, kind: GrantKind) -> Result<Reply> {
 
 async fn list(call: &Call, kind: GrantKind) -> Result<Reply> {
     call.page(move |scope, window| {
-        store::grants::list(scope, kind, window, |grant| grants::show(scope, grant))
+        let agent =
+            scope.actor.agent().map(|agent| store::agents::find_despite_damage(scope, agent));
+        let policy_envelope = agent.transpose()?.and_then(|agent| agent.policy.envelope_id);
+        store::grants::list(scope, kind, policy_envelope, window, |grant| {
+            grants::show(scope, grant)
+        })
+    })
+    .await
+}
+
+async fn change(call: &Call, kind: GrantKind) -> Result<Reply> {
+    let id = kind.id(call.path_text())?;
+    let change = call.body()?;
+    call.write(move |scope| {
+        Ok(Answer::ok(&grant_edits::change(scope, id, change)?)?.about(id.number))
     })
     .await
 }

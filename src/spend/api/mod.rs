@@ -5,7 +5,9 @@ mod authorizations;
 mod authorize;
 mod catalog;
 mod grants;
+mod reports;
 mod rulings;
+mod usage;
 
 use crate::http::Route;
 
@@ -19,7 +21,9 @@ pub fn routes() -> impl Iterator<Item = Route> {
     tagged("Authorizations", authorize::routes())
         .chain(tagged("Authorizations", authorizations::routes()))
         .chain(tagged("Rulings", rulings::routes()))
+        .chain(tagged("Agents", usage::routes()))
         .chain(tagged("Agents", agents::routes()))
         .chain(tagged("Budgets", grants::routes()))
+        .chain(tagged("Reports", reports::routes()))
         .chain(tagged("Services, signals and proofs", catalog::routes()))
 }

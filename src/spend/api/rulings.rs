@@ -1,18 +1,35 @@
-//! The routes by which the owner rules on an authorization.
+//! The routes by which people rule on an authorization, and correct what was spent on it.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::accounts::Role::Owner;
+use crate::accounts::Role::{Approver, Owner};
 use crate::accounts::Scope;
 use crate::error::{Code, Result};
 use crate::http::{Call, Reply, Route};
-use crate::idempotency::{Answer, OPTIONAL_KEY};
+use crate::idempotency::{Answer, Keying, OPTIONAL_KEY};
 use crate::spend::rules::{Authorization, Fields};
+use crate::spend::service::refunds::{self, NewRefund, Refund};
 use crate::spend::service::rulings;
 use crate::spend::wire::Shown;
 use crate::value::id::AuthorizationId;
 use crate::value::{Figure, FreeForm, Prose};
+
+/// A second approver who happens on the first one's key must not get a replay, and take it for an
+/// approval of their own.
+static APPROVE: Keying = Keying { is_personal: true, ..OPTIONAL_KEY };
+
+static REFUND: Keying = Keying {
+    demand: |_| Some("An Idempotency-Key header is required for a refund."),
+    ..OPTIONAL_KEY
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Approval {
+    /// Kept in `rulings`, which the agent sees too.
+    note: Option<Prose>,
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,30 +49,54 @@ struct Information {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reconciliation {
-    /// What was really spent.
+    /// What was really spent, after any refunds.
     amount_minor: Figure,
+    note: Option<Prose>,
 }
 
-pub fn routes() -> impl Iterator<Item = Route> {
+pub fn routes() -> [Route; 5] {
     [
         Route::new(
             "POST /api/v1/authorizations/{id}/approve",
             "approve",
             "Approve",
-            &[Owner],
+            &[Owner, Approver],
             approve,
         )
-        .explained("Decides again on present state. A hard limit still denies it.")
+        .explained(
+            "The last approval that the policy requires decides again on present state. A hard \
+             limit still denies it.",
+        )
+        .keyed(&APPROVE)
+        .takes::<Approval>(r#"{"note": "Agreed in the budget meeting"}"#)
+        .answers::<Shown>(200)
+        .refuses(&[Code::AuthorizationNotPending, Code::AlreadyApproved]),
+        Route::new(
+            "POST /api/v1/authorizations/{id}/reject",
+            "reject",
+            "Reject",
+            &[Owner, Approver],
+            reject,
+        )
+        .explained("Denies a request for approval, or a question.")
+        .keyed(&OPTIONAL_KEY)
+        .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
+        .answers::<Shown>(200)
         .refuses(&[Code::AuthorizationNotPending]),
-        Route::new("POST /api/v1/authorizations/{id}/reject", "reject", "Reject", &[Owner], reject)
-            .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
-            .refuses(&[Code::AuthorizationNotPending]),
-        Route::new("POST /api/v1/authorizations/{id}/answer", "answer", "Answer", &[Owner], answer)
-            .explained(
-                "The agent's next binding of the same request, within 24 hours, gets these terms.",
-            )
-            .takes::<Information>(r#"{"terms": {"merchant": "Amazon"}}"#)
-            .refuses(&[Code::AuthorizationNotPending]),
+        Route::new(
+            "POST /api/v1/authorizations/{id}/answer",
+            "answer",
+            "Answer",
+            &[Owner, Approver],
+            answer,
+        )
+        .explained(
+            "The agent's next binding of the same request, within 24 hours, gets these terms.",
+        )
+        .keyed(&OPTIONAL_KEY)
+        .takes::<Information>(r#"{"terms": {"merchant": "Amazon"}}"#)
+        .answers::<Shown>(200)
+        .refuses(&[Code::AuthorizationNotPending]),
         Route::new(
             "POST /api/v1/authorizations/{id}/reconcile",
             "reconcile",
@@ -64,11 +105,23 @@ pub fn routes() -> impl Iterator<Item = Route> {
             reconcile,
         )
         .explained("Budgets follow, even past their limits. The status and outcome stay.")
+        .keyed(&OPTIONAL_KEY)
         .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
+        .answers::<Shown>(200)
         .refuses(&[Code::AuthorizationNotSettled]),
+        Route::new(
+            "POST /api/v1/authorizations/{id}/refunds",
+            "refund",
+            "Record a refund",
+            &[Owner],
+            refund,
+        )
+        .explained("The money is freed in the periods in which it was bound.")
+        .keyed(&REFUND)
+        .takes::<NewRefund>(r#"{"amount_minor": 500, "reason": "One cable came broken"}"#)
+        .answers::<Refund>(201)
+        .refuses(&[Code::AuthorizationNotSettled, Code::RefundExceedsSpent]),
     ]
-    .into_iter()
-    .map(|route| route.keyed(&OPTIONAL_KEY).answers::<Shown>(200))
 }
 
 async fn rule(
@@ -80,8 +133,8 @@ async fn rule(
 }
 
 async fn approve(call: &Call) -> Result<Reply> {
-    call.bodiless()?;
-    rule(call, rulings::approve).await
+    let Approval { note } = call.body()?;
+    rule(call, |scope, id| rulings::approve(scope, id, note.map(|note| note.0))).await
 }
 
 async fn reject(call: &Call) -> Result<Reply> {
@@ -91,10 +144,20 @@ async fn reject(call: &Call) -> Result<Reply> {
 
 async fn answer(call: &Call) -> Result<Reply> {
     let Information { terms } = call.body()?;
-    rule(call, move |scope, id| rulings::answer(scope, id, &terms.0)).await
+    rule(call, move |scope, id| rulings::answer(scope, id, terms)).await
 }
 
 async fn reconcile(call: &Call) -> Result<Reply> {
-    let Reconciliation { amount_minor } = call.body()?;
-    rule(call, move |scope, id| rulings::reconcile(scope, id, amount_minor.0)).await
+    let Reconciliation { amount_minor, note } = call.body()?;
+    rule(call, move |scope, id| {
+        rulings::reconcile(scope, id, amount_minor.0, note.map(|note| note.0))
+    })
+    .await
+}
+
+async fn refund(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    let new = call.body()?;
+    call.write(move |scope| Ok(Answer::created(&refunds::refund(scope, id, new)?)?.about(id.0)))
+        .await
 }

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Day, Decision, Execution, Reason, Terms};
+use super::{Decision, Execution, Reason, Review, Terms};
 use crate::error::{Code, Error, Result, invariant};
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{AgentId, AuthorizationId};
-use crate::value::{Currency, Timestamp, choice};
+use crate::value::{Currency, Day, Timestamp, choice};
 
 choice! {
     Status {
@@ -100,7 +100,11 @@ pub struct Authorization {
     /// Whether all of it counts as spent unless the owner says otherwise.
     pub charged: bool,
     pub other_budgets: Vec<i64>,
+    /// After refunds.
     pub spent_minor: i64,
+    pub refunded_minor: i64,
+    pub idempotency_key: Option<String>,
+    pub review: Review,
     /// While a term is missing: a hash of the request as the agent sent it.
     pub question: Option<[u8; 32]>,
     pub proof: Option<String>,
@@ -175,6 +179,12 @@ impl Authorization {
         }
     }
 
+    /// The day on which it was bound, if it was active and has ended.
+    pub fn settled_day(&self) -> Result<Day> {
+        let day = self.bound_day.filter(|_| !self.status.is_open());
+        day.ok_or_else(|| self.refusal(Code::AuthorizationNotSettled))
+    }
+
     /// Whether its terms let it end in this way, having paid this much.
     pub fn ensure_terms_allow(&self, way: Execution, paid_minor: i64) -> Result<()> {
         let authorized = self.terms.amount();
@@ -201,8 +211,9 @@ impl Authorization {
             Status::Cancelled => outcome.is_none(),
             _ => !was_active && outcome.is_none(),
         };
-        let spending_is_explained = *spent_minor == paid_minor
-            || (was_active && self.charged && *spent_minor == self.terms.amount())
+        let gross_minor = spent_minor + self.refunded_minor;
+        let spending_is_explained = gross_minor == paid_minor
+            || (was_active && self.charged && gross_minor == self.terms.amount())
             || (was_active && self.reconciled_at.is_some());
         let is_sound =
             fits_its_status && spending_is_explained && paid_minor <= self.terms.amount();

@@ -51,6 +51,23 @@ impl Authority {
         above.chain(self.grants.iter().map(|grant| grant.ledger.budget)).collect()
     }
 
+    /// The most that any of the policies asks for.
+    pub fn approvals_required(&self) -> i64 {
+        self.policies().map(|policy| policy.approvals_required.0).fold(1, Ord::max)
+    }
+
+    /// The budgets that are at their `warn_at_percent`, or above it, once they hold this amount.
+    pub fn budgets_to_warn_of(&self, amount_minor: i64) -> Vec<i64> {
+        let warns = |ledger: &Ledger, limits: &[Limit]| {
+            let is_reached = limits.iter().any(|limit| limit.warns(&ledger.totals, amount_minor));
+            is_reached.then_some(ledger.budget)
+        };
+        let agents = self.agents().map(|agent| warns(&agent.ledger, agent.of.policy.limits()));
+        let grants =
+            self.grants.iter().map(|grant| warns(&grant.ledger, &[grant.of.bounds.limit()]));
+        agents.chain(grants).flatten().collect()
+    }
+
     /// Whether money that is left unreported counts as spent.
     pub fn charges_unreported(&self) -> bool {
         self.policies().any(|policy| policy.on_expiry == OnExpiry::Charge)
@@ -66,7 +83,7 @@ fn splits(policy: &Policy, parts_minor: i64, amount_minor: i64) -> bool {
     parts_minor > 0 && policy.would_stop(parts_minor.saturating_add(amount_minor))
 }
 
-pub struct Ruling {
+pub struct Assessment {
     pub decision: Decision,
     pub reasons: Vec<Reason>,
     pub missing: Vec<String>,
@@ -76,13 +93,16 @@ pub struct Ruling {
 }
 
 /// Runs every check, so that one answer names all that stands in the way.
-pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Ruling {
+pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Assessment {
     let currency = authority.own.of.policy.currency_of(terms);
     let task = terms.task();
     let mut checks = Checks { terms, currency: &currency, now, reasons: Vec::new() };
     checks.task(&task);
     for agent in authority.agents() {
         checks.under(agent.of.agent_id, |checks| {
+            if agent.of.paused_at.is_some() {
+                checks.reasons.push(ReasonCode::AgentPaused.because("The agent is paused."));
+            }
             checks.policy(&agent.of.policy, &agent.ledger.totals);
             checks.approvals(&agent.of.policy, authority.parts_minor);
         });
@@ -103,7 +123,7 @@ pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Ruling {
     let windows = authority.grants.iter().map(|grant| grant.of.bounds.expires_at);
     let windows = windows.chain([task.expires_at]).flatten();
     let expires_at = windows.fold(now.plus_seconds(terms.ttl_seconds()), Ord::min);
-    Ruling { decision, reasons, missing, currency, expires_at }
+    Assessment { decision, reasons, missing, currency, expires_at }
 }
 
 fn missing(terms: &Terms, authority: &Authority) -> Vec<String> {
@@ -219,8 +239,7 @@ impl Checks<'_> {
         let (bounds, status) = (&grant.bounds, grant.status(self.now));
         self.currency(&bounds.currency);
         self.maximum(ReasonCode::AmountAboveMaximum, bounds.max_amount_minor, &bounds.currency);
-        let limit = Limit { period: bounds.period, amount_minor: bounds.amount_minor };
-        self.limits(&[limit], totals, &bounds.currency);
+        self.limits(&[bounds.limit()], totals, &bounds.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &bounds.merchants);
         if status != GrantStatus::Active {
             let message = format!("The {} is {status}.", grant.id.kind);
@@ -248,9 +267,13 @@ impl Checks<'_> {
 
     fn limits(&mut self, limits: &[Limit], totals: &Totals, currency: &Currency) {
         // Even a budget without limits must keep totals that every JSON reader holds exactly.
-        let ceiling = Limit { period: Period::Total, amount_minor: Figure(MAX_INTEGER) };
+        let ceiling = Limit {
+            period: Period::Total,
+            amount_minor: Figure(MAX_INTEGER),
+            warn_at_percent: None,
+        };
         let ceiling = limits.iter().all(|limit| limit.period != Period::Total).then_some(&ceiling);
-        for &Limit { period, amount_minor: Figure(limit) } in limits.iter().chain(ceiling) {
+        for &Limit { period, amount_minor: Figure(limit), .. } in limits.iter().chain(ceiling) {
             let (held, amount) = (totals.of(period), self.terms.amount());
             let remaining = held.remaining_of(limit);
             if amount > remaining {

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::{MAX_LIST, Period, at_most};
+use super::{Limit, MAX_LIST, Percent, Period, at_most};
 use crate::error::{Error, Result};
 use crate::value::id::{self, AgentId};
-use crate::value::{Currency, Figure, Name, Timestamp, choice, schema};
+use crate::value::{Currency, Figure, Name, Timestamp, choice, read, schema};
 
 choice! {
     GrantKind {
@@ -59,6 +59,13 @@ impl Serialize for GrantId {
     }
 }
 
+/// Only a policy holds one, and that is an envelope's.
+impl<'de> Deserialize<'de> for GrantId {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        read(from, "the id of an envelope", |value| GrantKind::Envelope.id(value.as_str()?).ok())
+    }
+}
+
 schema!(GrantId, String, pattern(Some("^(task|env|del)_[0-9a-f]{16}$")));
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -71,6 +78,7 @@ pub struct Bounds {
     pub merchants: Option<Vec<Name>>,
     pub starts_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
+    pub warn_at_percent: Option<Percent>,
 }
 
 impl Bounds {
@@ -85,7 +93,13 @@ impl Bounds {
             merchants: None,
             starts_at: None,
             expires_at: None,
+            warn_at_percent: None,
         }
+    }
+
+    pub fn limit(&self) -> Limit {
+        let Self { period, amount_minor, warn_at_percent, .. } = *self;
+        Limit { period, amount_minor, warn_at_percent }
     }
 
     pub fn check(&self, now: Timestamp) -> Result<()> {

@@ -1,11 +1,11 @@
-//! A budget's running totals, for the periods that contain today.
+//! A budget's running totals, for the periods that contain today, and the limits on them.
 
-use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::error::{Result, invariant};
-use crate::value::clock::DAY_SECONDS;
 use crate::value::json::MAX_INTEGER;
-use crate::value::{Currency, Timestamp, choice};
+use crate::value::{Currency, Day, Figure, Timestamp, choice, whole_number};
 
 choice! {
     Period {
@@ -17,29 +17,40 @@ choice! {
     }
 }
 
-/// A calendar day in an organization's time zone, counted from 1 January 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Day(pub i64);
-
-impl Day {
-    pub fn at(moment: Timestamp, offset_seconds: i64) -> Self {
-        Self((moment.seconds() + offset_seconds).div_euclid(DAY_SECONDS))
-    }
-
-    fn shares(self, period: Period, other: Self) -> bool {
-        // 1 January 1970 was a Thursday.
-        let week = |day: Self| (day.0 + 3).div_euclid(7);
-        let month = |day: Self| {
-            let since = jiff::SignedDuration::from_hours(day.0 * 24);
-            Date::constant(1970, 1, 1).saturating_add(since).first_of_month()
-        };
-        self == other
-            || match period {
-                Period::Day => false,
-                Period::Week => week(self) == week(other),
-                Period::Month => month(self) == month(other),
-                Period::Total => true,
+impl Period {
+    /// Whether two days are in the same one.
+    pub fn joins(self, one: Day, other: Day) -> bool {
+        one == other
+            || match self {
+                Self::Day => false,
+                Self::Week => one.monday() == other.monday(),
+                Self::Month => one.first_of_month() == other.first_of_month(),
+                Self::Total => true,
             }
+    }
+}
+
+whole_number!(Percent, 1, 100);
+
+#[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = SpendingLimit)]
+pub struct Limit {
+    pub period: Period,
+    pub amount_minor: Figure,
+    /// Raises `budget.threshold_reached`, once a period, when this much is spent or reserved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warn_at_percent: Option<Percent>,
+}
+
+impl Limit {
+    /// Whether these totals, with `more_minor` added, have reached `warn_at_percent`.
+    pub fn warns(self, totals: &Totals, more_minor: i64) -> bool {
+        let Held { reserved_minor, spent_minor } = totals.of(self.period);
+        let used = i128::from(reserved_minor + spent_minor + more_minor);
+        self.warn_at_percent.is_some_and(|Percent(percent)| {
+            used > 0 && used * 100 >= i128::from(self.amount_minor.0) * i128::from(percent)
+        })
     }
 }
 
@@ -72,7 +83,7 @@ impl Totals {
     pub fn roll_to(&mut self, today: Day) {
         if today > self.day {
             for (&period, held) in Period::ALL.iter().zip(&mut self.periods) {
-                if !self.day.shares(period, today) {
+                if !period.joins(self.day, today) {
                     *held = Held::default();
                 }
             }
@@ -83,7 +94,7 @@ impl Totals {
     /// Money belongs to the periods in which it was bound, whenever it settles.
     pub fn add(&mut self, bound: Day, reserved_minor: i64, spent_minor: i64) {
         for (&period, held) in Period::ALL.iter().zip(&mut self.periods) {
-            if self.day.shares(period, bound) {
+            if period.joins(self.day, bound) {
                 held.reserved_minor += reserved_minor;
                 held.spent_minor += spent_minor;
             }
@@ -143,9 +154,9 @@ mod tests {
             (19_783, true, false),
             (19_786, false, false),
         ] {
-            assert_eq!(leap_day.shares(Period::Week, Day(other)), week, "{other}");
-            assert_eq!(leap_day.shares(Period::Month, Day(other)), month, "{other}");
+            assert_eq!(Period::Week.joins(leap_day, Day(other)), week, "{other}");
+            assert_eq!(Period::Month.joins(leap_day, Day(other)), month, "{other}");
         }
-        assert!(!leap_day.shares(Period::Month, Day(19_782 - 365)));
+        assert!(!Period::Month.joins(leap_day, Day(19_782 - 365)));
     }
 }

@@ -2,21 +2,25 @@
 //! or clocks.
 
 mod authorization;
+mod available;
 mod decide;
 mod fields;
 mod grant;
 mod ledger;
 mod policy;
 mod reason;
+mod review;
 mod terms;
 
 pub use authorization::{Authorization, Outcome, OutcomeStatus, Part, Reservation, Status};
+pub use available::available_minor;
 pub use decide::{Authority, Budget, decide};
 pub use fields::Fields;
 pub use grant::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
-pub use ledger::{Day, Held, Ledger, Period, Totals};
-pub use policy::{Agent, Limit, OnExpiry, Policy};
+pub use ledger::{Held, Ledger, Limit, Percent, Period, Totals};
+pub use policy::{Agent, OnExpiry, Policy};
 pub use reason::{Decision, Reason, ReasonCode};
+pub use review::{Review, Ruling, RulingAction};
 pub use terms::{Execution, LISTED, Mode, Terms};
 
 use crate::error::{Error, Result};

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::terms::Commitment;
-use super::{MAX_LIST, Period, Terms, at_most};
+use super::{GrantId, Limit, MAX_LIST, Period, Terms, at_most};
 use crate::error::{Error, Result};
+use crate::value::clock::DAY_SECONDS;
 use crate::value::id::AgentId;
-use crate::value::{Currency, Figure, Name, Timestamp, choice, json};
+use crate::value::{Currency, Figure, Name, Timestamp, choice, json, whole_number};
 
 /// The terms that have members of their own.
 const NESTED_TERMS: [&str; 4] = ["attributes", "fulfillment", "recurring", "task"];
@@ -27,13 +28,8 @@ choice! {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = SpendingLimit)]
-pub struct Limit {
-    pub period: Period,
-    pub amount_minor: Figure,
-}
+whole_number!(ApprovalCount, 1, 10);
+whole_number!(ApprovalWait, 1, 30 * DAY_SECONDS);
 
 /// A member that is left out takes its default. `null` is no bound, and 0 blocks.
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
@@ -46,7 +42,7 @@ pub struct Policy {
     pub limits: Option<Vec<Limit>>,
     pub allowed_merchants: Option<Vec<Name>>,
     /// By default `["Blocked Merchant"]` in the sandbox, and otherwise empty.
-    #[serde(deserialize_with = "json::nullable")]
+    #[serde(deserialize_with = "json::given")]
     #[schema(value_type = Option<Vec<Name>>)]
     blocked_merchants: Option<Option<Vec<Name>>>,
     /// Dotted paths, such as `purpose` or `attributes.cost_center`.
@@ -59,6 +55,12 @@ pub struct Policy {
     pub fulfillment_countries: Option<Vec<Name>>,
     pub on_expiry: OnExpiry,
     pub on_split: OnSplit,
+    /// How many keys, with different names, must approve a purchase that is held.
+    pub approvals_required: ApprovalCount,
+    /// How long an approval or an answer is waited for.
+    pub approval_wait_seconds: ApprovalWait,
+    /// An envelope that every binding counts in, whatever the agent sends.
+    pub envelope_id: Option<GrantId>,
 }
 
 impl Default for Policy {
@@ -67,7 +69,11 @@ impl Default for Policy {
             currency: Currency::default(),
             max_amount_minor: Some(Figure(100_000)),
             approval_above_minor: Some(Figure(50_000)),
-            limits: Some(vec![Limit { period: Period::Day, amount_minor: Figure(1_000_000) }]),
+            limits: Some(vec![Limit {
+                period: Period::Day,
+                amount_minor: Figure(1_000_000),
+                warn_at_percent: None,
+            }]),
             allowed_merchants: None,
             blocked_merchants: None,
             required_terms: Some(vec![]),
@@ -77,6 +83,9 @@ impl Default for Policy {
             fulfillment_countries: None,
             on_expiry: OnExpiry::Release,
             on_split: OnSplit::Record,
+            approvals_required: ApprovalCount(1),
+            approval_wait_seconds: ApprovalWait(DAY_SECONDS),
+            envelope_id: None,
         }
     }
 }
@@ -148,5 +157,6 @@ pub struct Agent {
     pub policy: Policy,
     pub policy_version: i64,
     pub created_at: Timestamp,
+    pub paused_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
 }

@@ -19,6 +19,7 @@ choice! {
 choice! {
     /// In the order in which reasons are listed.
     ReasonCode {
+        AgentPaused = "agent_paused",
         CurrencyNotAllowed = "currency_not_allowed",
         AmountAboveMaximum = "amount_above_maximum",
         ApprovalThreshold = "approval_threshold",
@@ -55,7 +56,7 @@ impl ReasonCode {
 }
 
 /// With the figures behind it, and in `budget` the id of the agent or grant whose rule it is.
-#[derive(Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct Reason {
     pub code: ReasonCode,
     message: String,

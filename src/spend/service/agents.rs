@@ -1,24 +1,26 @@
-//! Making an agent, changing its policy, and revoking it.
+//! Making an agent, changing its policy, and pausing or revoking it.
 
 use std::sync::Arc;
 
-use super::{ending, grants};
-use crate::accounts::{Actor, Directory, Scope, credential};
-use crate::error::{Code, Result};
+use super::{ending, grants, thresholds};
+use crate::accounts::{Directory, Scope, records};
+use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
-use crate::spend::rules::{Agent, Policy};
+use crate::spend::rules::{Agent, GrantStatus, Policy};
 use crate::spend::store::{self, agents};
 use crate::value::id::{self, AgentId};
+use crate::value::{Object, json};
 
 /// Stores an agent that has no key yet.
 pub fn create(scope: &Scope, name: String, policy: Option<Policy>) -> Result<Agent> {
-    let policy = policy.unwrap_or_default().settle(scope.organization.in_sandbox);
+    let policy = settle(scope, policy.unwrap_or_default(), None);
     let agent = Agent {
         agent_id: AgentId(id::next()),
         name,
         policy: policy.map_err(|refusal| refusal.within("policy"))?,
         policy_version: 1,
         created_at: scope.now,
+        paused_at: None,
         revoked_at: None,
     };
     agents::save(scope, &agent)?;
@@ -30,13 +32,73 @@ pub fn ensure_live(scope: &Scope, id: AgentId) -> Result<Agent> {
     if agent.revoked_at.is_some() { Err(Code::AgentRevoked.into()) } else { Ok(agent) }
 }
 
-/// Replacing a policy does not reset what the agent has spent.
-pub fn replace_policy(scope: &Scope, id: AgentId, policy: Policy) -> Result<Agent> {
+/// Checks a policy, and fills in its defaults.
+fn settle(scope: &Scope, policy: Policy, earlier: Option<&Policy>) -> Result<Policy> {
     let policy = policy.settle(scope.organization.in_sandbox)?;
+    let Some(id) = policy.envelope_id else { return Ok(policy) };
+    let envelope = store::grants::find(scope, id)?;
+    if envelope.bounds.currency != policy.currency {
+        let problem = format_args!(
+            "is in {}, and the policy is in {}",
+            envelope.bounds.currency, policy.currency
+        );
+        return Err(Error::invalid("envelope_id", problem));
+    }
+    let status = envelope.status(scope.now);
+    if status > GrantStatus::Active && earlier.is_none_or(|earlier| earlier.envelope_id != Some(id))
+    {
+        return Err(Code::GrantInactive.because(format!("The envelope is {status}.")));
+    }
+    Ok(policy)
+}
+
+/// The policy versions that a change may be made to. `None`: any.
+pub type Expected = Option<Vec<i64>>;
+
+/// Replacing a policy does not reset what the agent has spent.
+pub fn replace_policy(
+    scope: &Scope,
+    id: AgentId,
+    policy: Policy,
+    expected: Expected,
+) -> Result<Agent> {
     let before = ensure_live(scope, id)?;
+    if expected.is_some_and(|versions| !versions.contains(&before.policy_version)) {
+        return Err(Error::from(Code::PolicyChanged).with("policy_version", before.policy_version));
+    }
+    let policy = settle(scope, policy, Some(&before.policy))?;
     let agent = Agent { policy, policy_version: before.policy_version + 1, ..before };
     agents::save(scope, &agent)?;
     announce(scope, EventType::AgentPolicyChanged, &agent)?;
+    thresholds::check(scope, [id.0])?;
+    Ok(agent)
+}
+
+/// Replaces each member that `changes` has, as a whole, and keeps the others.
+pub fn change_policy(
+    scope: &Scope,
+    id: AgentId,
+    changes: Object,
+    expected: Expected,
+) -> Result<Agent> {
+    let mut members: Object =
+        serde_json::from_value(serde_json::to_value(agents::find(scope, id)?.policy)?)?;
+    members.extend(changes);
+    replace_policy(scope, id, json::typed(&members)?, expected)
+}
+
+/// What is open stays open, so that a paused agent can still report what it has paid.
+pub fn set_paused(scope: &Scope, id: AgentId, is_paused: bool) -> Result<Agent> {
+    let mut agent = ensure_live(scope, id)?;
+    if agent.paused_at.is_some() != is_paused {
+        agent.paused_at = is_paused.then_some(scope.now);
+        agents::save(scope, &agent)?;
+        announce(
+            scope,
+            if is_paused { EventType::AgentPaused } else { EventType::AgentResumed },
+            &agent,
+        )?;
+    }
     Ok(agent)
 }
 
@@ -49,8 +111,8 @@ pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: AgentId) -> Result<
     agent.revoked_at = Some(scope.now);
     agents::save(scope, &agent)?;
     announce(scope, EventType::AgentRevoked, &agent)?;
-    for key in credential::held_by(scope, Actor::Agent(id))? {
-        credential::revoke(scope, directory, key)?;
+    for key in records::held_by(scope, id)? {
+        records::revoke(scope, directory, key)?;
     }
     for grant in store::grants::through(scope, id)? {
         grants::revoke_from(scope, grant)?;

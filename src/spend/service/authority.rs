@@ -2,7 +2,9 @@
 
 use crate::accounts::Scope;
 use crate::error::Result;
-use crate::spend::rules::{Agent, Authority, Budget, Grant, GrantKind, Terms};
+use crate::spend::rules::{
+    Agent, Authority, Budget, Grant, GrantId, GrantKind, Terms, available_minor,
+};
 use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{agents, grants, ledgers, services};
 use crate::value::id::AgentId;
@@ -15,47 +17,112 @@ pub fn priced(scope: &Scope, terms: Terms) -> Result<Terms> {
 }
 
 pub fn load(scope: &Scope, agent: AgentId, terms: &Terms) -> Result<(Authority, Parts)> {
-    let own = agent_budget(scope, agent)?;
-    let merchant = terms.merchant().unwrap_or_default();
-    let parts = parts::load(scope, agent, merchant, own.of.policy.currency_of(terms))?;
-    let (above, grants, foreign) = Default::default();
-    let mut authority = Authority { own, above, grants, foreign, parts_minor: parts.sum_minor };
+    let mut joined = Joined::default();
+    joined.add_agent(scope, agent)?;
+    let mut foreign = Vec::new();
     // The delegation comes first: holding it opens the budgets that it is inside, and no others.
     for (kind, term) in [
         (GrantKind::Delegation, "delegated_authority_id"),
         (GrantKind::Task, "task_id"),
         (GrantKind::Envelope, "envelope_id"),
     ] {
-        if let Some(named) = terms.text(term) {
-            join(scope, &mut authority, grants::lineage(scope, kind.id(named)?, grants::find)?)?;
+        let Some(id) = terms.text(term).map(|named| kind.id(named)).transpose()? else { continue };
+        let lineage = grants::lineage(scope, id, grants::find)?;
+        if joined.has(id) || (lineage[0].is_held_by(agent) && is_unbroken(scope, &lineage)?) {
+            joined.add_lineage(scope, lineage)?;
+        } else {
+            foreign.push(id);
         }
     }
-    Ok((authority, parts))
+    let Joined { agents: mut above, grants } = joined;
+    let own = above.remove(0);
+    let merchant = terms.merchant().unwrap_or_default();
+    let parts = parts::load(scope, agent, merchant, own.of.policy.currency_of(terms))?;
+    Ok((Authority { own, above, grants, foreign, parts_minor: parts.sum_minor }, parts))
 }
 
-fn agent_budget(scope: &Scope, id: AgentId) -> Result<Budget<Agent>> {
-    let agent = agents::find(scope, id)?;
-    Ok(Budget { ledger: ledgers::load(scope, id.0, &agent.policy.currency)?, of: agent })
+/// Whether an agent may use a grant: it is for that agent, or the agent's policy names it.
+pub fn holds(scope: &Scope, agent: AgentId, grant: &Grant) -> Result<bool> {
+    Ok(grant.is_held_by(agent)
+        || agents::find_despite_damage(scope, agent)?.policy.envelope_id == Some(grant.id))
 }
 
-fn join(scope: &Scope, authority: &mut Authority, lineage: Vec<Grant>) -> Result<()> {
-    let (named, agent) = (&lineage[0], authority.own.of.agent_id);
-    let is_above = |authority: &Authority, id| authority.above.iter().any(|a| a.of.agent_id == id);
-    let is_joined = |authority: &Authority, id| authority.grants.iter().any(|g| g.of.id == id);
-    if !named.is_held_by(agent) && !is_joined(authority, named.id) {
-        authority.foreign.push(named.id);
-        return Ok(());
-    }
-    for grant in lineage {
-        for other in [grant.delegate(), grant.maker].into_iter().flatten() {
-            if other != agent && !is_above(authority, other) {
-                authority.above.push(agent_budget(scope, other)?);
-            }
+/// Whether each grant's maker still holds the one above it. An agent that is taken off a budget
+/// must not go on spending it through a task or a delegation that it made before.
+pub fn is_unbroken(scope: &Scope, lineage: &[Grant]) -> Result<bool> {
+    for (child, parent) in lineage.iter().zip(lineage.iter().skip(1)) {
+        if let Some(maker) = child.maker
+            && !holds(scope, maker, parent)?
+        {
+            return Ok(false);
         }
-        if !is_joined(authority, grant.id) {
+    }
+    Ok(true)
+}
+
+/// What an agent can spend now if it names no budget. `None` if no limit applies.
+pub fn available_to(scope: &Scope, agent: AgentId) -> Result<Option<i64>> {
+    let mut joined = Joined::default();
+    joined.add_agent(scope, agent)?;
+    let currency = &joined.agents[0].ledger.currency;
+    Ok(available_minor(&joined.agents, &joined.grants, currency, scope.now))
+}
+
+/// What can be spent now under a grant.
+pub fn available_in(scope: &Scope, id: GrantId) -> Result<i64> {
+    let lineage = grants::lineage(scope, id, grants::find)?;
+    if !is_unbroken(scope, &lineage)? {
+        return Ok(0);
+    }
+    let currency = lineage[0].bounds.currency.clone();
+    let mut joined = Joined::default();
+    joined.add_lineage(scope, lineage)?;
+    Ok(available_minor(&joined.agents, &joined.grants, &currency, scope.now).unwrap_or_default())
+}
+
+/// The budgets that a purchase counts in, once each.
+#[derive(Default)]
+struct Joined {
+    agents: Vec<Budget<Agent>>,
+    grants: Vec<Budget<Grant>>,
+}
+
+impl Joined {
+    fn has(&self, id: GrantId) -> bool {
+        self.grants.iter().any(|grant| grant.of.id == id)
+    }
+
+    /// What counts for an agent counts in its policy's envelope, so delegating is no way out of it.
+    fn add_agent(&mut self, scope: &Scope, id: AgentId) -> Result<()> {
+        if self.agents.iter().any(|agent| agent.of.agent_id == id) {
+            return Ok(());
+        }
+        let agent = agents::find(scope, id)?;
+        if let Some(envelope) = agent.policy.envelope_id {
+            self.add_grant(scope, grants::find(scope, envelope)?)?;
+        }
+        self.agents.push(Budget {
+            ledger: ledgers::load(scope, id.0, &agent.policy.currency)?,
+            of: agent,
+        });
+        Ok(())
+    }
+
+    fn add_grant(&mut self, scope: &Scope, grant: Grant) -> Result<()> {
+        if !self.has(grant.id) {
             let ledger = ledgers::load(scope, grant.id.number, &grant.bounds.currency)?;
-            authority.grants.push(Budget { of: grant, ledger });
+            self.grants.push(Budget { of: grant, ledger });
         }
+        Ok(())
     }
-    Ok(())
+
+    fn add_lineage(&mut self, scope: &Scope, lineage: Vec<Grant>) -> Result<()> {
+        for grant in lineage {
+            for agent in [grant.delegate(), grant.maker].into_iter().flatten() {
+                self.add_agent(scope, agent)?;
+            }
+            self.add_grant(scope, grant)?;
+        }
+        Ok(())
+    }
 }

@@ -2,16 +2,15 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{announce, authority, signals};
+use super::{announce, authority, signals, thresholds};
 use crate::accounts::Scope;
 use crate::error::{Code, Result, invariant};
 use crate::events::EventType;
-use crate::idempotency::Answer;
+use crate::idempotency::{Answer, Key};
 use crate::spend::proof;
-use crate::spend::rules::{Authority, Authorization, Status, Terms, decide};
+use crate::spend::rules::{Authority, Authorization, Review, Status, Terms, decide};
 use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{answers, authorizations, ledgers};
-use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{self, AgentId, AuthorizationId};
 
 /// A decision that has changed nothing yet.
@@ -28,40 +27,49 @@ pub fn dry_run(scope: &Scope, terms: Terms) -> Result<Authorization> {
 }
 
 /// Gives the authorization, and the answer that shows it.
-pub fn bind(scope: &Scope, terms: Terms) -> Result<(Authorization, Answer)> {
+pub fn bind(scope: &Scope, terms: Terms, key: Option<Key>) -> Result<(Authorization, Answer)> {
     let Draft { mut authorization, authority, mut parts, answer } = draft(scope, terms)?;
+    authorization.idempotency_key = key.map(|key| key.as_str().to_owned());
     let is_split = authority.is_split(authorization.terms.amount());
     if let Some(answer) = answer {
         answers::delete(scope, answer)?;
     }
-    if authorization.status == Status::Active {
-        reserve(scope, &mut authorization, authority)?;
-    }
+    let to_warn_of = match authorization.status {
+        Status::Active => reserve(scope, &mut authorization, authority)?,
+        _ => Vec::new(),
+    };
     authorizations::insert(scope, &authorization)?;
     let shown = announce(scope, EventType::AuthorizationDecided, &authorization)?;
+    if authorization.status == Status::PendingApproval {
+        announce(scope, EventType::AuthorizationApprovalRequired, &authorization)?;
+    }
+    thresholds::check(scope, to_warn_of)?;
     signals::observe(scope, &authorization, &mut parts, is_split)?;
     parts::record(scope, parts, &authorization)?;
     Ok((authorization, shown))
 }
 
-/// Holds an active authorization's money in every budget that it touches.
+/// Holds an active authorization's money in every budget that it touches. Gives the budgets that
+/// are now at their `warn_at_percent`.
 pub(super) fn reserve(
     scope: &Scope,
     active: &mut Authorization,
     authority: Authority,
-) -> Result<()> {
+) -> Result<Vec<i64>> {
     active.bound_day = Some(ledgers::today(scope));
     active.charged = authority.charges_unreported();
     active.proof = proof::sign(scope, active)?;
     let held = active.reservation().ok_or(Code::Internal)?;
     let currency = active.currency();
+    let to_warn_of = authority.budgets_to_warn_of(held.amount_minor);
     authority.into_ledgers().try_for_each(|ledger| {
         // Otherwise the money would count in other totals than those that it was checked against.
         invariant(ledger.totals.day == held.bound_day && ledger.currency == currency, || {
             format!("budget {:016x} is on another day or in another currency", ledger.budget)
         })?;
         ledgers::reserve(scope, ledger, held)
-    })
+    })?;
+    Ok(to_warn_of)
 }
 
 fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
@@ -71,28 +79,35 @@ fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
         let (authority, parts) = authority::load(scope, agent, terms)?;
         Ok((decide(terms, &authority, scope.now), authority, parts))
     };
-    let (mut ruling, mut authority, mut parts) = judge(&terms)?;
-    let question = (!ruling.missing.is_empty()).then(|| question(agent, &terms)).transpose()?;
+    let (mut assessment, mut authority, mut parts) = judge(&terms)?;
+    let question = (!assessment.missing.is_empty()).then(|| question(agent, &terms)).transpose()?;
     let mut answer = None;
     if let Some((id, merged)) =
         question.map(|asked| answers::find(scope, asked)).transpose()?.flatten()
     {
         (answer, terms) = (Some(id), merged.with_ttl_of(&terms));
-        (ruling, authority, parts) = judge(&terms)?;
+        (assessment, authority, parts) = judge(&terms)?;
     }
 
-    terms.settle_currency(&ruling.currency);
-    let status = Status::after(ruling.decision);
+    terms.settle_currency(&assessment.currency);
+    let status = Status::after(assessment.decision);
+    let wait_seconds = authority.own.of.policy.approval_wait_seconds.0;
+    let review = Review {
+        approvals_required: (status == Status::PendingApproval)
+            .then(|| authority.approvals_required()),
+        held_reasons: if status.is_waiting() { assessment.reasons.clone() } else { Vec::new() },
+        ..Review::default()
+    };
     let authorization = Authorization {
         id: AuthorizationId(id::next()),
         agent,
         policy_version: authority.own.of.policy_version,
-        decision: ruling.decision,
+        decision: assessment.decision,
         status,
         created_at: scope.now,
         expires_at: match status {
-            Status::Active => Some(ruling.expires_at),
-            _ => status.is_waiting().then(|| scope.now.plus_seconds(DAY_SECONDS)),
+            Status::Active => Some(assessment.expires_at),
+            _ => status.is_waiting().then(|| scope.now.plus_seconds(wait_seconds)),
         },
         ruled_at: None,
         reconciled_at: None,
@@ -100,11 +115,14 @@ fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
         charged: false,
         other_budgets: authority.other_budgets(),
         spent_minor: 0,
+        refunded_minor: 0,
+        idempotency_key: None,
+        review,
         question: question.filter(|_| status == Status::NeedsInformation),
         proof: None,
         terms,
-        reasons: ruling.reasons,
-        missing: ruling.missing,
+        reasons: assessment.reasons,
+        missing: assessment.missing,
         outcome: None,
     };
     Ok(Draft { authorization, authority, parts, answer })

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{save, set_spent};
+use super::{save, set_spent, thresholds};
 use crate::accounts::{Actor, Scope};
 use crate::error::{Code, Result};
 use crate::events::EventType;
 use crate::spend::rules::{Authorization, Execution, Outcome, OutcomeStatus, Status};
-use crate::spend::store::{authorizations, ledgers, parts};
+use crate::spend::store::entries::{self, Cause, EntryKind};
+use crate::spend::store::{agents, authorizations, ledgers, outcomes, parts};
 use crate::spend::wire::{Transaction, TransactionStatus};
 use crate::value::id::{self, AuthorizationId, TransactionId};
 use crate::value::text::is_listed;
@@ -47,11 +48,15 @@ pub fn report(scope: &Scope, id: AuthorizationId, report: Report) -> Result<Auth
         reported.ensure_active()?;
     }
     reported.ensure_terms_allow(Execution::External, claimed)?;
-    // An agent's word never lowers what its policy charges, or what the owner has reconciled.
-    let spent_minor = paid_minor.max(reported.unreported_minor()).max(reported.spent_minor);
+    // An agent's word never lowers what its policy charges, or what the owner has reconciled. Nor
+    // does it undo a refund.
+    let kept_minor = paid_minor - reported.refunded_minor;
+    let spent_minor = kept_minor.max(reported.unreported_minor()).max(reported.spent_minor);
     if late {
-        set_spent(scope, &mut reported, spent_minor)?;
+        let cause = cause(scope, EntryKind::LateReport, &reported);
+        set_spent(scope, &mut reported, spent_minor, &cause)?;
         save(scope, EventType::AuthorizationReportedLate, &reported)?;
+        thresholds::check(scope, reported.budgets())?;
     } else {
         close(scope, &mut reported, Status::Consumed, spent_minor)?;
     }
@@ -71,15 +76,19 @@ pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transactio
     record(scope, executed, outcome)?;
     executed.ensure_active()?;
     executed.ensure_terms_allow(Execution::Adapter, amount_minor)?;
+    // Unlike a report, this makes a new payment.
+    if agents::find_despite_damage(scope, executed.agent)?.paused_at.is_some() {
+        return Err(executed.refusal(Code::AgentPaused));
+    }
     close(scope, executed, Status::Consumed, amount_minor)?;
     let transaction = Transaction::new(id, result, executed);
-    authorizations::insert_transaction(scope, executed.id, &transaction)?;
+    outcomes::insert_transaction(scope, executed.id, &transaction)?;
     Ok(transaction)
 }
 
 /// Comes before the other checks, whose refusals roll it back.
 fn record(scope: &Scope, authorization: &mut Authorization, outcome: Outcome) -> Result<()> {
-    if !authorizations::insert_outcome(scope, authorization.id, &outcome)? {
+    if !outcomes::insert(scope, authorization.id, &outcome)? {
         let refusal = authorization.refusal(Code::OutcomeAlreadyRecorded);
         return Err(refusal.with("outcome", &authorization.outcome));
     }
@@ -125,11 +134,17 @@ fn close(scope: &Scope, open: &mut Authorization, status: Status, spent_minor: i
     open.status = status;
     open.spent_minor = spent_minor;
     parts::recount(scope, open)?;
-    let event = match status {
-        Status::Consumed => EventType::AuthorizationConsumed,
-        _ => EventType::AuthorizationCancelled,
+    let (event, kind) = match status {
+        Status::Consumed => (EventType::AuthorizationConsumed, EntryKind::Outcome),
+        _ => (EventType::AuthorizationCancelled, EntryKind::CancellationCharge),
     };
+    entries::insert(scope, open, spent_minor, &cause(scope, kind, open))?;
     save(scope, event, open)
+}
+
+fn cause(scope: &Scope, kind: EntryKind, ended: &Authorization) -> Cause {
+    let reference = ended.outcome.as_ref().and_then(|outcome| outcome.reference.clone());
+    Cause { reference, ..Cause::new(kind, scope.now) }
 }
 
 pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
@@ -168,7 +183,10 @@ fn record_expiry(scope: &Scope, stored: &mut Authorization) -> Result<Vec<(i64, 
     if !stored.lapse(scope.now) {
         return Ok(Vec::new());
     }
-    save(scope, EventType::AuthorizationExpired, stored)?;
+    // The charge is dated when it began to count, and time caused it, whoever came upon it.
+    let cause = Cause::new(EntryKind::ExpiryCharge, stored.expires_at.unwrap_or(scope.now));
+    entries::insert(scope, stored, stored.spent_minor, &cause)?;
+    save(&scope.called_by(None), EventType::AuthorizationExpired, stored)?;
     Ok(stored.budgets().map(|budget| (budget, stored.currency())).collect())
 }
 

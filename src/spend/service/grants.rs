@@ -3,11 +3,12 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{agents, ending};
+use super::{agents, authority, ending};
 use crate::accounts::Scope;
+use crate::db::skip_damaged;
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
-use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus, Period};
+use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus, Percent, Period};
 use crate::spend::store::{self, grants, ledgers};
 use crate::spend::wire::ShownGrant;
 use crate::value::id::{self, AgentId};
@@ -29,6 +30,8 @@ pub struct NewGrant {
     merchants: Option<Vec<Name>>,
     starts_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
+    /// Raises `budget.threshold_reached`, once a period, when this much is spent or reserved.
+    warn_at_percent: Option<Percent>,
     /// Envelopes only: who may use it. Every agent, by default.
     agent_ids: Option<Vec<Name>>,
     /// Tasks only: the envelope that it is inside.
@@ -54,27 +57,31 @@ impl NewGrant {
         if kind == GrantKind::Delegation && self.agent_id.is_none() {
             return Err(Error::invalid("agent_id", "is required"));
         }
-        if self.agent_ids.as_ref().is_some_and(|ids| ids.len() > MAX_HOLDERS) {
-            return Err(Error::invalid(
-                "agent_ids",
-                format_args!("must have {MAX_HOLDERS} items at most"),
-            ));
-        }
         Ok(())
     }
+}
+
+/// The agents that `named` names, none of which may be revoked.
+pub(super) fn live_agents(scope: &Scope, named: &[Name]) -> Result<Vec<AgentId>> {
+    if named.len() > MAX_HOLDERS {
+        return Err(Error::invalid(
+            "agent_ids",
+            format_args!("must have {MAX_HOLDERS} items at most"),
+        ));
+    }
+    named.iter().map(|named| Ok(agents::ensure_live(scope, id::named(named)?)?.agent_id)).collect()
 }
 
 pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId, ShownGrant)> {
     new.ensure_kind(kind)?;
     let (maker, parent) = (scope.actor.agent(), parent(scope, &new)?);
-    let live = |named: &Name| Ok(agents::ensure_live(scope, id::named(named)?)?.agent_id);
     let holders: Option<Vec<AgentId>> = match (kind, maker) {
         (GrantKind::Task, Some(maker)) => Some(vec![maker]),
         (GrantKind::Task, None) => parent.as_ref().and_then(|envelope| envelope.holders.clone()),
         (GrantKind::Envelope, _) => {
-            new.agent_ids.map(|ids| ids.iter().map(live).collect::<Result<_>>()).transpose()?
+            new.agent_ids.map(|ids| live_agents(scope, &ids)).transpose()?
         }
-        (GrantKind::Delegation, _) => Some(new.agent_id.iter().map(live).collect::<Result<_>>()?),
+        (GrantKind::Delegation, _) => Some(live_agents(scope, new.agent_id.as_slice())?),
     };
     let currency = match (new.currency, &parent, holders.iter().flatten().next()) {
         (Some(currency), ..) => currency,
@@ -94,13 +101,14 @@ pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId,
         merchants,
         starts_at,
         expires_at,
+        warn_at_percent: new.warn_at_percent,
     };
     bounds.check(scope.now)?;
     let (id, parent) = (GrantId { kind, number: id::next() }, parent.map(|parent| parent.id));
     let grant =
         Grant { id, parent, maker, holders, bounds, created_at: scope.now, revoked_at: None };
     grants::insert(scope, &grant)?;
-    Ok((id, announce(scope, grant)?))
+    Ok((id, announce(scope, Change::Created, grant)?))
 }
 
 fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
@@ -110,7 +118,10 @@ fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
         _ => return Ok(None),
     };
     let lineage = grants::lineage(scope, id, grants::find)?;
-    if scope.actor.agent().is_some_and(|maker| !lineage[0].is_held_by(maker)) {
+    if let Some(maker) = scope.actor.agent()
+        && !(authority::holds(scope, maker, &lineage[0])?
+            && authority::is_unbroken(scope, &lineage)?)
+    {
         return Err(Code::Forbidden.because(format!("You do not hold this {}.", id.kind)));
     }
     let has_ended = |grant: &Grant| grant.status(scope.now) > GrantStatus::Active;
@@ -127,16 +138,21 @@ fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
 
 pub fn show(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
     let ledger = ledgers::load(scope, grant.id.number, &grant.bounds.currency)?;
-    Ok(grant.shown(&ledger.totals, scope.now))
+    let available_minor = match grant.status(scope.now) {
+        // A damaged budget above it denies everything.
+        GrantStatus::Active => skip_damaged(authority::available_in(scope, grant.id))?.unwrap_or(0),
+        _ => 0,
+    };
+    Ok(grant.shown(&ledger.totals, available_minor, scope.now))
 }
 
 /// The first grant of a lineage if the actor may see it, and whether the actor may revoke it: the
 /// owner may, and an agent that made it or one above it.
-fn visible(scope: &Scope, mut lineage: Vec<Grant>) -> Result<(Grant, bool)> {
+pub(super) fn visible(scope: &Scope, mut lineage: Vec<Grant>) -> Result<(Grant, bool)> {
     let agent = scope.actor.agent();
     let governs = agent.is_none() || lineage.iter().any(|grant| grant.maker == agent);
     let grant = lineage.swap_remove(0);
-    if governs || agent.is_some_and(|agent| grant.is_held_by(agent)) {
+    if governs || agent.map_or(Ok(true), |agent| authority::holds(scope, agent, &grant))? {
         return Ok((grant, governs));
     }
     Err(Error::not_found(grant.id.kind.word()))
@@ -159,22 +175,37 @@ pub(super) fn revoke_from(scope: &Scope, id: GrantId) -> Result<()> {
     let revoked = grants::revoke(scope, id)?;
     ending::cancel_all_in(scope, id.number)?;
     for id in revoked {
-        announce(scope, grants::find_despite_damage(scope, id)?)?;
+        announce(scope, Change::Revoked, grants::find_despite_damage(scope, id)?)?;
     }
     Ok(())
 }
 
-fn announce(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
-    let event = match (grant.id.kind, grant.revoked_at) {
-        (GrantKind::Task, None) => EventType::TaskCreated,
-        (GrantKind::Task, Some(_)) => EventType::TaskRevoked,
-        (GrantKind::Envelope, None) => EventType::EnvelopeCreated,
-        (GrantKind::Envelope, Some(_)) => EventType::EnvelopeRevoked,
-        (GrantKind::Delegation, None) => EventType::DelegationCreated,
-        (GrantKind::Delegation, Some(_)) => EventType::DelegationRevoked,
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Created,
+    Updated,
+    Revoked,
+}
+
+pub(super) fn announce(scope: &Scope, change: Change, grant: Grant) -> Result<ShownGrant> {
+    let event = match (grant.id.kind, change) {
+        (GrantKind::Task, Change::Created) => EventType::TaskCreated,
+        (GrantKind::Task, Change::Updated) => EventType::TaskUpdated,
+        (GrantKind::Task, Change::Revoked) => EventType::TaskRevoked,
+        (GrantKind::Envelope, Change::Created) => EventType::EnvelopeCreated,
+        (GrantKind::Envelope, Change::Updated) => EventType::EnvelopeUpdated,
+        (GrantKind::Envelope, Change::Revoked) => EventType::EnvelopeRevoked,
+        (GrantKind::Delegation, Change::Created) => EventType::DelegationCreated,
+        (GrantKind::Delegation, Change::Updated) => EventType::DelegationUpdated,
+        (GrantKind::Delegation, Change::Revoked) => EventType::DelegationRevoked,
     };
-    let audience = grant.delegate().or(grant.maker).map_or(Audience::Nobody, Audience::Agent);
-    let (subject, shown) = (grant.id.number, show(scope, grant)?);
+    let audience = audience(&grant);
+    let subject = grant.id.number;
+    let shown = show(scope, grant)?;
     log::append(scope, event, subject, audience, &shown)?;
     Ok(shown)
+}
+
+pub(super) fn audience(grant: &Grant) -> Audience {
+    grant.delegate().or(grant.maker).map_or(Audience::Nobody, Audience::Agent)
 }

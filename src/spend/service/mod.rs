@@ -4,15 +4,19 @@ pub mod agents;
 pub mod authority;
 pub mod binding;
 pub mod ending;
+pub mod grant_edits;
 pub mod grants;
+pub mod refunds;
 pub mod rewind;
 pub mod rulings;
 mod signals;
+mod thresholds;
 
 use super::rules::Authorization;
+use super::store::entries::{self, Cause};
 use super::store::{authorizations, ledgers, parts};
 use crate::accounts::Scope;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::idempotency::Answer;
 use crate::value::json::MAX_INTEGER;
@@ -30,10 +34,13 @@ fn save(scope: &Scope, event: EventType, authorization: &Authorization) -> Resul
 
 /// Changes what counts as spent on an authorization that has ended. Its budgets follow, even past
 /// their limits.
-fn set_spent(scope: &Scope, ended: &mut Authorization, spent_minor: i64) -> Result<()> {
-    let Some(bound_day) = ended.bound_day.filter(|_| !ended.status.is_open()) else {
-        return Err(ended.refusal(Code::AuthorizationNotSettled));
-    };
+fn set_spent(
+    scope: &Scope,
+    ended: &mut Authorization,
+    spent_minor: i64,
+    cause: &Cause,
+) -> Result<()> {
+    let bound_day = ended.settled_day()?;
     for budget in ended.budgets() {
         let mut ledger = ledgers::load(scope, budget, &ended.currency())?;
         ledger.totals.add(bound_day, 0, spent_minor - ended.spent_minor);
@@ -43,6 +50,7 @@ fn set_spent(scope: &Scope, ended: &mut Authorization, spent_minor: i64) -> Resu
         }
         ledgers::save(scope, ledger)?;
     }
+    entries::insert(scope, ended, spent_minor - ended.spent_minor, cause)?;
     ended.spent_minor = spent_minor;
     parts::recount(scope, ended)
 }

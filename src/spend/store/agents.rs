@@ -14,7 +14,7 @@ use crate::value::{Currency, Timestamp};
 macro_rules! select_agents {
     ($condition:literal) => {
         concat!(
-            "SELECT id, name, policy, version, a.created_at, revoked_at
+            "SELECT id, name, policy, version, a.created_at, paused_at, revoked_at
              FROM agents a JOIN policies ON agent_id = id AND version = policy_version
              WHERE a.organization_id = ? AND ",
             $condition
@@ -23,8 +23,9 @@ macro_rules! select_agents {
 }
 
 fn read(row: &Row) -> Result<Agent> {
-    let (agent_id, name, Json(policy), policy_version, created_at, revoked_at) = row.try_into()?;
-    Ok(Agent { agent_id, name, policy, policy_version, created_at, revoked_at })
+    let (agent_id, name, Json(policy), policy_version, created_at, paused_at, revoked_at) =
+        row.try_into()?;
+    Ok(Agent { agent_id, name, policy, policy_version, created_at, paused_at, revoked_at })
 }
 
 pub fn find(scope: &Scope, id: AgentId) -> Result<Agent> {
@@ -38,12 +39,17 @@ pub fn find_despite_damage(scope: &Scope, id: AgentId) -> Result<Agent> {
     if let Some(agent) = skip_damaged(find(scope, id))? {
         return Ok(agent);
     }
-    let sql = "SELECT name, policy_version, created_at, revoked_at FROM agents WHERE id = ?";
+    let sql =
+        "SELECT name, policy_version, created_at, paused_at, revoked_at FROM agents WHERE id = ?";
     let found = scope.first(sql, [id], |row| Ok(row.try_into()?))?;
-    let (name, policy_version, created_at, revoked_at) =
+    let (name, policy_version, created_at, paused_at, revoked_at) =
         found.ok_or_else(|| Error::not_found("agent"))?;
     let policy = Policy::allowing_nothing();
-    Ok(Agent { agent_id: id, name, policy, policy_version, created_at, revoked_at })
+    Ok(Agent { agent_id: id, name, policy, policy_version, created_at, paused_at, revoked_at })
+}
+
+pub fn name(scope: &Scope, id: AgentId) -> Result<String> {
+    scope.value("SELECT name FROM agents WHERE id = ?", [id])
 }
 
 pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
@@ -64,12 +70,13 @@ pub fn first_currency(scope: &Scope) -> Result<Currency> {
 
 /// Stores a new or changed agent, and its policy if that version is new.
 pub fn save(scope: &Scope, agent: &Agent) -> Result<()> {
-    let Agent { agent_id, name, policy, policy_version, created_at, revoked_at } = agent;
+    let Agent { agent_id, name, policy, policy_version, created_at, paused_at, revoked_at } = agent;
     scope.run(
-        "INSERT INTO agents (id, organization_id, name, policy_version, created_at, revoked_at)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-         ON CONFLICT DO UPDATE SET policy_version = ?4, revoked_at = ?6",
-        (agent_id, scope.org, name, policy_version, created_at, revoked_at),
+        "INSERT INTO agents
+             (id, organization_id, name, policy_version, created_at, paused_at, revoked_at)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+         ON CONFLICT DO UPDATE SET policy_version = ?4, paused_at = ?6, revoked_at = ?7",
+        (agent_id, scope.org, name, policy_version, created_at, paused_at, revoked_at),
     )?;
     scope.run(
         "INSERT INTO policies (agent_id, version, organization_id, policy, created_at)

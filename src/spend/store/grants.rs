@@ -56,6 +56,25 @@ pub fn insert(scope: &Scope, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
+/// Writes its bounds and its holders. The owner's tasks in an envelope have that envelope's holders.
+pub fn update(scope: &Scope, grant: &Grant) -> Result<()> {
+    let holders = grant.holders.as_ref().map(Json);
+    scope.run(
+        "UPDATE grants SET holders = ?, bounds = ? WHERE id = ?",
+        (&holders, Json(&grant.bounds), grant.id.number),
+    )?;
+    scope.run(
+        "UPDATE grants SET holders = ? WHERE parent_id = ? AND kind = 'task' AND maker_id IS NULL",
+        (&holders, grant.id.number),
+    )?;
+    Ok(())
+}
+
+/// The grant that a budget is, unless that budget is an agent's.
+pub fn id_of(scope: &Scope, budget: i64) -> Result<Option<GrantId>> {
+    scope.first("SELECT id, kind FROM grants WHERE id = ?", [budget], read_id)
+}
+
 fn find_by(scope: &Scope, id: GrantId, read: fn(&Row) -> Result<Grant>) -> Result<Grant> {
     let sql = select_grants!("organization_id = ? AND id = ? AND kind = ?");
     let found = scope.first(sql, (scope.org, id.number, id.kind), read)?;
@@ -100,10 +119,11 @@ pub fn all(scope: &Scope) -> Result<Vec<Grant>> {
     scope.all(select_grants!("organization_id = ? ORDER BY id"), [scope.org], read)
 }
 
-/// An agent sees those that it made or holds.
+/// An agent sees those that it made or holds, and the envelope that its policy names.
 pub fn list<T: Serialize>(
     scope: &Scope,
     kind: GrantKind,
+    policy_envelope: Option<GrantId>,
     window: Window,
     show: impl Fn(Grant) -> Result<T>,
 ) -> Result<Page> {
@@ -111,10 +131,17 @@ pub fn list<T: Serialize>(
     scope.page(
         select_grants!(
             "organization_id = ?1 AND kind = ?2 AND id < ?3
-             AND (?4 IS NULL OR maker_id = ?4 OR holders IS NULL OR instr(holders, ?5))
+             AND (?4 IS NULL OR maker_id = ?4 OR holders IS NULL OR instr(holders, ?5) OR id = ?6)
              ORDER BY id DESC"
         ),
-        (scope.org, kind, window.below, agent, agent.map(|agent| agent.to_string())),
+        (
+            scope.org,
+            kind,
+            window.below,
+            agent,
+            agent.map(|agent| agent.to_string()),
+            policy_envelope.map(|id| id.number),
+        ),
         window.limit,
         |row| show(read(row)?),
     )

@@ -7,11 +7,11 @@ use rusqlite::Row;
 use crate::accounts::Scope;
 use crate::db::Tx;
 use crate::error::{Result, invariant};
-use crate::spend::rules::{Day, Held, Ledger, Reservation, Totals};
-use crate::value::Currency;
+use crate::spend::rules::{Held, Ledger, Reservation, Totals};
+use crate::value::{Currency, Day};
 
 pub fn today(scope: &Scope) -> Day {
-    Day::at(scope.now, scope.organization.settings.time_zone.offset_seconds(scope.now))
+    scope.organization.time_zone.day_at(scope.now)
 }
 
 fn read(row: &Row) -> Result<Ledger> {

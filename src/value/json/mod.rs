@@ -60,13 +60,14 @@ pub fn differences(one: &Object, other: &Object) -> Vec<String> {
         .collect()
 }
 
-/// For a member where `null` and absence mean different things: `Some(None)` is `null`.
-pub fn nullable<'de, D, T>(from: D) -> Result<Option<Option<T>>, D::Error>
+/// For a member where `null` and absence mean different things. It is `Some` if it was given, and
+/// `null` is read as a `T`, so only a `T` that is an `Option` takes it.
+pub fn given<'de, D, T>(from: D) -> Result<Option<T>, D::Error>
 where
     D: serde::Deserializer<'de>,
     T: serde::Deserialize<'de>,
 {
-    serde::Deserialize::deserialize(from).map(Some)
+    T::deserialize(from).map(Some)
 }
 
 /// Adds a last member to the text of an object, leaving every other byte as it was.

@@ -104,6 +104,7 @@ pub fn value_in(text: &[u8]) -> Option<Value> {
 }
 
 /// An object whose members a user chose, read by [`any`].
+#[derive(serde::Serialize)]
 pub struct FreeForm(pub Object);
 
 impl<'de> Deserialize<'de> for FreeForm {

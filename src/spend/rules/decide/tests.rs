@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::spend::rules::{Bounds, Day, GrantKind};
+use crate::spend::rules::{Bounds, GrantKind};
+use crate::value::Day;
 use crate::value::id::AgentId;
 use crate::value::json::typed_at;
 
@@ -13,7 +14,15 @@ fn agent(policy: &Value, reserved: i64, spent: i64) -> Budget<Agent> {
     let mut ledger = Ledger::default();
     ledger.totals.add(Day(0), reserved, spent);
     let (agent_id, name) = (AgentId(1), String::new());
-    let of = Agent { agent_id, name, policy, policy_version: 1, created_at: NOW, revoked_at: None };
+    let of = Agent {
+        agent_id,
+        name,
+        policy,
+        policy_version: 1,
+        created_at: NOW,
+        paused_at: None,
+        revoked_at: None,
+    };
     Budget { of, ledger }
 }
 
@@ -26,14 +35,14 @@ fn over(mut base: Value, changes: &Value) -> Value {
     base
 }
 
-fn rule(changes: &Value, authority: &Authority) -> Ruling {
+fn rule(changes: &Value, authority: &Authority) -> Assessment {
     let request = over(json!({"amount_minor": 1000, "merchant": "Acme"}), changes);
     decide(&Terms::read(request.as_object().unwrap().clone()).unwrap(), authority, NOW)
 }
 
 /// The decision, then its reasons, then what is missing.
 fn summary(changes: &Value, authority: &Authority) -> String {
-    let Ruling { decision, reasons, missing, .. } = rule(changes, authority);
+    let Assessment { decision, reasons, missing, .. } = rule(changes, authority);
     let words = [decision.word()].into_iter().chain(reasons.iter().map(|r| r.code.word()));
     Vec::from_iter(words.chain(missing.iter().map(String::as_str))).join(" ")
 }

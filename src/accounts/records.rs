@@ -1,0 +1,133 @@
+//! Credentials as the file has them: issuing, listing and revoking.
+
+use std::sync::Arc;
+
+use rusqlite::Row;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Actor, Credential, Directory, Role, Scope, key};
+use crate::db::{Page, Tx, Window};
+use crate::error::{Code, Error, Result};
+use crate::value::Timestamp;
+use crate::value::id::{self, AgentId, CredentialId, OrganizationId};
+
+const MAX_LIVE_CREDENTIALS: usize = 10_000;
+
+/// A credential, without its key.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Credential)]
+pub struct Record {
+    pub credential_id: CredentialId,
+    pub role: Role,
+    pub name: Option<String>,
+    pub agent_id: Option<AgentId>,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// The start of the minute in which it was last used.
+    pub last_used_at: Option<Timestamp>,
+    pub revoked_at: Option<Timestamp>,
+}
+
+impl Record {
+    pub fn new(actor: Actor, now: Timestamp) -> Self {
+        Self {
+            credential_id: CredentialId(id::next()),
+            role: actor.role(),
+            name: None,
+            agent_id: actor.agent(),
+            created_at: now,
+            expires_at: None,
+            last_used_at: None,
+            revoked_at: None,
+        }
+    }
+
+    pub(super) fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            credential_id: row.get("id")?,
+            role: row.get("role")?,
+            name: row.get("name")?,
+            agent_id: row.get("agent_id")?,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            last_used_at: row.get("last_used_at")?,
+            revoked_at: row.get("revoked_at")?,
+        })
+    }
+
+    fn with_last_use(self, directory: &Directory) -> Self {
+        let last_used_at = directory.last_uses.of(self.credential_id).or(self.last_used_at);
+        Self { last_used_at, ..self }
+    }
+}
+
+pub fn issue(scope: &Scope, directory: &Arc<Directory>, new: &Record, api_key: &str) -> Result<()> {
+    let live: u32 = scope.value(
+        "SELECT count(*) FROM credentials WHERE organization_id = ? AND revoked_at IS NULL",
+        [scope.org],
+    )?;
+    if live as usize >= MAX_LIVE_CREDENTIALS {
+        let things = "keys in an organization that are not revoked";
+        return Err(Error::at_capacity(MAX_LIVE_CREDENTIALS, things));
+    }
+    let Record { credential_id, role, name, agent_id, created_at, expires_at, .. } = new;
+    let hash = key::hash(api_key);
+    scope.run(
+        "INSERT INTO credentials
+             (id, organization_id, role, name, agent_id, key_hash, created_at, expires_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (credential_id, scope.org, role, name, agent_id, hash, created_at, expires_at),
+    )?;
+    directory.add_credential(scope, hash, Credential::new(new, scope.organization.clone())?);
+    Ok(())
+}
+
+pub fn find(scope: &Scope, directory: &Directory, id: CredentialId) -> Result<Record> {
+    let sql = "SELECT * FROM credentials WHERE id = ? AND organization_id = ?";
+    let found = scope.first(sql, (id, scope.org), Record::read)?;
+    Ok(found.ok_or_else(|| Error::not_found("credential"))?.with_last_use(directory))
+}
+
+pub fn list(scope: &Scope, directory: &Directory, window: Window) -> Result<Page> {
+    scope.page(
+        "SELECT * FROM credentials WHERE organization_id = ? AND id < ? ORDER BY id DESC",
+        (scope.org, window.below),
+        window.limit,
+        |row| Ok(Record::read(row)?.with_last_use(directory)),
+    )
+}
+
+/// Whose an agent's key is, or was.
+pub fn agent_with(tx: &Tx, api_key: &str) -> Result<Option<(OrganizationId, AgentId)>> {
+    let sql = "SELECT organization_id, agent_id FROM credentials WHERE key_hash = ?";
+    tx.first(sql, [key::hash(api_key)], |row| Ok(row.try_into()?))
+}
+
+/// An agent's credentials that are not revoked.
+pub fn held_by(scope: &Scope, agent: AgentId) -> Result<Vec<CredentialId>> {
+    scope.values(
+        "SELECT id FROM credentials
+         WHERE organization_id = ? AND agent_id = ? AND revoked_at IS NULL",
+        (scope.org, agent),
+    )
+}
+
+/// One owner key that never expires must remain, or the organization could be locked out.
+pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: CredentialId) -> Result<()> {
+    let lasting: Vec<CredentialId> = scope.values(
+        "SELECT id FROM credentials
+         WHERE organization_id = ? AND role = 'owner' AND revoked_at IS NULL AND expires_at IS NULL
+         LIMIT 2",
+        [scope.org],
+    )?;
+    if lasting == [id] {
+        return Err(Code::LastOwnerKey.into());
+    }
+    let hashes = scope.values(
+        "UPDATE credentials SET revoked_at = ? WHERE id = ? RETURNING key_hash",
+        (scope.now, id),
+    )?;
+    directory.remove_credentials(scope, hashes);
+    Ok(())
+}

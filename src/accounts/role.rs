@@ -1,0 +1,65 @@
+//! The roles of keys, and who acts when a key is used.
+
+use crate::value::choice;
+use crate::value::id::AgentId;
+
+choice! {
+    Role {
+        Admin = "admin",
+        Owner = "owner",
+        /// Reads all that the owner can, and approves, rejects and answers.
+        Approver = "approver",
+        /// Reads all that the owner can.
+        Viewer = "viewer",
+        Agent = "agent",
+        Merchant = "merchant",
+    }
+}
+
+/// Who acts, whichever of their keys they hold. Rotating a key changes no actor, and so no
+/// fingerprint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Actor {
+    Owner,
+    Approver,
+    Viewer,
+    Agent(AgentId),
+    Merchant,
+}
+
+impl Actor {
+    /// `None` for the admin, who belongs to no organization, and unless just an agent has an id.
+    pub fn of(role: Role, agent: Option<AgentId>) -> Option<Self> {
+        match (role, agent) {
+            (Role::Owner, None) => Some(Self::Owner),
+            (Role::Approver, None) => Some(Self::Approver),
+            (Role::Viewer, None) => Some(Self::Viewer),
+            (Role::Agent, Some(agent)) => Some(Self::Agent(agent)),
+            (Role::Merchant, None) => Some(Self::Merchant),
+            _ => None,
+        }
+    }
+
+    pub fn role(self) -> Role {
+        match self {
+            Self::Owner => Role::Owner,
+            Self::Approver => Role::Approver,
+            Self::Viewer => Role::Viewer,
+            Self::Agent(_) => Role::Agent,
+            Self::Merchant => Role::Merchant,
+        }
+    }
+
+    pub fn agent(self) -> Option<AgentId> {
+        match self {
+            Self::Agent(agent) => Some(agent),
+            _ => None,
+        }
+    }
+
+    /// Whether it is one of the people who run the organization. They see all of it, and meet no
+    /// rate limit and no fault.
+    pub fn is_staff(self) -> bool {
+        matches!(self, Self::Owner | Self::Approver | Self::Viewer)
+    }
+}

@@ -1,0 +1,47 @@
+//! Outcomes, and the transactions that execution routes add to them.
+
+use super::authorizations::{COLUMNS, read};
+use crate::accounts::Scope;
+use crate::db::{Page, Window};
+use crate::error::Result;
+use crate::spend::rules::Outcome;
+use crate::spend::wire::Transaction;
+use crate::value::id::AuthorizationId;
+
+/// Says whether this is the first outcome: the table's UNIQUE constraint admits no second.
+pub fn insert(scope: &Scope, id: AuthorizationId, outcome: &Outcome) -> Result<bool> {
+    let Outcome { status, amount_minor, reference, recorded_at, .. } = outcome;
+    let inserted = scope.run(
+        "INSERT INTO outcomes
+             (authorization_id, organization_id, status, amount_minor, reference, recorded_at)
+         VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (authorization_id) DO NOTHING",
+        (id, scope.org, status, amount_minor, reference, recorded_at),
+    )?;
+    Ok(inserted == 1)
+}
+
+pub fn insert_transaction(scope: &Scope, id: AuthorizationId, made: &Transaction) -> Result<()> {
+    scope.run(
+        "INSERT INTO transactions (id, organization_id, authorization_id, status)
+         VALUES (?, ?, ?, ?)",
+        (made.transaction_id, scope.org, id, made.status),
+    )?;
+    Ok(())
+}
+
+pub fn transactions(scope: &Scope, window: Window) -> Result<Page> {
+    let sql = format!(
+        "SELECT {COLUMNS}, t.id AS transaction_id, t.status AS transaction_status
+         FROM transactions t CROSS JOIN authorizations a ON a.id = t.authorization_id
+              CROSS JOIN outcomes o ON o.authorization_id = a.id
+         WHERE t.organization_id = ?1 AND t.id < ?2 AND (?3 IS NULL OR agent_id = ?3)
+         ORDER BY t.id DESC"
+    );
+    scope.page(&sql, (scope.org, window.below, scope.actor.agent()), window.limit, |row| {
+        Ok(Transaction::new(
+            row.get("transaction_id")?,
+            row.get("transaction_status")?,
+            &read(row)?,
+        ))
+    })
+}

@@ -1,0 +1,80 @@
+//! Events in plain words, for the people who get them as messages.
+
+use serde_json::Value;
+
+use super::rules::Terms;
+use super::store::agents;
+use crate::accounts::Scope;
+use crate::error::Result;
+use crate::events::webhooks::Summary;
+use crate::events::{Event, EventType};
+use crate::value::id::{AgentId, Id};
+use crate::value::{Currency, Object};
+
+pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
+    let text = |member| text(&event.data, member);
+    // Such as "authorization partly approved".
+    let mut happened = event.kind.word().replace(['.', '_'], " ");
+    if let Some(name) = event.actor.as_ref().and_then(|actor| actor.name.as_ref()) {
+        happened += &format!(", by {name}");
+    }
+    if event.kind == EventType::BudgetThresholdReached {
+        return Ok(Summary { lines: vec![warning(&event.data)], page: "budgets".to_owned() });
+    }
+    if !event.kind.word().starts_with("authorization.") {
+        let name = event.data.get("name").or(event.data.get("orderId")).and_then(Value::as_str);
+        let lines =
+            [Some(format!("Event: {happened}.")), name.map(|name| format!("About: {name}"))];
+        return Ok(Summary { lines: lines.into_iter().flatten().collect(), page: String::new() });
+    }
+
+    let agent = AgentId::parse(text("agent_id")).map(|id| agents::name(scope, id)).transpose()?;
+    let purchase = purchase(&Terms::stored(event.data.clone()));
+    let agent = agent.unwrap_or_default();
+    let mut lines = match event.kind {
+        EventType::AuthorizationApprovalRequired => {
+            vec![format!("{agent} needs approval to spend {purchase}.")]
+        }
+        _ => vec![format!("Event: {happened}."), format!("{agent} asked to spend {purchase}.")],
+    };
+    if !text("purpose").is_empty() {
+        lines.push(format!("Purpose: {}", text("purpose")));
+    }
+    let reasons = event.data.get("reasons").and_then(Value::as_array).into_iter().flatten();
+    let reasons = Vec::from_iter(reasons.filter_map(|reason| reason["message"].as_str()));
+    if !reasons.is_empty() {
+        lines.push(format!("Why: {}", reasons.join(" ")));
+    }
+    Ok(Summary { lines, page: format!("authorizations?id={}", text("authorization_id")) })
+}
+
+fn text<'a>(data: &'a Object, member: &str) -> &'a str {
+    data.get(member).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// Such as `450.00 USD, 36 times, at Acme`.
+fn purchase(terms: &Terms) -> String {
+    let currency = terms.currency().unwrap_or_default();
+    let amount = terms
+        .amount_minor()
+        .map_or("an unstated amount".into(), |amount| currency.format(amount.0));
+    let times = match terms.occurrences() {
+        Some(1) => String::new(),
+        Some(times) => format!(", {times} times,"),
+        None => ", again and again with no end,".to_owned(),
+    };
+    format!("{amount}{times} at {}", terms.merchant().unwrap_or("an unstated merchant"))
+}
+
+fn warning(data: &Object) -> String {
+    let number = |member| data.get(member).and_then(Value::as_i64).unwrap_or_default();
+    let currency = Currency::parse(text(data, "currency")).unwrap_or_default();
+    format!(
+        "{} has reached {}% of its {} limit of {}, and has {} left.",
+        text(data, "name"),
+        number("warn_at_percent"),
+        text(data, "period"),
+        currency.format(number("amount_minor")),
+        currency.format(number("remaining_minor")),
+    )
+}
