@@ -43,6 +43,7 @@ mod events;
 mod history;
 mod http;
 mod idempotency;
+mod mcp;
 mod metrics;
 mod proxy;
 mod sandbox;

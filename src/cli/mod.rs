@@ -14,9 +14,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::accounts::installation::Purpose;
-use crate::admin;
 use crate::check::supervisor;
-use crate::server;
+use crate::{admin, mcp, server};
 
 /// A command's exit status, or the one line that says why it could not run.
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
@@ -42,6 +41,9 @@ enum Command {
     Init(files::InitArgs),
     /// Run the real service on a database from `semel init`
     Serve(serve::ServeArgs),
+    /// Offer an agent's spending as MCP tools on stdio, through the server at QUATTRINO_BASE_URL
+    /// and with the key in QUATTRINO_API_KEY
+    Mcp,
     /// Copy a database, also while it is served
     Backup(files::BackupArgs),
     /// Put a backup in a database's place, with the server stopped
@@ -72,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(*args),
         Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
+        Command::Mcp => serve_mcp(),
         Command::Backup(args) => files::backup(&args),
         Command::Restore(args) => files::restore(&args),
         Command::Verify(file) => files::verify(&file),
@@ -86,6 +89,11 @@ pub fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|error| complain(error, ExitCode::FAILURE))
+}
+
+fn serve_mcp() -> Outcome {
+    mcp::serve(mcp::Api::from_environment()?)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn complain(error: impl std::fmt::Display, status: ExitCode) -> ExitCode {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
+use ureq::tls::{Certificate, TlsConfig};
 
 #[expect(
     deprecated,
@@ -20,4 +21,13 @@ pub fn trusted_roots() -> Vec<CertificateDer<'static>> {
         log::warn!("cannot read the certificates to trust: {error}");
     }
     webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned().chain(system.certs).collect()
+}
+
+pub fn for_ureq() -> TlsConfig {
+    let roots = trusted_roots();
+    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider())
+        .root_certs(roots.into())
+        .build()
 }

@@ -16,7 +16,9 @@ mod wire;
 
 pub use api::routes;
 pub use audit::audit;
-pub use rules::{Decision, Grant, GrantKind, Policy, Status};
+pub use rules::{
+    Decision, Execution, Grant, GrantKind, OutcomeStatus, Policy, ReasonCode, Status, Terms,
+};
 pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
 pub use service::ending::{expire_due, has_due_expiries};
 pub use service::rewind::rewind;

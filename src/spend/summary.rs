@@ -29,7 +29,7 @@ pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
     }
 
     let agent = AgentId::parse(text("agent_id")).map(|id| agents::name(scope, id)).transpose()?;
-    let purchase = purchase(&Terms::stored(event.data.clone()));
+    let purchase = Terms::stored(event.data.clone()).in_words();
     let agent = agent.unwrap_or_default();
     let mut lines = match event.kind {
         EventType::AuthorizationApprovalRequired => {
@@ -50,20 +50,6 @@ pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
 
 fn text<'a>(data: &'a Object, member: &str) -> &'a str {
     data.get(member).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// Such as `450.00 USD, 36 times, at Acme`.
-fn purchase(terms: &Terms) -> String {
-    let currency = terms.currency().unwrap_or_default();
-    let amount = terms
-        .amount_minor()
-        .map_or("an unstated amount".into(), |amount| currency.format(amount.0));
-    let times = match terms.occurrences() {
-        Some(1) => String::new(),
-        Some(times) => format!(", {times} times,"),
-        None => ", again and again with no end,".to_owned(),
-    };
-    format!("{amount}{times} at {}", terms.merchant().unwrap_or("an unstated merchant"))
 }
 
 fn warning(data: &Object) -> String {

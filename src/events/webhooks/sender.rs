@@ -7,7 +7,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ring::hmac;
 use ureq::Agent;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::transport::DefaultConnector;
 
 use super::Reach;
@@ -39,16 +38,13 @@ impl Sender {
     /// No proxy and no redirect: either would connect to an address that `reach` has not judged.
     fn agent(&self) -> &Agent {
         self.agent.get_or_init(|| {
-            let tls = TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(tls::provider())
-                .root_certs(trusted_roots());
             let config = Agent::config_builder()
                 .proxy(None)
                 .max_redirects(0)
                 .http_status_as_error(false)
                 .timeout_global(Some(TIMEOUT))
                 .user_agent(concat!("semel/", env!("CARGO_PKG_VERSION")))
-                .tls_config(tls.build());
+                .tls_config(tls::for_ureq());
             Agent::with_parts(config.build(), DefaultConnector::new(), self.reach)
         })
     }
@@ -76,8 +72,4 @@ fn wait(retry_after: &str) -> Option<Duration> {
     let until_date =
         || httpdate::parse_http_date(retry_after).ok()?.duration_since(SystemTime::now()).ok();
     retry_after.parse().ok().map(Duration::from_secs).or_else(until_date)
-}
-
-fn trusted_roots() -> RootCerts {
-    tls::trusted_roots().iter().map(|root| Certificate::from_der(root).to_owned()).into()
 }

@@ -284,6 +284,23 @@ impl Terms {
         self.text("fulfillment.country").filter(|country| !text::is_blank(country))
     }
 
+    /// Such as `450.00 USD, 36 times, at "Acme"`. The quotes keep an agent's words apart from ours.
+    pub fn in_words(&self) -> String {
+        let currency = self.currency().unwrap_or_default();
+        let amount = self.amount_minor().map(|amount| currency.format(amount.0));
+        let times = match self.occurrences() {
+            Some(1) => String::new(),
+            Some(times) => format!(", {times} times,"),
+            None => ", again and again with no end,".to_owned(),
+        };
+        let merchant = self.merchant().map(|name| format!("\"{}\"", text::one_line(name)));
+        format!(
+            "{}{times} at {}",
+            amount.as_deref().unwrap_or("an unstated amount"),
+            merchant.as_deref().unwrap_or("an unstated merchant")
+        )
+    }
+
     pub fn ttl_seconds(&self) -> i64 {
         self.integer(TTL).unwrap_or(DEFAULT_TTL_SECONDS)
     }

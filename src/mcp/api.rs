@@ -1,0 +1,185 @@
+//! Requests to the HTTP API, retried as the Quattrino page says, with errors that a model can act on.
+
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use ureq::Agent;
+use ureq::http::{Request, Uri};
+
+use super::{Outcome, Told};
+use crate::http::tls;
+use crate::value::Object;
+
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RETRIES: u32 = 4;
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+
+/// No retry starts later than this, since hosts commonly give up on a tool after a minute.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+pub struct Api {
+    agent: Agent,
+    base_url: String,
+    api_key: String,
+}
+
+/// Why one attempt got no answer to use.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Failure {
+    code: String,
+    message: String,
+    #[serde(skip)]
+    status: Option<u16>,
+    #[serde(skip)]
+    retry_after: Duration,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    error: Failure,
+}
+
+impl Api {
+    pub fn from_environment() -> Result<Self, String> {
+        let setting = |name| {
+            let value = std::env::var(name).unwrap_or_default().trim().to_owned();
+            if value.is_empty() { Err(format!("set {name}")) } else { Ok(value) }
+        };
+        let base_url = setting("QUATTRINO_BASE_URL")?.trim_end_matches('/').to_owned();
+        let api_key = setting("QUATTRINO_API_KEY")?;
+        let address = base_url.parse::<Uri>().unwrap_or_default();
+        if !matches!(address.scheme_str(), Some("http" | "https")) {
+            return Err("QUATTRINO_BASE_URL must be a URL, such as http://127.0.0.1:4747".into());
+        }
+        if !api_key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("QUATTRINO_API_KEY must be printable ASCII".into());
+        }
+        let config = Agent::config_builder()
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .user_agent(concat!("semel-mcp/", env!("CARGO_PKG_VERSION")))
+            .tls_config(tls::for_ureq());
+        Ok(Self { agent: config.build().into(), base_url, api_key })
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, path: &str) -> Outcome<T> {
+        self.poll(path, Duration::ZERO)
+    }
+
+    /// A GET that the server may hold for `wait`.
+    pub(super) fn poll<T: DeserializeOwned>(&self, path: &str, wait: Duration) -> Outcome<T> {
+        self.retrying(|| self.attempt(Request::get(self.url(path)), String::new(), wait))
+    }
+
+    pub(super) fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &Object,
+        key: Option<&str>,
+    ) -> Outcome<T> {
+        let body = serde_json::Value::from(body.clone()).to_string();
+        self.retrying(|| {
+            let request = Request::post(self.url(path)).header("content-type", "application/json");
+            let request =
+                key.iter().fold(request, |request, key| request.header("idempotency-key", *key));
+            self.attempt(request, body.clone(), Duration::ZERO)
+        })
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("{}/api/v1{path}", self.base_url)
+    }
+
+    fn retrying<T>(&self, attempt: impl Fn() -> Result<T, Failure>) -> Outcome<T> {
+        let started = Instant::now();
+        let mut retries = 0;
+        loop {
+            let failure = match attempt() {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            let backoff = (FIRST_BACKOFF * 2_u32.pow(retries)).mul_f64(0.5 + fastrand::f64() / 2.0);
+            let wait = failure.retry_after + backoff;
+            if !failure.is_retryable()
+                || retries == MAX_RETRIES
+                || started.elapsed() + wait > PATIENCE
+            {
+                return Err(failure.into());
+            }
+            std::thread::sleep(wait);
+            retries += 1;
+        }
+    }
+
+    fn attempt<T: DeserializeOwned>(
+        &self,
+        request: ureq::http::request::Builder,
+        body: String,
+        wait: Duration,
+    ) -> Result<T, Failure> {
+        let lost = |cause: &dyn std::fmt::Display| Failure {
+            code: "network_error".to_owned(),
+            message: format!("{:.200}", cause.to_string()),
+            ..Failure::default()
+        };
+        let request = request.header("authorization", format!("Bearer {}", self.api_key));
+        let request =
+            self.agent.configure_request(request.body(body).map_err(|error| lost(&error))?);
+        let request = request.timeout_global(Some(ATTEMPT_TIMEOUT + wait)).build();
+        let (head, mut body) = self.agent.run(request).map_err(|error| lost(&error))?.into_parts();
+        let bytes = body.read_to_vec().map_err(|error| lost(&error))?;
+        if head.status.is_success() {
+            return serde_json::from_slice(&bytes)
+                .map_err(|_| lost(&"its answer is not this API's"));
+        }
+        // A proxy's own error has no envelope.
+        let failure = serde_json::from_slice(&bytes).map_or_else(
+            |_| Failure {
+                code: "http_error".to_owned(),
+                message: head.status.to_string(),
+                ..Failure::default()
+            },
+            |Envelope { error }| error,
+        );
+        let seconds = head
+            .headers
+            .get("retry-after")
+            .and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or_default().into());
+        Err(Failure { status: Some(head.status.as_u16()), retry_after, ..failure })
+    }
+}
+
+impl Failure {
+    fn is_retryable(&self) -> bool {
+        matches!(self.status, None | Some(408 | 429 | 500..))
+            || self.code == "idempotent_request_in_progress"
+    }
+}
+
+impl From<Failure> for Told {
+    fn from(failure: Failure) -> Self {
+        let Failure { code, message, status, retry_after } = &failure;
+        let again =
+            "call again with the same arguments, which is safe. Spend nothing until it succeeds";
+        let stop = "Calling again will not help. Spend nothing, and ask the user to";
+        let sentence = match status {
+            None => format!(
+                "The server at QUATTRINO_BASE_URL gave no answer ({message}). Wait, and {again}. \
+                 If this goes on, ask the user to check that semel is running."
+            ),
+            _ if failure.is_retryable() => format!(
+                "The server cannot answer now ({code}). Wait {} s, and {again}.",
+                retry_after.as_secs().max(1)
+            ),
+            Some(401 | 403) => format!("{message} {stop} set QUATTRINO_API_KEY to an agent's key."),
+            _ if code == "http_error" => {
+                format!("The server answered {message}. {stop} check QUATTRINO_BASE_URL.")
+            }
+            _ => format!("{message} Nothing was changed."),
+        };
+        Self::problem(code, sentence)
+    }
+}

@@ -1,0 +1,130 @@
+//! The tools as a model reads of them. The schemas are flat, since many hosts follow no `$ref`.
+
+use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::{Value, json};
+
+use super::tools::{self, DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS};
+use super::{Api, Outcome};
+use crate::value::Object;
+
+type Run = fn(&Api, Object) -> Outcome;
+
+pub fn all() -> [(Tool, Run); 6] {
+    let id = json!({"type": "string", "description": "From the result of authorize_purchase."});
+    let mut with_work_id = terms();
+    with_work_id["work_id"] = json!({
+        "type": "string",
+        "maxLength": 255,
+        "description": "The name of the work that this pays for, such as its order number. Take \
+                        it from your task, never make it up, and keep it on every retry.",
+    });
+    let reads = || ToolAnnotations::new().read_only(true);
+    let writes = || ToolAnnotations::new().read_only(false).destructive(false).idempotent(true);
+    [
+        (
+            tool(
+                "check_purchase",
+                "Says whether a purchase would be allowed. It reserves nothing, and never lets you pay.",
+                terms(),
+                &[],
+            )
+            .annotate(reads()),
+            tools::check_purchase,
+        ),
+        (
+            tool(
+                "authorize_purchase",
+                "Asks to spend money, and reserves it. Pay only if the result has may_pay: true. \
+                 Calling it again with the same work_id is safe, and gives the state now.",
+                with_work_id,
+                &["work_id"],
+            )
+            .annotate(writes()),
+            tools::authorize_purchase,
+        ),
+        (
+            tool(
+                "wait_for_approval",
+                "Waits until a person has approved, rejected or answered a purchase, and gives \
+                 its state. If it is still waiting, call again.",
+                json!({
+                    "authorization_id": id,
+                    "timeout_seconds": {"type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": DEFAULT_WAIT_SECONDS},
+                }),
+                &["authorization_id"],
+            )
+            .annotate(reads()),
+            tools::wait_for_approval,
+        ),
+        (
+            tool(
+                "report_outcome",
+                "Records how a payment went. Call it after every payment, even if the \
+                 authorization has expired. It counts once.",
+                json!({
+                    "authorization_id": id,
+                    "status": {"type": "string", "enum": ["succeeded", "failed"], "description": "Say failed only if you know that no money moved."},
+                    "amount_minor": {"type": "integer", "minimum": 1, "description": "What was paid, if it was less than what was authorized."},
+                    "reference": {"type": "string", "description": "The id of the payment or its receipt."},
+                }),
+                &["authorization_id", "status"],
+            )
+            .annotate(writes()),
+            tools::report_outcome,
+        ),
+        (
+            tool(
+                "cancel_purchase",
+                "Gives up a purchase that you have not paid.",
+                json!({"authorization_id": id}),
+                &["authorization_id"],
+            )
+            .annotate(writes().destructive(true)),
+            tools::cancel_purchase,
+        ),
+        (
+            tool("get_budget", "Shows what you have left to spend, and the budgets that you may use.", json!({}), &[])
+                .annotate(reads()),
+            tools::get_budget,
+        ),
+    ]
+}
+
+fn tool(
+    name: &'static str,
+    description: &'static str,
+    properties: Value,
+    required: &[&str],
+) -> Tool {
+    let schema =
+        [("type", json!("object")), ("properties", properties), ("required", json!(required))];
+    Tool::new(
+        name,
+        description,
+        Object::from_iter(schema.map(|(name, value)| (name.to_owned(), value))),
+    )
+}
+
+fn terms() -> Value {
+    let text = |about| json!({"type": "string", "description": about});
+    json!({
+        "amount_minor": {"type": "integer", "minimum": 1, "description": "The whole price in minor units: 1999 is 19.99 USD."},
+        "merchant": text("Who gets the money."),
+        "currency": text("Such as USD. By default, that of your budget."),
+        "purpose": text("Why, in words that an approver can judge."),
+        "recurring": {
+            "type": "object",
+            "description": "Required if the amount will be charged more than once.",
+            "properties": {"interval": text("Such as month."), "max_occurrences": {"type": "integer", "minimum": 1}},
+        },
+        "commitment": {"type": "string", "enum": ["ONE_TIME", "RECURRING", "INSTALLMENTS", "OPEN_ENDED"]},
+        "disclosures": {"type": "array", "items": {"type": "string"}, "description": "The owner's data that the merchant gets, such as email."},
+        "fulfillment": {"type": "object", "properties": {"country": text("Where it is delivered.")}},
+        "attributes": {"type": "object", "description": "Other facts that the policy asks for, such as cost_center."},
+        "action_type": text("purchase, by default."),
+        "envelope_id": text("A budget from get_budget that it also counts in."),
+        "task_id": text("A budget from get_budget that it also counts in."),
+        "delegated_authority_id": text("A budget from get_budget that it also counts in."),
+        "ttl_seconds": {"type": "integer", "minimum": 1, "maximum": 86_400, "description": "How long you need in order to pay: 900 by default."},
+    })
+}
