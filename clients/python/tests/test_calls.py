@@ -6,19 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from semel import Delivr, DelivrError, Quattrino, QuattrinoError
+from semel import AsyncDelivr, Delivr, DelivrError, Quattrino, QuattrinoError
 from semel.testing import Sandbox
 
 CABLE = {"amount_minor": 1999, "merchant": "Amazon"}
 LAPTOP = {"amount_minor": 90_000, "merchant": "Amazon"}
 
 
+@pytest.mark.usefixtures("style")
 def test_a_dry_run_binds_nothing(semel):
     asked = semel.quattrino.dry_run(amount_minor=5)
     assert (asked.decision, asked.missing) == ("NEEDS_INFORMATION", ["merchant"])
     assert (asked.authorization_id, asked.status) == ("", None)
 
 
+@pytest.mark.usefixtures("style")
 def test_execute_takes_all_three_routes(semel):
     q = semel.quattrino
     bound = q.authorize_binding(**CABLE)
@@ -37,12 +39,14 @@ def test_execute_takes_all_three_routes(semel):
         q.execute(route="services")
 
 
+@pytest.mark.usefixtures("style")
 def test_an_id_cannot_change_the_route(semel):
     bound = semel.quattrino.authorize_binding(**CABLE)
     with pytest.raises(QuattrinoError, match="not_found"):
         semel.quattrino.record_outcome(f"{bound.authorization_id}/cancel#", "succeeded")
 
 
+@pytest.mark.usefixtures("style")
 def test_waiting_ends_with_the_ruling_or_the_timeout(semel):
     q = semel.quattrino
     first, second = (q.authorize_binding(**LAPTOP).authorization_id for _ in range(2))
@@ -56,12 +60,14 @@ def test_waiting_ends_with_the_ruling_or_the_timeout(semel):
     assert q.cancel(first).status == "cancelled"
 
 
+@pytest.mark.usefixtures("style")
 def test_the_owner_sets_a_policy_and_answers_a_question(semel):
     semel.set_policy(required_terms=["purpose"])
     semel.answer(semel.quattrino.authorize_binding(**CABLE).authorization_id, purpose="Cable")
     assert semel.quattrino.authorize_binding(**CABLE).raw["purpose"] == "Cable"
 
 
+@pytest.mark.usefixtures("style")
 def test_the_clock_expires_an_authorization(semel):
     now = semel.freeze_clock()
     bound = semel.quattrino.authorize_binding(**CABLE)
@@ -70,6 +76,7 @@ def test_the_clock_expires_an_authorization(semel):
         semel.quattrino.record_outcome(bound.authorization_id, "succeeded")
 
 
+@pytest.mark.usefixtures("style")
 def test_an_order_is_quoted_placed_found_changed_and_cancelled(semel):
     d = semel.delivr
     quote = d.create_quote(parcels=[{"weightGrams": 1200}])
@@ -86,9 +93,11 @@ def test_an_order_is_quoted_placed_found_changed_and_cancelled(semel):
 
 
 def test_a_derived_key_never_changes():
-    assert Delivr.key_for("order-1001-æ") == "a86229aa-ecfb-5a59-893a-1b53696cedda"
+    for kind in (Delivr, AsyncDelivr):
+        assert kind.key_for("order-1001-æ") == "a86229aa-ecfb-5a59-893a-1b53696cedda"
 
 
+@pytest.mark.usefixtures("style")
 def test_a_verdict_is_true_only_when_it_passes(semel):
     semel.arm("before", "error")
     semel.clear_faults()

@@ -5,7 +5,7 @@ from semel import QuattrinoError
 
 CABLE = {"amount_minor": 1999, "merchant": "Amazon", "idempotency_key": "order-1001"}
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("style")]
 
 
 @pytest.mark.parametrize(

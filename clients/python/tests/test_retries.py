@@ -9,12 +9,13 @@ from contextlib import suppress
 from email.utils import formatdate
 from threading import Event, Thread
 
-import httpx
 import pytest
-from semel import Delivr, DelivrError, Quattrino, QuattrinoError
+from semel import DelivrError, QuattrinoError
 
 CABLE = {"amount_minor": 1999, "merchant": "Amazon"}
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+pytestmark = pytest.mark.usefixtures("style")
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
-def answering():
+def answering(style):
     """A client whose server sends these pieces, a tenth of a second apart, to each request."""
     listener, ended = socket.create_server(("127.0.0.1", 0)), Event()
 
@@ -43,7 +44,7 @@ def answering():
     def client(*pieces, **options):
         Thread(target=serve, args=[pieces], daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        return Quattrino(url, "key", http_client=httpx.Client(trust_env=False), **options)
+        return style.Quattrino(url, "key", http_client=style.Http(trust_env=False), **options)
 
     with listener:
         yield client
@@ -112,9 +113,9 @@ def test_a_request_in_flight_is_waited_for(semel, monkeypatch):
     assert [request["result"] for request in semel.requests()] == ["fresh", "in_flight", "replay"]
 
 
-def test_a_timeout_is_retried(semel, waits):
+def test_a_timeout_is_retried(semel, waits, style):
     semel.arm("after_commit", "hold")
-    with Quattrino(timeout=0.5) as q:
+    with style.Quattrino(timeout=0.5) as q:
         assert q.authorize_binding(**CABLE).idempotent_replay
 
 
@@ -176,9 +177,9 @@ def test_a_lost_outcome_is_read_back(semel, waits):
     assert [request["status"] for request in semel.requests()] == [200, None, 409, 200]
 
 
-def test_a_wrong_setting_is_named(monkeypatch):
+def test_a_wrong_setting_is_named(monkeypatch, style):
     monkeypatch.delenv("DELIVR_API_KEY", raising=False)
     with pytest.raises(ValueError, match="DELIVR_API_KEY"):
-        Delivr("http://127.0.0.1:4747")
+        style.Delivr("http://127.0.0.1:4747")
     with pytest.raises(ValueError, match=r"^The API key must be printable ASCII\.$"):
-        Delivr("http://127.0.0.1:4747", "semel_\u2026")
+        style.Delivr("http://127.0.0.1:4747", "semel_\u2026")

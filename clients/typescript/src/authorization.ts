@@ -46,7 +46,23 @@ export interface Transaction {
   status: "succeeded" | "declined";
 }
 
-export interface Authorization {
+/** The key with which something was done. */
+export interface Actor {
+  credential_id: string | null;
+  role: string;
+  name: string | null;
+}
+
+export interface Ruling {
+  action: "approve" | "reject" | "answer" | "reconcile";
+  /** `null` if it is from before actors were recorded. */
+  actor: Actor | null;
+  note: string | null;
+  at: string;
+}
+
+/** With every term that its request had. */
+export interface Authorization extends Omit<Terms, "amount_minor" | "currency" | "merchant"> {
   decision: "AUTHORIZED" | "APPROVAL_REQUIRED" | "NEEDS_INFORMATION" | "DENIED";
   authorization_id: string;
   /**
@@ -73,8 +89,25 @@ export interface Authorization {
   next_step: string;
   created_at: string;
   expires_at: string | null;
-  outcome: (Outcome & Required<Omit<Outcome, "late">>) | null;
+  outcome: (Outcome & Required<Omit<Outcome, "late">> & { recorded_at?: string }) | null;
   /** From `recordOutcome`: another outcome was stored before, and this report was not. */
   outcome_conflict?: boolean;
   proof?: string;
+  mode?: "binding" | "dry_run";
+  idempotency_key?: string | null;
+  agent_id?: string;
+  policy_version?: number;
+  ruled_at?: string;
+  reconciled_at?: string;
+  /** What the budgets count as spent on it, after refunds. */
+  spent_minor?: number;
+  refunded_minor?: number;
+  rulings?: Ruling[];
+  approvals_required?: number;
+  /** If it was held: the `reasons` that it had then. */
+  held_reasons?: { code: string; message: string }[];
+  /** If it was a question: the terms that it was answered with. */
+  answer?: Terms;
+  /** What the request had that is not a term. */
+  ignored_fields?: string[];
 }

@@ -1,4 +1,4 @@
-// What both clients share: their settings, their error and the retry loop.
+// What all clients share: their settings, their error and the retry loop.
 
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -29,6 +29,12 @@ export interface CallOptions {
 export interface WriteOptions extends CallOptions {
   /** Name your unit of work. The default covers only this call's own retries. */
   idempotencyKey?: string;
+}
+
+interface RequestOptions extends WriteOptions {
+  /** How long the server may take, beyond the timeout. */
+  waitMs?: number;
+  headers?: Record<string, string>;
 }
 
 interface Told {
@@ -78,10 +84,10 @@ export class Transport {
   readonly #maxRetries: number;
   readonly #Error: typeof ApiError;
 
-  /** `api` starts the names of the variables that settings default to. */
-  constructor(api: string, error: typeof ApiError, options: ClientOptions) {
-    this.#baseUrl = setting(options.baseUrl, "baseUrl", `${api}_BASE_URL`).replace(/\/+$/, "");
-    this.#apiKey = setting(options.apiKey, "apiKey", `${api}_API_KEY`);
+  /** `variables` are those that the URL and the key default to. */
+  constructor(variables: [string, string], error: typeof ApiError, options: ClientOptions) {
+    this.#baseUrl = setting(options.baseUrl, "baseUrl", variables[0]).replace(/\/+$/, "");
+    this.#apiKey = setting(options.apiKey, "apiKey", variables[1]);
     this.#timeoutMs = options.timeoutMs ?? 10_000;
     this.#maxRetries = options.maxRetries ?? 4;
     this.#Error = error;
@@ -95,11 +101,11 @@ export class Transport {
     method: string,
     path: string,
     body?: object,
-    { idempotencyKey, signal, waitMs = 0 }: WriteOptions & { waitMs?: number } = {},
+    { idempotencyKey, signal, waitMs = 0, headers: more }: RequestOptions = {},
   ): Promise<Answer<T>> {
     // Made here, so that a malformed URL or header throws once and is not taken for a lost answer.
     const url = new URL(this.#baseUrl + path);
-    const headers = new Headers({ authorization: `Bearer ${this.#apiKey}` });
+    const headers = new Headers({ ...more, authorization: `Bearer ${this.#apiKey}` });
     if (body) headers.set("content-type", "application/json");
     if (idempotencyKey !== undefined) headers.set("idempotency-key", idempotencyKey);
     const request: RequestInit = {
@@ -127,7 +133,11 @@ export class Transport {
   async #attempt<T>(url: URL, request: RequestInit): Promise<Answer<T> | Failure> {
     try {
       const response = await fetch(url, request);
-      if (response.ok) return { body: (await response.json()) as T, headers: response.headers };
+      if (response.ok) {
+        const isCsv = new Headers(request.headers).get("accept") === "text/csv";
+        const body = isCsv ? new Uint8Array(await response.arrayBuffer()) : await response.json();
+        return { body: body as T, headers: response.headers };
+      }
       // A proxy's own error has no envelope.
       const envelope = (await response.json().catch(() => null)) as { error?: Told } | null;
       const error = new this.#Error(response.status, envelope?.error ?? {});

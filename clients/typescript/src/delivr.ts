@@ -54,7 +54,7 @@ export class Delivr {
   readonly #transport: Transport;
 
   constructor(options: ClientOptions = {}) {
-    this.#transport = new Transport("DELIVR", DelivrError, options);
+    this.#transport = new Transport(["DELIVR_BASE_URL", "DELIVR_API_KEY"], DelivrError, options);
   }
 
   /** The same UUID (version 5) for the same reference, in every process. Name each action apart. */

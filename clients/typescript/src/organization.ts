@@ -3,6 +3,7 @@
 import type { Authorization, Terms } from "./authorization.js";
 import { ApiError, type Json, segment, Transport } from "./client.js";
 import { asOrder, Delivr, type Order } from "./delivr.js";
+import { OWNER_VARIABLES } from "./owner.js";
 import { asItStands, Quattrino } from "./quattrino.js";
 
 export interface Founded {
@@ -66,7 +67,12 @@ export interface Verdict {
 }
 
 export function operator(baseUrl: string, apiKey: string): Transport {
-  return new Transport("SEMEL", ApiError, { baseUrl, apiKey, maxRetries: 0, timeoutMs: 70_000 });
+  return new Transport(OWNER_VARIABLES, ApiError, {
+    baseUrl,
+    apiKey,
+    maxRetries: 0,
+    timeoutMs: 70_000,
+  });
 }
 
 /** Loopback, and whatever the user already keeps from a proxy, which cannot reach a sandbox. */

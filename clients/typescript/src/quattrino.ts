@@ -26,7 +26,11 @@ export class Quattrino {
   readonly #transport: Transport;
 
   constructor(options: ClientOptions = {}) {
-    this.#transport = new Transport("QUATTRINO", QuattrinoError, options);
+    this.#transport = new Transport(
+      ["QUATTRINO_BASE_URL", "QUATTRINO_API_KEY"],
+      QuattrinoError,
+      options,
+    );
   }
 
   /** Asks to spend, and reserves the money if the decision is AUTHORIZED. */
@@ -108,7 +112,13 @@ export class Quattrino {
   }
 
   async #post<T extends Authorization>(path: string, body: object, options?: WriteOptions) {
-    return asItStands(await this.#transport.call<T>("POST", `/api/v1${path}`, body, options));
+    const answer = await this.#transport.call<T>("POST", `/api/v1${path}`, body, options);
+    const ignored = answer.body.ignored_fields?.join(", ");
+    if (ignored) {
+      const message = `The server ignored what is not a term, and may be misspelt: ${ignored}.`;
+      process.emitWarning(message, { code: "SEMEL_IGNORED_FIELDS" });
+    }
+    return asItStands(answer);
   }
 }
 

@@ -1,19 +1,21 @@
-"""What both clients share: their settings, their error and the retry loop."""
+"""What all clients share: their settings, their error and the retry loop.
+
+The rules are written once, as coroutines. `_styles` runs them with or without an event loop.
+"""
 
 import json
 import os
 import random
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import MAXYEAR
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 import httpx
-
-from ._deadline import send_within
 
 Json = dict[str, Any]
 
@@ -68,51 +70,43 @@ class ApiError(Exception):
 class Answer:
     body: Json
     headers: httpx.Headers
+    content: bytes = b""
 
 
-class Client:
-    _variables: ClassVar[str]
-    _error: ClassVar[type[ApiError]] = ApiError
+@dataclass(frozen=True)
+class Api:
+    """What differs from one API's client to another's."""
+
+    #: The variables that the settings default to.
+    url_variable: str
+    key_variable: str
+    error: type[ApiError] = ApiError
     #: The status with which the API refuses a malformed idempotency key.
-    _bad_key_status: ClassVar[int] = 422
+    bad_key_status: int = 422
+
+
+class Client(ABC):
+    _api: ClassVar[Api]
+    _http: httpx.Client | httpx.AsyncClient
 
     def __init__(
-        self,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        *,
-        timeout: float = 10.0,
-        max_retries: int = 4,
-        http_client: httpx.Client | None = None,
+        self, base_url: str | None, api_key: str | None, timeout: float, max_retries: int
     ) -> None:
-        """Each attempt has `timeout` seconds in all. An `http_client` stays yours to close."""
-        self._base_url = self._setting(base_url, "base_url").rstrip("/")
-        self._api_key = self._setting(api_key, "api_key")
+        self._base_url = _setting(base_url, "base_url", self._api.url_variable).rstrip("/")
+        self._api_key = _setting(api_key, "api_key", self._api.key_variable)
         if not _fits_a_header(self._api_key):
             raise ValueError("The API key must be printable ASCII.")
         self._timeout = timeout
         self._max_retries = max_retries
-        self._http = http_client or httpx.Client()
-        self._owns_http = http_client is None
 
-    def close(self) -> None:
-        if self._owns_http:
-            self._http.close()
+    @abstractmethod
+    async def _send(self, request: httpx.Request, seconds: float) -> tuple[httpx.Response, bytes]:
+        """Gives the response and all of its body, or raises `TimeoutError` or an error of httpx."""
 
-    def __enter__(self) -> Self:
-        return self
+    @abstractmethod
+    async def _sleep(self, seconds: float) -> None: ...
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _setting(self, given: str | None, name: str) -> str:
-        variable = f"{self._variables}_{name.upper()}"
-        value = (os.environ.get(variable, "") if given is None else given).strip()
-        if not value:
-            raise ValueError(f"Pass {name}=, or set {variable}.")
-        return value
-
-    def _call(
+    async def _call(
         self,
         method: str,
         path: str,
@@ -120,13 +114,14 @@ class Client:
         *,
         key: str | None = None,
         wait: float = 0,
+        headers: Mapping[str, str] | None = None,
     ) -> Answer:
         """Sends the same bytes until they have a final answer, or the retries run out."""
-        headers = {"Authorization": f"Bearer {self._api_key}"}
+        headers = {"Authorization": f"Bearer {self._api_key}", **(headers or {})}
         if key is not None:
             if not _fits_a_header(key):
                 problem = "An idempotency key must be printable ASCII, with no space at either end."
-                raise self._error(self._bad_key_status, "idempotency_key_required", problem)
+                raise self._api.error(self._api.bad_key_status, "idempotency_key_required", problem)
             headers["Idempotency-Key"] = key
         timeout = self._timeout + wait
         request = self._http.build_request(
@@ -134,32 +129,38 @@ class Client:
         )
         retries, backoff = 0, FIRST_BACKOFF_SECONDS
         while True:
-            answer, retry_after = self._attempt(request, timeout)
+            answer, retry_after = await self._attempt(request, timeout)
             if isinstance(answer, Answer):
                 return answer
             is_spent = retries >= self._max_retries or retry_after > MAX_RETRY_AFTER_SECONDS
             if is_spent or not answer.retryable:
                 answer.idempotency_key = key
                 raise answer
-            time.sleep(retry_after + backoff * random.uniform(0.5, 1))
+            await self._sleep(retry_after + backoff * random.uniform(0.5, 1))
             retries, backoff = retries + 1, min(backoff * 2, MAX_BACKOFF_SECONDS)
 
-    def _attempt(self, request: httpx.Request, timeout: float) -> tuple[Answer | ApiError, float]:
+    async def _attempt(
+        self, request: httpx.Request, timeout: float
+    ) -> tuple[Answer | ApiError, float]:
         """Also gives the seconds that the server asks a retry to wait."""
         try:
-            response, content = send_within(timeout, self._http, request)
-        except LOST as cause:
-            lost = self._error(NETWORK_FAILURE, "network_error", repr(cause))
+            response, content = await self._send(request, timeout)
+        except (TimeoutError, *LOST) as cause:
+            is_late = isinstance(cause, TimeoutError)
+            why = f"No whole answer came within {timeout} s." if is_late else repr(cause)
+            lost = self._api.error(NETWORK_FAILURE, "network_error", why)
             lost.__cause__ = cause
             return lost, 0
+        if response.is_success and request.headers.get("Accept") == "text/csv":
+            return Answer({}, response.headers, content), 0
         body = _json_object(content)
         if response.is_success and body is not None:
             return Answer(body, response.headers), 0
         if response.is_success:
-            return self._error(NETWORK_FAILURE, "network_error", "The answer is not JSON."), 0
+            return self._api.error(NETWORK_FAILURE, "network_error", "The answer is not JSON."), 0
         # A proxy's own error has no envelope.
         told = body["error"] if body and isinstance(body.get("error"), dict) else {}
-        error = self._error(
+        error = self._api.error(
             response.status_code,
             told.get("code", "http_error"),
             told.get("message", response.reason_phrase),
@@ -167,6 +168,13 @@ class Client:
             response.headers.get("Request-Id"),
         )
         return error, _seconds_to_wait(response.headers.get("Retry-After", ""), error)
+
+
+def _setting(given: str | None, name: str, variable: str) -> str:
+    value = (os.environ.get(variable, "") if given is None else given).strip()
+    if not value:
+        raise ValueError(f"Pass {name}=, or set {variable}.")
+    return value
 
 
 def _seconds_to_wait(retry_after: str, error: ApiError) -> float:

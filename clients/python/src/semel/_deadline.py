@@ -1,4 +1,4 @@
-"""One deadline for a whole exchange.
+"""One deadline for a whole exchange, without an event loop.
 
 httpx times each read apart, so an answer that trickles in would never time out. The exchange runs
 on a thread of its own instead, and the caller waits for that no longer than it may.
@@ -15,7 +15,7 @@ import httpx
 def send_within(
     seconds: float, http: httpx.Client, request: httpx.Request
 ) -> tuple[httpx.Response, bytes]:
-    """Gives the response and all of its body, or raises one of httpx's errors."""
+    """Gives the response and all of its body, or raises `TimeoutError` or an error of httpx."""
     result: Future[tuple[httpx.Response, bytes]] = Future()
     abandoned = Event()
 
@@ -35,7 +35,5 @@ def send_within(
     Thread(target=copy_context().run, args=[exchange], daemon=True).start()
     try:
         return result.result(seconds)
-    except TimeoutError:
-        raise httpx.TimeoutException(f"No whole answer came within {seconds} s.") from None
     finally:
         abandoned.set()

@@ -12,8 +12,9 @@ from typing import Literal, Self
 import httpx
 
 from ._authorization import Authorization
-from ._client import Client, Json, given, segment
+from ._client import Json, given, segment
 from ._delivr import Delivr, Order
+from ._owner import Owner
 from ._quattrino import Quattrino
 
 __all__ = ["Organization", "Sandbox", "Verdict"]
@@ -33,10 +34,6 @@ def _unproxied_hosts() -> str:
     if "*" in lists:
         return "*"
     return ",".join(dict.fromkeys([*filter(None, lists), "127.0.0.1,localhost"]))
-
-
-class _Operator(Client):
-    _variables = "SEMEL"
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +78,9 @@ class Sandbox:
 
     def organization(self, **settings: object) -> "Organization":
         """A new one. `settings` are `name`, `policy`, `rate_limit_per_minute` and `time_zone`."""
-        return Organization(self, self._admin._call("POST", "/admin/organizations", settings).body)
+        return Organization(
+            self, self._admin._request("POST", "/admin/organizations", settings).body
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -94,8 +93,8 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _operator(self, api_key: str) -> Client:
-        return _Operator(self.url, api_key, max_retries=0, timeout=70, http_client=self._http)
+    def _operator(self, api_key: str) -> Owner:
+        return Owner(self.url, api_key, max_retries=0, timeout=70, http_client=self._http)
 
 
 class Organization:
@@ -123,7 +122,7 @@ class Organization:
 
     def owner(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Json:
         """Any request, with the owner's key."""
-        return self._owner._call(method, path, body).body
+        return self._owner._request(method, path, body).body
 
     def advance_clock(self, seconds: int) -> datetime:
         return self._clock({"advance_seconds": seconds})
@@ -190,11 +189,11 @@ class Organization:
         self, order_id: str, status: Literal["assigned", "picked_up", "delivered"]
     ) -> Order:
         path = f"/v1/dispatch/orders/{segment(order_id)}/status"
-        return Order._of(self._owner._call("POST", path, {"status": status}))
+        return Order._of(self._owner._request("POST", path, {"status": status}))
 
     def _clock(self, change: Json) -> datetime:
         return datetime.fromisoformat(self.owner("POST", "/_sandbox/clock", change)["now"])
 
     def _rule(self, authorization_id: str, ruling: str, body: Json) -> Authorization:
         path = f"/api/v1/authorizations/{segment(authorization_id)}/{ruling}"
-        return Authorization._of(self._owner._call("POST", path, body))
+        return Authorization._of(self._owner._request("POST", path, body))
