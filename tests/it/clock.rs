@@ -65,6 +65,9 @@ fn after_a_clock_that_ran_a_year_ahead_the_log_names_the_way_back_and_no_limit_o
     assert!(org.owner.get("/api/v1/organization").str("now").starts_with("2100-01-13T12:0"));
     assert_eq!([org.status_of(&expired), org.status_of(&open)], ["expired", "active"]);
     org.bind(301).decided("DENIED", &["limit_exceeded"]);
+    assert_eq!(org.spending("").column("amount_minor"), ["100", "200"]);
+    let listed = org.owner.get("/api/v1/authorizations?since=2100-01-13T12:04:00Z");
+    assert_eq!(listed.column("amount_minor"), ["301", "400", "200"]);
     run(&["verify", "--db", &db]).exits(0);
 
     machine.set_clock("2100-01-13T12:30:00Z");

@@ -57,7 +57,7 @@ fn any_json_that_is_sent_as_free_form_members_reads_back_the_same_everywhere() {
         holds_it(org.bind(round + 1));
         holds_it(org.bind_with(60_000, member.clone()));
         holds_it(org.owner.get("/api/v1/authorizations?limit=1&status=pending_approval"));
-        let events = org.owner.get(&format!("/api/v1/events?after={}&limit=1", round * 5 + 3));
+        let events = org.owner.get(&format!("/api/v1/events?after={}&limit=1", round * 6 + 3));
         holds_it(events);
         let quote = org.merchant.post(QUOTES, json!({"dropoff": member})).text;
         let quote_id = quote.split('"').nth(3).unwrap();

@@ -22,15 +22,15 @@ fn every_change_appends_one_event_and_a_replay_or_a_refusal_none() {
     org.bind_with(5, json!({"merchant": "Acme"}));
     org.advance(900);
     let events = org.agent.get("/api/v1/events");
-    let types = ["decided", "approved", "consumed", "decided", "expired"]
+    let types = ["decided", "approval_required", "approved", "consumed", "decided", "expired"]
         .map(|what| format!("authorization.{what}"));
     assert_eq!(
         (events.column("type"), events.column("sequence").join("")),
-        (types.to_vec(), "12345".into())
+        (types.to_vec(), "123456".into())
     );
     assert_eq!(events["data"][0]["data"], pending.json);
     assert_eq!(org.agent.get("/api/v1/events?after=3&limit=1").column("sequence"), ["4"]);
-    assert_eq!(org.owner.get(&format!("/api/v1/events?subject={}", pending.id())).count(), 3);
+    assert_eq!(org.owner.get(&format!("/api/v1/events?subject={}", pending.id())).count(), 4);
 }
 
 #[test]

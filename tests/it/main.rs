@@ -32,5 +32,6 @@ mod roles;
 mod rulings;
 mod signals;
 mod stopping;
+mod team;
 mod verdict;
 mod webhooks;

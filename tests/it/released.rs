@@ -160,6 +160,58 @@ fn rows_that_format_1_accepted_and_could_not_read_work_after_the_upgrade() {
 }
 
 #[test]
+fn what_format_1_spent_is_in_the_report_and_its_purchases_can_be_found_and_refunded() {
+    let folder = Folder::new();
+    let (db, org) = upgraded(&folder, "usual");
+    let report = org.spending("from=2000-01-01");
+    let entries = report["data"].as_array().unwrap().iter();
+    let told = entries.map(|entry| {
+        json!([entry["day"], entry["kind"], entry["amount_minor"], entry["agent_name"]])
+    });
+    assert_eq!(
+        Value::from_iter(told),
+        json!([
+            ["2100-01-12", "expiry_charge", 12, "Büyer"],
+            ["2100-01-13", "reconciliation", 10, "First agent"],
+            ["2100-01-13", "outcome", 1500, "First agent"],
+            ["2100-01-13", "outcome", 1, "Büyer"],
+            ["2100-01-13", "outcome", 9, "First agent"],
+        ])
+    );
+
+    let find = |query: &str| org.owner.get(&format!("/api/v1/authorizations?{query}"));
+    let envelope = &org.owner.get("/api/v1/envelopes").column("envelope_id")[0];
+    let in_envelope = find(&format!("envelope_id={envelope}"));
+    assert_eq!(in_envelope.column("amount_minor"), ["16", "1999", "12"]);
+    let at_dell = find("merchant=DELL");
+    for (shown, action) in at_dell["data"].as_array().unwrap().iter().zip(["reject", "approve"]) {
+        assert_eq!(column(&shown["rulings"], "action"), [action]);
+        assert_eq!(column(&shown["held_reasons"], "code"), ["approval_threshold"]);
+    }
+    let writes = recorded("answers.json")["writes"].clone();
+    let sent_to_dell = |write: &&Value| write["body"].as_str().unwrap().contains("Dell");
+    let keys = writes.as_array().unwrap().iter().rev().filter(sent_to_dell).cloned().collect();
+    assert_eq!(at_dell.column("idempotency_key"), column(&keys, "key"));
+
+    let paid = &in_envelope.column("authorization_id")[1];
+    org.refund(&org.owner.get(&format!("/api/v1/authorizations/{paid}")), 1500).is(201);
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn a_damaged_event_in_format_1_loses_no_money_from_the_entries() {
+    let folder = Folder::new();
+    let db = copy_in(&folder);
+    let damage = "UPDATE events SET data = '{oops' WHERE type = 'authorization.consumed';
+                  DELETE FROM webhook_retries";
+    Connection::open(&db).unwrap().execute_batch(damage).unwrap();
+    let usual = &recorded("answers.json")["organizations"]["usual"];
+    let org = Org::new(Server::start(&["sandbox", "--db", &db]), usual);
+    let sums = org.spending("from=2000-01-01&group_by=agent");
+    assert_eq!(sums.column("amount_minor"), ["1519", "13"]);
+}
+
+#[test]
 fn totals_that_format_1_mixed_are_parted_by_currency() {
     let folder = Folder::new();
     let (db, org) = upgraded(&folder, "two_currencies");

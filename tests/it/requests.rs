@@ -188,9 +188,10 @@ fn every_list_names_the_parameters_that_it_ignores_and_no_others() {
     // The journal is a list too, with a schema of its own.
     paths.push("/_sandbox/requests".to_owned());
     for path in paths {
-        assert_eq!(org.owner.get(&path).is(200).json.get("ignored_parameters"), None);
+        let reader = if path.starts_with("/admin") { &org.admin } else { &org.owner };
+        assert_eq!(reader.get(&path).is(200).json.get("ignored_parameters"), None);
         assert_eq!(
-            org.owner.get(&format!("{path}?stauts=active"))["ignored_parameters"],
+            reader.get(&format!("{path}?stauts=active"))["ignored_parameters"],
             json!(["stauts"]),
             "{path}"
         );

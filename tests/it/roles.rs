@@ -3,7 +3,8 @@
 use crate::support::*;
 
 /// Who may call what, stated apart from the routes' own declarations. The first match counts.
-const ACCESS: [(&str, &str); 21] = [
+/// An approver and a viewer may also read whatever the owner may.
+const ACCESS: [(&str, &str); 24] = [
     ("* /admin", "admin"),
     ("* /metrics", "admin"),
     ("* /_sandbox", "owner"),
@@ -13,6 +14,9 @@ const ACCESS: [(&str, &str); 21] = [
     ("* /api/v1/events", "agent merchant owner"),
     ("POST /api/v1/authorizations/{id}/outcome", "agent"),
     ("POST /api/v1/authorizations/{id}/cancel", "agent owner"),
+    ("POST /api/v1/authorizations/{id}/approve", "approver owner"),
+    ("POST /api/v1/authorizations/{id}/reject", "approver owner"),
+    ("POST /api/v1/authorizations/{id}/answer", "approver owner"),
     ("POST /api/v1/authorizations", "owner"),
     ("GET /api/v1/authorizations", "agent owner"),
     ("* /api/v1/authorize", "agent"),
@@ -32,6 +36,14 @@ struct Operation {
     path: String,
     body: String,
     roles: &'static str,
+}
+
+impl Operation {
+    fn takes(&self, role: &str) -> bool {
+        let reads_as_the_owner = self.method == "GET" && ["approver", "viewer"].contains(&role);
+        self.roles == "anyone"
+            || self.roles.contains(if reads_as_the_owner { "owner" } else { role })
+    }
 }
 
 fn operations(org: &Org) -> Vec<Operation> {
@@ -71,12 +83,14 @@ fn each_route_takes_just_its_roles() {
             ("admin", &org.admin),
             ("agent", &org.agent),
             ("merchant", &org.merchant),
+            ("viewer", &org.staff("viewer", "Auditor")),
+            ("approver", &org.staff("approver", "Finance")),
             ("owner", &org.owner),
         ] {
-            let (status, Operation { method, path, roles, .. }) =
+            let (status, Operation { method, path, .. }) =
                 (status(client, &operation, "none"), &operation);
             match role {
-                _ if roles.contains(role) || *roles == "anyone" => {
+                _ if operation.takes(role) => {
                     assert!(
                         ![401, 403].contains(&status) && status < 500,
                         "{role}: {method} {path}: {status}"
@@ -131,16 +145,22 @@ fn another_organizations_id_is_an_unknown_id() {
             ),
         ),
     ];
+    let staff = ours.another(json!({}));
+    let (approver, viewer) = (staff.staff("approver", "Finance"), staff.staff("viewer", "Auditor"));
     let try_all = |hold: String| {
         for operation in
             operations(&ours).iter().filter(|operation| operation.path.contains("{id}"))
         {
             let id =
                 ids.iter().find(|(kind, _)| operation.path.contains(&format!("/{kind}/{{id}}")));
-            for (role, client) in
-                [("agent", &ours.agent), ("merchant", &ours.merchant), ("owner", &ours.owner)]
-            {
-                if operation.roles.contains(role) {
+            for (role, client) in [
+                ("agent", &ours.agent),
+                ("merchant", &ours.merchant),
+                ("owner", &ours.owner),
+                ("approver", &approver),
+                ("viewer", &viewer),
+            ] {
+                if operation.takes(role) {
                     let status = status(client, operation, id.map_or(&hold, |(_, id)| id));
                     assert_eq!(status, 404, "{role}: {} {}", operation.method, operation.path);
                 }
@@ -160,6 +180,7 @@ fn another_organizations_id_is_an_unknown_id() {
         ours.merchant.fresh().post(ORDERS, json!({"quoteId": id("quotes")})),
         ours.owner.post("/api/v1/credentials", json!({"role": "agent", "agent_id": id("agents")})),
         ours.owner.post("/api/v1/delegations", with(budget, json!({"agent_id": id("agents")}))),
+        ours.set_policy(json!({"envelope_id": id("envelopes")})),
         ours.owner.get(&format!("/api/v1/usage?agent_id={}", id("agents"))),
     ] {
         answer.refused(404, "not_found");

@@ -10,8 +10,9 @@ from contextlib import ExitStack
 
 import pytest
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
 from semel import Owner
+
+from mcp import Client, StdioServerParameters
 
 CABLE = {"work_id": "order-1001", "amount_minor": 1999, "merchant": "Amazon"}
 LAPTOP = CABLE | {"amount_minor": 90_000}
@@ -74,7 +75,8 @@ def test_every_tool_in_one_purchase(connect, owner, mode):
     tools = connect(mode)
     listed = {tool.name: tool.input_schema for tool in tools.listed()}
     assert " ".join(listed) == (
-        "check_purchase authorize_purchase wait_for_approval report_outcome cancel_purchase get_budget"
+        "check_purchase authorize_purchase wait_for_approval "
+        "report_outcome cancel_purchase get_budget"
     )
     assert listed["authorize_purchase"]["required"] == ["work_id"]
     checked = tools.check_purchase(amount_minor=90_000, merchant="Amazon")
@@ -135,7 +137,8 @@ def test_what_was_paid_never_says_pay_even_after_a_full_refund(tools, owner):
     owner.refund(**bound, amount_minor=1999, idempotency_key="credit-note-7")
     states += [tools.authorize_purchase(**CABLE), tools.wait_for_approval(**bound)]
     for state in states:
-        assert state["paid"] and "error" not in state and "pay" not in state["next_step"].lower()
+        assert (state["paid"], state.get("error")) == (True, None)
+        assert "pay" not in state["next_step"].lower()
     assert (
         tools.report_outcome(**report | {"reference": "ch_2"})["error"]
         == "outcome_already_recorded"
@@ -151,7 +154,8 @@ def test_a_new_attempt_follows_one_that_ended_with_nothing_spent(semel, tools, o
     expired = tools.authorize_purchase(**CABLE)
     semel.advance_clock(900)
     fourth = tools.authorize_purchase(**CABLE)
-    assert fourth["may_pay"] and "expired unreported" in fourth["next_step"]
+    assert fourth["may_pay"]
+    assert "expired unreported" in fourth["next_step"]
     assert statuses(owner) == ["cancelled", "consumed", "expired", "active"]
     # It turns out that the third attempt was paid.
     tools.report_outcome(**of(expired), status="succeeded")
@@ -218,7 +222,8 @@ def test_a_server_that_is_down_and_a_wrong_key_are_errors_to_act_on(semel, conne
         ({"QUATTRINO_API_KEY": semel.keys["owner"]}, "set QUATTRINO_API_KEY"),
     ]:
         state = connect(**variables).authorize_purchase(**CABLE)
-        assert advice in state["next_step"] and "wrong-secret" not in json.dumps(state)
+        assert advice in state["next_step"]
+        assert "wrong-secret" not in json.dumps(state)
 
 
 def test_stdout_has_only_protocol_and_the_end_of_stdin_ends_it(semel):

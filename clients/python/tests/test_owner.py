@@ -43,7 +43,8 @@ def test_a_purchase_is_approved_corrected_refunded_and_reported(semel, owner):
     [group] = owner.list_spending(*days, group_by="merchant")
     assert group["amount_minor"] == owner.get_usage(semel.agent_id)["spent_minor"] == 79_500
     csv = owner.spending_csv(*days, group_by="merchant")
-    assert csv.startswith(codecs.BOM_UTF8) and b'"Dell",795.00,"USD",3' in csv
+    assert csv.startswith(codecs.BOM_UTF8)
+    assert b'"Dell",795.00,"USD",3' in csv
 
 
 def test_what_waits_is_rejected_answered_or_cancelled(semel, owner):
@@ -101,7 +102,10 @@ def test_the_other_routes(semel, owner):
     for _ in range(2):
         semel.quattrino.execute(amount_minor=30_000, merchant="Acme")
     assert (len(list(owner.list_transactions())), len(list(owner.list_signals()))) == (2, 1)
-    assert owner.dispatch(semel.delivr.create_order().order_id, "assigned").status == "assigned"
+    assert (
+        owner.dispatch(semel.delivr.create_order(dropoff={}).order_id, "assigned").status
+        == "assigned"
+    )
     webhook = owner.create_webhook(f"{semel.url}/nowhere", format="slack")["webhook_id"]
     assert list(owner.list_attempts(webhook)) == []
     event = next(owner.list_events())["event_id"]

@@ -23,9 +23,10 @@ def test_a_misspelt_term_is_warned_of_at_the_callers_line(semel):
 
     with pytest.warns(RuntimeWarning, match="misspelt: envelop_id") as warned:
         asked = semel.quattrino.authorize_binding(amount_minor=5, merchant="Acme", envelop_id="x")
+    with pytest.warns(RuntimeWarning, match="misspelt: envelop_id") as warned_async:
         asyncio.run(ask())
     assert asked.ignored_fields == ["envelop_id"]
-    assert [warning.filename for warning in warned] == [__file__] * 2
+    assert [warning.filename for warning in (*warned, *warned_async)] == [__file__] * 2
 
 
 def test_a_type_checker_sees_through_both_styles(tmp_path):

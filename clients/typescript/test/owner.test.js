@@ -94,7 +94,7 @@ it("the other routes", async (org, owner) => {
   for (const _ of [1, 2]) await org.quattrino.execute({ amount_minor: 30_000, merchant: "Acme" });
   assert.equal((await all(owner.listTransactions())).length, 2);
   assert.equal((await all(owner.listSignals())).length, 1);
-  const { orderId } = await org.delivr.createOrder({});
+  const { orderId } = await org.delivr.createOrder({ dropoff: {} });
   assert.equal((await owner.dispatch(orderId, "assigned")).status, "assigned");
   const { webhook_id } = await owner.createWebhook({ url: `${org.url}/nowhere`, format: "slack" });
   assert.deepEqual(await all(owner.listAttempts(webhook_id)), []);

@@ -1,5 +1,7 @@
 //! An independent model of the books. It keeps no totals: every figure is a sum over history.
 
+use std::collections::BTreeSet;
+
 pub const DAY: i64 = 86_400;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +18,8 @@ pub struct Policy {
     pub in_total: i64,
     pub charges: bool,
     pub holds_splits: bool,
+    pub approvals: usize,
+    pub envelope: Option<usize>,
     pub currency: &'static str,
 }
 
@@ -48,12 +52,16 @@ pub struct Request {
 pub struct Authorization {
     pub id: String,
     pub request: Request,
+    /// As of its binding or its last approval, whatever envelopes the policies name later.
+    pub budgets: Vec<Budget>,
+    pub approvers: BTreeSet<usize>,
     pub ttl: i64,
     pub status: &'static str,
     pub expires_at: i64,
     pub bound_at: Option<i64>,
     pub charged: bool,
     pub spent: i64,
+    pub refunded: i64,
     pub outcome: Option<&'static str>,
 }
 
@@ -77,6 +85,7 @@ pub struct Books {
     /// Seconds since a midnight.
     pub now: i64,
     pub policies: Vec<Policy>,
+    pub paused: Option<usize>,
     pub grants: Vec<Grant>,
     pub authorizations: Vec<Authorization>,
 }
@@ -93,7 +102,19 @@ impl Books {
             budgets.extend([holder, maker].into_iter().flatten().map(Budget::Agent));
             budgets.push(Budget::Grant(n));
         }
-        budgets
+        let envelopes = self.policies_in(&budgets).filter_map(|policy| policy.envelope);
+        [Vec::from_iter(envelopes.map(Budget::Grant)), budgets].concat()
+    }
+
+    fn policies_in(&self, budgets: &[Budget]) -> impl Iterator<Item = Policy> {
+        budgets.iter().filter_map(|budget| match *budget {
+            Budget::Agent(n) => Some(self.policies[n]),
+            Budget::Grant(_) => None,
+        })
+    }
+
+    pub fn approvals_required(&self, request: Request) -> usize {
+        self.policies_in(&self.budgets(request)).map(|policy| policy.approvals).max().unwrap()
     }
 
     pub fn currency(&self, budget: Budget) -> &'static str {
@@ -108,7 +129,7 @@ impl Books {
         let counts = |made: &&Authorization| {
             made.bound_at.is_some_and(|at| !today_only || at / DAY == self.now / DAY)
                 && made.request.currency == self.currency(budget)
-                && self.budgets(made.request).contains(&budget)
+                && made.budgets.contains(&budget)
         };
         let counted = self.authorizations.iter().filter(counts);
         counted.fold((0, 0), |(reserved, spent), made| {
@@ -146,7 +167,8 @@ impl Books {
             _ if self.currency(budget) != request.currency => true,
             Budget::Agent(n) => {
                 let Policy { max, per_day, in_total, .. } = self.policies[n];
-                request.amount > max
+                self.paused == Some(n)
+                    || request.amount > max
                     || exceeds(budget, true, per_day)
                     || exceeds(budget, false, in_total)
             }
@@ -171,15 +193,16 @@ impl Books {
     }
 
     fn any_policy(&self, request: Request, holds: impl Fn(Policy) -> bool) -> bool {
-        self.budgets(request)
-            .into_iter()
-            .any(|budget| matches!(budget, Budget::Agent(n) if holds(self.policies[n])))
+        self.policies_in(&self.budgets(request)).any(holds)
     }
 
     pub fn activate(&mut self, n: usize) {
         let Authorization { request, ttl, .. } = self.authorizations[n];
-        let windows =
-            self.lineage(request.grant).into_iter().map(|grant| self.grants[grant].ends_at);
+        let budgets = self.budgets(request);
+        let windows = budgets.iter().filter_map(|budget| match *budget {
+            Budget::Agent(_) => None,
+            Budget::Grant(grant) => Some(self.grants[grant].ends_at),
+        });
         let (expires_at, charged) = (
             windows.fold(self.now + ttl, i64::min),
             self.any_policy(request, |policy| policy.charges),
@@ -187,6 +210,7 @@ impl Books {
         let made = &mut self.authorizations[n];
         (made.status, made.bound_at, made.expires_at, made.charged) =
             ("active", Some(self.now), expires_at, charged);
+        made.budgets = budgets;
     }
 
     pub fn advance(&mut self, seconds: i64) {
@@ -202,10 +226,9 @@ impl Books {
 
     pub fn revoke(&mut self, grant: usize) {
         self.grants[grant].is_revoked = true;
-        for n in 0..self.authorizations.len() {
-            let made = &self.authorizations[n];
-            if made.is_open() && self.lineage(made.request.grant).contains(&grant) {
-                self.authorizations[n].status = "cancelled";
+        for made in &mut self.authorizations {
+            if made.is_open() && made.budgets.contains(&Budget::Grant(grant)) {
+                made.status = "cancelled";
             }
         }
     }

@@ -3,13 +3,16 @@
 //! `MODEL_SEEDS` tries more seeds. A failure names its seed in the thread's name.
 
 mod books;
+mod team;
+
+use std::collections::BTreeSet;
 
 use books::{Authorization, Books, Budget, DAY, Grant, Policy, Request};
 use fastrand::Rng;
 
 use crate::support::*;
 
-const STEPS: usize = 250;
+const STEPS: usize = 350;
 const AGENTS: usize = 3;
 
 /// The sandbox's clock starts at this noon, and the model's at the midnight before it.
@@ -18,6 +21,7 @@ const MIDNIGHT: &str = "2100-01-13T00:00:00Z";
 struct World {
     random: Rng,
     agents: Vec<Org>,
+    approvers: [Client; 2],
     books: Books,
     /// Each used key, with its request and its first answer.
     keys: Vec<(String, Request, Value)>,
@@ -28,7 +32,9 @@ impl World {
         let first = sandbox();
         let agents = Vec::from_iter((0..AGENTS).map(|_| first.hire(json!({}))));
         let books = Books { now: DAY / 2, ..Books::default() };
-        let mut world = Self { random: Rng::with_seed(seed), agents, books, keys: Vec::new() };
+        let approvers = ["Finance", "Legal"].map(|name| first.staff("approver", name));
+        let mut world =
+            Self { random: Rng::with_seed(seed), agents, approvers, books, keys: Vec::new() };
         for agent in 0..AGENTS {
             let policy = world.any_policy();
             world.books.policies.push(policy);
@@ -47,6 +53,13 @@ impl World {
             (hundreds(6..12), hundreds(3..9), hundreds(5..40), hundreds(30..200));
         let charges = self.random.u8(..3) == 0;
         let holds_splits = self.random.bool();
+        let currency = self.any_currency();
+        let fits = |n: &usize| {
+            let grant = &self.books.grants[*n];
+            grant.kind == "envelope" && grant.currency == currency && !self.books.has_ended(*n)
+        };
+        let envelope =
+            (0..self.books.grants.len()).rfind(fits).filter(|_| self.random.u8(..3) == 0);
         Policy {
             max,
             approval_above,
@@ -54,7 +67,9 @@ impl World {
             in_total,
             charges,
             holds_splits,
-            currency: self.any_currency(),
+            approvals: self.random.usize(1..=2),
+            envelope,
+            currency,
         }
     }
 
@@ -89,7 +104,9 @@ impl World {
         let on_expiry = if policy.charges { "charge" } else { "release" };
         let on_split = if policy.holds_splits { "require_approval" } else { "record" };
         let body = json!({"currency": policy.currency, "commitments": null, "on_split": on_split, "max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": on_expiry});
-        self.agents[agent].set_policy(body).is(200);
+        let envelope_id = policy.envelope.map(|n| &self.books.grants[n].id);
+        let team = json!({"approvals_required": policy.approvals, "envelope_id": envelope_id});
+        self.agents[agent].set_policy(with(body, team)).is(200);
     }
 
     fn ask(&self, request: Request, key: &str, more: Value) -> Answer {
@@ -124,12 +141,15 @@ impl World {
         self.books.authorizations.push(Authorization {
             id,
             request,
+            budgets: self.books.budgets(request),
+            approvers: BTreeSet::new(),
             ttl,
             status,
             expires_at,
             bound_at: None,
             charged: false,
             spent: 0,
+            refunded: 0,
             outcome: None,
         });
         if status == "active" {
@@ -154,17 +174,17 @@ impl World {
     }
 
     /// Acts on an authorization, and says whether that was allowed, as the model must foresee.
-    fn act(&self, n: usize, by_owner: bool, action: &str, body: Value, is_allowed: bool) -> bool {
+    fn act(&self, n: usize, by: &Client, action: &str, body: Value, is_allowed: bool) -> bool {
         let made = &self.books.authorizations[n];
-        let client = if by_owner { self.owner() } else { &self.agents[made.request.agent].agent };
-        let answer = client.post(&format!("/api/v1/authorizations/{}/{action}", made.id), body);
+        let answer = by.post(&format!("/api/v1/authorizations/{}/{action}", made.id), body);
         assert_eq!(answer.status, if is_allowed { 200 } else { 409 }, "{action}: {}", answer.text);
         is_allowed
     }
 
     fn cancel(&mut self, n: usize) {
         let (made, by_owner) = (&self.books.authorizations[n], self.random.bool());
-        self.act(n, by_owner, "cancel", json!({}), made.is_open() || made.status == "cancelled");
+        let by = if by_owner { self.owner() } else { &self.agents[made.request.agent].agent };
+        self.act(n, by, "cancel", json!({}), made.is_open() || made.status == "cancelled");
         let made = &mut self.books.authorizations[n];
         if made.is_open() {
             made.spent = if by_owner { 0 } else { made.unreported() };
@@ -183,7 +203,8 @@ impl World {
         let may_be_late =
             made.status == "expired" && made.bound_at.is_some() && made.outcome.is_none();
         let body = json!({"status": status, "amount_minor": amount, "late": late});
-        if self.act(n, false, "outcome", body, made.status == "active" || (late && may_be_late)) {
+        let agent = &self.agents[made.request.agent].agent;
+        if self.act(n, agent, "outcome", body, made.status == "active" || (late && may_be_late)) {
             let made = &mut self.books.authorizations[n];
             let paid = if status == "failed" { 0 } else { amount };
             made.outcome = Some(status);
@@ -191,29 +212,7 @@ impl World {
                 made.spent = if made.charged { made.request.amount } else { paid };
                 made.status = "consumed";
             } else {
-                made.spent = made.spent.max(paid);
-            }
-        }
-    }
-
-    fn rule(&mut self, n: usize) {
-        let n = self
-            .books
-            .authorizations
-            .iter()
-            .rposition(|made| made.status == "pending_approval")
-            .unwrap_or(n);
-        let (made, approves) = (&self.books.authorizations[n], self.random.u8(..4) > 0);
-        if self.act(
-            n,
-            true,
-            if approves { "approve" } else { "reject" },
-            json!({}),
-            made.status == "pending_approval",
-        ) {
-            match approves && self.books.decide(made.request) != "denied" {
-                true => self.books.activate(n),
-                false => self.books.authorizations[n].status = "denied",
+                made.spent = made.spent.max(paid - made.refunded);
             }
         }
     }
@@ -222,7 +221,7 @@ impl World {
         let (made, spent) = (&self.books.authorizations[n], self.random.i64(0..1500));
         if self.act(
             n,
-            true,
+            self.owner(),
             "reconcile",
             json!({"amount_minor": spent}),
             made.bound_at.is_some() && !made.is_open(),
@@ -300,14 +299,18 @@ impl World {
 
     fn step(&mut self) {
         let count = self.books.authorizations.len();
-        match (self.random.u8(..20), self.random.choice(count.saturating_sub(6)..count)) {
+        match (self.random.u8(..26), self.random.choice(count.saturating_sub(6)..count)) {
             (0..2, Some(_)) => {
                 let n = self.random.usize(..count);
                 self.retry(n);
             }
             (2, Some(n)) => self.cancel(n),
             (3 | 4 | 13, Some(n)) => self.report(n),
-            (5..7, Some(n)) => self.rule(n),
+            (5..7 | 14, Some(n)) => self.rule(n),
+            (15, Some(n)) => self.refund(n),
+            (16, _) => self.change_grant(),
+            (17, _) if self.books.paused.is_some() || self.random.bool() => self.pause_or_resume(),
+            (18, _) => self.compare_report(),
             (7, Some(n)) => self.reconcile(n),
             (8..10, _) => self.grant(),
             (10, _) if self.random.bool() => self.revoke(),
@@ -357,7 +360,7 @@ fn id_member(kind: &str) -> String {
 
 #[test]
 fn the_server_agrees_with_the_model_after_every_step() {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for seed in 0..std::env::var("MODEL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) {
         let run = move || {
             let mut world = World::new(seed);
@@ -370,8 +373,19 @@ fn the_server_agrees_with_the_model_after_every_step() {
         let thread = std::thread::Builder::new().name(format!("seed {seed}")).spawn(run);
         seen.extend(thread.unwrap().join().unwrap());
     }
-    let wanted =
-        ["cancelled", "consumed", "denied", "expired", "late", "endless", "charged", "JPY"];
+    let wanted = [
+        "cancelled",
+        "consumed",
+        "denied",
+        "expired",
+        "late",
+        "endless",
+        "charged",
+        "JPY",
+        "refunded",
+        "two approvals",
+        "policy's envelope",
+    ];
     assert!(wanted.iter().all(|case| seen.contains(case)), "{seen:?}");
 }
 
@@ -383,6 +397,12 @@ fn cases_in(made: &Authorization) -> impl Iterator<Item = &'static str> + use<> 
         ("late", made.status == "expired" && made.outcome.is_some()),
         ("endless", made.request.times.is_none() && made.bound_at.is_some()),
         ("charged", made.charged && made.outcome == Some("succeeded")),
+        ("refunded", made.refunded > 0),
+        ("two approvals", made.approvers.len() == 2 && made.bound_at.is_some()),
+        (
+            "policy's envelope",
+            made.spent > 0 && made.request.grant.is_none() && made.budgets.len() > 1,
+        ),
     ];
     cases.into_iter().filter_map(|(case, holds)| holds.then_some(case))
 }

@@ -61,6 +61,10 @@ impl Client {
         self.send("POST", path, body.to_string())
     }
 
+    pub fn patch(&self, path: &str, body: Value) -> Answer {
+        self.send("PATCH", path, body.to_string())
+    }
+
     pub fn send(&self, method: &str, path: &str, body: impl Into<Vec<u8>>) -> Answer {
         self.attempt(method, path, body).unwrap()
     }

@@ -78,6 +78,12 @@ impl Org {
         Self { agent, agent_id: hired.str("agent_id"), ..self.clone() }
     }
 
+    /// A client with a new key of this role and name.
+    pub fn staff(&self, role: &str, name: &str) -> Client {
+        let issued = self.owner.post("/api/v1/credentials", json!({"role": role, "name": name}));
+        self.owner.holding(&issued.is(201).str("api_key"))
+    }
+
     pub fn set_policy(&self, policy: Value) -> Answer {
         self.owner.send(
             "PUT",
@@ -104,6 +110,14 @@ impl Org {
 
     pub fn rule(&self, ruling: &str, on: &Answer) -> Answer {
         self.owner.post(&on.path(&format!("/{ruling}")), json!({}))
+    }
+
+    pub fn refund(&self, paid: &Answer, amount_minor: i64) -> Answer {
+        self.owner.fresh().post(&paid.path("/refunds"), json!({"amount_minor": amount_minor}))
+    }
+
+    pub fn spending(&self, query: &str) -> Answer {
+        self.owner.get(&format!("/api/v1/reports/spending?{query}")).is(200)
     }
 
     pub fn status_of(&self, bound: &Answer) -> String {

@@ -114,10 +114,10 @@ class Client(ABC):
         *,
         key: str | None = None,
         wait: float = 0,
-        headers: Mapping[str, str] | None = None,
+        more_headers: Mapping[str, str] | None = None,
     ) -> Answer:
         """Sends the same bytes until they have a final answer, or the retries run out."""
-        headers = {"Authorization": f"Bearer {self._api_key}", **(headers or {})}
+        headers = {"Authorization": f"Bearer {self._api_key}", **(more_headers or {})}
         if key is not None:
             if not _fits_a_header(key):
                 problem = "An idempotency key must be printable ASCII, with no space at either end."

@@ -175,7 +175,7 @@ class Owner(BlockingClient):
         query = _query({"from": first, "to": last, "group_by": group_by, "format": "csv"})
         path = f"/api/v1/reports/spending{query}"
         return self._request(
-            "GET", path, wait=REPORT_SECONDS, headers={"Accept": "text/csv"}
+            "GET", path, wait=REPORT_SECONDS, more_headers={"Accept": "text/csv"}
         ).content
 
     # Events and webhooks
@@ -233,7 +233,7 @@ class Owner(BlockingClient):
         self, method: str, path: str, headers: Mapping[str, str] | None = None, /, **body: object
     ) -> Answer:
         key = str(body.pop("idempotency_key", None) or uuid.uuid4())
-        return self._request(method, f"/api/v1{path}", _plain(body), key=key, headers=headers)
+        return self._request(method, f"/api/v1{path}", _plain(body), key=key, more_headers=headers)
 
     def _write_policy(self, method: str, agent_id: str, version: int | None, body: Json) -> Json:
         headers = {} if version is None else {"If-Match": f'"{version}"'}
