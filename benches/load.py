@@ -1,6 +1,7 @@
 """One spell of load from wrk, and the processes that take it."""
 
 import json
+import os
 import random
 import re
 import socket
@@ -69,6 +70,12 @@ def running(*command: object, user: str | None = None) -> Iterator[subprocess.Po
 def peak_mib(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+
+
+def processor_seconds(process: subprocess.Popen[bytes]) -> float:
+    """In the process's own code and in the kernel, so far."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def free_port() -> int:

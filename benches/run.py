@@ -3,6 +3,8 @@
 python3 benches/run.py            semel beside its peers, up to a million rows
 python3 benches/run.py --quick    only an empty `semel serve`
 python3 benches/run.py --check    only `semel check` and its proxy
+python3 benches/run.py --report   only a spending report of a million entries
+python3 benches/run.py --against BINARY    only bindings, beside those of another build
 """
 
 import argparse
@@ -16,6 +18,7 @@ from typing import TypeVar
 
 import checking
 import peers
+import spending
 import subject
 from load import HERE
 from report import Report
@@ -96,17 +99,36 @@ def check(report: Report, folder: Path) -> None:
     report.at_most("added by the proxy to the median write, ms", added, 1)
 
 
+def month_end(report: Report, folder: Path) -> None:
+    month = step("a spending report", lambda: spending.month(folder))
+    report.load("bindings with no report", month.before, charted=False)
+    report.load("bindings while a report streams", month.during, charted=False)
+    report.figure("a report of 1,000,000 entries as CSV, s", month.csv_seconds)
+    report.figure("its sums by merchant, s", month.sums_seconds)
+    report.figure("the slowest binding with no report, ms", month.before.max_ms)
+    report.figure("the slowest binding while a report streams, ms", month.during.max_ms)
+    report.at_most("memory, through all of this, MiB", month.peak_mib, 64)
+
+
+def beside_build(report: Report, folder: Path, binary: Path) -> None:
+    cost, rate = step(str(binary), lambda: subject.against(folder, str(binary.resolve())))
+    report.figure("processor time for a binding, % of the other build's", cost * 100)
+    report.figure("rate of bindings, % of the other build's", rate * 100)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measures semel on loopback.")
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--quick", action="store_true", help="only an empty semel serve")
     part.add_argument("--check", action="store_true", help="only semel check and its proxy")
+    part.add_argument("--report", action="store_true", help="only a large spending report")
+    part.add_argument("--against", type=Path, metavar="BINARY", help="only beside another build")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the rates as SVG")
     options = parser.parse_args()
-    if options.check and options.chart:
-        parser.error("--check measures no rate to draw")
-    is_whole = not (options.quick or options.check)
-    needed = ["wrk", "java", "npm", "pg_config"] if is_whole else ["wrk"] if options.quick else []
+    is_whole = not (options.quick or options.check or options.report or options.against)
+    if options.chart and not (is_whole or options.quick):
+        parser.error("that part measures no rate to draw")
+    needed = ["wrk", "java", "npm", "pg_config"] if is_whole else [] if options.check else ["wrk"]
     if missing := [tool for tool in needed if not shutil.which(tool)]:
         raise SystemExit(f"not on PATH: {', '.join(missing)}; see docs/performance.md")
     subprocess.check_call(["cargo", "build", "--release", "--locked"], cwd=HERE.parent)
@@ -117,13 +139,17 @@ def main() -> None:
     # Not /tmp, which is often memory, where a sync costs nothing.
     with TemporaryDirectory(prefix="semel-bench-", dir="/var/tmp") as name:
         folder = Path(name)
-        if not options.check:
+        if is_whole or options.quick:
             empty = core(report, folder)
         if is_whole:
             beside_peers(report, folder, empty)
             at_scale(report, folder, empty)
-        if not options.quick:
+        if is_whole or options.check:
             check(report, folder)
+        if is_whole or options.report:
+            month_end(report, folder)
+        if options.against:
+            beside_build(report, folder, options.against)
     print(report.tables())
     if options.chart:
         options.chart.write_text(report.chart())

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import statistics
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,9 +12,22 @@ from tempfile import mkdtemp
 from typing import Any
 from urllib.request import Request, urlopen
 
-from load import AUTHORIZE, HERE, PURCHASE, ROUNDS, Load, get, median, peak_mib, post, running
+from load import (
+    AUTHORIZE,
+    HERE,
+    PURCHASE,
+    ROUNDS,
+    Load,
+    get,
+    median,
+    peak_mib,
+    post,
+    processor_seconds,
+    running,
+)
 
 SEMEL = str(HERE.parent / "target/release/semel")
+PAIRS = 20
 ORDERS = "/v1/merchant/orders"
 # A limit that is checked and kept up on every request, and never reached.
 POLICY = {"limits": [{"period": "day", "amount_minor": 10**15}]}
@@ -49,12 +63,12 @@ class Server:
 
 
 @contextmanager
-def semel(verb: str, db: Path | None, *flags: str) -> Iterator[Server]:
+def semel(verb: str, db: Path | None, *flags: str, binary: str = SEMEL) -> Iterator[Server]:
     """A server with a new organization that has no rate limit."""
     file = ["--db", str(db)] if db else []
-    made = json.loads(subprocess.check_output([SEMEL, "init", *file])) if verb == "serve" else {}
+    made = json.loads(subprocess.check_output([binary, "init", *file])) if verb == "serve" else {}
     listen = ["--listen", "127.0.0.1:0", "--json", "--quiet"]
-    with running(SEMEL, verb, *file, *listen, *flags) as process:
+    with running(binary, verb, *file, *listen, *flags) as process:
         assert process.stdout is not None
         ready = made | json.loads(process.stdout.readline())
         server = Server(process, ready["url"], ready["keys"])
@@ -92,6 +106,25 @@ def empty(folder: Path) -> Empty:
             rounds.append((livez, bindings, again[1], server.bind()))
     livez, bindings, replays, unbatched = map(median, zip(*rounds, strict=True))
     return Empty(livez, bindings, replays, unbatched, peak)
+
+
+def against(folder: Path, other: str) -> tuple[float, float]:
+    """A binding's processor time, and the rate of bindings, each as a multiple of another build's.
+
+    The two builds run by turns, and take turns to go first, since the machine's speed drifts.
+    """
+
+    def spell(binary: str) -> tuple[float, float]:
+        with semel("serve", new_file(folder), binary=binary) as server:
+            load = server.bind(seconds=3)
+            return processor_seconds(server.process) / load.requests, load.rate
+
+    ratios = []
+    for pair in range(PAIRS):
+        spells = {binary: spell(binary) for binary in (SEMEL, other)[:: 1 if pair % 2 else -1]}
+        ratios.append([a / b for a, b in zip(spells[SEMEL], spells[other], strict=True)])
+    cost, rate = map(statistics.median, zip(*ratios, strict=True))
+    return cost, rate
 
 
 @dataclass
