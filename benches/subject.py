@@ -27,7 +27,7 @@ from load import (
 )
 
 SEMEL = str(HERE.parent / "target/release/semel")
-PAIRS = 20
+PAIRS = 60
 ORDERS = "/v1/merchant/orders"
 # A limit that is checked and kept up on every request, and never reached.
 POLICY = {"limits": [{"period": "day", "amount_minor": 10**15}]}

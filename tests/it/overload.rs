@@ -21,11 +21,10 @@ fn allow_many_connections() {
 fn capped(folder: &Folder) -> Org {
     allow_many_connections();
     let (db, ready) = folder.init();
-    let script =
-        r#"ulimit -Sn 1024; exec "$0" serve -q --json --workers 2 --listen 127.0.0.1:0 --db "$1""#;
+    let script = r#"ulimit -Sn 1024; ulimit -d 262144
+        exec "$0" serve -q --json --workers 2 --listen 127.0.0.1:0 --db "$1""#;
     let server =
         Server::of(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_semel"), &db]));
-    server.limit(Resource::Data, Some(256 << 20));
     Org::new(server, &ready).another(json!({}))
 }
 

@@ -132,13 +132,9 @@ impl Server {
     /// Makes the disk full, as far as this process can tell, past files of this size.
     #[cfg(target_os = "linux")]
     pub fn limit_files_to(&self, bytes: Option<u64>) {
-        self.limit(rustix::process::Resource::Fsize, bytes);
-    }
-
-    #[cfg(target_os = "linux")]
-    pub fn limit(&self, resource: rustix::process::Resource, current: Option<u64>) {
-        let limit = rustix::process::Rlimit { current, maximum: None };
-        rustix::process::prlimit(Some(self.pid()), resource, limit).unwrap();
+        let limit = rustix::process::Rlimit { current: bytes, maximum: None };
+        rustix::process::prlimit(Some(self.pid()), rustix::process::Resource::Fsize, limit)
+            .unwrap();
     }
 }
 
