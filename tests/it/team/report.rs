@@ -49,6 +49,7 @@ fn a_charge_on_expiry_is_in_the_report_before_any_sweep_has_seen_it() {
     org.bind(300).authorized();
     machine.set_clock("2100-02-01T09:00:00Z");
     assert_eq!(org.spending("from=2100-01-31&to=2100-01-31").column("amount_minor"), ["300"]);
+    assert_eq!(org.events("authorization.expired")[0]["actor"], Value::Null);
 }
 
 #[test]
