@@ -309,6 +309,14 @@ SELECT a.id, a.organization_id, a.expires_at, a.spent_minor, o.reference,
 FROM authorizations a LEFT JOIN outcomes o ON authorization_id = a.id
 WHERE bound_day IS NOT NULL;
 
+-- A table of its own, so that the sort below does not hold each event's data in memory.
+CREATE TABLE spent_by_then AS
+SELECT id, type, subject_id, created_at, data ->> 'spent_minor' AS spent_minor
+FROM events
+WHERE type IN ('authorization.consumed', 'authorization.expired',
+               'authorization.cancelled', 'authorization.reconciled')
+  AND iif(json_valid(data), json_type(data, '$.spent_minor') = 'integer', false);
+
 INSERT INTO entries
 SELECT step.id, organization_id, spending.id,
        CASE type WHEN 'authorization.consumed' THEN 'outcome'
@@ -317,13 +325,9 @@ SELECT step.id, organization_id, spending.id,
                  ELSE 'reconciliation' END,
        iif(type = 'authorization.expired', expires_at, created_at), amount_minor, currency,
        iif(type = 'authorization.consumed', reference, NULL), NULL
-FROM (SELECT id, type, subject_id, created_at,
-             (data ->> 'spent_minor') - lag(data ->> 'spent_minor', 1, 0)
-                 OVER (PARTITION BY subject_id ORDER BY id) AS amount_minor
-      FROM events
-      WHERE type IN ('authorization.consumed', 'authorization.expired',
-                     'authorization.cancelled', 'authorization.reconciled')
-        AND iif(json_valid(data), json_type(data, '$.spent_minor') = 'integer', false)) step
+FROM (SELECT *, spent_minor - lag(spent_minor, 1, 0) OVER (PARTITION BY subject_id ORDER BY id)
+                    AS amount_minor
+      FROM spent_by_then) step
      JOIN spending ON spending.id = subject_id
 WHERE amount_minor <> 0;
 
@@ -335,4 +339,5 @@ FROM (SELECT *, spent_minor - (SELECT coalesce(sum(amount_minor), 0) FROM entrie
                                WHERE authorization_id = spending.id) AS amount_minor
       FROM spending)
 WHERE amount_minor <> 0;
+DROP TABLE spent_by_then;
 DROP TABLE spending;
