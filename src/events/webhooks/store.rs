@@ -43,7 +43,7 @@ impl Webhook {
         Ok(Self { webhook_id, url, format, types, created_at, disabled_at })
     }
 
-    fn as_seen_by(self, actor: Actor) -> Self {
+    fn shown_to(self, actor: Actor) -> Self {
         if self.format != WebhookFormat::Slack || actor == Actor::Owner {
             return self;
         }
@@ -154,7 +154,7 @@ pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
          WHERE organization_id = ? AND id < ? ORDER BY id DESC",
         (scope.org, window.below),
         window.limit,
-        |row| Ok(Webhook::read(row)?.as_seen_by(scope.actor)),
+        |row| Ok(Webhook::read(row)?.shown_to(scope.actor)),
     )
 }
 
