@@ -224,7 +224,7 @@ test("under serve it asks for the key, which is in no URL, and has no sandbox pa
   page.on("request", (request) => asked.push(request.url()));
   await page.goto(`${url}/console`);
   for (const [key, result] of [
-    [keys.agent, "takes the owner key"],
+    [keys.agent, "not the agent key"],
     [keys.owner, "Nothing waits for you"],
   ]) {
     await page.getByLabel("Owner key").fill(key);
