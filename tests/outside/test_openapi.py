@@ -34,7 +34,7 @@ def real_id(semel, name, path):
             amount = 60_000 if name in ("approve", "reject") else 1999
             merchant = None if name == "answer" else "Amazon"
             bound = semel.quattrino.authorize_binding(amount_minor=amount, merchant=merchant)
-            if name == "reconcile":
+            if name in ("reconcile", "refund"):
                 semel.quattrino.record_outcome(bound.authorization_id, "succeeded")
             return bound.authorization_id
         case "orders":

@@ -35,16 +35,16 @@ choice! {
 struct SpendingReport {
     from: Day,
     to: Day,
-    data: Rows,
+    data: Vec<Row>,
     has_more: bool,
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-#[schema(as = ReportRows)]
-enum Rows {
-    Entries(Vec<Entry>),
-    Groups(Vec<Group>),
+#[schema(as = ReportRow)]
+enum Row {
+    Entry(Entry),
+    Group(Group),
 }
 
 pub fn routes() -> [Route; 1] {
@@ -90,10 +90,11 @@ async fn spending(call: &Call) -> Result<Reply> {
     let file = match (format, group_by) {
         (ReportFormat::Json, None) => {
             let page = page(call, range).await?;
-            return json(Rows::Entries(page.entries), page.rest.is_some());
+            return json(page.entries.into_iter().map(Row::Entry).collect(), page.rest.is_some());
         }
         (ReportFormat::Json, Some(by)) => {
-            return json(Rows::Groups(sums(call, range, by).await?), false);
+            let groups = sums(call, range, by).await?;
+            return json(groups.into_iter().map(Row::Group).collect(), false);
         }
         (ReportFormat::Csv, Some(by)) => {
             let rows = csv::rows(&sums(call, range, by).await?)?;
