@@ -113,7 +113,14 @@ impl Purchase {
         self.telling(may_pay, sentence)
     }
 
-    pub fn telling(&self, may_pay: bool, sentence: String) -> Told {
+    /// Its state, as the error of a call that did not do what was asked.
+    pub fn refusing(&self, code: &str, sentence: impl Into<String>) -> Told {
+        let mut told = self.telling(false, sentence.into());
+        told.facts["error"] = json!(code);
+        told
+    }
+
+    fn telling(&self, may_pay: bool, sentence: String) -> Told {
         let members = self.terms.sent();
         let shown =
             SHOWN.iter().filter_map(|&name| Some((name.to_owned(), members.get(name)?.clone())));

@@ -101,9 +101,7 @@ pub fn report_outcome(api: &Api, mut arguments: Object) -> Outcome {
     }
     let sentence = "This report was not recorded, since another outcome already is: tell the user, \
                     because money may have been spent that no budget counts.";
-    let mut told = stored.telling(false, sentence.to_owned());
-    told.facts["error"] = json!("outcome_already_recorded");
-    Err(told)
+    Err(stored.refusing("outcome_already_recorded", sentence))
 }
 
 pub fn cancel_purchase(api: &Api, arguments: Object) -> Outcome {
@@ -116,10 +114,8 @@ pub fn cancel_purchase(api: &Api, arguments: Object) -> Outcome {
     let path = format!("/authorizations/{authorization_id}");
     match api.post::<Purchase>(&format!("{path}/cancel"), &Object::new(), None) {
         Err(refusal) if refusal.facts["error"] == "authorization_not_active" => {
-            let sentence = "It had already ended, so it could not be cancelled.".to_owned();
-            let mut told = api.get::<Purchase>(&path)?.telling(false, sentence);
-            told.facts["error"] = json!("authorization_not_active");
-            Err(told)
+            let sentence = "It had already ended, so it could not be cancelled.";
+            Err(api.get::<Purchase>(&path)?.refusing("authorization_not_active", sentence))
         }
         cancelled => Ok(cancelled?.told()),
     }

@@ -4,7 +4,6 @@
 //! can find the earlier attempts, and two that race for the next one send the same key.
 
 use serde::Deserialize;
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::purchase::Purchase;
@@ -140,9 +139,7 @@ fn ensure_same_sale(made: &Purchase, asked: &Terms) -> Outcome<()> {
         "Nothing new was authorized: this work_id was already used for {sale}, which {state}. \
          {remedy}Use another work_id only for another piece of work."
     );
-    let mut told = made.telling(false, sentence);
-    told.facts["error"] = json!("work_id_used");
-    Err(told)
+    Err(made.refusing("work_id_used", sentence))
 }
 
 /// Keys belong to the organization, and an agent sees only its own purchases.

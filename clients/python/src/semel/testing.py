@@ -188,8 +188,7 @@ class Organization:
     def dispatch(
         self, order_id: str, status: Literal["assigned", "picked_up", "delivered"]
     ) -> Order:
-        path = f"/v1/dispatch/orders/{segment(order_id)}/status"
-        return Order._of(self._owner._request("POST", path, {"status": status}))
+        return self._owner.dispatch(order_id, status)
 
     def _clock(self, change: Json) -> datetime:
         return datetime.fromisoformat(self.owner("POST", "/_sandbox/clock", change)["now"])
