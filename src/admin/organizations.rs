@@ -88,6 +88,9 @@ struct Profile<'a> {
     sandbox: bool,
     /// On the organization's clock.
     now: Timestamp,
+    /// The key that asks. Only `GET /api/v1/organization` has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<&'a Caller>,
 }
 
 impl<'a> Profile<'a> {
@@ -100,6 +103,7 @@ impl<'a> Profile<'a> {
             rate_limit_per_minute,
             sandbox: organization.in_sandbox,
             now: organization.clock.now(),
+            caller: None,
         }
     }
 }
@@ -193,7 +197,11 @@ async fn create(call: &Call) -> Result<Reply> {
 }
 
 async fn get(call: &Call) -> Result<Reply> {
-    Reply::json(&Profile::of(&call.credential()?.organization))
+    let credential = call.credential()?;
+    Reply::json(&Profile {
+        caller: Some(&credential.caller),
+        ..Profile::of(&credential.organization)
+    })
 }
 
 async fn list(call: &Call) -> Result<Reply> {

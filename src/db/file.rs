@@ -127,6 +127,7 @@ fn configure(connection: &Connection) -> rusqlite::Result<()> {
 
 pub(super) fn configure_reader(connection: &Connection) -> rusqlite::Result<()> {
     configure(connection)?;
+    super::search::define_fold(connection)?;
     connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")
 }
 

@@ -1,10 +1,8 @@
 //! Marks a file as semel's and brings an older one up to date.
 
 use rusqlite::Connection;
-use rusqlite::functions::FunctionFlags;
 
 use super::FileError;
-use crate::value::text;
 
 /// `seml` in ASCII.
 const APPLICATION_ID: i32 = 0x7365_6d6c;
@@ -50,10 +48,7 @@ impl Schema {
     pub fn upgrade(&self, connection: &mut Connection) -> Result<(), FileError> {
         let missing = &self.steps[self.recognize(connection)? as usize - 1..];
         if !missing.is_empty() {
-            connection.create_scalar_function("fold", 1, FunctionFlags::default(), |call| {
-                let name = call.get_raw(0).as_bytes().unwrap_or_default();
-                Ok(text::fold(&String::from_utf8_lossy(name)))
-            })?;
+            super::search::define_fold(connection)?;
             let transaction = connection.transaction()?;
             missing.iter().try_for_each(|step| transaction.execute_batch(step))?;
             transaction.pragma_update(None, "user_version", self.version())?;

@@ -8,6 +8,7 @@ mod health;
 mod migrate;
 mod page;
 mod pairing;
+mod search;
 mod tx;
 mod writer;
 
@@ -23,6 +24,8 @@ use r2d2_sqlite::SqliteConnectionManager;
 pub use copy::{Source, create};
 pub use file::FileError;
 pub use page::{Page, Window};
+#[cfg(test)]
+pub use search::define_fold;
 pub use tx::{Json, Tx, skip_damaged};
 pub use writer::{MAX_BATCH, Receipt};
 

@@ -28,6 +28,8 @@ pub struct Page {
     has_more: bool,
     /// How many damaged rows were left out.
     unreadable_rows: usize,
+    /// The id at which a search stopped before its page was full.
+    searched_to: Option<String>,
 }
 
 impl Page {
@@ -52,11 +54,24 @@ impl Page {
         Ok(ControlFlow::Continue(()))
     }
 
+    /// Notes that a search did not look at the rows below `floor`.
+    pub fn searched_to(self, floor: Option<impl ToString>) -> Self {
+        match floor {
+            Some(id) if !self.has_more => {
+                Self { has_more: true, searched_to: Some(id.to_string()), ..self }
+            }
+            _ => self,
+        }
+    }
+
     pub fn into_json(self) -> String {
         let (items, has_more) = (self.items.join(","), self.has_more);
         let mut page = format!(r#"{{"data":[{items}],"has_more":{has_more}}}"#);
         if self.unreadable_rows > 0 {
             json::append_member(&mut page, "unreadable_rows", &self.unreadable_rows.into());
+        }
+        if let Some(id) = self.searched_to {
+            json::append_member(&mut page, "searched_to", &id.into());
         }
         page
     }

@@ -52,6 +52,11 @@ pub fn routes() -> impl Iterator<Item = Route> {
         )
         .query::<Name>("externalRef", "Only the orders with this reference.")
         .query::<Name>("key", "Only the order that this Idempotency-Key made or changed.")
+        .query::<Name>(
+            "search",
+            "A whole id, quote id, key or reference, in any case and spacing. It cannot go with \
+             the other filters.",
+        )
         .pages::<Order>(),
         Route::new("POST /v1/merchant/quotes", "make_quote", "Make a quote", &[Merchant], quote)
             .fixed_by("Delivr", "The path, and that it needs no key.")
@@ -151,6 +156,15 @@ async fn get(call: &Call) -> Result<Reply> {
 
 async fn list(call: &Call) -> Result<Reply> {
     let (external_ref, key) = (call.query::<Name>("externalRef")?, call.query::<Name>("key")?);
+    if let Some(folded) = call.search()? {
+        if external_ref.is_some() || key.is_some() {
+            return Err(Error::invalid("search", "cannot go with externalRef or key"));
+        }
+        let search = move |scope: &Scope, window| {
+            store::search_orders(scope, &folded, subject_of(scope, &DELIVR, &folded)?, window)
+        };
+        return call.page(search).await;
+    }
     call.page(move |scope, window| match key {
         None => store::orders(scope, external_ref.as_deref(), window),
         Some(key) => {

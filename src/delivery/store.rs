@@ -9,7 +9,7 @@ use crate::db::{Json, Page, Tx, Window};
 use crate::error::{Error, Result};
 use crate::value::FreeForm;
 use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{OrderId, QuoteId};
+use crate::value::id::{Id, OrderId, QuoteId};
 
 macro_rules! select_orders {
     ($condition:literal) => {
@@ -104,6 +104,23 @@ pub fn orders(scope: &Scope, external_ref: Option<&str>, window: Window) -> Resu
         None => select_orders!("? IS NULL AND id < ? ORDER BY id DESC"),
     };
     scope.page(sql, (scope.org, external_ref, window.below), window.limit, read_order)
+}
+
+/// Finds a whole id, quote id or reference. `keyed` is the order that the text names as a key.
+pub fn search_orders(
+    scope: &Scope,
+    folded: &str,
+    keyed: Option<i64>,
+    window: Window,
+) -> Result<Page> {
+    let sql = select_orders!(
+        "id >= ? AND id < ? AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
+         ORDER BY id DESC"
+    );
+    let floor = scope.search_floor("orders", scope.org, window)?;
+    let (named, quote) = (OrderId::parse(folded), QuoteId::parse(folded));
+    let params = (scope.org, floor.unwrap_or(0), window.below, named, keyed, quote, folded);
+    Ok(scope.page(sql, params, window.limit, read_order)?.searched_to(floor.map(OrderId)))
 }
 
 /// An order, as far as a retry check compares it.

@@ -17,13 +17,20 @@ use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
 use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, id, whole_number};
+use crate::value::{Name, choice, id, whole_number};
 
 /// A comment this often keeps proxies from closing a quiet stream, and finds clients that left.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 const CHUNK_BYTES: usize = 32 << 10;
 
 whole_number!(Sequence, 0, MAX_INTEGER);
+
+choice! {
+    EventOrder {
+        OldestFirst = "oldest_first",
+        NewestFirst = "newest_first",
+    }
+}
 
 pub fn routes() -> [Route; 2] {
     [
@@ -34,8 +41,9 @@ pub fn routes() -> [Route; 2] {
             &[Owner, Agent, Merchant],
             list,
         )
-        .explained("Oldest first. An agent or a merchant sees its own; the owner sees all.")
-        .query::<Sequence>("after", "Start after this sequence.")
+        .explained("An agent or a merchant sees its own; the owner sees all.")
+        .query::<EventOrder>("order", "`oldest_first`, by default.")
+        .query::<Sequence>("after", "Go on from this sequence, in that order.")
         .query::<Name>("subject", "Only the events of this authorization, order or other id.")
         .query::<EventType>("type", "Only the events of this type.")
         .limited()
@@ -57,16 +65,20 @@ pub fn routes() -> [Route; 2] {
     ]
 }
 
-fn after(call: &Call) -> Result<i64> {
-    Ok(call.query::<Sequence>("after")?.map_or(0, |sequence| sequence.0))
+fn after(call: &Call) -> Result<Option<i64>> {
+    Ok(call.query::<Sequence>("after")?.map(|sequence| sequence.0))
 }
 
 async fn list(call: &Call) -> Result<Reply> {
     let subject = call.query::<Name>("subject")?.map(|subject| {
         id::parse_any(&subject).ok_or_else(|| Error::invalid("subject", "must be an id"))
     });
-    let filter =
-        Filter { after: after(call)?, subject: subject.transpose()?, kind: call.query("type")? };
+    let filter = Filter {
+        after: after(call)?,
+        is_newest_first: call.query("order")? == Some(EventOrder::NewestFirst),
+        subject: subject.transpose()?,
+        kind: call.query("type")?,
+    };
     let limit = call.limit()?;
     call.scan(move |scope| log::list(scope, &filter, limit)).await.map(Reply::from)
 }
@@ -84,7 +96,7 @@ fn resumed_after(call: &Call, last_event_id: &HeaderValue) -> Result<i64> {
 
 async fn stream(call: &Call) -> Result<Reply> {
     let cursor = match call.request.headers().get("last-event-id").filter(|id| !id.is_empty()) {
-        None => after(call)?,
+        None => after(call)?.unwrap_or(0),
         Some(id) => resumed_after(call, id)?,
     };
     if call.request.method() == Method::HEAD {

@@ -215,13 +215,14 @@ pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
 }
 
 pub struct Filter {
-    /// A sequence.
-    pub after: i64,
+    /// The sequence that the list goes on from, in its order.
+    pub after: Option<i64>,
+    pub is_newest_first: bool,
     pub subject: Option<i64>,
     pub kind: Option<EventType>,
 }
 
-/// The events that the actor may see, oldest first.
+/// The events that the actor may see.
 pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
     let (index, range, order) = match filter {
         // No event is older than its subject, so the search for a subject's starts at its id.
@@ -229,15 +230,17 @@ pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
         Filter { kind: Some(_), .. } => ("INDEXED BY events_by_type", "type = ?5", "sequence"),
         _ => ("", "true", "sequence"),
     };
+    let (comes_after, direction, start) =
+        if filter.is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
     let sql = format!(
         "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
-         WHERE e.organization_id = ?1 AND sequence > ?2 AND {range}
+         WHERE e.organization_id = ?1 AND sequence {comes_after} ?2 AND {range}
            AND (?3 IS NULL OR audience IN (?3, -1))
            AND (?4 IS NULL OR subject_id = ?4) AND (?5 IS NULL OR type = ?5)
-         ORDER BY {order}"
+         ORDER BY {order} {direction}"
     );
     let audience = Audience::of(scope.actor).column();
-    let params = (scope.org, filter.after, audience, filter.subject, filter.kind);
+    let params = (scope.org, filter.after.unwrap_or(start), audience, filter.subject, filter.kind);
     scope.page(&sql, params, limit, Event::read)
 }
 

@@ -137,13 +137,15 @@ impl Exchange {
 impl History {
     /// The request that has the key which `reuse` was refused, and where the two differ.
     pub fn differing_fields(&self, reuse: &Request) -> Option<(RequestId, Vec<String>)> {
-        let has_the_key = |exchange: &&Exchange| {
-            let took_it =
-                matches!(exchange.result(), None | Some(KeyResult::Fresh | KeyResult::Replay));
-            exchange.request.key_id() == reuse.key_id() && took_it
-        };
+        let has_the_key = |exchange: &&Exchange| exchange.request.key_id() == reuse.key_id();
         let earlier = self.exchanges.iter().rev().skip_while(|other| other.request.id != reuse.id);
-        let first = &earlier.chain(&self.exchanges).find(has_the_key)?.request;
+        let mut others = earlier.chain(&self.exchanges).filter(has_the_key);
+        // One that is still running may be another reuse, so a finished one comes first.
+        let took_it = |exchange: &&Exchange| {
+            matches!(exchange.result(), Some(KeyResult::Fresh | KeyResult::Replay))
+        };
+        let is_running = |exchange: &&Exchange| exchange.result().is_none();
+        let first = &others.clone().find(took_it).or_else(|| others.find(is_running))?.request;
         let outside_the_body = [
             ("(caller)", first.caller != reuse.caller),
             ("(method)", first.method != reuse.method),

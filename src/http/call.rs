@@ -19,7 +19,7 @@ use crate::db::{Page, Window};
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{Answer, Claim, Fingerprint, Key, Turn};
 use crate::value::id::{self, Id, RequestId};
-use crate::value::{Name, Object, json};
+use crate::value::{Name, Object, json, text};
 
 /// What a request has committed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,6 +98,14 @@ impl Call {
                 .ok_or_else(|| Error::invalid("after", "must be the id of an item in this list"))?,
         };
         Ok(Window { below, limit: self.limit()? })
+    }
+
+    /// The text of `?search=`, folded.
+    pub fn search(&self) -> Result<Option<String>> {
+        match self.query::<Name>("search")?.map(|typed| text::fold(&typed)) {
+            Some(folded) if folded.is_empty() => Err(Error::invalid("search", "must not be blank")),
+            given => Ok(given),
+        }
     }
 
     pub fn key(&self) -> Result<Option<Key>> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 use utoipa::openapi::{RefOr, Schema};
 
@@ -190,7 +191,7 @@ fn operation(route: &Route, schemas: &mut Schemas) -> Value {
     if let Some((page, what)) = fixed_by {
         operation["x-fixed-by"] = json!({"page": page, "what": what});
     }
-    if let Some(alias) = route.alias {
+    if let Some(alias) = route.aliases.first() {
         operation["x-also-at"] = json!(alias);
     }
     if let Some((shape, example)) = body {
@@ -216,7 +217,7 @@ fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
             "required": demand(&Object::new()).is_some(),
             "description": format!("One for each unit of work, kept on retries: {}.", dialect.form),
             "schema": schema,
-            "example": "0b9f0c4e-6f1d-4a5e-9a3c-2d7e8f1a6b42",
+            "example": example_key(route),
         })
     });
     let query = route.description.query.iter().map(|Parameter { name, about, shape }| {
@@ -229,10 +230,21 @@ fn parameters(route: &Route, schemas: &mut Schemas) -> Vec<Value> {
     id.into_iter().chain(key).chain(version).chain(query).collect()
 }
 
+/// Each route has its own, since a key that one example has used gets a 409 in the next.
+fn example_key(route: &Route) -> String {
+    let hash = Sha256::digest(route.operation_id());
+    let bytes = std::array::from_fn(|n| hash[n]);
+    uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+}
+
 fn responses(route: &Route, schemas: &mut Schemas) -> Object {
     let mut responses = Object::new();
     for (status, shape) in &route.description.answers {
-        let schema = shape.schema(schemas);
+        let mut schema = shape.schema(schemas);
+        if route.takes_parameter("search") {
+            let about = "Present if a search stopped before the page was full. Send it as `after`.";
+            schema["properties"]["searched_to"] = json!({"description": about, "type": "string"});
+        }
         let mut names = vec!["Request-Id"];
         names.extend(route.description.is_versioned.then_some("ETag"));
         if let Some(keying) = route.keying {

@@ -20,7 +20,7 @@ use crate::value::id::{self, RequestId};
 pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
     let mut spellings: Vec<(&str, Vec<Arc<Route>>)> = Vec::new();
     let paths = routes.iter().map(|route| (route.path, route));
-    let aliases = routes.iter().filter_map(|route| Some((route.alias?, route)));
+    let aliases = routes.iter().flat_map(|route| route.aliases.iter().map(move |&at| (at, route)));
     for (path, route) in paths.chain(aliases) {
         match spellings.iter_mut().find(|(known, _)| *known == path) {
             Some((_, methods)) => methods.push(route.clone()),
@@ -177,7 +177,11 @@ impl Call {
         let Some(identity) = &self.identity else { return Ok(()) };
         if !self.route.roles.contains(&identity.role()) {
             let roles = Vec::from_iter(self.route.roles.iter().map(|role| role.word()));
-            let (needed, given) = (roles.join(" or "), identity.role());
+            let needed = match roles.split_last() {
+                Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+                _ => roles.concat(),
+            };
+            let given = identity.role();
             return Err(Code::Forbidden
                 .because(format!("This route takes the {needed} key, not the {given} key.")));
         }

@@ -30,8 +30,8 @@ pub struct Route {
     pub method: &'static str,
     /// With at most one parameter, `{id}`.
     pub path: &'static str,
-    /// A second spelling of the same route.
-    pub(super) alias: Option<&'static str>,
+    /// Other spellings of the same route.
+    pub(super) aliases: Vec<&'static str>,
     /// Empty: no key is needed.
     pub(super) roles: Vec<Role>,
     pub keying: Option<&'static Keying>,
@@ -58,7 +58,7 @@ impl Route {
         Self {
             method,
             path,
-            alias: None,
+            aliases: Vec::new(),
             roles,
             keying: None,
             handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
@@ -90,12 +90,18 @@ impl Route {
 
     /// Also answers at its path without `prefix`.
     pub fn also_without(self, prefix: &str) -> Self {
-        Self { alias: self.path.strip_prefix(prefix), ..self }
+        let short = self.path.strip_prefix(prefix);
+        self.also_at(short)
+    }
+
+    pub fn also_at(mut self, paths: impl IntoIterator<Item = &'static str>) -> Self {
+        self.aliases.extend(paths);
+        self
     }
 
     /// The start of its path that a client may leave out.
     pub fn optional_prefix(&self) -> &'static str {
-        self.alias.and_then(|alias| self.path.strip_suffix(alias)).unwrap_or_default()
+        self.aliases.iter().find_map(|alias| self.path.strip_suffix(alias)).unwrap_or_default()
     }
 
     pub fn operation_id(&self) -> &'static str {

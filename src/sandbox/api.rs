@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::json;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
@@ -11,6 +12,7 @@ use super::State;
 use super::faults::{Fault, NewFault};
 use super::holds::{Hold, Release, Then};
 use super::journal::shown::{self, Listing};
+use super::journal::timelines;
 use super::state::OrganizationState;
 use super::verdict::{self, Verdict};
 use crate::accounts::Role::Owner;
@@ -27,7 +29,7 @@ struct HowToRelease {
     then: Option<Then>,
 }
 
-pub fn routes() -> [Route; 7] {
+pub fn routes() -> [Route; 9] {
     [
         Route::new("POST /_sandbox/faults", "arm_fault", "Arm a fault", &[Owner], arm)
             .explained("Only this organization's agent, merchant and upstream requests meet it.")
@@ -41,6 +43,14 @@ pub fn routes() -> [Route; 7] {
         Route::new("DELETE /_sandbox/faults", "clear_faults", "Clear faults", &[Owner], clear)
             .explained("Answers with those that it cleared.")
             .answers_list::<Fault>(),
+        Route::new(
+            "DELETE /_sandbox/faults/{id}",
+            "remove_fault",
+            "Remove a fault",
+            &[Owner],
+            remove,
+        )
+        .answers::<Fault>(200),
         Route::new("GET /_sandbox/holds", "list_holds", "List holds", &[Owner], holds)
             .query::<Wait>("wait", "Answer as soon as there is one, or after this.")
             .answers_list::<Hold>(),
@@ -65,6 +75,22 @@ pub fn routes() -> [Route; 7] {
         .query::<Name>("after", "The id of the last request on the previous page.")
         .limited()
         .answers::<Listing>(200)
+        .may_list_names("ignored_parameters"),
+        Route::new(
+            "GET /_sandbox/timelines",
+            "list_timelines",
+            "List timelines",
+            &[Owner],
+            timelines,
+        )
+        .explained("The journal, with the attempts at one piece of work put together.")
+        .query::<Name>(
+            "about",
+            "Only those with this key, id, path or upstream, in any case and spacing.",
+        )
+        .query::<Name>("after", "The `latest_request_id` of the last one on the previous page.")
+        .limited()
+        .answers::<timelines::Listing>(200)
         .may_list_names("ignored_parameters"),
         Route::new("GET /_sandbox/verdict", "get_verdict", "Get the verdict", &[Owner], judge)
             .explained("Judges the journal against the retry rules.")
@@ -96,6 +122,12 @@ async fn faults(call: &Call) -> Result<Reply> {
 async fn clear(call: &Call) -> Result<Reply> {
     call.bodiless()?;
     newest_first(organization(call, |state| std::mem::take(&mut state.faults.0))?)
+}
+
+async fn remove(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.bodiless()?;
+    Reply::json(&organization(call, |state| state.faults.remove(id))??)
 }
 
 async fn holds(call: &Call) -> Result<Reply> {
@@ -133,6 +165,21 @@ async fn requests(call: &Call) -> Result<Reply> {
     let dropped = history.dropped;
     let page = call.scan(move |_| shown::list(&history, key.as_deref(), window)).await?;
     Ok(Reply::from(page).with_member("dropped", &dropped.into()))
+}
+
+async fn timelines(call: &Call) -> Result<Reply> {
+    let about = call.query::<Name>("about")?;
+    let window = call.window()?;
+    let (history, clock_moves, restarted_at) = organization(call, |state| {
+        let journal = &state.journal;
+        (journal.history(), json!(journal.clock_moves), journal.restarted_at)
+    })?;
+    let dropped = history.dropped;
+    let page = call.scan(move |_| timelines::list(&history, about.as_deref(), window)).await?;
+    Ok(Reply::from(page)
+        .with_member("dropped", &dropped.into())
+        .with_member("restarted_at", &json!(restarted_at))
+        .with_member("clock_moves", &clock_moves))
 }
 
 async fn judge(call: &Call) -> Result<Reply> {

@@ -1,8 +1,12 @@
 //! The routes that read and move an organization's clock.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::State;
+use super::journal::ClockMove;
 use crate::accounts::Organization;
 use crate::accounts::Role::Owner;
 use crate::error::{Error, Result};
@@ -78,10 +82,17 @@ async fn read(call: &Call) -> Result<Reply> {
 
 async fn change(call: &Call) -> Result<Reply> {
     let change: ClockChange = call.body()?;
+    let state = call.shared::<Arc<State>>()?.clone();
+    let request_id = call.id;
     call.write(move |scope| {
         let (organization, target) = (scope.organization, change.target(scope.now)?);
         organization.clock.set(target, change.frozen);
         scope.save_clock()?;
+        if target > scope.now {
+            let moved = ClockMove { request_id, from: scope.now, to: target };
+            let id = scope.org;
+            scope.on_commit(move || state.with(id, |state| state.journal.clock_moved(moved)));
+        }
         let later = organization.scope(scope, scope.actor);
         for _ in 0..EXPIRY_STEPS {
             if !spend::expire_due(&later)? {

@@ -152,6 +152,11 @@ impl Faults {
         Ok(fault)
     }
 
+    pub fn remove(&mut self, id: FaultId) -> Result<Fault> {
+        let place = self.0.iter().position(|fault| fault.fault_id == id);
+        Ok(self.0.remove(place.ok_or_else(|| Error::not_found("fault"))?))
+    }
+
     /// The oldest fault that is due. Those after it do not see the request in this phase.
     pub fn fire(&mut self, phase: Phase, request: &Request) -> Option<Fault> {
         self.fire_first(|armed| armed.when == phase && armed.matches(request))

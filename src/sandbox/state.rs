@@ -15,7 +15,8 @@ use crate::events::webhooks::{WebhookFault, WebhookFaults};
 use crate::history::History;
 use crate::proxy::Keys;
 use crate::secrets::Secrets;
-use crate::value::id::OrganizationId;
+use crate::value::Timestamp;
+use crate::value::id::{self, OrganizationId};
 
 /// What all journals may weigh together. Past it, the largest gives up half.
 const MAX_JOURNALS_BYTES: usize = 256 << 20;
@@ -51,6 +52,9 @@ pub struct State {
     pub(super) proxy_permits: Arc<Semaphore>,
     /// Whether an owner may add an upstream that is not on loopback.
     pub(super) allow_remote: bool,
+    started_at: Timestamp,
+    /// An organization with a lower id was made by an earlier process.
+    first_id: OrganizationId,
 }
 
 #[derive(Default)]
@@ -66,6 +70,8 @@ impl State {
             parked: watch::Sender::default(),
             proxy_permits: Arc::new(Semaphore::new(MAX_PROXIES)),
             allow_remote,
+            started_at: Timestamp::wall(),
+            first_id: OrganizationId(id::next()),
         }
     }
 
@@ -76,7 +82,11 @@ impl State {
         visit: impl FnOnce(&mut OrganizationState) -> T,
     ) -> T {
         let all = &mut *self.organizations.lock();
-        let organization = all.by_id.entry(id).or_default();
+        let organization = all.by_id.entry(id).or_insert_with(|| {
+            let mut state = OrganizationState::default();
+            state.journal.restarted_at = (id < self.first_id).then_some(self.started_at);
+            state
+        });
         all.journals_bytes -= organization.journal.bytes();
         let result = visit(organization);
         all.journals_bytes += organization.journal.bytes();

@@ -19,7 +19,9 @@ pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
         happened += &format!(", by {name}");
     }
     if event.kind == EventType::BudgetThresholdReached {
-        return Ok(Summary { lines: vec![warning(&event.data)], page: "budgets".to_owned() });
+        let page = if AgentId::parse(text("budget")).is_some() { "agents" } else { "budgets" };
+        let page = format!("{page}?id={}", text("budget"));
+        return Ok(Summary { lines: vec![warning(&event.data)], page });
     }
     if !event.kind.word().starts_with("authorization.") {
         let name = event.data.get("name").or(event.data.get("orderId")).and_then(Value::as_str);

@@ -248,3 +248,17 @@ fn a_removed_organizations_keys_stop_working() {
     }
     other.bind(5).authorized();
 }
+
+#[test]
+fn one_fault_is_removed_and_the_others_stay() {
+    let org = sandbox();
+    for status in [502, 504] {
+        org.arm_with("before", "error", json!({"status": status}));
+    }
+    let oldest = org.owner.get("/_sandbox/faults").column("fault_id").remove(1);
+    let remove = || org.owner.send("DELETE", &format!("/_sandbox/faults/{oldest}"), "");
+    assert_eq!(remove().is(200)["status"], 502);
+    remove().refused(404, "not_found");
+    org.bind(5).is(504);
+    org.bind(5).authorized();
+}

@@ -26,7 +26,11 @@ const BUDGETS = {
 
 type BudgetKind = keyof typeof BUDGETS;
 type Query = Record<string, string | number | undefined>;
-type Period = { from: string; to: string; group_by?: "agent" | "merchant" | "envelope" | "day" };
+type Period = {
+  from: string;
+  to: string;
+  group_by?: "agent" | "merchant" | "envelope" | "budget" | "day";
+};
 /** With `ifVersion`, a newer policy gives a 412. */
 type PolicyOptions = WriteOptions & { ifVersion?: number };
 

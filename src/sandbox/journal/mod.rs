@@ -2,17 +2,23 @@
 //! request goes along, so a request that is parked is already here.
 
 pub mod shown;
+pub mod timelines;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Connection;
 use crate::history::{
     Delivery, Exchange, Handling, History, InjectedFault, Moment, Obstacle, Request,
 };
+use crate::value::Timestamp;
 use crate::value::id::RequestId;
 
 const MAX_BYTES: usize = 16 << 20;
+const MAX_CLOCK_MOVES: usize = 1000;
 
 #[derive(Default)]
 pub struct Journal {
@@ -27,6 +33,18 @@ pub struct Journal {
     pub(super) verdicts: u64,
     /// Whether a proxy has been sent a credential that looks live.
     pub saw_live_credential: bool,
+    /// The latest ones, oldest first.
+    pub(super) clock_moves: VecDeque<ClockMove>,
+    /// When this process started, if the organization is older and so lost a journal then.
+    pub(super) restarted_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ClockMove {
+    /// The request that moved it. Requests' ids sort in the order of their arrival.
+    pub request_id: RequestId,
+    pub from: Timestamp,
+    pub to: Timestamp,
 }
 
 struct Entry {
@@ -63,6 +81,13 @@ impl Journal {
     /// Notes that the requests from here on come from a new process.
     pub fn mark_restart(&mut self) {
         self.restarts += 1;
+    }
+
+    pub(super) fn clock_moved(&mut self, clock_move: ClockMove) {
+        if self.clock_moves.len() == MAX_CLOCK_MOVES {
+            self.clock_moves.pop_front();
+        }
+        self.clock_moves.push_back(clock_move);
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -9,12 +9,23 @@ use crate::error::Result;
 use crate::history::{Action, Committed, Exchange, History};
 use crate::idempotency::{KeyResult, Phase};
 use crate::spend::Decision;
-use crate::value::Timestamp;
 use crate::value::id::{FaultId, RequestId};
+use crate::value::{Timestamp, choice};
+
+choice! {
+    /// What a request wrote. `key` is only its key, as a dry run does. `key_for_existing` is only
+    /// its key, because what it asked for had already been made.
+    Wrote {
+        Nothing = "nothing",
+        Key = "key",
+        KeyForExisting = "key_for_existing",
+        Effect = "effect",
+    }
+}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = JournalEntry)]
-struct Shown<'a> {
+pub(super) struct Shown<'a> {
     request_id: RequestId,
     /// The upstream that it was for. Absent for semel's own APIs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,6 +51,7 @@ struct Shown<'a> {
     fault_id: Option<FaultId>,
     /// Whether this very request wrote something.
     committed: bool,
+    wrote: Wrote,
     /// Whether the client cannot know what became of it.
     lost: bool,
     /// On the organization's clock.
@@ -50,6 +62,9 @@ struct Shown<'a> {
     /// Where it differs from the request that has its key.
     #[serde(skip_serializing_if = "Option::is_none")]
     differing_fields: Option<Vec<String>>,
+    /// That request, if the journal has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    differs_from: Option<RequestId>,
 }
 
 #[derive(ToSchema)]
@@ -71,10 +86,13 @@ pub fn list(history: &History, key: Option<&str>, window: Window) -> Result<Page
     Page::of(listed.into_iter().map(|exchange| show(history, exchange)), window.limit)
 }
 
-fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
+pub(super) fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
     let Exchange { request, fault, handling, ended, .. } = exchange;
     let arrived = request.arrived.wall;
     let began = history.exchanges.first().map_or(arrived, |oldest| oldest.request.arrived.wall);
+    let is_reuse = exchange.result() == Some(KeyResult::Reused);
+    let (differs_from, fields) =
+        is_reuse.then(|| history.differing_fields(request)).flatten().unzip();
     Shown {
         request_id: request.id,
         upstream: request.upstream.as_deref(),
@@ -91,12 +109,17 @@ fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
         fault_when: fault.map(|fault| fault.phase),
         fault_id: fault.and_then(|fault| fault.id),
         committed: exchange.committed() != Committed::Nothing,
+        wrote: match exchange.committed() {
+            Committed::Nothing => Wrote::Nothing,
+            Committed::Key => Wrote::Key,
+            Committed::Recognized => Wrote::KeyForExisting,
+            Committed::Change | Committed::Creation => Wrote::Effect,
+        },
         lost: exchange.is_lost(),
         created_at: request.arrived.clock,
         offset_ms: (arrived - began).as_millis() as u64,
         duration_ms: ended.map(|ended| (ended.wall - arrived).as_millis() as u64),
-        differing_fields: (exchange.result() == Some(KeyResult::Reused))
-            .then(|| history.differing_fields(request).map(|(_, fields)| fields))
-            .map(Option::unwrap_or_default),
+        differing_fields: is_reuse.then(|| fields.unwrap_or_default()),
+        differs_from,
     }
 }

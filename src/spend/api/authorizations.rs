@@ -13,7 +13,7 @@ use crate::idempotency::store::subject_of;
 use crate::idempotency::{Answer, QUATTRINO};
 use crate::spend::rules::{GrantKind, Status};
 use crate::spend::service::ending::{self, Report};
-use crate::spend::store::search::{self, Filter};
+use crate::spend::store::search::{self, Filter, Search};
 use crate::spend::store::{authorizations, grants, outcomes};
 use crate::spend::wire::{Shown, Transaction};
 use crate::value::{Name, Timestamp};
@@ -54,6 +54,10 @@ pub fn routes() -> [Route; 5] {
             list,
         )
         .query::<Status>("status", "`pending_approval` is the owner's inbox.")
+        .query::<Name>(
+            "search",
+            "A whole id, key or reference, or a part of a merchant, in any case and spacing.",
+        )
         .query::<Name>("agent_id", "Only this agent's.")
         .query::<Name>("key", "Only the one that this Idempotency-Key made.")
         .query::<Name>("reference", "Only those whose outcome has this reference.")
@@ -125,6 +129,7 @@ async fn list(call: &Call) -> Result<Reply> {
         envelope: grant("envelope_id", GrantKind::Envelope)?,
         since: call.query("since")?,
         until: call.query("until")?,
+        search: search(call)?,
     };
     let key = text("key")?;
     call.page(move |scope, window| {
@@ -135,6 +140,14 @@ async fn list(call: &Call) -> Result<Reply> {
         search::list(scope, &Filter { id, ..filter }, window)
     })
     .await
+}
+
+fn search(call: &Call) -> Result<Option<Search>> {
+    let Some((folded, typed)) = call.search()?.zip(call.query::<Name>("search")?) else {
+        return Ok(None);
+    };
+    let keyed = call.read(|scope| subject_of(scope, &QUATTRINO, typed.trim()))?;
+    Ok(Some(Search { folded, keyed }))
 }
 
 async fn transactions(call: &Call) -> Result<Reply> {

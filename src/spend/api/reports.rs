@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use crate::accounts::Role::Owner;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
-use crate::spend::report::{self, Entry, Group, GroupBy, Groups, csv};
+use crate::spend::report::{self, Entry, Group, GroupBy, Groups, SplitBy, csv};
 use crate::spend::service::ending;
 use crate::spend::store::entries::{self, Range};
 use crate::value::id::EntryId;
@@ -65,6 +65,7 @@ pub fn routes() -> [Route; 1] {
     )
     .query::<Day>("to", "The last day. Today, by default.")
     .query::<GroupBy>("group_by", "Gives sums in place of entries, one for each currency.")
+    .query::<SplitBy>("split_by", "With `group_by`, in JSON: gives each sum its `days` too.")
     .query::<ReportFormat>("format", "`json`, by default.")
     .limited()
     .query::<EntryId>("after", "The id of the last entry on the previous page.")
@@ -83,6 +84,10 @@ async fn spending(call: &Call) -> Result<Reply> {
     }
     let group_by = call.query("group_by")?;
     let format = call.query("format")?.unwrap_or(ReportFormat::Json);
+    let split_by = call.query("split_by")?;
+    if split_by.is_some() && (group_by.is_none() || format == ReportFormat::Csv) {
+        return Err(Error::invalid("split_by", "goes with group_by only, and not with CSV"));
+    }
     record_expiries(call).await?;
     let range = call.read(|scope| Range::of_days(scope, from, to))?;
 
@@ -93,11 +98,11 @@ async fn spending(call: &Call) -> Result<Reply> {
             return json(page.entries.into_iter().map(Row::Entry).collect(), page.rest.is_some());
         }
         (ReportFormat::Json, Some(by)) => {
-            let groups = sums(call, range, by).await?;
+            let groups = sums(call, range, Groups::new(by, split_by)).await?;
             return json(groups.into_iter().map(Row::Group).collect(), false);
         }
         (ReportFormat::Csv, Some(by)) => {
-            let rows = csv::rows(&sums(call, range, by).await?)?;
+            let rows = csv::rows(&sums(call, range, Groups::new(by, None)).await?)?;
             Reply::media(CSV, [csv::head::<Group>(), rows].concat())
         }
         (ReportFormat::Csv, None) if call.request.method() == Method::HEAD => Reply::media(CSV, ""),
@@ -134,8 +139,7 @@ async fn page(call: &Call, mut range: Range) -> Result<report::Stretch> {
     call.scan(move |scope| report::stretch(scope, range, limit)).await
 }
 
-async fn sums(call: &Call, range: Range, by: GroupBy) -> Result<Vec<Group>> {
-    let mut groups = Groups::new(by);
+async fn sums(call: &Call, range: Range, mut groups: Groups) -> Result<Vec<Group>> {
     let add = |entries: Vec<Entry>| ready(entries.iter().try_for_each(|entry| groups.add(entry)));
     stretches(call, range)?.try_for_each(add).await?;
     Ok(groups.into_list())

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use groups::{Group, GroupBy, Groups};
+pub use groups::{Group, GroupBy, Groups, SplitBy};
 
 use super::rules::{GrantId, Ruling};
 use super::store::entries::{self, EntryKind, Range, Stored};

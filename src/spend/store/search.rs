@@ -7,7 +7,7 @@ use crate::accounts::Scope;
 use crate::db::{Page, Window};
 use crate::error::Result;
 use crate::spend::rules::{GrantId, Status};
-use crate::value::id::AgentId;
+use crate::value::id::{AgentId, AuthorizationId, Id};
 use crate::value::{Timestamp, text};
 
 #[derive(Default)]
@@ -23,7 +23,21 @@ pub struct Filter {
     pub since: Option<Timestamp>,
     /// Made before this time.
     pub until: Option<Timestamp>,
+    pub search: Option<Search>,
 }
+
+/// Finds a whole id, key or reference, or a part of a merchant.
+pub struct Search {
+    pub folded: String,
+    /// What another key than the binding's was used on, such as an execution's or a refund's.
+    pub keyed: Option<i64>,
+}
+
+const IS_FOUND: &str = "
+    a.id IN (:named, :keyed) OR instr(merchant, :search)
+    OR fold(idempotency_key) = :search OR fold(reference) = :search
+    OR refunded_minor > 0 AND EXISTS (
+        SELECT 1 FROM entries e WHERE e.authorization_id = a.id AND fold(e.reference) = :search)";
 
 impl Filter {
     /// The rows to walk, the condition that finds them there, and the column that has their id.
@@ -63,6 +77,7 @@ impl Filter {
                AND (:merchant IS NULL OR merchant = :merchant)
                AND (:task IS NULL OR EXISTS ({counts_in} AND budget_id = :task))
                AND (:envelope IS NULL OR EXISTS ({counts_in} AND budget_id = :envelope))
+               AND (:search IS NULL OR {IS_FOUND})
                AND (:status IS NULL
                     OR :status = iif(expires_at <= :now AND {IS_OPEN}, 'expired', a.status))
              ORDER BY {id} DESC"
@@ -74,10 +89,13 @@ impl Filter {
 pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
     let first = filter.since.map_or(Ok(0), |since| first_id_from(scope, since))?;
     let end = filter.until.map_or(Ok(i64::MAX), |until| first_id_from(scope, until))?;
+    let search = filter.search.as_ref();
+    let floor =
+        search.map_or(Ok(None), |_| scope.search_floor("authorizations", scope.org, window))?;
     let params = named_params! {
         ":org": scope.org,
         ":now": scope.now,
-        ":first": first,
+        ":first": first.max(floor.unwrap_or(0)),
         ":below": end.min(window.below),
         ":id": filter.id,
         ":agent": filter.agent,
@@ -86,8 +104,12 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
         ":merchant": filter.merchant.as_deref().map(text::fold),
         ":task": filter.task.map(|task| task.number),
         ":envelope": filter.envelope.map(|envelope| envelope.number),
+        ":search": search.map(|search| &search.folded),
+        ":named": search.and_then(|search| AuthorizationId::parse(&search.folded)),
+        ":keyed": search.and_then(|search| search.keyed),
     };
-    scope.page(&filter.sql(), params, window.limit, |row| read_current(scope, row))
+    let page = scope.page(&filter.sql(), params, window.limit, |row| read_current(scope, row))?;
+    Ok(page.searched_to(floor.filter(|floor| *floor > first).map(AuthorizationId)))
 }
 
 /// The id that parts the authorizations made before `moment` from the rest. An organization's
@@ -120,6 +142,7 @@ mod tests {
     fn each_filter_walks_a_range_of_its_own_index_in_order() {
         let file = rusqlite::Connection::open_in_memory().unwrap();
         file.execute_batch(include_str!("../../../schema.sql")).unwrap();
+        crate::db::define_fold(&file).unwrap();
         let grant = Some(GrantId { kind: GrantKind::Task, number: 1 });
         let by_budget =
             "b USING PRIMARY KEY (budget_id=? AND authorization_id>? AND authorization_id<?)";

@@ -79,3 +79,14 @@ fn the_last_use_of_a_key_shows_to_the_minute_and_outlives_a_restart() {
         ["Auditor", "2100-01-13T12:02:00.000Z"]
     );
 }
+
+#[test]
+fn the_organization_says_whose_key_asks() {
+    let org = sandbox();
+    let caller = &org.staff("viewer", "Auditor").get("/api/v1/organization")["caller"];
+    assert_eq!((&caller["role"], &caller["name"]), (&json!("viewer"), &json!("Auditor")));
+    assert_eq!(
+        caller["credential_id"],
+        org.owner.get("/api/v1/credentials").column("credential_id")[0]
+    );
+}

@@ -161,3 +161,26 @@ fn verify_finds_an_entry_that_is_changed_or_lost() {
         assert!(found.stdout.contains(&format!("{} is stored with 70", paid.id())), "{found:?}");
     }
 }
+
+#[test]
+fn sums_by_budget_are_split_by_day() {
+    let org = sandbox();
+    let envelope = org.envelope(1000, json!({}));
+    let task = make(&org.agent, "task", json!({"envelope_id": envelope}));
+    let paid = org.bind_with(100, json!({"task_id": task}));
+    org.succeed(&paid);
+    org.succeed(&org.bind(7));
+    org.advance(DAY);
+    org.refund(&paid, 30).is(201);
+    let sums = org.spending("group_by=budget&split_by=day");
+    let days = json!({"2100-01-13": 100, "2100-01-14": -30});
+    let split = sums["data"].as_array().unwrap().iter().map(|sum| json!([sum["key"], sum["days"]]));
+    assert_eq!(
+        Value::from_iter(split),
+        json!([[null, {"2100-01-13": 7}], [envelope, days], [task, days]])
+    );
+    assert!(org.spending("group_by=budget")["data"][0]["days"].is_null());
+    for query in ["split_by=day", "split_by=day&group_by=agent&format=csv"] {
+        org.owner.get(&format!("/api/v1/reports/spending?{query}")).invalid("split_by");
+    }
+}

@@ -52,3 +52,20 @@ fn events_of_one_type_are_paged_and_an_agent_still_hears_only_its_own() {
     assert_eq!(org.agent.get(path).column("sequence"), ["4", "10"]);
     org.owner.get("/api/v1/events?type=authorization.aproved").invalid("type");
 }
+
+#[test]
+fn events_are_listed_newest_first_by_any_filter() {
+    let org = sandbox();
+    let paid = org.bind(1);
+    org.bind(2);
+    org.succeed(&paid);
+    for (query, sequences) in [
+        (String::new(), "321"),
+        ("after=3".into(), "21"),
+        ("type=authorization.decided".into(), "21"),
+        (format!("subject={}", paid.id()), "31"),
+    ] {
+        let listed = org.owner.get(&format!("/api/v1/events?order=newest_first&{query}"));
+        assert_eq!(listed.column("sequence").concat(), sequences, "{query}");
+    }
+}

@@ -35,8 +35,10 @@ fn a_message_says_who_wants_what_and_why_and_links_to_the_console() {
     org.rule("approve", &pending).authorized();
     assert_eq!(
         next_message(&receiver),
-        "Team has reached 50% of its month limit of 1000.00 USD, and has 400.00 USD left.\n\
-         <https://spend.example/console#/budgets|Open in the console>"
+        format!(
+            "Team has reached 50% of its month limit of 1000.00 USD, and has 400.00 USD left.\n\
+             <https://spend.example/console#/budgets?id={envelope}|Open in the console>"
+        )
     );
 }
 

@@ -14,7 +14,7 @@ from ._delivr import Order
 from ._styles import BlockingClient, blocking
 
 BudgetKind = Literal["envelope", "task", "delegation"]
-GroupBy = Literal["agent", "merchant", "envelope", "day"]
+GroupBy = Literal["agent", "merchant", "envelope", "budget", "day"]
 
 # A report of a million entries takes longer than any other answer.
 REPORT_SECONDS = 600
