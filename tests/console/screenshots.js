@@ -3,7 +3,8 @@
 //     node screenshots.js FOLDER
 
 import { startSandbox } from "semel";
-import { launch, NARROW, open, PAGES, populate, visit, WIDE } from "./support.js";
+import { PAGES, populate } from "./activity.js";
+import { launch, NARROW, open, visit, WIDE } from "./support.js";
 
 const folder = process.argv[2] ?? "screenshots";
 const [sandbox, browser] = await Promise.all([startSandbox(), launch()]);

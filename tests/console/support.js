@@ -1,78 +1,87 @@
-// A browser, and activity for the console to show.
+// Browsers, and the steps that a person takes in the console.
 
 import { execFileSync } from "node:child_process";
-import { chromium } from "playwright-core";
-import { Delivr } from "semel";
+import { chromium, firefox } from "playwright-core";
 
-export const PAGES = "retries approvals budgets authorizations orders controls reference".split(
-  " ",
-);
 export const WIDE = { width: 1280, height: 860 };
 export const NARROW = { width: 375, height: 740 };
-export const CABLE = { amount_minor: 1999, merchant: "Amazon", purpose: "USB-C cable" };
-export const LAPTOP = { amount_minor: 89_900, merchant: "Framework", purpose: "A laptop" };
+
+const onPath = (program) => String(execFileSync("which", [program])).trim();
 
 export function launch() {
-  const onPath = () => String(execFileSync("which", ["chromium"])).trim();
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? onPath(),
+    executablePath: process.env.CHROMIUM ?? onPath("chromium"),
     args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"],
   });
 }
 
+/**
+ * An ordinary Firefox, driven over WebDriver BiDi. Playwright's version is pinned for this: 1.66 sends
+ * a command that Firefox ESR 153 does not know.
+ */
+export function launchFirefox() {
+  const executablePath = process.env.FIREFOX ?? onPath("firefox-esr");
+  return firefox.launch({ channel: "moz-firefox", executablePath });
+}
+
 /** Opens the link that the sandbox's banner gives. */
-export async function open(browser, org, options = {}) {
+export async function open(browser, { url, keys }, { key = keys.owner, ...options } = {}) {
   const page = await browser.newPage({ viewport: WIDE, locale: "en-US", ...options });
-  await page.goto(`${org.url}/console#key=${org.keys.owner}`);
-  await page.locator("nav a").first().waitFor();
+  page.setDefaultTimeout(Number(process.env.T ?? 20_000));
+  await page.goto(`${url}/console#key=${key}`);
+  await page.locator("main > [data-key]").waitFor();
   return page;
 }
 
+/** Waits for content that was read after this call. */
 export async function visit(page, address) {
-  const [path] = address.split("?");
   await page.evaluate((address) => {
     document.querySelector("main").replaceChildren();
     location.hash = `#/${address}`;
     dispatchEvent(new Event("changed"));
   }, address);
-  await page.locator(`main > [data-key=${path}]`).waitFor();
+  await page.locator("main:not([aria-busy]) h1").waitFor();
 }
 
-/** Something for every page, with `text` in each name. Gives the addresses of every page. */
-export async function populate(org, text = "") {
-  const { quattrino: q, delivr } = org;
-  const bind = (terms, key) =>
-    q.authorizeBinding(
-      { ...terms, merchant: terms.merchant && terms.merchant + text, purpose: `Office kit${text}` },
-      { idempotencyKey: key + text },
-    );
-  const grant = (kind, name, terms) =>
-    org.owner("POST", `/api/v1/${kind}`, { name: name + text, ...terms });
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+export const dialog = (page) => page.getByRole("dialog");
+export const field = (scope, label) => scope.getByLabel(label, { exact: true });
+export const row = (scope, text) => scope.locator("tbody tr, article").filter({ hasText: text });
 
-  const { envelope_id } = await grant("envelopes", "Office", {
-    amount_minor: 200_000,
-    period: "month",
-  });
-  const { task_id } = await grant("tasks", "Two monitors", { amount_minor: 80_000, envelope_id });
-  await grant("delegations", "Cables", { amount_minor: 5000, agent_id: org.agentId });
-  await grant("agents", "Tokyo buyer", { policy: { currency: "JPY" } });
-  const monitor = { amount_minor: 32_900, merchant: "Dell", task_id };
-  const paid = await bind(monitor, "monitor-1");
-  await q.recordOutcome(paid.authorization_id, {
-    status: "succeeded",
-    reference: `receipt-77${text}`,
-  });
-  await bind(monitor, "monitor-2");
-  await bind(LAPTOP, "laptop-1001");
-  await bind({ amount_minor: 4500 }, "coffee-1001");
-  const order = await delivr.createOrder(
-    { externalRef: `order-1001${text}`, dropoff: { address: `Storgata 1, Oslo${text}` } },
-    { idempotencyKey: Delivr.keyFor("order-1001") },
-  );
+/** By keyboard, so every flow shows that it needs no mouse. */
+export const press = (scope, name) => button(scope, name).press("Enter");
+export const follow = (scope, name) => scope.getByRole("link", { name }).first().press("Enter");
 
-  await org.arm({ when: "before", do: "error", status: 503, retry_after_seconds: 0 });
-  await org.arm({ when: "after_commit", do: "close" });
-  const cable = await bind(CABLE, "order-1001");
-  await bind({ ...CABLE, amount_minor: 2999 }, "order-1001").catch(() => {});
-  return [...PAGES, `authorizations?id=${cable.authorization_id}`, `orders?id=${order.orderId}`];
+export async function sees(scope, ...texts) {
+  for (const text of texts) await scope.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+/** The value beside a name, in a list of facts. */
+export function fact(scope, name) {
+  return scope.locator(`dt:text-is("${name}") + dd`).first().innerText();
+}
+
+/** Fills in the open dialog. `values` maps each label to a text, an option's text, or a tick. */
+export async function fill(page, values) {
+  for (const [label, value] of Object.entries(values)) {
+    const control = field(dialog(page), label);
+    const isSelect = await control.evaluate((element) => element.matches("select"));
+    if (typeof value === "boolean") await control.setChecked(value);
+    else await (isSelect ? control.selectOption({ label: value }) : control.fill(value));
+  }
+}
+
+/** Fills in the open dialog, presses its last button and waits for it to close. */
+export async function confirm(page, values = {}) {
+  await fill(page, values);
+  const open = await dialog(page).elementHandle();
+  await dialog(page).getByRole("button").last().press("Enter");
+  await open.waitForElementState("hidden");
+}
+
+/** The key or the secret that a dialog shows once. */
+export async function secret(page) {
+  const shown = await page.locator("dialog pre").innerText();
+  await confirm(page);
+  return shown;
 }

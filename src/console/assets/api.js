@@ -1,55 +1,87 @@
-// The public API, with the owner's key. The key lives as long as the tab, and is in no URL.
+// The public API, called with the key that signed in.
+
+import { withQuery } from "./address.js";
+import { apiKey } from "./session.js";
 
 const TIMEOUT_MS = 30_000;
+/** The server looks through 50,000 records for each. */
+const REQUESTS_PER_SEARCH = 20;
 
-export const ownerKey = {
-  get: () => sessionStorage.getItem("semel-key"),
-  set: (key) => sessionStorage.setItem("semel-key", key),
-  forget: () => sessionStorage.removeItem("semel-key"),
-};
+export const PAGE_LENGTH = 25;
 
-export async function send(method, path, body) {
-  const response = await fetch(path, {
+/** What the server refused, with its `status`, `code` and `details`. */
+class Refusal extends Error {
+  constructor(status, { message = `The server answered ${status}.`, code, details = {} } = {}) {
+    super(message);
+    Object.assign(this, { status, code, details });
+  }
+}
+
+/** Gives what `read` makes of a successful response. */
+async function call(path, { method = "GET", headers, ...options }, read) {
+  const unanswered = () => {
+    const doubt = "semel did not answer, so this may or may not have been done.";
+    throw new Error(method === "GET" ? "semel does not answer." : doubt);
+  };
+  const authorization = `Bearer ${encodeURIComponent(apiKey.get())}`;
+  const request = { method, headers: { ...headers, authorization }, cache: "no-store", ...options };
+  const response = await fetch(path, request).catch(unanswered);
+  if (response.ok) return read(response).catch(unanswered);
+  throw new Refusal(response.status, (await response.json().catch(() => null))?.error);
+}
+
+/** A whole number that JavaScript would round stays as its digits. */
+const exact = (_, value, parsed) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? (parsed?.source ?? value) : value;
+
+export function send(method, path, body, headers) {
+  const request = {
     method,
-    headers: {
-      authorization: `Bearer ${encodeURIComponent(ownerKey.get())}`,
-      "content-type": "application/json",
-    },
+    headers: { "content-type": "application/json", ...headers },
     body: JSON.stringify(body),
-    cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => {
-    throw new Error("semel does not answer.");
-  });
-  const answer = await response.json().catch(() => null);
-  if (response.ok && answer) return answer;
-  const message = answer?.error?.message ?? `The server answered ${response.status}.`;
-  throw Object.assign(new Error(message), { status: response.status });
+  };
+  return call(path, request, async (response) => JSON.parse(await response.text(), exact));
 }
 
 export const get = (path, query) => send("GET", withQuery(path, query));
-export const post = (path, body = {}) => send("POST", path, body);
+
+export const getPage = (path, query) => get(path, { limit: PAGE_LENGTH, ...query });
+
+/** The newest 1,000, which is as many as a field offers to choose from. */
+export const getChoices = async (path) => (await get(path, { limit: 1000 })).data;
+
+/** It has no time limit, since a report can be long. */
+export const getFile = (path, query) => call(withQuery(path, query), {}, (file) => file.blob());
 
 /** `null` if there is no such thing. */
-export function find(collection, id) {
-  return get(`${collection}/${encodeURIComponent(id)}`).catch((error) => {
+export async function find(collection, id) {
+  if (!/^\w+$/.test(id)) return null;
+  return get(`${collection}/${id}`).catch((error) => {
     if (error.status !== 404) throw error;
     return null;
   });
 }
 
-/** One page of what any of the filters, or the id, matches. */
-export async function search(collection, idMember, text, filters) {
-  const [named, ...pages] = await Promise.all([
-    /^[a-z]+_[0-9a-f]+$/.test(text) ? find(collection, text) : null,
-    ...filters.map((filter) => get(collection, { [filter]: text })),
-  ]);
-  const found = [named, ...pages.flatMap((page) => page.data)].filter(Boolean);
-  return { data: [...new Map(found.map((item) => [item[idMember], item])).values()] };
+/** A page of a list with `?search=`. Where the server stops early, this asks it to go on. */
+export async function search(path, query) {
+  let page = await getPage(path, query);
+  for (let asked = 1; asked < REQUESTS_PER_SEARCH; asked++) {
+    const limit = PAGE_LENGTH - page.data.length;
+    if (!page.searched_to || limit === 0) break;
+    const more = await get(path, { ...query, after: page.searched_to, limit });
+    const unreadable_rows = (page.unreadable_rows ?? 0) + (more.unreadable_rows ?? 0);
+    page = { ...more, data: [...page.data, ...more.data], unreadable_rows };
+  }
+  return page;
 }
 
-/** Empty values are left out. */
-export function withQuery(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+let description;
+
+/** The OpenAPI document. */
+export async function getDescription() {
+  description ??= await get("/openapi.json");
+  return description;
 }
+
+export const getSchema = async (name) => (await getDescription()).components.schemas[name];

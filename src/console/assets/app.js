@@ -1,128 +1,110 @@
-// Signs in, and keeps the page that the address names up to date. A page is a function from the
-// address to its content, which is called again every second.
+// Keeps the page that the address names up to date. A page is a function from a place to its
+// content, which is called again every second.
 
-import { get, ownerKey } from "./api.js";
-import { approvals } from "./approvals.js";
-import { authorizations } from "./authorizations.js";
-import { budgets } from "./budgets.js";
-import { controls } from "./controls.js";
-import { h, update } from "./dom.js";
-import { field, input, valuesOf } from "./forms.js";
-import { orders } from "./orders.js";
-import { reference } from "./reference.js";
-import { retries } from "./retries.js";
-import { badge, heading } from "./widgets.js";
+import { address, here, rewrite, tidyAddress } from "./address.js";
+import { get } from "./api.js";
+import { countWaiting, showFrame, showSignIn } from "./frame.js";
+import { firstPage, pageAt } from "./pages.js";
+import { apiKey, session } from "./session.js";
+import { closeDialogs } from "./ui/dialogs.js";
+import { h, update } from "./ui/dom.js";
+import { ignoreRepeatedGestures } from "./ui/gestures.js";
+import { nameLinks } from "./ui/links.js";
+import { heading, linkTo } from "./ui/widgets.js";
 
 const REFRESH_MS = 1000;
 
-const PAGES = {
-  retries: { title: "Retries", render: retries, inSandboxOnly: true },
-  approvals: { title: "Approvals", render: approvals },
-  budgets: { title: "Budgets", render: budgets },
-  authorizations: { title: "Authorizations", render: authorizations },
-  orders: { title: "Orders", render: orders },
-  controls: { title: "Faults and clock", render: controls, inSandboxOnly: true },
-  reference: { title: "API reference", render: reference, isStill: true },
-};
-
-const [nav, account, trouble, main] = ["nav", "#account", "#trouble", "main"].map((selector) =>
-  document.querySelector(selector),
-);
+const [main, trouble] = ["main", "#trouble"].map((selector) => document.querySelector(selector));
+/** Counts the refreshes, so that one that was overtaken shows nothing. */
 let latest = 0;
 let timer;
-let shownAddress;
+/** The place that `main` belongs to, and whether its content has come. */
+let shown;
 
 async function refresh() {
   clearTimeout(timer);
   const [turn, began] = [++latest, performance.now()];
-  takeKeyFromAddress();
-  if (!ownerKey.get()) return signIn();
-  let isStill = false;
+  const current = async (promise) => {
+    const result = await promise;
+    if (turn !== latest) throw new Error("A later refresh has begun.");
+    return result;
+  };
+  tidyAddress();
+  if (!apiKey.get()) return signOut();
+  if (shown?.fragment !== location.hash) leave();
+  let pause = REFRESH_MS;
   try {
-    const loaded = await load();
-    if (turn !== latest) return;
-    show(loaded);
-    isStill = loaded.page.isStill;
+    session.organization = await current(get("/api/v1/organization"));
+    if (!shown.path) {
+      rewrite(address(await current(firstPage())));
+      shown = { ...shown, ...here(), fragment: location.hash };
+    }
+    showFrame(shown.path, await current(countWaiting()), signOut);
+    const page = pageAt(shown.path);
+    const content = h("div", { "data-key": shown.path }, await current(page.render(here())));
+    await current(nameLinks(content));
+    show(page.title, content);
+    pause = page.refreshMs?.(here()) ?? pause;
   } catch (error) {
     if (turn !== latest) return;
-    if ([401, 403].includes(error.status)) return signIn(error.message);
-    update(trouble, `${error.message} What is shown may be out of date.`);
+    if ([401, 403].includes(error.status)) return signOut(error.message);
+    fail(error);
   }
+  if (document.hidden) return;
   // A slow server is asked less often.
-  const pause = Math.max(REFRESH_MS, 4 * (performance.now() - began));
-  if (!isStill && !document.hidden) timer = setTimeout(refresh, pause);
+  timer = setTimeout(refresh, Math.max(pause, 4 * (performance.now() - began)));
 }
 
-/** A fragment never reaches a server, and this takes it out of the history too. */
-function takeKeyFromAddress() {
-  const key = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (key && location.hash.startsWith("#key=")) {
-    ownerKey.set(key);
-    history.replaceState(null, "", location.pathname);
-  }
-}
-
-async function load() {
-  const [, named, search] = /^#\/(\w+)\??(.*)/.exec(location.hash) ?? [];
-  const organization = await get("/api/v1/organization");
-  const paths = Object.keys(PAGES).filter((p) => organization.sandbox || !PAGES[p].inSandboxOnly);
-  const path = paths.includes(named) ? named : paths[0];
-  const query = Object.fromEntries(new URLSearchParams(search));
-  const [content, inbox] = await Promise.all([
-    PAGES[path].render({ path, query, organization }),
-    get("/api/v1/authorizations", { status: "pending_approval", limit: 9 }),
-  ]);
-  return { organization, paths, path, page: PAGES[path], content, inbox };
-}
-
-function show({ organization, paths, path, page, content, inbox }) {
-  const waiting = inbox.data.length > 0 && `${inbox.data.length}${inbox.has_more ? "+" : ""}`;
-  const link = (to) =>
-    h(
-      "a",
-      { href: `#/${to}`, "aria-current": to === path && "page" },
-      PAGES[to].title,
-      to === "approvals" && waiting && badge("pending_approval", waiting),
-    );
-  update(nav, paths.map(link));
-  update(account, [
-    h("span", organization.name),
-    organization.sandbox && badge("warning", "Sandbox"),
-    h("button.quiet", { type: "button", onclick: () => signIn() }, "Sign out"),
-  ]);
+/** Nothing of the last address stays in view, except a list's filters while they are in use. */
+function leave() {
+  closeDialogs();
   update(trouble, []);
-  update(main, h("div", { "data-key": path }, content));
-  document.title = `${page.title} · semel`;
-  if (shownAddress !== undefined && shownAddress !== location.hash) {
-    main.focus({ preventScroll: true });
+  const next = here();
+  const isFiltering = next.path === shown?.path && document.activeElement.closest(".filters");
+  if (!isFiltering) {
+    update(main, h("p.loading", "Loading…"));
+    if (shown) main.focus({ preventScroll: true });
     scrollTo(0, 0);
   }
-  shownAddress = location.hash;
+  main.setAttribute("aria-busy", true);
+  shown = { ...next, fragment: location.hash, isLoaded: false };
 }
 
-function signIn(problem) {
+function show(title, content) {
+  update(trouble, []);
+  update(main, content);
+  if (!shown.isLoaded) main.querySelector(".filters")?.reset();
+  main.removeAttribute("aria-busy");
+  document.title = `${title} · semel`;
+  shown.isLoaded = true;
+}
+
+function fail({ message }) {
+  if (shown.isLoaded) return update(trouble, `${message} What is shown may be out of date.`);
+  const advice = h(
+    "p",
+    "The console keeps trying. You can also go to ",
+    linkTo("", "the start"),
+    ".",
+  );
+  const problem = h("span.problem", { role: "alert" }, message);
+  update(main, h("div", heading("This page could not be loaded", problem), advice));
+  main.removeAttribute("aria-busy");
+  document.title = "Not loaded · semel";
+}
+
+function signOut(problem) {
   latest++;
   clearTimeout(timer);
-  ownerKey.forget();
-  const onsubmit = (event) => {
-    event.preventDefault();
-    ownerKey.set(valuesOf(event.target).key.trim());
-    refresh();
-  };
-  const key = input("key", { type: "password", autocomplete: "current-password", required: true });
-  for (const part of [nav, account, trouble]) update(part, []);
-  const form = h(
-    "form.card.sign-in",
-    { onsubmit },
-    heading("Sign in", "The key stays in this tab until you close it."),
-    field("Owner key", key, "semel init printed it. In a sandbox it is semel_test_owner."),
-    h("p.problem", { role: "alert" }, problem),
-    h("button.primary", "Open the console"),
-  );
-  update(main, form);
-  document.title = "Sign in · semel";
-  main.querySelector("input").focus();
+  shown = undefined;
+  apiKey.forget();
+  closeDialogs();
+  update(trouble, []);
+  main.removeAttribute("aria-busy");
+  showSignIn(problem, refresh);
 }
 
-for (const event of ["hashchange", "changed", "visibilitychange"]) addEventListener(event, refresh);
+ignoreRepeatedGestures();
+for (const event of ["hashchange", "changed"]) addEventListener(event, refresh);
+addEventListener("visibilitychange", () => apiKey.get() && refresh());
 refresh();

@@ -1,51 +1,39 @@
-// Amounts, times and codes as people read and type them.
-
-// From ISO 4217, which the browser's own tables depart from. Every other currency has two decimals.
-const NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF";
-const THREE_DECIMALS = "BHD IQD JOD KWD LYD OMR TND";
-const FOUR_DECIMALS = "CLF UYW";
-
-function decimals(currency) {
-  const code = currency.toUpperCase();
-  if (NO_DECIMALS.includes(code)) return 0;
-  return THREE_DECIMALS.includes(code) ? 3 : FOUR_DECIMALS.includes(code) ? 4 : 2;
-}
-
-/** Exact: no amount passes through a fraction. */
-export function toMajor(minor, currency) {
-  const places = decimals(currency);
-  const digits = String(minor).padStart(places + 1, "0");
-  return places > 0 ? `${digits.slice(0, -places)}.${digits.slice(-places)}` : digits;
-}
-
-/** A comma is refused: it marks thousands for some people and decimals for others. */
-export function toMinor(typed, currency) {
-  const places = decimals(currency);
-  const [, whole, fraction = ""] = /^(\d+)(?:\.(\d*))?$/.exec(typed.trim()) ?? [];
-  if (whole === undefined || fraction.length > places) {
-    const example = toMajor(123456, currency);
-    throw new Error(`“${typed}” is not an amount in ${currency}. Write it like ${example}.`);
-  }
-  return Number(whole + fraction.padEnd(places, "0"));
-}
-
-export function money(minor, currency) {
-  if (minor == null) return "no amount";
-  const places = decimals(currency);
-  const style = { style: "currency", currency, minimumFractionDigits: places };
-  return new Intl.NumberFormat(undefined, style).format(toMajor(minor, currency));
-}
+// Times, counts and codes as people read them.
 
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const UNITS = { day: 86_400, hour: 3600, minute: 60, second: 1 };
+
+/** The time zone in which moments are shown and typed. */
+export const LOCAL_ZONE = MOMENT.resolvedOptions().timeZone;
 
 export const moment = (time) => MOMENT.format(new Date(time));
 
 export const gap = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 
-/** `pending_approval` reads as `Pending approval`. */
-export function words(code) {
-  const spaced = code.replace(/[_.]/g, " ");
-  return spaced[0].toUpperCase() + spaced.slice(1).toLowerCase();
+/** 90 reads as `1 minute 30 seconds`. */
+export function duration(seconds) {
+  let rest = Math.round(seconds);
+  const parts = Object.entries(UNITS).map(([unit, length]) => {
+    const n = Math.floor(rest / length);
+    rest -= n * length;
+    return n > 0 && count(n, unit);
+  });
+  return parts.filter(Boolean).join(" ") || "under a second";
 }
 
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** `pending_approval` reads as `Pending approval`. */
+export const words = (code) => capitalized(code.replace(/[_.]/g, " ").toLowerCase());
+
+/** Maps each code to its words, as a field's options. */
+export const inWords = (codes) => Object.fromEntries(codes.map((code) => [code, words(code)]));
+
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+
+/** A list in which `null` allows everything, and an empty one allows nothing. */
+export const allowed = (names) => (names ? names.join(", ") || "None at all" : "Any");
+
+/** The key that did something, as in `Kim (approver)`. */
+export const actorName = ({ name, role }) =>
+  name ? `${name} (${role})` : `An unnamed ${role} key`;

@@ -1,15 +1,16 @@
 // The API reference, drawn from the OpenAPI document.
 
-import { get } from "./api.js";
-import { h } from "./dom.js";
-import { searchForm } from "./forms.js";
-import { badge, curl, empty, heading, prose, section, table } from "./widgets.js";
+import { getDescription } from "../api.js";
+import { curl } from "../ui/curl.js";
+import { h } from "../ui/dom.js";
+import { filters, table, textFilter } from "../ui/lists.js";
+import { badge, empty, heading, prose, section } from "../ui/widgets.js";
 
 let api;
 
 export async function reference(place) {
-  api ??= await get("/openapi.json");
-  const wanted = (place.query.q ?? "").toLowerCase();
+  api = await getDescription();
+  const wanted = (place.query.q ?? "").trim().toLowerCase();
   const groups = {};
   for (const [path, methods] of Object.entries(api.paths)) {
     for (const [verb, about] of Object.entries(methods)) {
@@ -25,7 +26,7 @@ export async function reference(place) {
       h("a", { href: "/openapi.json" }, "/openapi.json"),
       ".",
     ]),
-    searchForm(place, "Path or name"),
+    filters(place, textFilter(place, "q", "Path or name")),
     tags.map((tag) => section(tag, h("div.card.flush", groups[tag]))),
     tags.length === 0 && empty("Nothing matches", h("p", "Try part of a path, such as outcome.")),
   ];
@@ -34,7 +35,7 @@ export async function reference(place) {
 function operation(method, path, about) {
   const { parameters, responses, "x-roles": roles, "x-fixed-by": fixed } = about;
   const body = about.requestBody?.content["application/json"];
-  const key = parameters.find((parameter) => parameter.in === "header")?.example;
+  const key = parameters.find((parameter) => parameter.name === "Idempotency-Key")?.example;
   const answers = Object.entries(responses).map(([status, given]) => [status, resolve(given)]);
   const [status, success] = answers[0];
   const refusal = ([status, { description }]) => h("li", h("strong", status), ` ${description}`);
@@ -43,7 +44,7 @@ function operation(method, path, about) {
     type: `${typeOf(parameter.schema)}, in the ${parameter.in}`,
   });
   return h(
-    "details.operation",
+    "details.row.operation",
     { "data-key": `${method} ${path}` },
     h(
       "summary",
@@ -71,7 +72,7 @@ function rows(title, items) {
     table(items, (item) => item.name, {
       [title]: (item) => [h("code", item.name), item.required && h("span.meta", " required")],
       Type: (item) => item.type,
-      "About.wide": (item) => prose(item.description),
+      About: (item) => prose(item.description),
     })
   );
 }

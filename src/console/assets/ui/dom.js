@@ -1,6 +1,8 @@
 // Elements from plain values, and updates in place. Text only ever becomes a text node.
 
 const HANDLERS = ["onclick", "onsubmit", "onchange", "oninput"];
+/** These would reorder the text around them, such as the amount beside a merchant's name. */
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 /** `tag` may carry classes, as in `span.badge`. False and null props and children are left out. */
 export function h(tag, ...rest) {
@@ -12,8 +14,13 @@ export function h(tag, ...rest) {
     if (HANDLERS.includes(prop)) element[prop] = value;
     else set(element, prop, value === true ? "" : value);
   }
-  element.append(...rest.flat(Infinity).filter(isShown));
+  element.append(...rest.flat(Infinity).filter(isShown).map(harmless));
   return element;
+}
+
+function harmless(child) {
+  if (typeof child !== "string") return child;
+  return child.replace(DIRECTION_CONTROLS, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 }
 
 /**
@@ -21,21 +28,22 @@ export function h(tag, ...rest) {
  * selection and what has been typed. An element with `data-key` is only ever matched to its own.
  */
 export function update(parent, content) {
-  const wanted = [...h("div", content).childNodes];
-  const keys = new Set(wanted.map(keyOf));
-  for (const old of [...parent.children]) if (keyOf(old) && !keys.has(keyOf(old))) old.remove();
-  wanted.forEach((next, index) => {
-    const here = parent.childNodes[index] ?? null;
-    if (here?.nodeName === next.nodeName && keyOf(here) === keyOf(next)) patch(here, next);
-    else parent.insertBefore(next, here);
+  const spare = Map.groupBy(parent.childNodes, identity);
+  const nodes = [...h("div", content).childNodes].map((next) => {
+    const old = spare.get(identity(next))?.shift();
+    return old ? patch(old, next) : next;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  for (const old of [...spare.values()].flat()) old.remove();
+  nodes.forEach((node, index) => {
+    const here = parent.childNodes[index] ?? null;
+    if (here !== node) parent.insertBefore(node, here);
+  });
 }
 
 function patch(old, next) {
   if (old instanceof Text) {
     if (old.data !== next.data) old.data = next.data;
-    return;
+    return old;
   }
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !next.hasAttribute(name)) old.removeAttribute(name);
@@ -45,6 +53,7 @@ function patch(old, next) {
   }
   for (const handler of HANDLERS) old[handler] = next[handler];
   update(old, [...next.childNodes]);
+  return old;
 }
 
 function set(element, name, value) {
@@ -54,4 +63,4 @@ function set(element, name, value) {
 }
 
 const isShown = (value) => value != null && value !== false;
-const keyOf = (node) => node.dataset?.key;
+const identity = (node) => `${node.nodeName} ${node.classList?.[0]} ${node.dataset?.key}`;

@@ -1,0 +1,130 @@
+// The three kinds of budget, and the dialogs that make, change and revoke one.
+
+import { get, getChoices } from "../api.js";
+import * as field from "../ui/fields.js";
+import { Form } from "../ui/form.js";
+import { optionsOf } from "../ui/links.js";
+import { warningsOf } from "./policy.js";
+
+export const KINDS = {
+  envelope: {
+    noun: "envelope",
+    path: "/api/v1/envelopes",
+    member: "envelope_id",
+    prefix: "env",
+    about: "An envelope is a budget that agents share, such as a team's for each month.",
+  },
+  task: {
+    noun: "task",
+    path: "/api/v1/tasks",
+    member: "task_id",
+    prefix: "task",
+    about: "A task is a budget for one piece of work. It can be inside an envelope.",
+  },
+  delegation: {
+    noun: "delegation",
+    path: "/api/v1/delegations",
+    member: "delegated_authority_id",
+    prefix: "del",
+    about: "A delegation is a budget for one agent. It can be inside any other budget.",
+  },
+};
+
+const PERIODS = { total: "In all", day: "Each day", week: "Each week", month: "Each month" };
+
+/** The fields that say who may use it. */
+async function users(kind) {
+  if (kind === KINDS.task) return [];
+  const agents = await optionsOf("agt");
+  return kind === KINDS.envelope
+    ? field.restriction(
+        "Who may use it",
+        field.checkboxes("agent_ids", "Agents", agents),
+        "Every agent",
+      )
+    : field.choice("agent_id", "For", { "": "Choose an agent", ...agents }, { required: true });
+}
+
+/** The field that says which budget it is inside. */
+async function parent(kind) {
+  if (kind === KINDS.envelope) return [];
+  const isTask = kind === KINDS.task;
+  const budgets = await Promise.all((isTask ? ["env"] : ["env", "task", "del"]).map(optionsOf));
+  const options = Object.assign({ "": "No other budget" }, ...budgets);
+  return field.choice(isTask ? "envelope_id" : "parent_id", "Inside", options);
+}
+
+const name = () => field.text("name", "Name", { required: true });
+const amount = () => field.amount("amount_minor", "Amount", { required: true });
+
+const bounds = () => [
+  field.amount("max_amount_minor", "Most for a purchase", { placeholder: "No bound" }),
+  field.percent("warn_at_percent", "Warning, in percent"),
+  field.time("starts_at", "Starts", { hint: "At once, if it is empty." }),
+  field.time("expires_at", "Ends", { hint: "Never, if it is empty." }),
+  field.restriction(
+    "Allowed merchants",
+    field.lines("merchants", "Merchants", { hint: "One on each line." }),
+  ),
+];
+
+/** That of the most agents, and in a tie that of the oldest. */
+async function usualCurrency() {
+  const agents = (await getChoices("/api/v1/agents")).toReversed();
+  const groups = [...Map.groupBy(agents, (agent) => agent.policy.currency)];
+  return groups.sort(([, one], [, other]) => other.length - one.length)[0]?.[0] ?? "USD";
+}
+
+export async function newBudgetDialog(kind, preset) {
+  const fields = [
+    name(),
+    amount(),
+    field.currency(),
+    field.choice("period", "Period", PERIODS),
+    await parent(kind),
+    await users(kind),
+    bounds(),
+  ];
+  return {
+    title: `New ${kind.noun}`,
+    about: kind.about,
+    form: new Form(fields, { currency: await usualCurrency(), ...preset }),
+    confirm: `Make the ${kind.noun}`,
+    async submit(values, write) {
+      const given = Object.entries(values).filter(([, value]) => value !== null);
+      const made = await write("POST", kind.path, Object.fromEntries(given));
+      return `Made ${made.name}.${warningsOf(made)}`;
+    },
+  };
+}
+
+export async function changeDialog(kind, id) {
+  const path = `${kind.path}/${id}`;
+  const budget = await get(path);
+  const form = new Form([name(), amount(), bounds(), await users(kind)], budget);
+  return {
+    title: `Edit ${budget.name}`,
+    about: "A change applies to new purchases. What is already active stays active.",
+    form,
+    confirm: "Save",
+    async submit(_, write) {
+      const saved = await write("PATCH", path, form.changes());
+      return `Saved ${saved.name}.`;
+    },
+  };
+}
+
+export function revocationDialog(kind, budget) {
+  const named =
+    kind === KINDS.envelope ? " An agent whose policy names it can then buy nothing." : "";
+  return {
+    title: `Revoke ${budget.name}?`,
+    about:
+      "It stops, and so does every budget inside it. Their open authorizations are cancelled, and " +
+      `what was spent stays spent.${named} This cannot be undone.`,
+    async submit(_, write) {
+      await write("POST", `${kind.path}/${budget[kind.member]}/revoke`);
+      return `Revoked ${budget.name}.`;
+    },
+  };
+}

@@ -1,0 +1,77 @@
+// What the owner can do to a purchase: cancel one that is active, and correct one that has ended.
+
+import { money } from "../money.js";
+import { dialogButton } from "../ui/dialogs.js";
+import { amount, filled, text } from "../ui/fields.js";
+import { Form } from "../ui/form.js";
+import { purchase } from "./terms.js";
+
+const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
+
+/** From the server's answer, since what a change frees depends on the policy and on who made it. */
+const nowSpent = ({ spent_minor, currency }) => `${money(spent_minor, currency)} counts as spent.`;
+
+export function corrections(item) {
+  if (["active", "pending_approval", "needs_information"].includes(item.status)) {
+    return dialogButton("Cancel it", () => cancellation(item), { look: "danger" });
+  }
+  return (
+    item.decision === "AUTHORIZED" && [
+      item.spent_minor > 0 && dialogButton("Record a refund", () => refund(item)),
+      dialogButton("Reconcile", () => reconciliation(item)),
+    ]
+  );
+}
+
+function cancellation(item) {
+  return {
+    title: `Cancel ${purchase(item)}?`,
+    about:
+      item.status === "active"
+        ? "The agent can then no longer report an outcome. If it has already paid, that payment " +
+          "is not undone, and you can reconcile the purchase afterwards."
+        : "It stops waiting, and the agent sees that it was cancelled. It holds no money.",
+    submit: async (_, write) =>
+      `Cancelled. ${nowSpent(await write("POST", `${pathOf(item)}/cancel`))}`,
+  };
+}
+
+function refund(item) {
+  const { currency } = item;
+  const fields = [
+    amount("amount_minor", "Amount refunded", { required: true, positive: true }),
+    text("reason", "Reason", { hint: "Optional." }),
+    text("reference", "Reference", { hint: "Optional. A search can find it." }),
+  ];
+  const inMoney = (error) => {
+    if (error.code !== "refund_exceeds_spent") throw error;
+    const most = money(error.details.refundable_minor, currency);
+    throw Object.assign(error, { message: `amount_minor must not be more than ${most}.` });
+  };
+  return {
+    title: `Record a refund of ${purchase(item)}`,
+    about: `${nowSpent(item)} This records money that the merchant gave back. semel moves none.`,
+    form: new Form(fields, { currency }),
+    confirm: "Record the refund",
+    async submit(values, write) {
+      const made = await write("POST", `${pathOf(item)}/refunds`, filled(values)).catch(inMoney);
+      return `Recorded a refund of ${money(made.amount_minor, currency)}. ${nowSpent(made)}`;
+    },
+  };
+}
+
+function reconciliation(item) {
+  const hint = "The whole amount, after any refunds.";
+  const fields = [
+    amount("amount_minor", "Really spent", { required: true, hint }),
+    text("note", "Note", { hint: "Optional." }),
+  ];
+  return {
+    title: `Reconcile ${purchase(item)}`,
+    about: `${nowSpent(item)} Correct that if the bill differs. Budgets follow, even past their limits.`,
+    form: new Form(fields, { currency: item.currency }),
+    async submit(values, write) {
+      return `Reconciled. ${nowSpent(await write("POST", `${pathOf(item)}/reconcile`, filled(values)))}`;
+    },
+  };
+}

@@ -1,0 +1,98 @@
+// What an approver can do with a purchase that waits: approve, reject or answer.
+
+import { actorName } from "../format.js";
+import { dialogButton } from "../ui/dialogs.js";
+import { h } from "../ui/dom.js";
+import { amount, filled, json, lines, number, text, time } from "../ui/fields.js";
+import { Form } from "../ui/form.js";
+import { link } from "../ui/links.js";
+import { isAmount, purchase, reasonList, termFacts, termLabel } from "./terms.js";
+
+/** The kind of field for each term that is neither text nor an amount. */
+const KINDS = [
+  [/^(ttl_seconds|recurring\.max_occurrences)$/, number],
+  [/^(disclosures|task\.merchants)$/, lines, "One on each line."],
+  [/^task\.expires_at$/, time],
+  [/^(task|recurring|subactions|attributes|fulfillment)$/, json, "As JSON."],
+];
+
+const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
+
+/** Each is confirmed in a dialog that names the purchase, since the list moves as others arrive. */
+export function rulings(item) {
+  const button = (label, describe, look) =>
+    dialogButton(label, () => describe(item), { look, role: "approver" });
+  const reject = button("Reject", rejection, "danger");
+  if (item.status === "pending_approval") return [reject, button("Approve", approval, "primary")];
+  return item.status === "needs_information" && [reject, button("Answer", answer, "primary")];
+}
+
+/** Where one approval is not enough: how many it has, and whose. */
+export function approvalsSoFar({ rulings, approvals_required: required }) {
+  const given = rulings.filter((ruling) => ruling.action === "approve");
+  const names = given.map(({ actor }) => actor && actorName(actor)).filter(Boolean);
+  const whose = names.length > 0 ? `, from ${names.join(", ")}` : "";
+  return required > 1 && `It has ${given.length} of ${required} approvals${whose}.`;
+}
+
+function summary(item) {
+  const asker = h("p", link(item.agent_id), " asks for it. ", approvalsSoFar(item));
+  return [asker, termFacts(item), reasonList(item), h("p.meta.id", item.authorization_id)];
+}
+
+function approval(item) {
+  return {
+    title: `Approve ${purchase(item)}?`,
+    about: "The last approval checks it against every budget again, as of then.",
+    content: summary(item),
+    form: new Form([text("note", "Note", { hint: "Optional. The agent can read it." })]),
+    async submit(values, write) {
+      const ruled = await write("POST", `${pathOf(item)}/approve`, filled(values));
+      if (ruled.status === "active") return `Approved ${purchase(item)}.`;
+      if (ruled.status === "pending_approval") return `It still waits. ${approvalsSoFar(ruled)}`;
+      const content = reasonList(ruled);
+      return { title: `${purchase(item)} was denied instead`, content };
+    },
+  };
+}
+
+function rejection(item) {
+  return {
+    title: `Reject ${purchase(item)}?`,
+    content: summary(item),
+    form: new Form([text("reason", "Reason", { hint: "Optional. The agent can read it." })]),
+    async submit(values, write) {
+      await write("POST", `${pathOf(item)}/reject`, filled(values));
+      return `Rejected ${purchase(item)}.`;
+    },
+  };
+}
+
+function answer(item) {
+  const field = (path) => {
+    if (isAmount(path)) return amount(path, termLabel(path), { required: true, positive: true });
+    const [, kind = text, hint] = KINDS.find(([paths]) => paths.test(path)) ?? [];
+    return kind(path, termLabel(path), { required: true, hint });
+  };
+  return {
+    title: `Answer a question: ${purchase(item)}`,
+    content: summary(item),
+    form: new Form(item.missing.map(field), { currency: item.currency }),
+    async submit(values, write) {
+      await write("POST", `${pathOf(item)}/answer`, { terms: nested(values) });
+      return "Answered. The agent can now ask again under a new key.";
+    },
+  };
+}
+
+/** From dotted paths to the shape of a request. */
+function nested(values) {
+  const terms = Object.create(null);
+  for (const [path, value] of Object.entries(values)) {
+    const steps = path.split(".");
+    let parent = terms;
+    for (const step of steps.slice(0, -1)) parent = parent[step] ??= Object.create(null);
+    parent[steps.at(-1)] = value;
+  }
+  return terms;
+}

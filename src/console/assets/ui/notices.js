@@ -1,0 +1,25 @@
+// What became of an action. A success fades, and a failure stays until it is dismissed.
+
+import { h, update } from "./dom.js";
+
+const NOTICE_MS = 8000;
+const MOST_FAILURES = 5;
+
+const [notice, failures] = ["notice", "failures"].map((id) => document.getElementById(id));
+let timer;
+
+/** Has the page read again at once. */
+export const announceChange = () => dispatchEvent(new Event("changed"));
+
+export function notify(text) {
+  update(notice, text);
+  clearTimeout(timer);
+  timer = setTimeout(() => update(notice, []), NOTICE_MS);
+}
+
+export function reportFailure(what, message) {
+  const dismiss = h("button", { type: "button", onclick: () => failure.remove() }, "Dismiss");
+  const failure = h("div.failure", h("p", h("strong", what), h("br"), message), dismiss);
+  failures.append(failure);
+  if (failures.children.length > MOST_FAILURES) failures.firstChild.remove();
+}
