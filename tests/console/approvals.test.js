@@ -107,9 +107,10 @@ it("an approval that is not the last, or that ends in a denial, says so", async 
 it("a question is counted, and its dialog names the purchase and labels what it lacks", async (org, page) => {
   await org.quattrino.authorizeBinding(LAPTOP);
   await org.setPolicy({
-    required_terms: ["attributes.cost_center", "disclosures"],
+    required_terms: ["attributes.cost_center", "disclosures", "task_id"],
     fulfillment_countries: ["NO"],
   });
+  await org.owner("POST", "/api/v1/tasks", { name: "Desks", amount_minor: 9000 });
   await org.quattrino.authorizeBinding(CABLE);
   await visit(page, "approvals");
   assert.equal(await page.locator("nav .badge").innerText(), "2");
@@ -117,6 +118,7 @@ it("a question is counted, and its dialog names the purchase and labels what it 
   await sees(dialog(page), "$19.99 at Amazon", "USB-C cable", "First agent");
   await confirm(page, {
     "Cost center": "R&D",
+    Task: "Desks",
     Disclosures: "name\nemail",
     "Country to deliver to": "NO",
   });

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import axe from "axe-core";
-import { PAGES, populate } from "./activity.js";
+import { LAPTOP, PAGES, populate } from "./activity.js";
 import { it } from "./harness.js";
-import { confirm, dialog, NARROW, press, visit, WIDE } from "./support.js";
+import { confirm, dialog, NARROW, press, sees, visit, WIDE } from "./support.js";
 
 /** The buttons that act at once. Every other opens a dialog. */
 const DIRECT = /^(Search|Show|Download|Pause|Mark as|Resend|Clear|Freeze|\+)/;
@@ -120,4 +120,14 @@ it("markup and direction marks in any name show as text", async (org, page) => {
   const policy = (await fetch(`${org.url}/console`)).headers.get("content-security-policy");
   assert.match(policy, /^default-src 'none'; script-src 'self';/);
   assert.doesNotMatch(policy, /unsafe/);
+});
+
+it("an odd term or member keeps no page from loading", async (org, page) => {
+  const task = { expires_at: "2100-06-30T23:59:60Z" };
+  await org.quattrino.authorizeBinding({ ...LAPTOP, task, attributes: { constructor: 1, "": {} } });
+  const { orderId } = await org.delivr.createOrder({ externalRef: "1", name: { href: "x" } });
+  await visit(page, "approvals");
+  await sees(page, task.expires_at, "constructor: 1");
+  await visit(page, "events");
+  await sees(page, orderId);
 });

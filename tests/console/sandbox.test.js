@@ -90,9 +90,10 @@ test("after a restart, the timelines say that the journal was lost", async (t) =
   await first.stop();
   await start(t, "sandbox", db, new URL(first.url).host);
   await sees(page, "lost its earlier journal", "No requests yet");
-  await authorize(first, CABLE, "order-1001");
   await visit(page, `authorizations?id=${id}`);
-  await sees(page, "lost its earlier journal", "Replay");
+  await sees(page, "lost its earlier journal");
+  await authorize(first, CABLE, "order-1001");
+  await sees(page, "Replay", "lost its earlier journal");
   await page.close();
 });
 

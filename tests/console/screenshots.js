@@ -1,4 +1,5 @@
 // Saves every page, empty, in use and with 10,000 rows, wide and narrow, for a person to look at.
+// `console.png` is the picture for the README.
 //
 //     node screenshots.js FOLDER
 
@@ -23,6 +24,16 @@ async function capture(state, addresses) {
   }
 }
 
+async function pictureForReadme() {
+  const page = await open(browser, org, {
+    viewport: { width: 1180, height: 760 },
+    deviceScaleFactor: 1.5,
+  });
+  await visit(page, "retries");
+  await page.screenshot({ path: `${folder}/console.png` });
+  await page.close();
+}
+
 async function crowd(worker) {
   for (let n = worker; n < 10_000; n += 20) {
     const terms = { amount_minor: n % 7 ? 1 + (n % 90) : 60_000, merchant: `Shop ${n % 300}` };
@@ -33,6 +44,7 @@ async function crowd(worker) {
 
 await capture("empty", PAGES);
 const addresses = await populate(org);
+await pictureForReadme();
 await capture("used", addresses);
 await Promise.all(Array.from({ length: 20 }, (_, worker) => crowd(worker)));
 await capture("full", addresses);

@@ -49,6 +49,21 @@ fn the_openapi_document_is_the_one_in_the_docs() {
 }
 
 #[test]
+fn the_console_answers_at_the_addresses_that_people_type() {
+    let org = sandbox();
+    let get = |path, accept| {
+        let answer = org.owner.header("accept", accept).raw(&format!("GET {path}"), "").unwrap();
+        (answer[9..12].to_owned(), answer.contains("<title>semel</title>"))
+    };
+    for path in ["/", "/console", "/console/"] {
+        assert_eq!(get(path, "*/*"), ("200".into(), true), "{path}");
+    }
+    assert_eq!(get("/console/ui/dom.js", "*/*"), ("200".into(), false));
+    assert_eq!(get("/console/ui/none.js", "*/*"), ("404".into(), false));
+    assert_eq!(get("/console/orders", "text/html,*/*"), ("404".into(), true));
+}
+
+#[test]
 fn every_error_code_is_documented_with_its_status() {
     let (document, page) = (run(&["openapi"]).json(), include_str!("../../docs/errors.md"));
     for name in document["components"]["examples"].as_object().unwrap().keys() {

@@ -6,7 +6,9 @@ const UNITS = { day: 86_400, hour: 3600, minute: 60, second: 1 };
 /** The time zone in which moments are shown and typed. */
 export const LOCAL_ZONE = MOMENT.resolvedOptions().timeZone;
 
-export const moment = (time) => MOMENT.format(new Date(time));
+/** An agent may write a time in a form that the browser cannot read. That stays as it was sent. */
+export const moment = (time) =>
+  Number.isNaN(Date.parse(time)) ? time : MOMENT.format(new Date(time));
 
 export const gap = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 

@@ -40,7 +40,8 @@ async function results(place) {
   const page = await getPage("/api/v1/events", query);
   const about = ({ type, data }) => {
     const id = data[SUBJECTS[type.split(".")[0]]];
-    return id && link(id, data.name ?? undefined);
+    // An order has whatever members its merchant sent.
+    return id && link(id, type.startsWith("order.") ? undefined : (data.name ?? undefined));
   };
   const rows = table(page.data, (event) => event.event_id, {
     "Event.most": (event) => jsonDetails(words(event.type), event),

@@ -1,7 +1,7 @@
 // An agent's policy: in words, and in the dialogs that make an agent and edit its policy.
 
 import { get, getSchema } from "../api.js";
-import { allowed, duration, inWords, words } from "../format.js";
+import { allowed, duration, words } from "../format.js";
 import { money } from "../money.js";
 import { session } from "../session.js";
 import { secretDialog } from "../ui/dialogs.js";
@@ -9,9 +9,9 @@ import * as field from "../ui/fields.js";
 import { Form } from "../ui/form.js";
 import { link, optionsOf } from "../ui/links.js";
 import { facts } from "../ui/widgets.js";
+import { COMMITMENTS } from "./terms.js";
 
 const LIMITS = { day: "Daily", week: "Weekly", month: "Monthly", total: "Total" };
-const COMMITMENTS = inWords(["ONE_TIME", "RECURRING", "INSTALLMENTS", "OPEN_ENDED"]);
 const ON_SPLIT = { record: "Raises a signal", require_approval: "Also needs approval" };
 const ON_EXPIRY = { release: "Is freed", charge: "Counts as spent" };
 const MONTH_SECONDS = 30 * 86_400;

@@ -3,12 +3,29 @@
 import { actorName } from "../format.js";
 import { dialogButton } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
-import { amount, filled, json, lines, number, text, time } from "../ui/fields.js";
+import { amount, choice, filled, json, lines, number, text, time } from "../ui/fields.js";
 import { Form } from "../ui/form.js";
-import { link } from "../ui/links.js";
-import { isAmount, purchase, reasonList, termFacts, termLabel } from "./terms.js";
+import { link, optionsOf } from "../ui/links.js";
+import {
+  COMMITMENTS,
+  EXECUTIONS,
+  isAmount,
+  purchase,
+  reasonList,
+  termFacts,
+  termLabel,
+} from "./terms.js";
 
-/** The kind of field for each term that is neither text nor an amount. */
+/** The options for each term that is one of a few. */
+const CHOICES = new Map([
+  ["commitment", () => COMMITMENTS],
+  ["execution", () => EXECUTIONS],
+  ["envelope_id", () => optionsOf("env")],
+  ["task_id", () => optionsOf("task")],
+  ["delegated_authority_id", () => optionsOf("del")],
+]);
+
+/** The kind of field for each other term that is neither text nor an amount. */
 const KINDS = [
   [/^(ttl_seconds|recurring\.max_occurrences)$/, number],
   [/^(disclosures|task\.merchants)$/, lines, "One on each line."],
@@ -68,16 +85,20 @@ function rejection(item) {
   };
 }
 
-function answer(item) {
-  const field = (path) => {
-    if (isAmount(path)) return amount(path, termLabel(path), { required: true, positive: true });
-    const [, kind = text, hint] = KINDS.find(([paths]) => paths.test(path)) ?? [];
-    return kind(path, termLabel(path), { required: true, hint });
-  };
+async function termField(path) {
+  const [label, required] = [termLabel(path), true];
+  if (isAmount(path)) return amount(path, label, { required, positive: true });
+  const options = await CHOICES.get(path)?.();
+  if (options) return choice(path, label, { "": "Choose one", ...options }, { required });
+  const [, kind = text, hint] = KINDS.find(([paths]) => paths.test(path)) ?? [];
+  return kind(path, label, { required, hint });
+}
+
+async function answer(item) {
   return {
     title: `Answer a question: ${purchase(item)}`,
     content: summary(item),
-    form: new Form(item.missing.map(field), { currency: item.currency }),
+    form: new Form(await Promise.all(item.missing.map(termField)), { currency: item.currency }),
     async submit(values, write) {
       await write("POST", `${pathOf(item)}/answer`, { terms: nested(values) });
       return "Answered. The agent can now ask again under a new key.";

@@ -17,10 +17,11 @@ const MOST_GROUPS = 20;
 /** A download has begun long before this. */
 const FILE_LIFE_MS = 60_000;
 
+const refused = (error) => ({ refusal: refusedFilters(error) });
+
 export async function spending(place) {
   const by = Object.hasOwn(GROUPINGS, place.query.by) ? place.query.by : "agent";
-  const refused = (error) => ({ content: refusedFilters(error) });
-  const { content, range } = await report(place, by).catch(refused);
+  const { content, range, refusal } = await report(place, by).catch(refused);
   const shown = { ...place, query: { ...place.query, ...range, by } };
   const zone = session.organization.time_zone;
   return [
@@ -34,7 +35,7 @@ export async function spending(place) {
       ],
       "Show",
     ),
-    content,
+    content ?? refusal,
   ];
 }
 
@@ -57,7 +58,7 @@ async function report(place, by) {
     return { range, content: empty("Nothing was spent on these days", advice) };
   }
   const [groups, entries] = await Promise.all([
-    get(REPORT, { ...range, group_by: by, split_by: "day" }),
+    get(REPORT, { ...range, group_by: by, split_by: "day" }).catch(refused),
     getPage(REPORT, { ...range, after: place.query.after }),
   ]);
   const axis = timeAxis(from, to, days.map((day) => day.key).sort());
@@ -67,7 +68,8 @@ async function report(place, by) {
     section(
       [`By ${by}`, download("Download the sums as CSV", { ...range, group_by: by })],
       by === "budget" && h("p.meta", "A purchase counts in each of its budgets, so these overlap."),
-      byCurrency(groups.data).map(([currency, rows]) => groupTable(rows, currency, axis, by)),
+      groups.refusal ??
+        byCurrency(groups.data).map(([currency, rows]) => groupTable(rows, currency, axis, by)),
     ),
     section(
       ["Entries, oldest first", download("Download the entries as CSV", range)],
@@ -120,7 +122,7 @@ function groupTable(all, currency, axis, by) {
       "Entries.number": (group) => group.entries.toLocaleString(),
       "Amount.number": (group) => money(group.amount_minor, currency),
     }),
-    rest > 0 && h("p.meta", `The CSV also has ${count(rest, `smaller sum`)} in ${currency}.`),
+    rest > 0 && h("p.meta", `The CSV also has ${count(rest, "smaller sum")} in ${currency}.`),
   ];
 }
 

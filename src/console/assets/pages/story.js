@@ -28,6 +28,7 @@ export async function story(id, item, particulars) {
       ),
       particulars(event),
     );
+  const gaps = journalGaps(journal);
   const more = (text, path, query) => caution(text, " ", linkTo(path, "See them all", query), ".");
   return [
     section(
@@ -35,10 +36,10 @@ export async function story(id, item, particulars) {
       events.has_more && more("These are only the latest events.", "events", { subject: id }),
       h("div.card", h("ol.timeline", events.data.toReversed().map(step))),
     ),
-    journal.data?.length > 0 &&
+    (journal.data?.length > 0 || gaps.some(Boolean)) &&
       section(
         "Requests",
-        journalGaps(journal),
+        gaps,
         journal.has_more && more("These are only the latest requests.", "retries", { q: id }),
         timelines({ ...journal, data: journal.data.toReversed() }),
       ),

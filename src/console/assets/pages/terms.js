@@ -1,10 +1,13 @@
 // What an agent asked for, in words. Whoever approves a purchase agrees to all of this.
 
-import { allowed, count, duration, moment, words } from "../format.js";
+import { allowed, count, duration, inWords, moment, words } from "../format.js";
 import { money } from "../money.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { facts, joined } from "../ui/widgets.js";
+
+export const COMMITMENTS = inWords(["ONE_TIME", "RECURRING", "INSTALLMENTS", "OPEN_ENDED"]);
+export const EXECUTIONS = { external: "The agent", adapter: "A sandbox adapter" };
 
 /** The terms that have a name of their own, by their paths. */
 const LABELS = new Map([
@@ -14,6 +17,7 @@ const LABELS = new Map([
   ["recurring.interval", "Interval"],
   ["fulfillment.country", "Country to deliver to"],
   ["ttl_seconds", "Seconds to pay within"],
+  ["execution", "Paid by"],
   ["service_id", "Service"],
   ["envelope_id", "Envelope"],
   ["task_id", "Task"],
@@ -56,7 +60,7 @@ function total(terms) {
 /** An object's members as a list, however deep they lie. */
 export function memberList(object, currency, labelOf = (path) => path) {
   const members = (value, path) =>
-    value?.constructor === Object && Object.keys(value).length > 0
+    value instanceof Object && !Array.isArray(value) && Object.keys(value).length > 0
       ? Object.entries(value).flatMap(([name, inner]) => members(inner, [...path, name]))
       : [[path.join("."), value]];
   const item = ([path, value]) => {
@@ -89,7 +93,7 @@ export function termFacts(terms) {
     "Most for its task": task?.max_amount_minor != null && money(task.max_amount_minor, currency),
     "Merchants for its task": task?.merchants && allowed(task.merchants),
     "Its task ends": task?.expires_at && moment(task.expires_at),
-    "Paid by": { external: "The agent", adapter: "A sandbox adapter" }[terms.execution],
+    "Paid by": EXECUTIONS[terms.execution],
     "Time to pay": terms.ttl_seconds && duration(terms.ttl_seconds),
     "Proof for": terms.proof_audience,
     Fulfillment: memberList(terms.fulfillment),
