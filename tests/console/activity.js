@@ -42,6 +42,15 @@ export async function receiver(...statuses) {
   return `http://127.0.0.1:${server.address().port}/events`;
 }
 
+/** One key meets a 503, loses its answer, is replayed, and is then used for another amount. */
+export async function retryAndReuse(org, terms, idempotencyKey) {
+  const bind = (terms) => org.quattrino.authorizeBinding(terms, { idempotencyKey });
+  await org.arm({ when: "before", do: "error", status: 503, retry_after_seconds: 0 });
+  await org.arm({ when: "after_commit", do: "close", key: idempotencyKey });
+  await bind(terms);
+  await bind({ ...terms, amount_minor: 2999 }).catch(() => {});
+}
+
 /** `text` is put in each name. Gives the address of every page, and of one record of each kind. */
 export async function populate(org, text = "") {
   const { quattrino: q, delivr } = org;
@@ -95,10 +104,7 @@ export async function populate(org, text = "") {
   );
 
   await org.addUpstream("stub");
-  await org.arm({ when: "before", do: "error", status: 503, retry_after_seconds: 0 });
-  await org.arm({ when: "after_commit", do: "close", key: `order-1001${text}` });
-  await bind(CABLE, "order-1001");
-  await bind({ ...CABLE, amount_minor: 2999 }, "order-1001").catch(() => {});
+  await retryAndReuse(org, named(CABLE), `order-1001${text}`);
   const records = {
     authorizations: paid,
     orders: orderId,

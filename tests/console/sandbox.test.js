@@ -93,7 +93,7 @@ test("after a restart, the timelines say that the journal was lost", async (t) =
   await visit(page, `authorizations?id=${id}`);
   await sees(page, "lost its earlier journal");
   await authorize(first, CABLE, "order-1001");
-  await sees(page, "Replay", "lost its earlier journal");
+  await sees(page, "Replay", "oldest kept", "lost its earlier journal");
   await page.close();
 });
 

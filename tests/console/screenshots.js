@@ -4,7 +4,7 @@
 //     node screenshots.js FOLDER
 
 import { startSandbox } from "semel";
-import { PAGES, populate } from "./activity.js";
+import { CABLE, LAPTOP, PAGES, populate, retryAndReuse } from "./activity.js";
 import { launch, NARROW, open, visit, WIDE } from "./support.js";
 
 const folder = process.argv[2] ?? "screenshots";
@@ -25,8 +25,11 @@ async function capture(state, addresses) {
 }
 
 async function pictureForReadme() {
+  const org = await sandbox.organization({ name: "Acme" });
+  await org.quattrino.authorizeBinding(LAPTOP, { idempotencyKey: "laptop-1001" });
+  await retryAndReuse(org, CABLE, "order-1001");
   const page = await open(browser, org, {
-    viewport: { width: 1180, height: 760 },
+    viewport: { width: 1180, height: 780 },
     deviceScaleFactor: 1.5,
   });
   await visit(page, "retries");
@@ -42,9 +45,9 @@ async function crowd(worker) {
   }
 }
 
+await pictureForReadme();
 await capture("empty", PAGES);
 const addresses = await populate(org);
-await pictureForReadme();
 await capture("used", addresses);
 await Promise.all(Array.from({ length: 20 }, (_, worker) => crowd(worker)));
 await capture("full", addresses);

@@ -1,6 +1,7 @@
 // Times, counts and codes as people read them.
 
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const MINUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const UNITS = { day: 86_400, hour: 3600, minute: 60, second: 1 };
 
 /** The time zone in which moments are shown and typed. */
@@ -9,6 +10,8 @@ export const LOCAL_ZONE = MOMENT.resolvedOptions().timeZone;
 /** An agent may write a time in a form that the browser cannot read. That stays as it was sent. */
 export const moment = (time) =>
   Number.isNaN(Date.parse(time)) ? time : MOMENT.format(new Date(time));
+
+export const minute = (time) => MINUTE.format(new Date(time));
 
 export const gap = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 

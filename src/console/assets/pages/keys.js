@@ -1,7 +1,7 @@
 // The organization's API keys, which the API calls credentials.
 
 import { getPage } from "../api.js";
-import { count, moment, words } from "../format.js";
+import { count, minute, words } from "../format.js";
 import { may, session } from "../session.js";
 import { dialogButton, secretDialog } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
@@ -47,9 +47,9 @@ export async function keys(place) {
       ],
       Role: (key) => [words(key.role), key.agent_id && [": ", link(key.agent_id)]],
       Status: (key) => badge(statusOf(key)),
-      Issued: (key) => moment(key.created_at),
-      "Last used": (key) => (key.last_used_at ? moment(key.last_used_at) : "No use recorded"),
-      Expires: (key) => (key.expires_at ? moment(key.expires_at) : "Never"),
+      Issued: (key) => minute(key.created_at),
+      "Last used": (key) => (key.last_used_at ? minute(key.last_used_at) : "No use recorded"),
+      Expires: (key) => (key.expires_at ? minute(key.expires_at) : "Never"),
       "Actions.buttons": may("owner") && revoking,
     }),
     pager(place, page, "credential_id"),

@@ -64,20 +64,17 @@ function moves({ clock_moves: all }) {
   );
 }
 
-function verdictCard({ verdict, findings, effects, omitted_findings: omitted }) {
+function verdictCard({ verdict, findings, effects }) {
   const made = Object.entries(effects).map(([things, n]) =>
     count(n, things.slice(0, -1).replace("_", " ")),
   );
   const list = (some) => h("ul.findings", some.map(finding));
   const rest = findings.slice(OPEN_FINDINGS);
-  const unlisted =
-    omitted > 0 && h("p.meta", `${count(omitted, "finding")} of these kinds left out.`);
   return h(
     `section.card.verdict.${verdict}`,
     h("div.line", badge(verdict), h("h2", VERDICTS[verdict]), h("span.meta", made.join(" · "))),
     list(findings.slice(0, OPEN_FINDINGS)),
-    rest.length > 0 &&
-      h("details", h("summary", count(rest.length, "more finding")), list(rest), unlisted),
+    rest.length > 0 && h("details", h("summary", count(rest.length, "more finding")), list(rest)),
   );
 }
 

@@ -33,16 +33,16 @@ export function clockMove({ from, to }) {
   return `The clock was moved forward by ${duration(seconds)}, to ${moment(to)}.`;
 }
 
-export function timelines({ data, clock_moves }, findings = []) {
+export function timelines(journal, findings = []) {
   return h(
     "div.stack",
-    data.map((one) => timeline(one, clock_moves, findings)),
+    journal.data.map((one) => timeline(one, journal, findings)),
   );
 }
 
 const requestLine = ({ method, path }) => `${method} ${path}`;
 
-function timeline({ attempts, attempt_count }, moves, findings) {
+function timeline({ attempts, attempt_count }, journal, findings) {
   const [first] = attempts;
   const { key, upstream } = first;
   const isMine = (id) => attempts.some((entry) => entry.request_id === id);
@@ -50,9 +50,10 @@ function timeline({ attempts, attempt_count }, moves, findings) {
   const codes = new Map(found.map(({ code, severity }) => [code, badge(severity, code)]));
   const title = key ? h("h3.id", linkTo("retries", key, { q: key })) : h("h3", "No key");
   const request = `${requestLine(first)}${upstream ? ` at ${upstream}` : ""}`;
+  const start = journalGaps(journal).some(Boolean) ? "oldest kept" : "first";
   const rows = attempts.map((entry, index) => [
-    index > 0 && between(attempts[index - 1], entry, moves),
-    attempt(entry, attempts[index - 1], attempts),
+    index > 0 && between(attempts[index - 1], entry, journal.clock_moves),
+    attempt(entry, attempts[index - 1], attempts, start),
   ]);
   return h(
     "article.card",
@@ -81,7 +82,8 @@ function between(earlier, later, moves) {
   ];
 }
 
-function attempt(entry, previous, all) {
+/** `start` stands in place of the wait before the first one. */
+function attempt(entry, previous, all, start) {
   const { result, status, fault, upstream, subject_id: subject } = entry;
   const heard = status ?? (entry.duration_ms === null ? "No answer yet" : "No answer");
   const about = status && status < 300 ? entry.decision : entry.code;
@@ -93,7 +95,7 @@ function attempt(entry, previous, all) {
     { "data-key": entry.request_id },
     h(
       "div.line",
-      h("span.gap", wait(previous, entry)),
+      h("span.gap", previous ? wait(previous, entry) : start),
       h("strong", heard, about && ` ${about}`),
       result && badge(result),
       fault && badge("warning", `${ACTIONS[fault]} ${PHASES[entry.fault_when]}`),
@@ -111,7 +113,6 @@ function attempt(entry, previous, all) {
 }
 
 function wait(previous, entry) {
-  if (!previous) return "first";
   if (previous.number !== entry.number - 1) return "later";
   const ms = entry.offset_ms - previous.offset_ms - (previous.duration_ms ?? Infinity);
   return ms < 0 ? "meanwhile" : `+${gap(ms)}`;
