@@ -86,6 +86,16 @@ it("a key that is held down, or pressed again while the server is slow, acts onc
   assert.deepEqual(sent, ["/_sandbox/clock", `/api/v1/authorizations/${id}/refunds`]);
 });
 
+it("the focus never passes to the button that takes another's place", async (org, page) => {
+  await visit(page, `agents?id=${org.agentId}`);
+  const sent = writes(page);
+  await press(page, "Pause");
+  await button(page, "Resume").waitFor();
+  await page.keyboard.press("Enter");
+  await visit(page, "agents");
+  assert.equal(sent.length, 1);
+});
+
 it("a refund whose answer was lost is made once, however it is tried again", async (org, page) => {
   const id = await pay(org, CABLE);
   await visit(page, `authorizations?id=${id}`);
