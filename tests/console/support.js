@@ -27,7 +27,7 @@ export function launchFirefox() {
 /** Opens the link that the sandbox's banner gives. */
 export async function open(browser, { url, keys }, { key = keys.owner, ...options } = {}) {
   const page = await browser.newPage({ viewport: WIDE, locale: "en-US", ...options });
-  page.setDefaultTimeout(Number(process.env.T ?? 20_000));
+  page.setDefaultTimeout(20_000);
   await page.goto(`${url}/console#key=${key}`);
   await page.locator("main > [data-key]").waitFor();
   return page;
