@@ -1,4 +1,5 @@
-// What the test files share: a sandbox with an organization for each test, and servers of their own.
+// What the test files share: a sandbox with an organization for each test, and servers of their
+// own.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -49,7 +50,9 @@ export async function start(t, command, db, address = "127.0.0.1:0") {
   return { ...JSON.parse(await once(server.stdout, "data")), stop };
 }
 
-/** Keeps the page's requests to `url` from the server until the function that it gives is called. */
+/**
+ * Keeps the page's requests to `url` from the server until the function that it gives is called.
+ */
 export async function delay(page, url) {
   let release;
   const released = new Promise((resolve) => {

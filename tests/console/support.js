@@ -16,8 +16,8 @@ export function launch() {
 }
 
 /**
- * An ordinary Firefox, driven over WebDriver BiDi. Playwright's version is pinned for this: 1.66 sends
- * a command that Firefox ESR 153 does not know.
+ * An ordinary Firefox, driven over WebDriver BiDi. Playwright's version is pinned for this: 1.66
+ * sends a command that Firefox ESR 153 does not know.
  */
 export function launchFirefox() {
   const executablePath = process.env.FIREFOX ?? onPath("firefox-esr");

@@ -7,7 +7,7 @@ const TIMEOUT_MS = 30_000;
 /** The server looks through 50,000 records for each. */
 const REQUESTS_PER_SEARCH = 20;
 
-export const PAGE_LENGTH = 25;
+const PAGE_LENGTH = 25;
 
 /** What the server refused, with its `status`, `code` and `details`. */
 class Refusal extends Error {

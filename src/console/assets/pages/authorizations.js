@@ -26,7 +26,7 @@ export async function authorizations(place) {
   return [
     heading(
       "Authorizations",
-      whose || "Every purchase that an agent has asked to bind, newest first.",
+      whose || "Every purchase that an agent has asked for, newest first. Dry runs are not kept.",
     ),
     filters(place, [
       textFilter(place, "q", "Id, key, reference or merchant"),

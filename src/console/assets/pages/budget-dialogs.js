@@ -4,7 +4,7 @@ import { get, getChoices } from "../api.js";
 import * as field from "../ui/fields.js";
 import { Form } from "../ui/form.js";
 import { optionsOf } from "../ui/links.js";
-import { warningsOf } from "./policy.js";
+import { warningsOf } from "../ui/notices.js";
 
 export const KINDS = {
   envelope: {

@@ -8,6 +8,7 @@ import { secretDialog } from "../ui/dialogs.js";
 import * as field from "../ui/fields.js";
 import { Form } from "../ui/form.js";
 import { link, optionsOf } from "../ui/links.js";
+import { warningsOf } from "../ui/notices.js";
 import { facts } from "../ui/widgets.js";
 import { COMMITMENTS } from "./terms.js";
 
@@ -121,10 +122,6 @@ function toMembers(some, values) {
     ...(others.length < Object.keys(some).length && { limits }),
   };
 }
-
-/** What the server warns of, such as a currency that may be a typo. */
-export const warningsOf = ({ warnings = [] }) =>
-  warnings.map(({ message }) => ` ${message}`).join("");
 
 export async function newAgentDialog() {
   const members = Object.entries((await getSchema("Policy")).properties);

@@ -1,4 +1,5 @@
-// What happened to one authorization or order: its events, and in a sandbox the requests behind them.
+// What happened to one authorization or order: its events, and in a sandbox the requests behind
+// them.
 
 import { get, getPage } from "../api.js";
 import { actorName, moment, words } from "../format.js";

@@ -14,8 +14,8 @@ const UNITS = [
 const daysFrom = (first, last) => (Date.parse(last) - Date.parse(first)) / DAY_MS + 1;
 
 /**
- * The columns for the days `from` and `to`, written as `2030-01-31`. A long range is narrowed to the
- * `busyDays`, which are in order.
+ * The columns for the days `from` and `to`, written as `2030-01-31`. A long range is narrowed to
+ * the `busyDays`, which are in order.
  */
 export function timeAxis(from, to, busyDays) {
   const isLong = daysFrom(from, to) > UNITS[0].mostDays;

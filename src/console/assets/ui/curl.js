@@ -30,7 +30,7 @@ function whereToGet(role, variable) {
   const first =
     role === "admin"
       ? "`semel init` printed it."
-      : "It was shown when the organization was made, as by `semel init`.";
+      : "`semel init`, or the admin who made this organization, gave you the first one.";
   return h("p.meta", prose(`Set \`${variable}\` to the ${role} key first. ${first}`), more);
 }
 

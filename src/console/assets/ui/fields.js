@@ -1,8 +1,8 @@
-// The kinds of field. A field has the API's `name` and a `label`, and can `read` and `write` a value
-// in the API's form. An empty field is `null`.
+// The kinds of field. A field has the API's `name` and a `label`, and can `read` and `write` a
+// value in the API's form. An empty field is `null`.
 //
-// Each kind takes a `hint`, a `when(typed)` that shows the field only for some values of the others,
-// and attributes for its control, such as `required`.
+// Each kind takes a `hint`, a `when(typed)` that shows the field only for some values of the
+// others, and attributes for its control, such as `required`.
 
 import { LOCAL_ZONE } from "../format.js";
 import { toMajor, toMinor } from "../money.js";

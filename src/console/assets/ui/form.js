@@ -1,4 +1,5 @@
-// A dialog's fields together: their values, which of them were changed, and refusals in their words.
+// A dialog's fields together: their values, which of them were changed, and refusals in their
+// words.
 
 import { moment } from "../format.js";
 import { h } from "./dom.js";

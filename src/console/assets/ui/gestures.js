@@ -1,5 +1,6 @@
 // One gesture is one action. By the second click of a double click, the first may have put another
-// control under the pointer. So repeats are dropped for the whole document, and not by each control.
+// control under the pointer. So repeats are dropped for the whole document, and not by each
+// control.
 
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_CLICK_PIXELS = 10;

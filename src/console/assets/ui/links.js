@@ -50,7 +50,9 @@ function nameOf(id) {
   return names.get(id).name;
 }
 
-/** The agents or budgets that are not revoked, as a field's options. `prefix` is that of their ids. */
+/**
+ * The agents or budgets that are not revoked, as a field's options. `prefix` is that of their ids.
+ */
 export async function optionsOf(prefix) {
   const { list, member } = KINDS[prefix];
   const live = (await getChoices(list)).filter((item) => !item.revoked_at);

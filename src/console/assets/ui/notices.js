@@ -23,3 +23,7 @@ export function reportFailure(what, message) {
   failures.append(failure);
   if (failures.children.length > MOST_FAILURES) failures.firstChild.remove();
 }
+
+/** What the server warns of, such as a currency that may be a typo. */
+export const warningsOf = ({ warnings = [] }) =>
+  warnings.map(({ message }) => ` ${message}`).join("");

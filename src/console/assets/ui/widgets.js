@@ -54,7 +54,9 @@ export function joined(items, separator = " · ") {
   return items.filter(Boolean).map((item, index) => [index > 0 && separator, item]);
 }
 
-/** Names and values. One with no value is left out, and one whose name ends in `.wide` has a row. */
+/**
+ * Names and values. One with no value is left out, and one whose name ends in `.wide` has a row.
+ */
 export function facts(pairs) {
   const fact = ([label, value]) => {
     const [name, ...classes] = label.split(".");
