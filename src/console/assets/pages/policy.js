@@ -47,6 +47,7 @@ export function policyFacts(policy) {
 }
 
 async function policyFields() {
+  const envelopes = { "": "No envelope", ...(await optionsOf("env")) };
   const bound = (name, label, placeholder = "No bound") =>
     field.amount(name, label, { placeholder });
   const only = (name, label, listLabel) => field.restriction(label, field.lines(name, listLabel));
@@ -62,14 +63,7 @@ async function policyFields() {
     field.currency(),
     bound("max_amount_minor", "Most for a purchase"),
     ...Object.entries(LIMITS).flatMap(limit),
-    field.choice(
-      "envelope_id",
-      "Envelope",
-      { "": "No envelope", ...(await optionsOf("env")) },
-      {
-        hint: "All that the agent buys counts in it.",
-      },
-    ),
+    field.choice("envelope_id", "Envelope", envelopes, { hint: "All that it buys counts there." }),
     field.choice("on_expiry", "Money left unreported", ON_EXPIRY, {
       hint: "If it counts as spent, so does each whole authorization, until you reconcile it.",
     }),
@@ -95,6 +89,9 @@ async function policyFields() {
 }
 
 const ABOUT = "A limit of 0 blocks every purchase. A list has one entry on each line.";
+const AFTER_A_CONFLICT =
+  "What you typed is kept, and the other fields now show the new version. " +
+  "Check them, and save again.";
 const LIMIT_FIELD = /^(day|week|month|total)_(limit|warning)$/;
 
 /** The form has two fields for each of the policy's `limits`. */
@@ -157,13 +154,8 @@ export async function policyDialog(id) {
     form.adopt(toValues(newer.policy));
     seen = newer;
     const where = labels.length > 0 ? `: ${labels.join(", ")}` : "";
-    throw Object.assign(
-      new Error(`Nothing was saved, since the policy changed meanwhile${where}.`),
-      {
-        advice:
-          "What you typed is kept, and the other fields now show the new version. Check them, and save again.",
-      },
-    );
+    const message = `Nothing was saved, since the policy changed meanwhile${where}.`;
+    throw Object.assign(new Error(message), { advice: AFTER_A_CONFLICT });
   };
   return {
     title: `The policy of ${seen.name}`,

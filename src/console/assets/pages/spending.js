@@ -40,15 +40,8 @@ export async function spending(place) {
 }
 
 async function report(place, by) {
-  const {
-    from,
-    to,
-    data: days,
-  } = await get(REPORT, {
-    from: place.query.from,
-    to: place.query.to,
-    group_by: "day",
-  });
+  const asked = { from: place.query.from, to: place.query.to };
+  const { from, to, data: days } = await get(REPORT, { ...asked, group_by: "day" });
   const range = { from, to };
   if (days.length === 0) {
     const advice = h(

@@ -54,7 +54,7 @@ function total(terms) {
   if (n === 1 || !terms.amount_minor) return null;
   if (n === Infinity) return h("strong", "No end, so no total");
   const all = money(BigInt(terms.amount_minor) * BigInt(n), terms.currency);
-  return [h("strong", all), ` in ${count(n, "charge")}. Budgets count only this one.`];
+  return [h("strong", all), ` in ${count(n, "charge")}. Budgets count only one of them.`];
 }
 
 /** An object's members as a list, however deep they lie. */
