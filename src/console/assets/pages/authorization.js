@@ -9,7 +9,7 @@ import { badge, facts, heading, notFound, section } from "../ui/widgets.js";
 import { corrections } from "./corrections.js";
 import { approvalsSoFar, rulings } from "./rulings.js";
 import { story } from "./story.js";
-import { memberList, purchase, reasonList, termFacts, termLabel } from "./terms.js";
+import { memberList, nowSpent, purchase, reasonList, termFacts, termLabel } from "./terms.js";
 
 const DEADLINES = { active: "Expires", pending_approval: "Lapses", needs_information: "Lapses" };
 
@@ -58,7 +58,7 @@ function particulars({ type, data }) {
   const { currency, outcome, refund } = data;
   const line = (...texts) => h("p", texts.filter(Boolean).join(" "));
   const quoted = (label, text) => text && `${label}: “${text}”.`;
-  const spent = `${money(data.spent_minor, currency)} counts as spent.`;
+  const spent = nowSpent(data);
   const note = quoted("Note", data.rulings?.at(-1)?.note);
   switch (type.replace("authorization.", "")) {
     case "decided":

@@ -6,7 +6,15 @@ import { money } from "../money.js";
 import { firstPurchase } from "../ui/curl.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
-import { choiceFilter, filters, pager, refusedFilters, table, textFilter } from "../ui/lists.js";
+import {
+  choiceFilter,
+  filters,
+  noMatches,
+  pager,
+  refusedFilters,
+  table,
+  textFilter,
+} from "../ui/lists.js";
 import { badge, empty, heading, joined, linkTo } from "../ui/widgets.js";
 import { authorization } from "./authorization.js";
 
@@ -79,8 +87,8 @@ function nothing(wanted, page) {
       firstPurchase(),
     );
   }
-  return empty(
-    page.has_more ? "Nothing matches so far, and there are older ones" : "Nothing matches",
+  return noMatches(
+    page,
     wanted.search &&
       h(
         "p",

@@ -3,29 +3,26 @@
 import { get, getChoices } from "../api.js";
 import * as field from "../ui/fields.js";
 import { Form } from "../ui/form.js";
-import { optionsOf } from "../ui/links.js";
+import { optionsOf, RECORDS } from "../ui/links.js";
 import { warningsOf } from "../ui/notices.js";
 
 export const KINDS = {
   envelope: {
     noun: "envelope",
-    path: "/api/v1/envelopes",
-    member: "envelope_id",
     prefix: "env",
+    ...RECORDS.env,
     about: "An envelope is a budget that agents share, such as a team's for each month.",
   },
   task: {
     noun: "task",
-    path: "/api/v1/tasks",
-    member: "task_id",
     prefix: "task",
+    ...RECORDS.task,
     about: "A task is a budget for one piece of work. It can be inside an envelope.",
   },
   delegation: {
     noun: "delegation",
-    path: "/api/v1/delegations",
-    member: "delegated_authority_id",
     prefix: "del",
+    ...RECORDS.del,
     about: "A delegation is a budget for one agent. It can be inside any other budget.",
   },
 };
@@ -91,8 +88,7 @@ export async function newBudgetDialog(kind, preset) {
     form: new Form(fields, { currency: await usualCurrency(), ...preset }),
     confirm: `Make the ${kind.noun}`,
     async submit(values, write) {
-      const given = Object.entries(values).filter(([, value]) => value !== null);
-      const made = await write("POST", kind.path, Object.fromEntries(given));
+      const made = await write("POST", kind.path, values);
       return `Made ${made.name}.${warningsOf(made)}`;
     },
   };

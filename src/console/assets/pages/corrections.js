@@ -4,12 +4,7 @@ import { money } from "../money.js";
 import { dialogButton } from "../ui/dialogs.js";
 import { amount, filled, text } from "../ui/fields.js";
 import { Form } from "../ui/form.js";
-import { purchase } from "./terms.js";
-
-const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
-
-/** From the server's answer, since what a change frees depends on the policy and on who made it. */
-const nowSpent = ({ spent_minor, currency }) => `${money(spent_minor, currency)} counts as spent.`;
+import { nowSpent, pathOf, purchase } from "./terms.js";
 
 export function corrections(item) {
   if (["active", "pending_approval", "needs_information"].includes(item.status)) {

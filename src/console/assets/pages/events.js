@@ -41,7 +41,7 @@ async function results(place) {
   const about = ({ type, data }) => {
     const id = data[SUBJECTS[type.split(".")[0]]];
     // An order has whatever members its merchant sent.
-    return id && link(id, type.startsWith("order.") ? undefined : (data.name ?? undefined));
+    return id && link(id, type.startsWith("order.") ? null : data.name);
   };
   const rows = table(page.data, (event) => event.event_id, {
     "Event.most": (event) => jsonDetails(words(event.type), event),

@@ -7,7 +7,7 @@ import { curl } from "../ui/curl.js";
 import { action } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
-import { filters, pager, refusedFilters, table, textFilter } from "../ui/lists.js";
+import { filters, noMatches, pager, refusedFilters, table, textFilter } from "../ui/lists.js";
 import { badge, empty, facts, heading, linkTo, notFound } from "../ui/widgets.js";
 import { story } from "./story.js";
 
@@ -46,8 +46,8 @@ async function noMatch(q, page) {
     const terms = facts({ Price: price(quote), "Valid until": moment(quote.expiresAt) });
     return empty("This is a quote that no order has used", terms);
   }
-  return empty(
-    page.has_more ? "Nothing matches so far, and there are older ones" : "Nothing matches",
+  return noMatches(
+    page,
     h(
       "p",
       "The text must be whole, and an order's key is kept for only 24 hours. ",

@@ -6,7 +6,7 @@ import { firstPurchase } from "../ui/curl.js";
 import { h } from "../ui/dom.js";
 import { filters, pager, textFilter } from "../ui/lists.js";
 import { badge, empty, heading, linkTo, prose, section } from "../ui/widgets.js";
-import { clockMove, journalGaps, timelines } from "./timeline.js";
+import { clockMoves, journalGaps, timelines } from "./timeline.js";
 
 const OPEN_FINDINGS = 3;
 const MOST_MOVES = 20;
@@ -58,7 +58,7 @@ function moves({ clock_moves: all }) {
       h("summary", `The clock has been moved, last to ${moment(latest[0].to)}`),
       h(
         "ul.bare",
-        latest.map((move) => h("li", clockMove(move))),
+        latest.map((move) => h("li", clockMoves([move]))),
       ),
     )
   );

@@ -10,6 +10,7 @@ import {
   COMMITMENTS,
   EXECUTIONS,
   isAmount,
+  pathOf,
   purchase,
   reasonList,
   termFacts,
@@ -32,8 +33,6 @@ const KINDS = [
   [/^task\.expires_at$/, time],
   [/^(task|recurring|subactions|attributes|fulfillment)$/, json, "As JSON."],
 ];
-
-const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
 
 /** Each is confirmed in a dialog that names the purchase, since the list moves as others arrive. */
 export function rulings(item) {

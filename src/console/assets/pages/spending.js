@@ -123,7 +123,7 @@ function entryTable(entries) {
   const approved = ({ approvers }) => approvers.length > 0 && `Approved by ${approvers.join(", ")}`;
   return table(entries, (entry) => entry.entry_id, {
     "When.time": (entry) => moment(entry.at),
-    Purchase: (entry) => link(entry.authorization_id, entry.merchant ?? undefined),
+    Purchase: (entry) => link(entry.authorization_id, entry.merchant),
     Agent: (entry) => link(entry.agent_id, entry.agent_name),
     Kind: (entry) => words(entry.kind),
     About: (entry) => joined([entry.reference, entry.note, approved(entry)]),

@@ -29,6 +29,12 @@ export const termLabel = (path) => LABELS.get(path) ?? words(path.replace(/^attr
 
 export const isAmount = (path) => /^(amount_minor|task\.max_amount_minor)$/.test(path);
 
+export const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
+
+/** Give it the server's answer: what a change frees depends on the policy and on who made it. */
+export const nowSpent = ({ spent_minor, currency }) =>
+  `${money(spent_minor, currency)} counts as spent.`;
+
 const commitmentOf = (terms) => terms.commitment ?? (terms.recurring ? "RECURRING" : "ONE_TIME");
 
 /** How many times it charges. `Infinity` if it has no end. */

@@ -28,9 +28,10 @@ export function journalGaps({ restarted_at, dropped }) {
   ];
 }
 
-export function clockMove({ from, to }) {
-  const seconds = (Date.parse(to) - Date.parse(from)) / 1000;
-  return `The clock was moved forward by ${duration(seconds)}, to ${moment(to)}.`;
+/** Moves that came one after another, told as one. */
+export function clockMoves(moves) {
+  const ms = moves.reduce((all, { from, to }) => all + Date.parse(to) - Date.parse(from), 0);
+  return `The clock was moved forward by ${duration(ms / 1000)}, to ${moment(moves.at(-1).to)}.`;
 }
 
 export function timelines(journal, findings = []) {
@@ -50,7 +51,7 @@ function timeline({ attempts, attempt_count }, journal, findings) {
   const codes = new Map(found.map(({ code, severity }) => [code, badge(severity, code)]));
   const title = key ? h("h3.id", linkTo("retries", key, { q: key })) : h("h3", "No key");
   const request = `${requestLine(first)}${upstream ? ` at ${upstream}` : ""}`;
-  const start = journalGaps(journal).some(Boolean) ? "oldest kept" : "first";
+  const start = journal.restarted_at || journal.dropped > 0 ? "oldest kept" : "first";
   const rows = attempts.map((entry, index) => [
     index > 0 && between(attempts[index - 1], entry, journal.clock_moves),
     attempt(entry, attempts[index - 1], attempts, start),
@@ -70,15 +71,9 @@ function between(earlier, later, moves) {
   const mine = moves.filter(
     ({ request_id: id }) => earlier.request_id < id && id < later.request_id,
   );
-  const moved = mine.reduce((ms, { from, to }) => ms + Date.parse(to) - Date.parse(from), 0);
-  const last = mine.at(-1);
   return [
     omitted > 0 && h("li.aside", `${count(omitted, "more attempt")}, not shown.`),
-    last &&
-      h(
-        "li.aside",
-        clockMove({ from: new Date(Date.parse(last.to) - moved).toJSON(), to: last.to }),
-      ),
+    mine.length > 0 && h("li.aside", clockMoves(mine)),
   ];
 }
 

@@ -98,8 +98,8 @@ export async function webhookDialog() {
       "they are requests for approval and budgets' warnings.",
     form: new Form(fields),
     confirm: "Make the webhook",
-    async submit({ types, ...others }, write) {
-      const made = await write("POST", ALL, { ...others, types: types ?? undefined });
+    async submit(values, write) {
+      const made = await write("POST", ALL, values);
       if (made.format === "slack") return "Made the webhook.";
       return secretDialog(
         "The webhook's secret",

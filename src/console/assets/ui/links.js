@@ -7,28 +7,28 @@ import { h, update } from "./dom.js";
 const NAME_LIFE_MS = 30_000;
 const MOST_NAMES = 1000;
 
-/** By an id's prefix: the page that shows it, and for one with a name, its list and id member. */
-const KINDS = {
+/** By an id's prefix: the page that shows it, and for one with a name, its list's path and id member. */
+export const RECORDS = {
   auth: { page: "authorizations" },
   ord: { page: "orders" },
-  agt: { page: "agents", list: "/api/v1/agents", member: "agent_id" },
-  env: { page: "budgets", list: "/api/v1/envelopes", member: "envelope_id" },
-  task: { page: "budgets", list: "/api/v1/tasks", member: "task_id" },
-  del: { page: "budgets", list: "/api/v1/delegations", member: "delegated_authority_id" },
+  agt: { page: "agents", path: "/api/v1/agents", member: "agent_id" },
+  env: { page: "budgets", path: "/api/v1/envelopes", member: "envelope_id" },
+  task: { page: "budgets", path: "/api/v1/tasks", member: "task_id" },
+  del: { page: "budgets", path: "/api/v1/delegations", member: "delegated_authority_id" },
 };
 
 const names = new Map();
 addEventListener("changed", () => names.clear());
 
-const kindOf = (id) => KINDS[/^(auth|ord|agt|env|task|del)_[0-9a-f]{16}$/.exec(id)?.[1]];
+const kindOf = (id) => RECORDS[/^(auth|ord|agt|env|task|del)_[0-9a-f]{16}$/.exec(id)?.[1]];
 
 /** Text that is no id of semel's stays text. With no `name`, [nameLinks] looks it up. */
 export function link(id, name) {
   const kind = kindOf(id);
   if (!kind) return name ?? h("span.id", id);
   const href = address(kind.page, { id });
-  if (name !== undefined) return h("a", { href }, name);
-  return kind.list ? h("a", { href, "data-name-of": id }, id) : h("a.id", { href }, id);
+  if (name != null) return h("a", { href }, name);
+  return kind.path ? h("a", { href, "data-name-of": id }, id) : h("a.id", { href }, id);
 }
 
 export async function nameLinks(content) {
@@ -41,7 +41,7 @@ function nameOf(id) {
   if (names.size >= MOST_NAMES) names.clear();
   if (!(Date.now() < names.get(id)?.until)) {
     const unknown = () => void names.delete(id);
-    const name = find(kindOf(id).list, id).catch(unknown);
+    const name = find(kindOf(id).path, id).catch(unknown);
     names.set(id, {
       name: name.then((found) => found?.name ?? id),
       until: Date.now() + NAME_LIFE_MS,
@@ -54,8 +54,8 @@ function nameOf(id) {
  * The agents or budgets that are not revoked, as a field's options. `prefix` is that of their ids.
  */
 export async function optionsOf(prefix) {
-  const { list, member } = KINDS[prefix];
-  const live = (await getChoices(list)).filter((item) => !item.revoked_at);
+  const { path, member } = RECORDS[prefix];
+  const live = (await getChoices(path)).filter((item) => !item.revoked_at);
   const namesakes = Map.groupBy(live, (item) => item.name);
   const label = ({ name, [member]: id }) =>
     namesakes.get(name).length > 1 ? `${name} (${id})` : name;

@@ -4,7 +4,7 @@ import { address } from "../address.js";
 import { capitalized, count } from "../format.js";
 import { h } from "./dom.js";
 import { announceChange } from "./notices.js";
-import { caution } from "./widgets.js";
+import { caution, empty } from "./widgets.js";
 
 /**
  * `columns` maps each name to the function that fills its cells, or to `false` to leave it out. A
@@ -43,6 +43,14 @@ export function pager({ path, query }, page, idMember, options = {}) {
     damaged > 0 && caution(`${count(damaged, "damaged record")} could not be shown.`),
     (first || next) && h("div.pager", first, next),
   ];
+}
+
+/** Stands in place of an empty page of a search, which may not have reached the oldest records. */
+export function noMatches(page, advice) {
+  const title = page.has_more
+    ? "Nothing matches so far, and there are older ones"
+    : "Nothing matches";
+  return empty(title, advice);
 }
 
 const filter = (label, control) => h("label.field", h("span", label), control);
