@@ -89,6 +89,7 @@ impl Filter {
 pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
     let first = filter.since.map_or(Ok(0), |since| first_id_from(scope, since))?;
     let end = filter.until.map_or(Ok(i64::MAX), |until| first_id_from(scope, until))?;
+    let window = Window { below: end.min(window.below), ..window };
     let search = filter.search.as_ref();
     let floor =
         search.map_or(Ok(None), |_| scope.search_floor("authorizations", scope.org, window))?;
@@ -96,7 +97,7 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
         ":org": scope.org,
         ":now": scope.now,
         ":first": first.max(floor.unwrap_or(0)),
-        ":below": end.min(window.below),
+        ":below": window.below,
         ":id": filter.id,
         ":agent": filter.agent,
         ":status": filter.status,
