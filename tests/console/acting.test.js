@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { CABLE, issue, pay, populate } from "./activity.js";
-import { browser, delay, it } from "./harness.js";
+import { browser, delay, intercept, it } from "./harness.js";
 import { button, confirm, dialog, field, fill, open, press, sees, visit } from "./support.js";
 
 /** The paths of the writes that the page sends from now on. */
@@ -99,7 +99,9 @@ it("the focus never passes to the button that takes another's place", async (org
 it("a refund whose answer was lost is made once, however it is tried again", async (org, page) => {
   const id = await pay(org, CABLE);
   await visit(page, `authorizations?id=${id}`);
-  await page.route("**/refunds", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await intercept(page, "**/refunds", (route) => route.fetch().then(() => route.abort()), {
+    times: 1,
+  });
   await press(page, "Record a refund");
   for (const [typed, said] of [
     ["5", "may or may not have been done"],

@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { CABLE, call, issue, LAPTOP, pay, populate, refund } from "./activity.js";
-import { browser, delay, init, it, newFile, sandbox, start } from "./harness.js";
+import { browser, delay, init, intercept, it, newFile, sandbox, start } from "./harness.js";
 import { confirm, dialog, fact, field, follow, open, press, sees, visit } from "./support.js";
 
 /** Gives the table's rows. */
@@ -174,7 +174,7 @@ it("a record that is slow or fails to load does not leave the last one on the sc
   await sees(page, "at Dell");
 
   await visit(page, `authorizations?id=${first}`);
-  await page.route(path, (route) => route.abort());
+  await intercept(page, path, (route) => route.abort());
   await page.goBack();
   await sees(page, "This page could not be loaded", "semel does not answer.");
   assert.doesNotMatch(await page.locator("body").innerText(), /Amazon/);

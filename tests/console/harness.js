@@ -58,6 +58,15 @@ export async function delay(page, url) {
   const released = new Promise((resolve) => {
     release = resolve;
   });
-  await page.route(url, (route) => released.then(() => route.continue()));
+  await intercept(page, url, (route) => released.then(() => route.continue()));
   return release;
+}
+
+/** `page.route`, in force when it returns. Chromium can let the first requests slip past a route. */
+export async function intercept(page, url, handler, options) {
+  await page.route(url, handler, options);
+  await page.route("**/livez", (route) => route.fulfill({ status: 204 }));
+  await page.evaluate(async () => {
+    while ((await fetch("/livez", { cache: "no-store" })).status !== 204);
+  });
 }
