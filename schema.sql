@@ -34,7 +34,10 @@ CREATE TABLE organizations (
     clock_frozen          INTEGER NOT NULL DEFAULT 0,
     -- How many event sequences are not in the log: forgotten by a sandbox reset, or skipped by a
     -- restore. None is used again, so that open streams miss nothing.
-    sequence_floor        INTEGER NOT NULL DEFAULT 0
+    sequence_floor        INTEGER NOT NULL DEFAULT 0,
+    storage_quota_bytes   INTEGER, -- NULL: no quota
+    -- The pages that came into use during its writes, less those that were freed.
+    storage_used_bytes    INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE credentials (
@@ -52,6 +55,7 @@ CREATE TABLE credentials (
     CHECK ((role = 'agent') = (agent_id IS NOT NULL))
 ) STRICT;
 CREATE INDEX credentials_by_organization ON credentials (organization_id);
+CREATE INDEX credentials_live ON credentials (organization_id, agent_id) WHERE revoked_at IS NULL;
 
 --------------------------------------------------------------------------------------------------
 -- Idempotency
@@ -118,6 +122,20 @@ CREATE TABLE grants (
 ) STRICT;
 CREATE INDEX grants_by_organization ON grants (organization_id, kind);
 CREATE INDEX grants_by_parent ON grants (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX grants_by_maker ON grants (organization_id, kind, maker_id);
+CREATE INDEX grants_by_delegate ON grants (holders) WHERE kind = 'delegation';
+
+-- Revoked agents and grants whose open authorizations, and whose grants below, are still to be
+-- ended. Their organization writes nothing else until it has no row here.
+CREATE TABLE revocations (
+    id              INTEGER PRIMARY KEY,
+    budget_id       INTEGER NOT NULL UNIQUE,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    passed_id       INTEGER NOT NULL, -- the grants below it are revoked up to this one
+    agent_id        INTEGER,          -- who revoked it; NULL: the owner
+    caller          TEXT NOT NULL     -- JSON: the key that did
+) STRICT;
+CREATE INDEX revocations_by_organization ON revocations (organization_id);
 
 CREATE TABLE services (
     id              INTEGER PRIMARY KEY,
@@ -127,6 +145,7 @@ CREATE TABLE services (
     amount_minor    INTEGER NOT NULL CHECK (amount_minor > 0),
     UNIQUE (organization_id, service_id)
 ) STRICT;
+CREATE INDEX services_by_organization ON services (organization_id);
 
 -- One row for each binding decision, refusals included. An open row whose `expires_at` has passed
 -- is expired, whether or not a sweep has written so yet.
@@ -155,23 +174,30 @@ CREATE TABLE authorizations (
     merchant        TEXT, -- folded, for a search
     refunded_minor  INTEGER NOT NULL DEFAULT 0, -- already taken off `spent_minor`
     review          TEXT, -- JSON: why it was held, and what people did about it
+    excerpt_at      INTEGER, -- the character of `terms` at which its excerpt starts, if it has one
     CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
 ) STRICT;
-CREATE INDEX authorizations_by_organization ON authorizations (organization_id);
-CREATE INDEX authorizations_by_agent ON authorizations (agent_id);
-CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant);
+-- A list of one status is one range of such an index. A list of all merges the ranges by id.
+CREATE INDEX authorizations_by_organization ON authorizations (organization_id, status);
+CREATE INDEX authorizations_by_agent ON authorizations (agent_id, status);
+CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant, status);
 -- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
 CREATE INDEX authorizations_open ON authorizations (organization_id, expires_at)
     WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
-CREATE INDEX authorizations_waiting ON authorizations (organization_id)
-    WHERE status = 'pending_approval' OR status = 'needs_information';
 
--- Which authorizations have a budget among their `other_budgets`, for a search.
+-- Long terms, which events and stored answers do not repeat: they have the character U+0001 in
+-- their place. So the text of `terms` must never change.
+CREATE VIEW excerpts (record_id, excerpt) AS
+SELECT id, substr(terms, excerpt_at, length(terms) - excerpt_at) FROM authorizations
+WHERE excerpt_at IS NOT NULL;
+
+-- Which authorizations have a budget among their `other_budgets`, for a list and for revoking.
 CREATE TABLE budget_authorizations (
     budget_id        INTEGER NOT NULL,
+    status           TEXT NOT NULL, -- the authorization's
     authorization_id INTEGER NOT NULL,
     organization_id  INTEGER NOT NULL,
-    PRIMARY KEY (budget_id, authorization_id)
+    PRIMARY KEY (budget_id, status, authorization_id)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE outcomes (
@@ -183,15 +209,19 @@ CREATE TABLE outcomes (
     reference        TEXT,
     recorded_at      INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX outcomes_by_reference ON outcomes (organization_id, reference, authorization_id)
+    WHERE reference IS NOT NULL;
 
 -- Outcomes that an execution route produced.
 CREATE TABLE transactions (
     id               INTEGER PRIMARY KEY,
     organization_id  INTEGER NOT NULL REFERENCES organizations,
     authorization_id INTEGER NOT NULL UNIQUE REFERENCES outcomes (authorization_id),
-    status           TEXT NOT NULL CHECK (status IN ('succeeded', 'declined'))
+    status           TEXT NOT NULL CHECK (status IN ('succeeded', 'declined')),
+    agent_id         INTEGER -- the authorization's
 ) STRICT;
 CREATE INDEX transactions_by_organization ON transactions (organization_id);
+CREATE INDEX transactions_by_agent ON transactions (agent_id);
 
 -- The owner's answer to a question, until the agent's next binding of that request uses it up.
 CREATE TABLE answers (
@@ -302,8 +332,10 @@ CREATE TABLE part_sums (
     as_of           INTEGER NOT NULL,
     amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
     signal_id       INTEGER, -- the latest signal that these parts raised
+    sweep_at        INTEGER NOT NULL, -- when to delete its old parts, and itself with the last
     PRIMARY KEY (agent_id, merchant, currency)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX part_sums_by_sweep ON part_sums (organization_id, sweep_at);
 
 -- The latest denial of an amount at a merchant, and the words that it was asked in.
 CREATE TABLE denials (
@@ -317,6 +349,7 @@ CREATE TABLE denials (
     signal_id        INTEGER,
     PRIMARY KEY (agent_id, merchant, amount_minor)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX denials_by_age ON denials (organization_id, denied_at);
 
 --------------------------------------------------------------------------------------------------
 -- Deliveries
@@ -368,6 +401,9 @@ CREATE TABLE events (
     UNIQUE (organization_id, sequence)
 ) STRICT;
 CREATE INDEX events_by_type ON events (organization_id, type, sequence);
+CREATE INDEX events_by_audience ON events (organization_id, audience, sequence)
+    WHERE audience IS NOT NULL;
+CREATE INDEX events_by_subject ON events (subject_id, organization_id, sequence);
 
 -- A webhook follows the event log with a cursor, so a write pays nothing for it.
 CREATE TABLE webhooks (

@@ -71,6 +71,8 @@ codes! {
     LastOwnerKey 409 "last_owner_key"
         "The last owner key with no expiry cannot be revoked. Make another first.",
     CapacityReached 409 "capacity_reached" "There are as many of these as semel allows.",
+    StorageQuotaReached 409 "storage_quota_reached"
+        "The organization has used up its storage quota. The admin can raise it.",
     EventNotInLog 409 "event_not_in_log"
         "The log has not reached this Last-Event-ID, so it was put back to an earlier state.",
     PolicyChanged 412 "policy_changed"

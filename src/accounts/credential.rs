@@ -1,12 +1,12 @@
 //! A live credential as it is held in memory: who holds it, until when, and its rate limit.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::records::Record;
@@ -45,11 +45,14 @@ pub struct Credential {
     pub actor: Actor,
     pub caller: Caller,
     expires_at: Option<Timestamp>,
-    revoked: AtomicBool,
+    pub revoked: CancellationToken,
     /// The minute, since 1970, in which this process last saw it.
     used_minute: AtomicI64,
     window: Mutex<RateWindow>,
 }
+
+#[derive(Clone)]
+struct IsLive(bool);
 
 #[derive(Default)]
 struct RateWindow {
@@ -68,7 +71,7 @@ impl Credential {
             actor: Actor::of(role, agent_id).ok_or(Code::Internal)?,
             caller: Caller { credential_id: Some(id), role, name: record.name.clone() },
             expires_at,
-            revoked: AtomicBool::new(false),
+            revoked: CancellationToken::new(),
             used_minute: AtomicI64::new(0),
             window: Mutex::default(),
         })
@@ -82,7 +85,9 @@ impl Credential {
     pub fn ensure_live(&self, scope: &Scope) -> Result<()> {
         self.ensure_unexpired(scope.now)?;
         let sql = "SELECT EXISTS (SELECT 1 FROM credentials WHERE id = ? AND revoked_at IS NULL)";
-        if scope.value(sql, [self.id])? { Ok(()) } else { Err(Code::Unauthorized.into()) }
+        let IsLive(is_live) =
+            scope.cached(scope.row(self.id.0, ""), || scope.value(sql, [self.id]).map(IsLive))?;
+        if is_live { Ok(()) } else { Err(Code::Unauthorized.into()) }
     }
 
     pub(super) fn ensure_unexpired(&self, now: Timestamp) -> Result<()> {
@@ -94,14 +99,8 @@ impl Credential {
 
     /// Whether it has been revoked, or has expired, since a request came in with it.
     pub fn has_ended(&self) -> bool {
-        self.revoked.load(SeqCst)
+        self.revoked.is_cancelled()
             || self.expires_at.is_some_and(|end| end <= self.organization.clock.now())
-    }
-
-    pub(super) fn mark_revoked(&self) {
-        self.revoked.store(true, SeqCst);
-        // Wakes the streams that it opened, so that they end.
-        self.organization.news.send_replace(());
     }
 
     /// Gives the start of the minute, if this is the key's first use in it.

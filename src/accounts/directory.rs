@@ -94,7 +94,9 @@ impl Directory {
         settings: Settings,
         time_zone: Zone,
     ) -> Result<Arc<Organization>> {
-        if self.organizations.read().len() >= MAX_ORGANIZATIONS {
+        // The file also has those that were made earlier in this batch.
+        let count: u32 = tx.value("SELECT count(*) FROM organizations", [])?;
+        if count as usize >= MAX_ORGANIZATIONS {
             return Err(Error::at_capacity(MAX_ORGANIZATIONS, "organizations"));
         }
         let organization =
@@ -114,7 +116,7 @@ impl Directory {
         let (directory, id) = (self.clone(), scope.org);
         let hashes = scope
             .values("DELETE FROM credentials WHERE organization_id = ? RETURNING key_hash", [id])?;
-        self.remove_credentials(scope, hashes);
+        self.remove_credentials(scope, hashes)?;
         remove_rest()?;
         scope.run("DELETE FROM organizations WHERE id = ?", [id])?;
         scope.on_commit(move || drop(directory.organizations.write().remove(&id)));
@@ -126,13 +128,19 @@ impl Directory {
         tx.on_commit(move || drop(directory.credentials.write().insert(hash, Arc::new(new))));
     }
 
-    pub(super) fn remove_credentials(self: &Arc<Self>, tx: &Tx, hashes: Vec<KeyHash>) {
+    pub(super) fn remove_credentials(
+        self: &Arc<Self>,
+        tx: &Tx,
+        hashes: Vec<KeyHash>,
+    ) -> Result<()> {
         let directory = self.clone();
         tx.on_commit(move || {
             let mut credentials = directory.credentials.write();
             for removed in hashes.iter().filter_map(|hash| credentials.remove(hash)) {
-                removed.mark_revoked();
+                removed.revoked.cancel();
             }
         });
+        // The cache may say that one of them is live.
+        tx.flush()
     }
 }

@@ -5,11 +5,14 @@ mod directory;
 pub mod installation;
 pub mod key;
 mod last_use;
+mod news;
 mod organization;
 pub mod records;
 mod role;
+mod tenancy;
 
 pub use credential::{Caller, Credential};
 pub use directory::{Directory, Identity};
+pub use news::{Subscription, Topic};
 pub use organization::{Organization, Scope, Settings};
 pub use role::{Actor, Role};

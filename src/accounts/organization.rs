@@ -4,12 +4,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rusqlite::Row;
-use tokio::sync::watch;
 
+use super::news::News;
+use super::tenancy::Step;
 use super::{Actor, Caller};
-use crate::db::Tx;
+use crate::db::{RowKey, Tx};
 use crate::error::{Code, Result};
 use crate::value::clock::{Clock, Reading};
 use crate::value::id::{self, OrganizationId};
@@ -20,6 +21,17 @@ use crate::value::{Timestamp, Zone};
 pub struct Settings {
     pub name: String,
     pub rate_limit_per_minute: Option<i64>,
+    pub storage_quota_bytes: Option<i64>,
+}
+
+impl Settings {
+    fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            name: row.get("name")?,
+            rate_limit_per_minute: row.get("rate_limit_per_minute")?,
+            storage_quota_bytes: row.get("storage_quota_bytes")?,
+        })
+    }
 }
 
 pub struct Organization {
@@ -28,8 +40,11 @@ pub struct Organization {
     pub time_zone: Zone,
     pub in_sandbox: bool,
     pub clock: Clock,
-    /// Signalled after each commit that appended an event.
-    pub news: watch::Sender<()>,
+    pub news: Arc<News>,
+    /// Held by the one scan that runs for it, so that its others wait and nobody else's do.
+    pub scan_turn: Arc<tokio::sync::Mutex<()>>,
+    pub(super) storage_used_bytes: AtomicI64,
+    pub(super) unfinished: Mutex<Option<Step>>,
     epoch: AtomicU64,
     /// The second, since 1970, at which [`Scope::keep_time`] last stored the clock.
     kept_second: AtomicI64,
@@ -43,30 +58,32 @@ impl Organization {
         in_sandbox: bool,
     ) -> Result<Self> {
         let (id, now) = (OrganizationId(id::next()), Timestamp::wall());
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes } = &settings;
         tx.run(
-            "INSERT INTO organizations (id, name, time_zone, rate_limit_per_minute, clock_floor)
-             VALUES (?, ?, ?, ?, ?)",
-            (id, &settings.name, time_zone.name(), settings.rate_limit_per_minute, now),
+            "INSERT INTO organizations
+                 (id, name, time_zone, rate_limit_per_minute, storage_quota_bytes, clock_floor)
+             VALUES (?, ?, ?, ?, ?, ?)",
+            (id, name, time_zone.name(), rate_limit_per_minute, storage_quota_bytes, now),
         )?;
         Ok(Self::new(id, settings, time_zone, in_sandbox, Reading { now, ..Reading::default() }))
     }
 
     pub fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
         let read = |row: &Row| {
-            let zone: String = row.get(2)?;
+            let zone: String = row.get("time_zone")?;
             let time_zone = Zone::named(&zone)
                 .ok_or_else(|| Code::Internal.caused_by(format!("unknown time zone {zone}")))?;
-            let settings = Settings { name: row.get(1)?, rate_limit_per_minute: row.get(3)? };
-            let clock = Reading { now: row.get(4)?, offset_ms: row.get(5)?, frozen: row.get(6)? };
-            Ok(Self::new(row.get(0)?, settings, time_zone, in_sandbox, clock))
+            let clock = Reading {
+                now: row.get("clock_floor")?,
+                offset_ms: row.get("clock_offset_ms")?,
+                frozen: row.get("clock_frozen")?,
+            };
+            Ok(Self {
+                storage_used_bytes: AtomicI64::new(row.get("storage_used_bytes")?),
+                ..Self::new(row.get("id")?, Settings::read(row)?, time_zone, in_sandbox, clock)
+            })
         };
-        tx.all(
-            "SELECT id, name, time_zone, rate_limit_per_minute,
-                    clock_floor, clock_offset_ms, clock_frozen
-             FROM organizations",
-            [],
-            read,
-        )
+        tx.all("SELECT * FROM organizations", [], read)
     }
 
     fn new(
@@ -82,7 +99,10 @@ impl Organization {
             time_zone,
             in_sandbox,
             clock: Clock::resume(clock),
-            news: watch::Sender::new(()),
+            news: Arc::default(),
+            scan_turn: Arc::default(),
+            storage_used_bytes: 0.into(),
+            unfinished: Mutex::default(),
             epoch: 0.into(),
             kept_second: 0.into(),
         }
@@ -125,18 +145,27 @@ impl<'a> Scope<'a> {
         Self { caller, ..*self }
     }
 
+    /// Names one of the organization's rows in the writer's cache.
+    pub fn row(&self, id: i64, text: impl Into<String>) -> RowKey {
+        (self.org.0, id, text.into())
+    }
+
     /// The settings in the file, which an earlier write of this batch may have changed.
     pub fn stored_settings(&self) -> Result<Settings> {
-        let sql = "SELECT name, rate_limit_per_minute FROM organizations WHERE id = ?";
-        let stored = self.first(sql, [self.org], |row| Ok(row.try_into()?))?;
-        let (name, rate_limit_per_minute) = stored.ok_or(Code::NotFound)?;
-        Ok(Settings { name, rate_limit_per_minute })
+        let sql = "SELECT * FROM organizations WHERE id = ?";
+        Ok(self.first(sql, [self.org], Settings::read)?.ok_or(Code::NotFound)?)
     }
 
     pub fn save_settings(&self, settings: Settings) -> Result<()> {
         self.run(
-            "UPDATE organizations SET name = ?, rate_limit_per_minute = ? WHERE id = ?",
-            (&settings.name, settings.rate_limit_per_minute, self.org),
+            "UPDATE organizations SET name = ?, rate_limit_per_minute = ?, storage_quota_bytes = ?
+             WHERE id = ?",
+            (
+                &settings.name,
+                settings.rate_limit_per_minute,
+                settings.storage_quota_bytes,
+                self.org,
+            ),
         )?;
         let organization = self.organization.clone();
         self.on_commit(move || *organization.settings.write() = settings);

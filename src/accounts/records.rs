@@ -104,20 +104,21 @@ pub fn agent_with(tx: &Tx, api_key: &str) -> Result<Option<(OrganizationId, Agen
     tx.first(sql, [key::hash(api_key)], |row| Ok(row.try_into()?))
 }
 
-/// An agent's credentials that are not revoked.
-pub fn held_by(scope: &Scope, agent: AgentId) -> Result<Vec<CredentialId>> {
-    scope.values(
-        "SELECT id FROM credentials
-         WHERE organization_id = ? AND agent_id = ? AND revoked_at IS NULL",
-        (scope.org, agent),
-    )
+pub fn revoke_all_of(scope: &Scope, directory: &Arc<Directory>, agent: AgentId) -> Result<()> {
+    let hashes = scope.values(
+        "UPDATE credentials INDEXED BY credentials_live SET revoked_at = ?
+         WHERE organization_id = ? AND agent_id = ? AND revoked_at IS NULL RETURNING key_hash",
+        (scope.now, scope.org, agent),
+    )?;
+    directory.remove_credentials(scope, hashes)
 }
 
 /// One owner key that never expires must remain, or the organization could be locked out.
 pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: CredentialId) -> Result<()> {
     let lasting: Vec<CredentialId> = scope.values(
         "SELECT id FROM credentials
-         WHERE organization_id = ? AND role = 'owner' AND revoked_at IS NULL AND expires_at IS NULL
+         WHERE organization_id = ? AND agent_id IS NULL AND revoked_at IS NULL
+           AND role = 'owner' AND expires_at IS NULL
          LIMIT 2",
         [scope.org],
     )?;
@@ -128,6 +129,5 @@ pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: CredentialId) -> Re
         "UPDATE credentials SET revoked_at = ? WHERE id = ? RETURNING key_hash",
         (scope.now, id),
     )?;
-    directory.remove_credentials(scope, hashes);
-    Ok(())
+    directory.remove_credentials(scope, hashes)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::db::Tx;
+use crate::db::{Tx, in_full};
 use crate::error::Result;
 use crate::{delivery, events, spend};
 
@@ -37,8 +37,12 @@ const CHECKS: [(&str, &str); 7] = [
     ),
     (
         "the form of stored answers",
-        "SELECT printf('the stored answer to req_%016x cannot be read', id) FROM idempotency_keys
-         WHERE length(fingerprint) <> 33 OR body IS NOT NULL AND NOT json_valid(body)",
+        concat!(
+            "SELECT printf('the stored answer to req_%016x cannot be read', id) FROM idempotency_keys
+             WHERE length(fingerprint) <> 33 OR body IS NOT NULL AND json_valid(",
+            in_full!("body", "subject_id"),
+            ") IS NOT true"
+        ),
     ),
     (
         "stored answers",

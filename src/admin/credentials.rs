@@ -64,6 +64,7 @@ pub fn routes() -> [Route; 3] {
             &[Owner],
             revoke,
         )
+        .despite_quota()
         .keyed(&OPTIONAL_KEY)
         .answers::<Record>(200)
         .refuses(&[Code::LastOwnerKey]),

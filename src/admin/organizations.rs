@@ -21,6 +21,7 @@ use crate::value::{Amount, Name, Timestamp, Zone, json, whole_number};
 const DEFAULT_RATE_LIMIT: RateLimit = RateLimit(120);
 
 whole_number!(RateLimit, 1, json::MAX_INTEGER);
+whole_number!(StorageQuota, 0, json::MAX_INTEGER);
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +35,8 @@ pub struct NewOrganization {
     pub rate_limit_per_minute: Option<Option<RateLimit>>,
     /// Where days, weeks and months begin. UTC by default, and fixed from then on.
     pub time_zone: Option<Zone>,
+    /// No quota, by default.
+    pub storage_quota_bytes: Option<StorageQuota>,
 }
 
 /// A member that is left out stays as it is.
@@ -45,6 +48,10 @@ struct OrganizationChange {
     #[serde(default, deserialize_with = "json::given")]
     #[schema(value_type = Option<RateLimit>)]
     rate_limit_per_minute: Option<Option<RateLimit>>,
+    /// No quota if `null`.
+    #[serde(default, deserialize_with = "json::given")]
+    #[schema(value_type = Option<StorageQuota>)]
+    storage_quota_bytes: Option<Option<StorageQuota>>,
 }
 
 /// The only time that these keys are shown.
@@ -84,6 +91,9 @@ struct Profile<'a> {
     name: String,
     time_zone: &'a Zone,
     rate_limit_per_minute: Option<i64>,
+    storage_quota_bytes: Option<i64>,
+    /// How much its writes have added to the database.
+    storage_used_bytes: i64,
     /// Whether the routes under `/_sandbox` exist.
     sandbox: bool,
     /// On the organization's clock.
@@ -95,12 +105,18 @@ struct Profile<'a> {
 
 impl<'a> Profile<'a> {
     fn of(organization: &'a Organization) -> Self {
-        let Settings { name, rate_limit_per_minute } = organization.settings.read().clone();
+        Self::with_settings(organization, organization.settings.read().clone())
+    }
+
+    fn with_settings(organization: &'a Organization, settings: Settings) -> Self {
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes } = settings;
         Self {
             organization_id: organization.id,
             name,
             time_zone: &organization.time_zone,
             rate_limit_per_minute,
+            storage_quota_bytes,
+            storage_used_bytes: organization.storage_used_bytes(),
             sandbox: organization.in_sandbox,
             now: organization.clock.now(),
             caller: None,
@@ -161,6 +177,7 @@ pub fn found(
     let settings = Settings {
         name: new.name.map_or_else(|| "Organization".to_owned(), |name| name.0),
         rate_limit_per_minute: rate_limit.map(|limit| limit.0),
+        storage_quota_bytes: new.storage_quota_bytes.map(|quota| quota.0),
     };
     let organization = directory.create(tx, settings, new.time_zone.unwrap_or_default())?;
     let (scope, keys) = (organization.scope(tx, Actor::Owner), keys_for(organization.id));
@@ -220,11 +237,14 @@ async fn change(call: &Call) -> Result<Reply> {
         let admin = Caller::ADMIN;
         let scope = organization.scope(tx, Actor::Owner).called_by(Some(&admin));
         let before = scope.stored_settings()?;
-        let name = change.name.map_or_else(|| before.name.clone(), |name| name.0);
-        let rate_limit_per_minute = (change.rate_limit_per_minute)
-            .map_or(before.rate_limit_per_minute, |given| given.map(|limit| limit.0));
-        let after = Settings { name: name.clone(), rate_limit_per_minute };
-        let profile = Profile { name, rate_limit_per_minute, ..Profile::of(&organization) };
+        let after = Settings {
+            name: change.name.map_or_else(|| before.name.clone(), |name| name.0),
+            rate_limit_per_minute: (change.rate_limit_per_minute)
+                .map_or(before.rate_limit_per_minute, |given| given.map(|limit| limit.0)),
+            storage_quota_bytes: (change.storage_quota_bytes)
+                .map_or(before.storage_quota_bytes, |given| given.map(|quota| quota.0)),
+        };
+        let profile = Profile::with_settings(&organization, after.clone());
         if after != before {
             scope.save_settings(after)?;
             log::append(

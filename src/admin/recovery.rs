@@ -12,12 +12,13 @@ use crate::value::Timestamp;
 use crate::value::clock::DAY_SECONDS;
 
 /// Times that are never further ahead than so many seconds, by table and column.
-const DEADLINES: [(&str, &str, i64); 10] = [
+const DEADLINES: [(&str, &str, i64); 11] = [
     ("answers", "expires_at", DAY_SECONDS),
     ("authorizations", "created_at", 0),
     ("denials", "denied_at", 0),
     ("entries", "dated_at", 0),
     ("idempotency_keys", "expires_at", DAY_SECONDS),
+    ("part_sums", "sweep_at", DAY_SECONDS),
     ("quotes", "discard_at", DAY_SECONDS),
     ("quotes", "expires_at", 0),
     ("signals", "created_at", 0),

@@ -154,8 +154,7 @@ impl<'a> Targets<'a> {
     }
 
     fn write(&self, write: impl FnOnce(&Scope) -> Result<()> + Send + 'static) -> Result<()> {
-        let organization = self.organization.clone();
-        self.context.db.write(move |tx| write(&organization.scope(tx, Actor::Owner))).wait()
+        self.organization.write(&self.context.db, write).wait()
     }
 }
 

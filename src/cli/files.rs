@@ -93,7 +93,7 @@ pub fn init(args: InitArgs) -> Outcome {
         name: args.name,
         time_zone: Some(args.time_zone),
         rate_limit_per_minute: Some(args.rate_limit),
-        policy: None,
+        ..NewOrganization::default()
     };
     let (admin_key, first) = database::init(&args.file.db, first)?;
     print(ready_object(None, &first, &admin_key))

@@ -1,5 +1,8 @@
 //! Copies the write-ahead log into the file from a thread of its own, so that the writer seldom
-//! has to. Checkpoints are PASSIVE: they wait for nobody, a replication tool included.
+//! has to. These checkpoints are PASSIVE: they wait for nobody, a replication tool included.
+//!
+//! SQLite starts the log again only at a moment when nobody reads it. Scans that overlap leave no
+//! such moment, so when the log has grown too long, this thread makes one.
 
 use std::fs::File;
 use std::path::Path;
@@ -9,12 +12,29 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::{Mutex, RwLock};
 use rusqlite::Connection;
 
 use super::file::{self, FileError};
 use super::health::Health;
 
 const INTERVAL: Duration = Duration::from_millis(50);
+
+/// About 50 MB. The writer's own checkpoint, which comes earlier, is usually enough.
+const MAX_LOG_FRAMES: i64 = 12_000;
+
+/// How long new scans may be held back, for those that are running to end.
+const WAIT_FOR_SCANS: Duration = Duration::from_secs(2);
+
+/// How long writes may be held back, for any other reader to end.
+const WAIT_FOR_READERS: Duration = Duration::from_millis(50);
+
+/// Each scan and each batch holds its lock while it runs.
+#[derive(Default)]
+pub(super) struct Pauses {
+    pub scans: RwLock<()>,
+    pub writes: Mutex<()>,
+}
 
 pub(super) struct Checkpoints {
     running: Option<(Sender<()>, JoinHandle<()>)>,
@@ -26,9 +46,11 @@ impl Checkpoints {
         path: &Path,
         database: Option<Arc<File>>,
         health: Arc<Health>,
+        pauses: Arc<Pauses>,
     ) -> Result<Self, FileError> {
         let connection = file::open_for_checkpoints(path, database.is_some())?;
-        let mut work = Work { connection, database, health, copied_frames: 0 };
+        connection.busy_timeout(WAIT_FOR_READERS)?;
+        let mut work = Work { connection, database, health, copied_frames: 0, held_frames: 0 };
         let (stop, stopped) = channel();
         let thread = std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
@@ -36,6 +58,7 @@ impl Checkpoints {
                 // requests that are then refused log the cause.
                 let _ = work.health.ensure_writable();
                 work.checkpoint();
+                work.bound_log(&pauses);
             }
         })?;
         Ok(Self { running: Some((stop, thread)) })
@@ -47,6 +70,8 @@ struct Work {
     database: Option<Arc<File>>,
     health: Arc<Health>,
     copied_frames: i64,
+    /// The length of the log when it last could not be emptied.
+    held_frames: i64,
 }
 
 impl Work {
@@ -68,6 +93,32 @@ impl Work {
                 }
             }
         }
+    }
+
+    /// Another process, such as a backup, may hold the log for long. So after a failure, the next
+    /// try waits until the log has grown by as much again.
+    fn bound_log(&mut self, pauses: &Pauses) {
+        let frames = self.log_frames();
+        if frames < self.held_frames {
+            self.held_frames = 0;
+        }
+        if frames - self.held_frames < MAX_LOG_FRAMES {
+            return;
+        }
+        if let Some(_scans) = pauses.scans.try_write_for(WAIT_FOR_SCANS) {
+            // Most of the copying is done before the writer has to wait.
+            self.checkpoint();
+            let _writes = pauses.writes.lock();
+            if self.health.ensure_writable().is_ok() {
+                let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            }
+        }
+        self.held_frames = self.log_frames();
+    }
+
+    fn log_frames(&self) -> i64 {
+        let sql = "PRAGMA wal_checkpoint(NOOP)";
+        self.connection.query_row(sql, [], |row| row.get(1)).unwrap_or(0)
     }
 
     /// SQLite syncs the file only when a checkpoint catches up with the log. Under load that is

@@ -1,14 +1,18 @@
 //! The SQLite file: one writer that commits in groups, and a pool of readers. This module alone
 //! begins and commits transactions.
 
+mod cache;
 mod checkpoint;
 mod copy;
+mod excerpt;
 mod file;
 mod health;
+mod json;
 mod migrate;
 mod page;
 mod pairing;
 mod search;
+mod tenant;
 mod tx;
 mod writer;
 
@@ -21,19 +25,20 @@ use std::time::Duration;
 use r2d2::Pool;
 use r2d2_sqlite::SqliteConnectionManager;
 
+pub use cache::RowKey;
 pub use copy::{Source, create};
+pub use excerpt::MIN_EXCERPT_BYTES;
+pub(crate) use excerpt::in_full;
 pub use file::FileError;
+pub use json::{Json, Memoized};
 pub use page::{Page, Window};
-#[cfg(test)]
-pub use search::define_fold;
-pub use tx::{Json, Tx, skip_damaged};
+pub use search::ROWS_PER_SEARCH;
+pub use tenant::Tenant;
+pub use tx::{Tx, skip_damaged};
 pub use writer::{MAX_BATCH, Receipt};
 
 use crate::error::{Code, Result};
 use crate::metrics::Metrics;
-
-/// With no sync to share, a long batch only keeps the workers waiting for its first answers.
-const MAX_UNSYNCED_BATCH: usize = 16;
 
 /// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
 const PROBE_BYTES: u32 = 256 << 10;
@@ -54,6 +59,7 @@ pub struct Db {
     writer: writer::Writer,
     path: PathBuf,
     health: Arc<health::Health>,
+    pauses: Arc<checkpoint::Pauses>,
     /// For syncing. Closing it while a connection is open would drop SQLite's locks.
     _database: Option<Arc<File>>,
     _lock: File,
@@ -77,14 +83,28 @@ impl Db {
             .idle_timeout(None)
             .connection_timeout(Duration::from_secs(2))
             .build_unchecked(manager);
-        let most = if options.durable { MAX_BATCH } else { MAX_UNSYNCED_BATCH };
-        let max_batch = options.max_batch.min(most);
+        let pauses = Arc::new(checkpoint::Pauses::default());
+        let checkpoints = checkpoint::Checkpoints::start(
+            &path,
+            database.clone(),
+            health.clone(),
+            pauses.clone(),
+        )?;
+        let writer = writer::Writer::start(writer::Work {
+            connection,
+            max_batch: options.max_batch,
+            batch_time: writer::BATCH_TIME,
+            health: health.clone(),
+            pauses: pauses.clone(),
+            metrics,
+        });
         Ok(Self {
             readers,
-            _checkpoints: checkpoint::Checkpoints::start(&path, database.clone(), health.clone())?,
-            writer: writer::Writer::start(connection, max_batch, health.clone(), metrics),
+            _checkpoints: checkpoints,
+            writer,
             path,
             health,
+            pauses,
             _database: database,
             _lock: lock,
         })
@@ -96,13 +116,28 @@ impl Db {
         &self,
         job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
     ) -> Receipt<T> {
-        self.writer.submit(job)
+        self.writer.submit(None, job)
+    }
+
+    /// As [`Self::write`], in the tenant's share of the queue, and counted in its storage.
+    pub fn write_for<T: Send + 'static>(
+        &self,
+        tenant: Arc<dyn Tenant>,
+        job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Receipt<T> {
+        self.writer.submit(Some(tenant), job)
     }
 
     /// Runs `query` on this thread, against one snapshot of committed state.
     pub fn read<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let connection = self.readers.get().map_err(|error| Code::Unavailable.caused_by(error))?;
         tx::snapshot(&connection, query)
+    }
+
+    /// As [`Self::read`], for a query that may take a while. It waits while the log is emptied.
+    pub fn scan<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let _unpaused = self.pauses.scans.read();
+        self.read(query)
     }
 
     /// Fails once one of its files is known to have been removed or replaced.

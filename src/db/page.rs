@@ -22,9 +22,9 @@ pub struct Window {
 
 #[derive(Default)]
 pub struct Page {
-    /// The JSON text of each item.
-    items: Vec<String>,
-    bytes: usize,
+    /// The JSON text of the items, with commas between them.
+    items: String,
+    count: usize,
     has_more: bool,
     /// How many damaged rows were left out.
     unreadable_rows: usize,
@@ -44,13 +44,13 @@ impl Page {
     }
 
     fn add(&mut self, item: &impl Serialize, limit: usize) -> Result<ControlFlow<()>> {
-        if self.items.len() == limit || self.bytes >= MAX_PAGE_BYTES {
+        if self.count == limit || self.items.len() >= MAX_PAGE_BYTES {
             self.has_more = true;
             return Ok(ControlFlow::Break(()));
         }
-        let item = serde_json::to_string(item)?;
-        self.bytes += item.len();
-        self.items.push(item);
+        self.items += if self.count == 0 { "" } else { "," };
+        self.items += &serde_json::to_string(item)?;
+        self.count += 1;
         Ok(ControlFlow::Continue(()))
     }
 
@@ -65,8 +65,8 @@ impl Page {
     }
 
     pub fn into_json(self) -> String {
-        let (items, has_more) = (self.items.join(","), self.has_more);
-        let mut page = format!(r#"{{"data":[{items}],"has_more":{has_more}}}"#);
+        let end = format!(r#"],"has_more":{}}}"#, self.has_more);
+        let mut page = [r#"{"data":["#, &self.items, &end].concat();
         if self.unreadable_rows > 0 {
             json::append_member(&mut page, "unreadable_rows", &self.unreadable_rows.into());
         }

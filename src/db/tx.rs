@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Params, Row};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, Params, Row, StatementStatus};
 
+use super::cache::Cache;
 use crate::error::{Code, Result};
 
 pub(super) type Callback = Box<dyn FnOnce()>;
@@ -15,11 +15,17 @@ pub(super) type Callback = Box<dyn FnOnce()>;
 pub struct Tx<'a> {
     connection: &'a Connection,
     callbacks: RefCell<Vec<Callback>>,
+    pub(super) cache: RefCell<Cache>,
 }
 
 impl<'a> Tx<'a> {
     pub(super) fn new(connection: &'a Connection) -> Self {
-        Self { connection, callbacks: RefCell::default() }
+        Self { connection, callbacks: RefCell::default(), cache: RefCell::default() }
+    }
+
+    /// It caches rows, so [`Self::flush`] must come before the commit.
+    pub(super) fn for_batch(connection: &'a Connection) -> Self {
+        Self { cache: Cache::for_batch().into(), ..Self::new(connection) }
     }
 
     /// Runs a statement and says how many rows it changed.
@@ -41,7 +47,17 @@ impl<'a> Tx<'a> {
                 break;
             }
         }
+        drop(rows);
+        let steps = statement.reset_status(StatementStatus::VmStep);
+        log::trace!(steps, plan = self.plan(sql)?.as_str(); "query");
         Ok(())
+    }
+
+    /// How SQLite finds the rows of a query.
+    fn plan(&self, sql: &str) -> Result<String> {
+        let mut plan = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let parts = plan.raw_query().mapped(|row| row.get::<_, String>("detail"));
+        Ok(parts.collect::<Result<Vec<_>, _>>()?.join("; "))
     }
 
     pub fn first<T>(
@@ -76,15 +92,29 @@ impl<'a> Tx<'a> {
     /// Does one row's share of a larger write. If the row is damaged, that share is undone and
     /// logged, and the result is `None`.
     pub fn unless_damaged<T>(&self, share: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        skip_damaged(self.in_savepoint(share)?)
+    }
+
+    /// Runs `work`, and undoes it if it fails or panics. The outer error says that the whole
+    /// transaction is lost.
+    pub(super) fn in_savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
         let callbacks = self.callbacks.borrow().len();
-        self.run("SAVEPOINT share", [])?;
-        let done = skip_damaged(share())?;
-        if done.is_none() {
-            self.run("ROLLBACK TO share", [])?;
+        self.run("SAVEPOINT work", [])?;
+        self.cache.borrow_mut().begin_savepoint();
+        let result = catch_unwind(AssertUnwindSafe(work))
+            .unwrap_or_else(|_| Err(Code::Internal.caused_by("a write panicked")));
+        self.cache.borrow_mut().end_savepoint(result.is_ok());
+        // A full disk or an I/O error can roll back the whole transaction. Going on would commit
+        // the next job by itself, and report the earlier ones as done.
+        if self.connection.is_autocommit() {
+            return Err(result.err().unwrap_or_else(|| Code::Unavailable.into()));
+        }
+        if result.is_err() {
+            self.run("ROLLBACK TO work", [])?;
             self.callbacks.borrow_mut().truncate(callbacks);
         }
-        self.run("RELEASE share", [])?;
-        Ok(done)
+        self.run("RELEASE work", [])?;
+        Ok(result)
     }
 
     /// Reads every row of a query whose first column is an id, and tells `differs` of each one
@@ -150,22 +180,4 @@ pub(super) fn snapshot<T>(
     let open = Open(Tx::new(connection));
     open.0.run("BEGIN", [])?;
     query(&open.0)
-}
-
-/// A column that holds JSON. Read a user's own object as a `FreeForm`.
-pub struct Json<T>(pub T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        let text = serde_json::to_string(&self.0);
-        text.map(Into::into).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    /// SQL's NULL reads as JSON's.
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let text = value.as_str_or_null()?.unwrap_or("null");
-        serde_json::from_str(text).map(Self).map_err(FromSqlError::other)
-    }
 }

@@ -97,6 +97,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
             &[Merchant],
             cancel,
         )
+        .despite_quota()
         .fixed_by("Delivr", KEY_RULES)
         .keyed(&KEYING)
         .answers::<Order>(200)
@@ -108,6 +109,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
             &[Owner],
             dispatch,
         )
+        .despite_quota()
         .explained("One step along placed, assigned, picked_up, delivered.")
         .takes::<Dispatch>(r#"{"status": "assigned"}"#)
         .answers::<Order>(200)

@@ -5,7 +5,7 @@ use rusqlite::Row;
 use super::rules::OrderStatus;
 use super::wire::{Order, Price, Quote};
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Tx, Window};
+use crate::db::{Json, Page, ROWS_PER_SEARCH, Tx, Window};
 use crate::error::{Error, Result};
 use crate::value::FreeForm;
 use crate::value::clock::DAY_SECONDS;
@@ -117,7 +117,11 @@ pub fn search_orders(
         "id >= ? AND id < ? AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
          ORDER BY id DESC"
     );
-    let floor = scope.search_floor("orders", scope.org, window)?;
+    let floor = scope.first(
+        "SELECT id FROM orders WHERE organization_id = ? AND id < ? ORDER BY id DESC LIMIT 1 OFFSET ?",
+        (scope.org, window.below, ROWS_PER_SEARCH - 1),
+        |row| Ok(row.get(0)?),
+    )?;
     let (named, quote) = (OrderId::parse(folded), QuoteId::parse(folded));
     let params = (scope.org, floor.unwrap_or(0), window.below, named, keyed, quote, folded);
     Ok(scope.page(sql, params, window.limit, read_order)?.searched_to(floor.map(OrderId)))

@@ -15,12 +15,17 @@ use super::log::{self, Event, EventType, Filter};
 use crate::accounts::Role::{Agent, Merchant, Owner};
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Reply, Route};
+use crate::http::{Call, Reply, Route, Share};
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Name, choice, id, whole_number};
 
-/// A comment this often keeps proxies from closing a quiet stream, and finds clients that left.
+/// A comment this often keeps proxies from closing a quiet stream.
 const HEARTBEAT: Duration = Duration::from_secs(15);
+const ALIVE: &str = ": alive\n\n";
+
+/// How long a stream waits if its organization has too much that is unread.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
+
 const CHUNK_BYTES: usize = 32 << 10;
 
 whole_number!(Sequence, 0, MAX_INTEGER);
@@ -102,7 +107,8 @@ async fn stream(call: &Call) -> Result<Reply> {
     if call.request.method() == Method::HEAD {
         return Ok(Reply::media("text/event-stream", ""));
     }
-    let follower = Follower { listener: Listener::start(call)?, cursor, opened: false };
+    let listener = Listener::start(call, &log::topics_for(call.credential()?.actor))?;
+    let follower = Follower { listener, cursor, opened: false, unread: None };
     let chunks = stream::unfold(follower, |mut follower| async move {
         let chunk = follower.next_chunk().await.transpose()?;
         Some((chunk.map(Bytes::from), follower))
@@ -116,6 +122,8 @@ struct Follower {
     listener: Listener,
     cursor: i64,
     opened: bool,
+    /// For the last chunk. The next is asked for only when the client has taken that one.
+    unread: Option<Share>,
 }
 
 impl Follower {
@@ -123,21 +131,32 @@ impl Follower {
         if !std::mem::replace(&mut self.opened, true) {
             return Ok(Some(": open\n\n".to_owned()));
         }
+        self.unread = None;
         let heartbeat = Instant::now() + HEARTBEAT;
         while !self.listener.is_over() {
             // A long backlog must not keep this worker from its other connections.
             tokio::task::yield_now().await;
-            let (from, credential) = (self.cursor, &self.listener.credential);
-            let frames = self
-                .listener
-                .context
-                .db
-                .read(|tx| frames(&credential.scope(tx), &mut self.cursor))?;
+            let Listener { context, credential, .. } = &self.listener;
+            let mut cursor = self.cursor;
+            let read = || context.db.read(|tx| frames(&credential.scope(tx), &mut cursor));
+            let frames = credential.organization.news.in_turn(read).await?;
+            // The wait for a turn may have outlasted the key.
+            if self.listener.is_over() {
+                break;
+            }
+            let Ok(unread) = context.room_for_answer(credential.organization.id, frames.len())
+            else {
+                drop(frames);
+                tokio::time::sleep(WAIT_FOR_ROOM).await;
+                return Ok(Some(ALIVE.to_owned()));
+            };
+            self.unread = unread;
+            let has_moved = std::mem::replace(&mut self.cursor, cursor) != cursor;
             if !frames.is_empty() {
                 return Ok(Some(frames));
             }
-            if self.cursor == from && !self.listener.hears(heartbeat).await {
-                return Ok(Some(": alive\n\n".to_owned()));
+            if !has_moved && !self.listener.hears(heartbeat).await {
+                return Ok(Some(ALIVE.to_owned()));
             }
         }
         Ok(None)
@@ -146,7 +165,7 @@ impl Follower {
 
 fn frames(scope: &Scope, cursor: &mut i64) -> Result<String> {
     let mut frames = String::new();
-    log::follow(scope, cursor, |event| {
+    log::follow(scope, cursor, None, |event| {
         let (sequence, kind, data) = (event.sequence, event.kind, serde_json::to_string(&event)?);
         frames += &format!("id: {sequence}\nevent: {kind}\ndata: {data}\n\n");
         Ok(if frames.len() < CHUNK_BYTES {

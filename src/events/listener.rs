@@ -1,46 +1,69 @@
-//! Waits for an organization's next event, on behalf of a long poll or a stream.
+//! Waits for the next event that concerns a long poll or a stream.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use futures_util::future::select_all;
 use tokio::time::{Instant, sleep_until};
 
-use crate::accounts::Credential;
+use crate::accounts::{Credential, Subscription, Topic};
 use crate::error::Result;
-use crate::http::{Call, Context};
+use crate::http::{Call, Connection, Context, Share};
 
-/// A busy organization wakes each of its listeners no more often than this.
+/// However many events concern a listener, it is woken no more often than this.
 const REST: Duration = Duration::from_millis(20);
+
+/// A client that hangs up keeps its place for this long at most.
+const LOOK_FOR_HANG_UP: Duration = Duration::from_secs(1);
 
 pub struct Listener {
     pub context: Arc<Context>,
     pub credential: Arc<Credential>,
-    news: watch::Receiver<()>,
+    connection: Connection,
+    subscriptions: Vec<Subscription>,
     rested_at: Instant,
-    _seat: OwnedSemaphorePermit,
+    has_hung_up: bool,
+    _seat: Share,
 }
 
 impl Listener {
     /// Start to listen before the first look, so that nothing falls between the two.
-    pub fn start(call: &Call) -> Result<Self> {
-        let (context, credential) = (call.context.clone(), call.credential()?.clone());
-        let (news, _seat) = (credential.organization.news.subscribe(), context.seat_waiter()?);
-        Ok(Self { context, credential, news, rested_at: Instant::now(), _seat })
+    pub fn start(call: &Call, topics: &[Topic]) -> Result<Self> {
+        let credential = call.credential()?.clone();
+        let news = &credential.organization.news;
+        Ok(Self {
+            _seat: call.seat_waiter()?,
+            subscriptions: topics.iter().map(|&topic| news.subscribe(topic)).collect(),
+            context: call.context.clone(),
+            credential,
+            connection: Connection::of(&call.request),
+            rested_at: Instant::now(),
+            has_hung_up: false,
+        })
     }
 
     pub fn is_over(&self) -> bool {
-        self.context.is_stopping() || self.credential.has_ended()
+        self.has_hung_up || self.context.is_stopping() || self.credential.has_ended()
     }
 
     /// Whether there was news before the deadline.
     pub async fn hears(&mut self, deadline: Instant) -> bool {
-        let (news, rested_at) = (&mut self.news, self.rested_at);
+        let news = async {
+            sleep_until(self.rested_at).await;
+            let _ = select_all(self.subscriptions.iter_mut().map(|to| Box::pin(to.changes.changed())))
+                .await;
+        };
         let heard = tokio::select! {
-            changed = async { sleep_until(rested_at).await; news.changed().await } => changed.is_ok(),
+            () = news => true,
             () = sleep_until(deadline) => false,
             () = self.context.stopped() => false,
+            () = self.credential.revoked.cancelled() => false,
+            () = self.connection.watch(LOOK_FOR_HANG_UP) => {
+                self.has_hung_up = true;
+                false
+            }
         };
+        self.context.metrics.waiter_wakeups.inc_by(heard.into());
         self.rested_at = Instant::now() + REST;
         heard && !self.is_over()
     }

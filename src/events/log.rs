@@ -3,13 +3,13 @@
 
 use std::ops::ControlFlow;
 
-use rusqlite::Row;
+use rusqlite::{Row, ToSql, named_params};
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::accounts::{Actor, Caller, Scope};
-use crate::db::{Json, Page, Tx, skip_damaged};
+use crate::accounts::{Actor, Caller, Scope, Topic};
+use crate::db::{Json, Page, Tx, in_full, skip_damaged};
 use crate::error::Result;
 use crate::idempotency::Answer;
 use crate::value::id::{self, AgentId, CredentialId, EventId};
@@ -19,8 +19,18 @@ use crate::value::{Object, Timestamp, choice};
 /// Stands for the admin's key, which has no row among the credentials.
 const ADMIN: CredentialId = CredentialId(0);
 
+/// The column `audience` of an event that every role sees.
+const EVERYONE: i64 = -1;
+
+/// How many events [`follow`] passes in one call, at most.
+const STRETCH: usize = 1000;
+
 /// The columns that [`Event::read`] takes, and the join that gives the last two.
-const COLUMNS: &str = "e.id, sequence, type, e.created_at, data, credential_id, role, name";
+const COLUMNS: &str = concat!(
+    "e.id, sequence, type, subject_id, e.created_at, ",
+    in_full!("data", "subject_id"),
+    ", credential_id, role, name"
+);
 const WITH_ACTOR: &str = "LEFT JOIN credentials c ON c.id = credential_id";
 
 choice! {
@@ -83,7 +93,7 @@ impl Audience {
             Self::Nobody => None,
             Self::Agent(agent) => Some(agent.0),
             Self::Merchant => Some(0),
-            Self::Everyone => Some(-1),
+            Self::Everyone => Some(EVERYONE),
         }
     }
 
@@ -102,6 +112,8 @@ pub struct Event {
     pub sequence: i64,
     #[serde(rename = "type")]
     pub kind: EventType,
+    #[serde(skip)]
+    pub subject: i64,
     pub created_at: Timestamp,
     /// `null` for an expiry, a restore, and an event from before actors were recorded.
     pub actor: Option<Caller>,
@@ -112,14 +124,15 @@ pub struct Event {
 
 impl Event {
     fn read(row: &Row) -> Result<Self> {
-        let (event_id, sequence, kind, created_at, Json(FreeForm(data)), credential_id, role, name) =
+        let (event_id, sequence, kind, subject, created_at, data, credential_id, role, name) =
             row.try_into()?;
+        let Json(FreeForm(data)) = data;
         let actor = match (credential_id, role) {
             (Some(ADMIN), _) => Some(Caller::ADMIN),
             (Some(_), Some(role)) => Some(Caller { credential_id, role, name }),
             _ => None,
         };
-        Ok(Self { event_id, sequence, kind, created_at, actor, data })
+        Ok(Self { event_id, sequence, kind, subject, created_at, actor, data })
     }
 }
 
@@ -172,22 +185,33 @@ fn append_at(
             subject,
             audience.column(),
             scope.now,
-            &answer.body,
+            scope.shorten(&answer.body, Some(subject))?,
             credential,
         ),
     )?;
-    let organization = scope.organization.clone();
-    scope.on_commit(move || organization.news.send_replace(()));
+    scope.remember(scope.row(0, ""), Latest(sequence));
+    let news = scope.organization.news.clone();
+    let topics = [Topic::Everything, Topic::Subject(subject)].into_iter();
+    scope.on_commit(move || news.publish(topics.chain(audience.column().map(Topic::Audience))));
     Ok(Answer { event: Some(id), ..answer.about(subject) })
 }
 
+/// What to listen to, for the events that an actor may see.
+pub fn topics_for(actor: Actor) -> Vec<Topic> {
+    match Audience::of(actor).column() {
+        Some(own) => vec![Topic::Audience(own), Topic::Audience(EVERYONE)],
+        None => vec![Topic::Everything],
+    }
+}
+
+#[derive(Clone)]
+struct Latest(i64);
+
 /// The sequence of the organization's newest event.
 pub fn latest(scope: &Scope) -> Result<i64> {
-    scope.value(
-        "SELECT coalesce((SELECT max(sequence) FROM events WHERE organization_id = ?1),
-                         (SELECT sequence_floor FROM organizations WHERE id = ?1), 0)",
-        [scope.org],
-    )
+    let sql = "SELECT coalesce((SELECT max(sequence) FROM events WHERE organization_id = ?1),
+                               (SELECT sequence_floor FROM organizations WHERE id = ?1), 0)";
+    Ok(scope.cached(scope.row(0, ""), || scope.value(sql, [scope.org]).map(Latest))?.0)
 }
 
 /// Empties the log. Sequences go on from where they were.
@@ -214,6 +238,7 @@ pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
     scope.first(&sql, (id, scope.org), Event::read)
 }
 
+#[derive(Default)]
 pub struct Filter {
     /// The sequence that the list goes on from, in its order.
     pub after: Option<i64>,
@@ -222,47 +247,68 @@ pub struct Filter {
     pub kind: Option<EventType>,
 }
 
-/// The events that the actor may see.
-pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
-    let (index, range, order) = match filter {
-        // No event is older than its subject, so the search for a subject's starts at its id.
-        Filter { subject: Some(_), .. } => ("NOT INDEXED", "e.id > ?4", "e.id"),
-        Filter { kind: Some(_), .. } => ("INDEXED BY events_by_type", "type = ?5", "sequence"),
-        _ => ("", "true", "sequence"),
-    };
-    let (comes_after, direction, start) =
-        if filter.is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
-    let sql = format!(
-        "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
-         WHERE e.organization_id = ?1 AND sequence {comes_after} ?2 AND {range}
-           AND (?3 IS NULL OR audience IN (?3, -1))
-           AND (?4 IS NULL OR subject_id = ?4) AND (?5 IS NULL OR type = ?5)
-         ORDER BY {order} {direction}"
-    );
-    let audience = Audience::of(scope.actor).column();
-    let params = (scope.org, filter.after.unwrap_or(start), audience, filter.subject, filter.kind);
-    scope.page(&sql, params, limit, Event::read)
+impl Filter {
+    /// Gives `read` the query for the events that match and that the actor may see.
+    fn query<T>(&self, scope: &Scope, read: impl FnOnce(&str, &[(&str, &dyn ToSql)]) -> T) -> T {
+        let audience = Audience::of(scope.actor).column();
+        // The ranges of an index to walk. Each has its events in the order of their sequences.
+        let (index, ranges): (_, &[_]) = match self {
+            Self { subject: Some(_), .. } => {
+                ("INDEXED BY events_by_subject", &["subject_id = :subject"])
+            }
+            _ if audience.is_some() => {
+                ("INDEXED BY events_by_audience", &["audience = :audience", "audience = :everyone"])
+            }
+            Self { kind: Some(_), .. } => ("INDEXED BY events_by_type", &["type = :type"]),
+            _ => ("", &["true"]),
+        };
+        let (comes_after, direction, start) =
+            if self.is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
+        let selects = ranges.iter().map(|range| {
+            format!(
+                "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
+                 WHERE e.organization_id = :org AND {range} AND sequence {comes_after} :after
+                   AND (:audience IS NULL OR audience = :audience OR audience = :everyone)
+                   AND (:subject IS NULL OR subject_id = :subject)
+                   AND (:type IS NULL OR type = :type)"
+            )
+        });
+        let sql = Vec::from_iter(selects).join(" UNION ALL ") + " ORDER BY sequence " + direction;
+        let params = named_params! {
+            ":org": scope.org,
+            ":after": self.after.unwrap_or(start),
+            ":audience": audience,
+            ":everyone": EVERYONE,
+            ":subject": self.subject,
+            ":type": self.kind,
+        };
+        read(&sql, params)
+    }
 }
 
-/// Follows the log from `cursor` for a bounded stretch, moving the cursor over every event that
-/// it passes. `take` gets those that the actor may see.
+/// The events that the actor may see.
+pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
+    filter.query(scope, |sql, params| scope.page(sql, params, limit, Event::read))
+}
+
+/// Follows the events that the actor may see from `cursor`, for a bounded stretch, and moves the
+/// cursor over each. `take` gets those of these `types`, or all if there are none.
 pub fn follow(
     scope: &Scope,
     cursor: &mut i64,
+    types: Option<&[EventType]>,
     mut take: impl FnMut(Event) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
-    let audience = Audience::of(scope.actor).column();
-    let sql = "SELECT e.id, sequence, type, e.created_at,
-                      CASE WHEN ?3 IS NULL OR audience IN (?3, -1) THEN data END,
-                      credential_id, role, name
-               FROM events e LEFT JOIN credentials c ON c.id = credential_id
-               WHERE e.organization_id = ?1 AND sequence > ?2
-               ORDER BY sequence LIMIT 1000";
-    scope.each(sql, (scope.org, *cursor, audience), |row| {
-        *cursor = row.get(1)?;
-        match row.get_ref(4)? {
-            rusqlite::types::ValueRef::Null => Ok(ControlFlow::Continue(())),
-            _ => skip_damaged(Event::read(row))?.map_or(Ok(ControlFlow::Continue(())), &mut take),
-        }
+    let mut passed = 0;
+    Filter { after: Some(*cursor), ..Filter::default() }.query(scope, |sql, params| {
+        scope.each(sql, params, |row| {
+            *cursor = row.get("sequence")?;
+            passed += 1;
+            let is_wanted = |types: &[_]| row.get("type").is_ok_and(|kind| types.contains(&kind));
+            let event = types.is_none_or(is_wanted).then(|| skip_damaged(Event::read(row)));
+            let flow = event.transpose()?.flatten().map(&mut take).transpose()?;
+            let ends = flow.is_some_and(|flow| flow.is_break()) || passed == STRETCH;
+            Ok(if ends { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })
     })
 }

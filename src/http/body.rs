@@ -1,6 +1,7 @@
 //! Receives a body within bounds on its size, on its time, and on the memory that all bodies
 //! take together.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,18 +9,18 @@ use actix_web::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use actix_web::web::{Bytes, Payload};
 use actix_web::{HttpMessage, HttpRequest, mime};
 use futures_util::StreamExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::share::{Holder, Pool, Share};
 use crate::error::{Code, Result};
 use crate::value::json::MAX_BYTES;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// What the large bodies in progress may weigh together. Past it, another large one gets a 503.
-pub const BUDGET_BYTES: usize = 32 << 20;
+/// A body or an answer that weighs no more takes no share, so large ones cannot crowd it out.
+pub(super) const SMALL_BYTES: usize = 16 << 10;
 
-/// A body up to this weight is outside the budget, so large ones cannot crowd it out.
-const FREE_BYTES: usize = 16 << 10;
+/// How many copies of a body's text exist at once, on its way to the file and back as an answer.
+const COPIES: usize = 4;
 
 /// About what one value takes once it is parsed, however short its text.
 const BYTES_PER_VALUE: usize = 120;
@@ -27,19 +28,21 @@ const BYTES_PER_VALUE: usize = 120;
 #[derive(Default)]
 pub struct Received {
     pub bytes: Bytes,
-    _share: Option<OwnedSemaphorePermit>,
+    pub share: Option<Rc<Share>>,
 }
 
 pub async fn receive(
     request: &HttpRequest,
     payload: Payload,
-    budget: &Arc<Semaphore>,
+    pool: &Arc<Pool>,
+    holder: Holder,
 ) -> Result<Received> {
     let declared = request.headers().get(CONTENT_LENGTH).and_then(|value| value.to_str().ok());
-    if declared.and_then(|length| length.parse::<usize>().ok()) > Some(MAX_BYTES) {
+    let declared = declared.and_then(|length| length.parse().ok()).unwrap_or(0);
+    if declared > MAX_BYTES {
         return Err(Code::PayloadTooLarge.into());
     }
-    let received = tokio::time::timeout(DEADLINE, gather(payload, budget))
+    let received = tokio::time::timeout(DEADLINE, gather(payload, declared, pool, holder))
         .await
         .map_err(|_| Code::RequestTimeout)??;
     if received.bytes.is_empty() {
@@ -54,27 +57,36 @@ pub async fn receive(
     }
 }
 
-async fn gather(mut payload: Payload, budget: &Arc<Semaphore>) -> Result<Received> {
-    let (mut bytes, mut weight) = (Vec::new(), 0);
-    let mut share: Option<OwnedSemaphorePermit> = None;
+async fn gather(
+    mut payload: Payload,
+    declared: usize,
+    pool: &Arc<Pool>,
+    holder: Holder,
+) -> Result<Received> {
+    let mut share: Option<Share> = None;
+    let mut make_room = |length: usize, values: usize| {
+        let weight = length * COPIES + values * BYTES_PER_VALUE;
+        match &mut share {
+            _ if length + values * BYTES_PER_VALUE <= SMALL_BYTES => Ok(()),
+            Some(share) => share.grow_to(weight),
+            None => pool.take(holder, weight).map(|taken| share = Some(taken)),
+        }
+    };
+    // A body that has no room is refused before it is read.
+    make_room(declared, 0)?;
+    let (mut bytes, mut values) = (Vec::new(), 0);
     while let Some(chunk) = payload.next().await {
         let chunk = chunk
             .map_err(|error| Code::InvalidJson.because(format!("The body broke off: {error}")))?;
-        if bytes.len() + chunk.len() > MAX_BYTES {
+        let length = declared.max(bytes.len() + chunk.len());
+        if length > MAX_BYTES {
             return Err(Code::PayloadTooLarge.into());
         }
-        let values = chunk.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-        weight += chunk.len() + values * BYTES_PER_VALUE;
-        if weight > FREE_BYTES {
-            let owed = weight - share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-            let mut more = (budget.clone().try_acquire_many_owned(owed as u32))
-                .map_err(|_| Code::Unavailable.caused_by("too many large bodies at once"))?;
-            share.into_iter().for_each(|held| more.merge(held));
-            share = Some(more);
-        }
+        values += chunk.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        make_room(length, values)?;
         bytes.extend_from_slice(&chunk);
     }
-    Ok(Received { bytes: bytes.into(), _share: share })
+    Ok(Received { bytes: bytes.into(), share: share.map(Rc::new) })
 }
 
 fn is_encoded(request: &HttpRequest) -> bool {

@@ -13,9 +13,9 @@ use serde_json::Value;
 
 use super::body::Received;
 use super::route::Limit;
-use super::{Context, Reply, Route};
+use super::{Context, Reply, Route, Share};
 use crate::accounts::{Credential, Identity, Scope};
-use crate::db::{Page, Window};
+use crate::db::{Page, Tenant, Window};
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{Answer, Claim, Fingerprint, Key, Turn};
 use crate::value::id::{self, Id, RequestId};
@@ -141,6 +141,11 @@ impl Call {
         Fingerprint::of(credential.actor, &person, self.route.method, &self.path(), &compared)
     }
 
+    /// A place among the requests that wait for something to happen.
+    pub fn seat_waiter(&self) -> Result<Share> {
+        self.context.waiters.take(Some(self.credential()?.organization.id), 1)
+    }
+
     /// State that the server's wiring gave to one feature.
     pub fn shared<T: 'static>(&self) -> Result<&T> {
         let state = self.request.app_data::<T>();
@@ -185,7 +190,9 @@ impl Call {
     ) -> Result<Reply> {
         let (credential, claim, epoch) =
             (self.credential()?.clone(), self.claim.take(), self.epoch);
-        let receipt = self.context.db.write(move |tx| {
+        let organization = &self.credential()?.organization;
+        let needs_storage = self.route.needs_storage();
+        let receipt = self.context.db.write_for(organization.clone(), move |tx| {
             let scope = credential.scope(tx);
             credential.ensure_live(&scope)?;
             if credential.organization.epoch() != epoch {
@@ -193,6 +200,9 @@ impl Call {
             }
             let mut wrote = Wrote::Nothing;
             let watched = || {
+                if needs_storage {
+                    scope.organization.ensure_within_quota()?;
+                }
                 let before = tx.changes();
                 let answer = work(&scope)?;
                 wrote = match (tx.changes() != before, &claim) {
@@ -210,6 +220,10 @@ impl Call {
         });
         let (turn, wrote, _claim) = receipt.await?;
         self.wrote.set(wrote);
+        // Work that was too long for one write is done before the next, so this waits for it.
+        if organization.is_behind() {
+            organization.write(&self.context.db, |_| Ok(())).await?;
+        }
         match turn {
             Turn::First(answer) => Ok(answer.into()),
             Turn::Replay(stored) => {

@@ -3,21 +3,25 @@
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::watch;
 use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
-use super::{Call, Reply, body};
+use super::body::SMALL_BYTES;
+use super::share::{Pool, Share};
+use super::{Call, Reply};
 use crate::accounts::{Credential, Directory, Scope};
 use crate::db::Db;
 use crate::error::{Code, Result};
 use crate::idempotency::Claims;
 use crate::metrics::Metrics;
+use crate::value::id::OrganizationId;
 
-/// Long polls and streams that may be open at once.
-const MAX_WAITERS: usize = 4096;
-
-/// Long reports that may be under way at once. Each holds a stretch of its rows in memory.
-const MAX_REPORTS: usize = 16;
+// The sizes of the pools. One organization can hold half of each at most.
+const BODY_BYTES: usize = 48 << 20;
+const ANSWER_BYTES: usize = 48 << 20;
+const WAITERS: usize = 8192;
+const REPORTS: usize = 32;
 
 /// Stands between the router and a request's handler. The sandbox installs one; `serve` has none.
 pub trait Hook: Send + Sync {
@@ -31,9 +35,14 @@ pub struct Context {
     pub metrics: Arc<Metrics>,
     pub(super) hook: Option<Arc<dyn Hook>>,
     pub(super) claims: Arc<Claims>,
-    pub(super) body_budget: Arc<Semaphore>,
-    waiters: Arc<Semaphore>,
-    reports: Arc<Semaphore>,
+    /// Memory for large bodies, from their first byte until they are answered.
+    pub(super) bodies: Arc<Pool>,
+    /// Memory for large answers that their clients have yet to read.
+    answers: Arc<Pool>,
+    /// Places for long polls, streams and holds.
+    pub waiters: Arc<Pool>,
+    /// Places for long reports. Each holds a stretch of its rows in memory.
+    pub reports: Arc<Pool>,
     stopping: watch::Sender<bool>,
     running: TaskTracker,
 }
@@ -48,18 +57,20 @@ impl Context {
         Self {
             db,
             directory,
-            metrics,
             hook,
             claims: Arc::default(),
-            body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
-            waiters: Arc::new(Semaphore::new(MAX_WAITERS)),
-            reports: Arc::new(Semaphore::new(MAX_REPORTS)),
+            bodies: Pool::new(BODY_BYTES, "too many large bodies at once", Gauge::default()),
+            answers: Pool::new(ANSWER_BYTES, "too many large answers are unread", Gauge::default()),
+            waiters: Pool::new(WAITERS, "too many requests are waiting", metrics.waiters.clone()),
+            reports: Pool::new(REPORTS, "too many reports are under way", Gauge::default()),
+            metrics,
             stopping: watch::Sender::new(false),
             running: TaskTracker::new(),
         }
     }
 
-    /// Runs a query on another thread, where it holds up no other request.
+    /// Runs a query on another thread. An organization runs one at a time, so that other
+    /// organizations' queries do not queue behind all of its own.
     pub async fn scan<T: Send + 'static>(
         self: &Arc<Self>,
         credential: &Arc<Credential>,
@@ -67,20 +78,17 @@ impl Context {
     ) -> Result<T> {
         let context = self.clone();
         let credential = credential.clone();
-        actix_web::web::block(move || context.db.read(|tx| query(&credential.scope(tx))))
-            .await
-            .map_err(|error| Code::Internal.caused_by(error))?
+        let turn = credential.organization.scan_turn.clone().lock_owned().await;
+        let scan = actix_web::web::block(move || {
+            let _turn = turn;
+            context.db.scan(|tx| query(&credential.scope(tx)))
+        });
+        scan.await.map_err(|error| Code::Internal.caused_by(error))?
     }
 
-    /// A place among the requests that wait for something to happen.
-    pub fn seat_waiter(&self) -> Result<OwnedSemaphorePermit> {
-        let seat = self.waiters.clone().try_acquire_owned();
-        seat.map_err(|_| Code::Unavailable.caused_by("too many requests are waiting"))
-    }
-
-    pub fn seat_report(&self) -> Result<OwnedSemaphorePermit> {
-        let seat = self.reports.clone().try_acquire_owned();
-        seat.map_err(|_| Code::Unavailable.caused_by("too many reports are under way"))
+    /// Counts an answer, or a part of one, that is about to be sent. A small one needs no share.
+    pub fn room_for_answer(&self, holder: OrganizationId, bytes: usize) -> Result<Option<Share>> {
+        (bytes > SMALL_BYTES).then(|| self.answers.take(Some(holder), bytes)).transpose()
     }
 
     /// Tells the listener to drain, and everything that waits to stop waiting.

@@ -1,21 +1,26 @@
-//! Keeps a stopping server waiting until an answer has been sent.
+//! What an answer holds on to until it has been sent.
 
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use actix_web::body::{BodySize, BoxBody, MessageBody};
 use actix_web::web::Bytes;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-/// An answer's body. Its request counts as running until the body has gone out to the client.
+use super::Share;
+
+/// An answer's body. Until it has gone out to the client, a stopping server waits for its request,
+/// and its memory counts in its organization's share.
 pub(super) struct Running {
     body: BoxBody,
     _request: Option<TaskTrackerToken>,
+    _share: Option<Rc<Share>>,
 }
 
 impl Running {
-    pub fn new(body: BoxBody, request: Option<TaskTrackerToken>) -> Self {
-        Self { body, _request: request }
+    pub fn new(body: BoxBody, request: Option<TaskTrackerToken>, share: Option<Rc<Share>>) -> Self {
+        Self { body, _request: request, _share: share }
     }
 }
 

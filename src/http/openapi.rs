@@ -295,6 +295,7 @@ fn refusals(route: &Route) -> Vec<Vec<Code>> {
     add(route.path.contains("{id}"), &[NotFound]);
     add(route.is_write() || !route.description.query.is_empty(), &[InvalidRequest]);
     add(route.is_write(), &[InvalidJson, RequestTimeout, PayloadTooLarge, UnsupportedMediaType]);
+    add(route.needs_storage(), &[StorageQuotaReached]);
     if let Some(Keying { dialect, .. }) = route.keying {
         codes.extend([dialect.required, dialect.reused, dialect.in_flight]);
     }

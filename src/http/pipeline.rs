@@ -1,6 +1,7 @@
 //! The way of a request, in the order of its checks: credential, role, rate limit, key form, body,
 //! missing key, replay or claim, and only then the handler.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -57,7 +58,7 @@ async fn handle(
             Ok(refusal.with_header("allow", allowed.join(", ")))
         }
     };
-    let reply = reply.unwrap_or_else(|error| Reply::error(error, id));
+    let mut reply = reply.unwrap_or_else(|error| Reply::error(error, id));
 
     let took = started.elapsed();
     let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
@@ -84,12 +85,13 @@ async fn handle(
         request_id:% = id;
         "request"
     );
+    let share = reply.share.take();
     let mut response = reply.with_header("request-id", id).into_response();
     // Busy clients would otherwise keep a draining server busy for ever.
     if context.is_stopping() {
         response.head_mut().set_connection_type(ConnectionType::Close);
     }
-    response.map_body(|_, body| Running::new(body, running))
+    response.map_body(|_, body| Running::new(body, running, share))
 }
 
 fn takes(route: &Route, method: &Method) -> bool {
@@ -104,12 +106,14 @@ async fn answer(
     context: &Data<Context>,
 ) -> Result<Reply> {
     let identity = if route.roles.is_empty() { None } else { Some(identify(request, context)?) };
-    let epoch = match &identity {
-        Some(Identity::Member(credential)) => credential.organization.epoch(),
-        _ => 0,
+    let (holder, epoch) = match &identity {
+        Some(Identity::Member(credential)) => {
+            (Some(credential.organization.id), credential.organization.epoch())
+        }
+        _ => (None, 0),
     };
     let received = match route.is_write() {
-        true => body::receive(request, payload, &context.body_budget).await,
+        true => body::receive(request, payload, &context.bodies, holder).await,
         false => Ok(body::Received::default()),
     };
     let call = Call {
@@ -146,7 +150,22 @@ fn identify(request: &HttpRequest, context: &Context) -> Result<Identity> {
 impl Call {
     /// Runs the checks and the handler. `pause` is awaited before the key is claimed and again
     /// after; its error ends the request there and frees the key.
-    pub async fn process(&self, mut pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
+    pub async fn process(&self, pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
+        let reply = self.reply(pause).await?;
+        let Ok(credential) = self.credential() else { return Ok(reply) };
+        // The answer to a large body takes over that body's share, and so is sure to have room.
+        let of_body = self.received.as_ref().ok().and_then(|received| received.share.clone());
+        let share = match of_body.filter(|share| share.amount() >= reply.length()) {
+            Some(share) => Some(share),
+            None => self
+                .context
+                .room_for_answer(credential.organization.id, reply.length())?
+                .map(Rc::new),
+        };
+        Ok(Reply { share, ..reply })
+    }
+
+    async fn reply(&self, mut pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
         self.admit()?;
         pause(Phase::Before).await?;
         if let Some((attempt, keying)) = self.attempt()?.zip(self.route.keying) {

@@ -1,7 +1,9 @@
 //! What goes back to the client, and the one envelope that every error travels in.
 
+use std::rc::Rc;
+
 use actix_web::HttpResponse;
-use actix_web::body::{BoxBody, MessageBody};
+use actix_web::body::{BodySize, BoxBody, MessageBody};
 use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::web::Bytes;
@@ -9,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::Share;
 use crate::accounts::key::redact;
 use crate::db::Page;
 use crate::error::{Code, Error, Result};
@@ -28,6 +31,8 @@ pub struct Reply {
     pub body: Body,
     pub result: KeyResult,
     pub error: Option<Code>,
+    /// The memory that a large body takes.
+    pub share: Option<Rc<Share>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -57,7 +62,8 @@ impl<'a> ErrorEnvelope<'a> {
 
 impl Reply {
     pub fn new(status: u16, body: Body) -> Self {
-        Self { status, headers: Vec::new(), body, result: KeyResult::Fresh, error: None }
+        let result = KeyResult::Fresh;
+        Self { status, headers: Vec::new(), body, result, error: None, share: None }
     }
 
     pub fn json(body: &impl Serialize) -> Result<Self> {
@@ -83,11 +89,20 @@ impl Reply {
     /// Adds a last member to a JSON body.
     pub fn with_member(mut self, name: &str, value: &Value) -> Self {
         if let Body::Json(bytes) = &mut self.body {
-            let mut body = String::from_utf8_lossy(bytes).into_owned();
+            let mut body = String::from_utf8(std::mem::take(bytes).into()).unwrap_or_default();
             json::append_member(&mut body, name, value);
             *bytes = body.into();
         }
         self
+    }
+
+    /// 0 for a stream.
+    pub(super) fn length(&self) -> usize {
+        match &self.body {
+            Body::Json(bytes) => bytes.len(),
+            Body::Other(body) if let BodySize::Sized(length) = body.size() => length as usize,
+            Body::Other(_) => 0,
+        }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -35,6 +35,7 @@ pub struct Route {
     /// Empty: no key is needed.
     pub(super) roles: Vec<Role>,
     pub keying: Option<&'static Keying>,
+    ignores_quota: bool,
     pub(super) handler: Handler,
     pub(super) description: Description,
 }
@@ -61,6 +62,7 @@ impl Route {
             aliases: Vec::new(),
             roles,
             keying: None,
+            ignores_quota: false,
             handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
             description: Description { operation_id, summary, ..Description::default() },
         }
@@ -68,6 +70,12 @@ impl Route {
 
     pub fn is_write(&self) -> bool {
         self.method != "GET"
+    }
+
+    /// Whether it is refused to an organization that has used up its storage quota.
+    pub(super) fn needs_storage(&self) -> bool {
+        let is_a_members = self.roles.iter().any(|role| *role != Role::Admin);
+        self.is_write() && is_a_members && !self.ignores_quota
     }
 
     pub(super) fn is_list(&self) -> bool {
@@ -86,6 +94,11 @@ impl Route {
 
     pub fn keyed(self, keying: &'static Keying) -> Self {
         Self { keying: Some(keying), ..self }
+    }
+
+    /// For a write that ends something, which must stay possible when storage is used up.
+    pub fn despite_quota(self) -> Self {
+        Self { ignores_quota: true, ..self }
     }
 
     /// Also answers at its path without `prefix`.

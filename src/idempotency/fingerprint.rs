@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::accounts::Actor;
 use crate::error::Result;
-use crate::value::Object;
+use crate::value::{Object, json};
 
 const VERSION: u8 = 1;
 
@@ -30,7 +30,12 @@ impl Fingerprint {
             other if !person.is_empty() => format!("{} {person}", other.role()),
             other => other.role().to_string(),
         };
-        let canonical = serde_json_canonicalizer::to_vec(&(actor, method, path, compared))?;
+        // The array is opened again, to take the object as its last item.
+        let mut canonical = serde_json::to_vec(&(actor, method, path))?;
+        canonical.pop();
+        canonical.push(b',');
+        json::write_canonical(compared, &mut canonical)?;
+        canonical.push(b']');
         let mut bytes = [VERSION; 33];
         bytes[1..].copy_from_slice(&Sha256::digest(canonical));
         Ok(Self(bytes))

@@ -3,6 +3,7 @@
 use super::dialect::OWNER;
 use super::{Answer, Attempt, Dialect, Fingerprint, Key, QUATTRINO};
 use crate::accounts::Scope;
+use crate::db::in_full;
 use crate::error::Result;
 use crate::value::id::RequestId;
 
@@ -44,11 +45,13 @@ fn select(
     only_from_format_1: bool,
 ) -> Result<Option<Stored>> {
     scope.first(
-        "SELECT id, fingerprint, status, location, subject_id, event_id,
-                coalesce(body, (SELECT data FROM events WHERE id = event_id))
-         FROM idempotency_keys
-         WHERE organization_id = ? AND dialect = ? AND key = ?
-           AND (expires_at IS NULL OR expires_at > ?) AND (from_format_1 OR NOT ?)",
+        concat!(
+            "SELECT k.id, fingerprint, status, location, k.subject_id, event_id, ",
+            in_full!("coalesce(body, data)", "k.subject_id"),
+            " FROM idempotency_keys k LEFT JOIN events e ON e.id = event_id
+              WHERE k.organization_id = ? AND dialect = ? AND key = ?
+                AND (expires_at IS NULL OR expires_at > ?) AND (from_format_1 OR NOT ?)"
+        ),
         (scope.org, dialect.tag, key, scope.now, only_from_format_1),
         |row| {
             let (request, fingerprint, status, location, subject, event, body) = row.try_into()?;
@@ -80,6 +83,7 @@ pub(super) fn insert(scope: &Scope, attempt: &Attempt, answer: &Answer) -> Resul
             (scope.org, dialect.tag, key.as_str(), scope.now),
         )?;
     }
+    let body = answer.event.is_none().then(|| scope.shorten(&answer.body, answer.subject));
     scope.run(
         "INSERT INTO idempotency_keys (id, organization_id, dialect, key, fingerprint,
                                        subject_id, expires_at, status, location, body, event_id)
@@ -94,7 +98,7 @@ pub(super) fn insert(scope: &Scope, attempt: &Attempt, answer: &Answer) -> Resul
             expires_at,
             answer.status,
             &answer.location,
-            answer.event.is_none().then_some(&answer.body),
+            body.transpose()?,
             answer.event,
         ),
     )?;

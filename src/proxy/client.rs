@@ -1,9 +1,7 @@
-//! Sends a request to the upstream and reads its whole answer. It follows no redirect and uses no
-//! proxy, so it connects to nothing but the upstream.
+//! Sends a request to the upstream and reads its whole answer.
 
 use std::convert::Infallible;
 use std::error::Error;
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use actix_web::body::{BoxBody, SizedStream};
@@ -12,21 +10,15 @@ use actix_web::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use actix_web::web::Bytes;
 use futures_util::stream;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
+use hyper_util::client::legacy::connect::dns::GaiResolver;
 use serde_json::json;
 
 use super::Upstream;
 use super::body::MAX_MIB;
 use super::upstream::WRITE_METHODS;
 use crate::history::Obstacle;
-use crate::http::tls;
+use crate::http::client;
 use crate::value::id;
-
-/// Shorter than any usual server keeps a connection, so that none is reused just as it closes.
-const KEEP_IDLE: Duration = Duration::from_millis(900);
 
 /// The headers that belong to one connection, or to how a message is framed on it.
 const HOP_BY_HOP: &str = "connection keep-alive proxy-connection proxy-authorization te trailer \
@@ -73,21 +65,14 @@ pub(super) struct Client {
     upstream_origin: Option<String>,
     proxy_origin: String,
     timeout: Duration,
-    pool: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    pool: client::Client,
 }
 
 impl Client {
     pub fn new(upstream: &Upstream, proxy_origin: &str) -> Self {
         let upstream_origin = upstream.address.origin();
         let is_https = upstream_origin.as_ref().is_some_and(|origin| origin.starts_with("https"));
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls_config(is_https));
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(KEEP_IDLE)
-            .build(connector.https_or_http().enable_http1().wrap_connector(tcp));
+        let pool = client::new(GaiResolver::new(), is_https);
         let proxy_origin = proxy_origin.to_owned();
         Self { upstream_origin, proxy_origin, timeout: upstream.timeout, pool }
     }
@@ -97,7 +82,10 @@ impl Client {
         let problem = match tokio::time::timeout(self.timeout, self.forward(origin, outgoing)).await
         {
             Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(error)) => explain(&*error),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => {
+                format!("sent a body of more than {MAX_MIB} MiB")
+            }
+            Ok(Err(error)) => client::explain(&*error),
             Err(_) => format!("gave no whole answer within {} s", self.timeout.as_secs()),
         };
         Err(Obstacle::Upstream(format!("{origin} {problem}")))
@@ -143,19 +131,6 @@ impl Client {
     }
 }
 
-fn tls_config(is_https: bool) -> ClientConfig {
-    // Reading the system's certificates takes a while, so it is done once, and only if needed.
-    static ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(tls::trusted_roots());
-        Arc::new(roots)
-    });
-    let roots = if is_https { ROOTS.clone() } else { Arc::new(RootCertStore::empty()) };
-    let config = ClientConfig::builder_with_provider(tls::provider());
-    let config = config.with_safe_default_protocol_versions().expect("ring supports them");
-    config.with_root_certificates(roots).with_no_client_auth()
-}
-
 fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     let listed = headers.get_all(header::CONNECTION).filter_map(|names| names.to_str().ok());
     let listed = Vec::from_iter(listed).join(",").to_ascii_lowercase();
@@ -163,21 +138,6 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
         headers.remove(name.trim());
     }
     headers
-}
-
-/// Continues a sentence about the upstream.
-fn explain(error: &(dyn Error + 'static)) -> String {
-    let causes = || std::iter::successors(Some(error), |&error| error.source());
-    let deepest = causes().last().unwrap_or(error);
-    if error.downcast_ref::<legacy::Error>().is_some_and(legacy::Error::is_connect) {
-        format!("cannot be reached: {deepest}")
-    } else if causes().filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_parse) {
-        "does not speak HTTP/1.1".to_owned()
-    } else if error.is::<LengthLimitError>() {
-        format!("sent a body of more than {MAX_MIB} MiB")
-    } else {
-        format!("gave no whole answer: {deepest}")
-    }
 }
 
 /// What the upstream `stub` answers. It stores nothing, so there is nothing to read.

@@ -133,7 +133,7 @@ async fn remove(call: &Call) -> Result<Reply> {
 async fn holds(call: &Call) -> Result<Reply> {
     let look = || organization(call, |state| state.holds.list());
     if let Some(Wait(seconds @ 1..)) = call.query("wait")? {
-        let _seat = call.context.seat_waiter()?;
+        let _seat = call.seat_waiter()?;
         let mut parked = call.shared::<Arc<State>>()?.parked.subscribe();
         let first = async {
             while look().is_ok_and(|holds| holds.is_empty()) && parked.changed().await.is_ok() {}

@@ -12,13 +12,14 @@ use tokio::time::sleep;
 use super::faults::Fault;
 use super::holds::Then;
 use super::state::OrganizationState;
-use super::{Connection, State, connection};
+use super::{State, broken};
 use crate::accounts::Organization;
 use crate::error::{Code, Error, Result};
 use crate::events::webhooks::WebhookFault;
 use crate::history::{Action, Delivery, Handling, InjectedFault, Moment, Request};
-use crate::http::{Context, Reply};
+use crate::http::{Connection, Context, Reply};
 use crate::idempotency::Phase;
+use crate::value::id::OrganizationId;
 
 const MAX_HOLD: Duration = Duration::from_secs(60);
 
@@ -70,10 +71,11 @@ pub(super) fn now(organization: &Organization) -> Moment {
 /// Gives `None` if the time ran out or the server stopped, and fails if too many requests wait.
 async fn wait<T>(
     context: &Context,
+    organization: OrganizationId,
     most: Duration,
     ending: impl Future<Output = T>,
 ) -> Result<Option<T>> {
-    let _seat = context.seat_waiter()?;
+    let _seat = context.waiters.take(Some(organization), 1)?;
     Ok(tokio::select! {
         ended = ending => Some(ended),
         () = sleep(most) => None,
@@ -171,7 +173,7 @@ impl<'a> Interception<'a> {
         ending: impl Future<Output = Option<Disruption>>,
     ) -> Option<Disruption> {
         self.releaser.take();
-        match wait(self.context, most, ending).await {
+        match wait(self.context, self.organization.id, most, ending).await {
             Ok(ended) => ended.flatten(),
             Err(full) => Some(Disruption::Error(full)),
         }
@@ -185,9 +187,9 @@ impl<'a> Interception<'a> {
         ending: impl Future<Output = ()> + 'static,
         then: impl FnOnce(bool) + 'static,
     ) -> Disruption {
-        let context = self.context.clone();
+        let (context, organization) = (self.context.clone(), self.organization.id);
         Disruption::Stall(Box::pin(async move {
-            then(matches!(wait(&context, most, ending).await, Ok(Some(()))));
+            then(matches!(wait(&context, organization, most, ending).await, Ok(Some(()))));
         }))
     }
 
@@ -212,12 +214,12 @@ impl<'a> Interception<'a> {
             None => reply,
             Some(Disruption::Error(error)) if reply.error == Some(error.code) => reply,
             Some(Disruption::Error(error)) => target.error(error),
-            Some(Disruption::Cut) => connection::cut_short(reply, async {}),
-            Some(Disruption::Stall(stall)) => connection::cut_short(reply, stall),
-            Some(Disruption::Close) => connection::unsent(reply),
+            Some(Disruption::Cut) => broken::cut_short(reply, async {}),
+            Some(Disruption::Stall(stall)) => broken::cut_short(reply, stall),
+            Some(Disruption::Close) => broken::unsent(reply),
             Some(Disruption::Reset) => {
                 self.connection.arm_reset();
-                connection::unsent(reply)
+                broken::unsent(reply)
             }
         };
         let retry_after_seconds = reply.header("retry-after").and_then(|wait| wait.parse().ok());

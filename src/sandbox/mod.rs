@@ -6,8 +6,8 @@
 //! [`Interception`], so neither the products nor the proxy know that faults exist.
 
 mod api;
+mod broken;
 mod clock;
-mod connection;
 mod faults;
 mod holds;
 mod interception;
@@ -18,7 +18,6 @@ mod state;
 mod upstreams;
 mod verdict;
 
-pub use connection::Connection;
 pub use interception::{Disruption, Injector, Interception};
 pub use reset::delete_organization;
 pub use state::State;
@@ -28,5 +27,5 @@ use crate::http::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::api::routes());
-    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox"))
+    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox").despite_quota())
 }

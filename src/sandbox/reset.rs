@@ -16,7 +16,8 @@ use crate::idempotency::Answer;
 use crate::value::id::OrganizationId;
 
 /// Each table stands before those that it refers to.
-const ACTIVITY: [&str; 18] = [
+const ACTIVITY: [&str; 19] = [
+    "revocations",
     "idempotency_keys",
     "transactions",
     "outcomes",
@@ -113,6 +114,7 @@ pub fn delete_organization(scope: &Scope, directory: &Arc<Directory>) -> Result<
 }
 
 fn forget_activity(scope: &Scope) -> Result<()> {
+    scope.flush()?;
     empty(scope, &ACTIVITY)?;
     scope.run(
         "DELETE FROM grants WHERE organization_id = ?1 AND printf('env_%016x', id) NOT IN (
@@ -125,9 +127,7 @@ fn forget_activity(scope: &Scope) -> Result<()> {
     // Now, and not at the commit: an older request may be next in this very batch.
     scope.organization.begin_epoch();
     let organization = scope.organization.clone();
-    scope.on_commit(move || {
-        organization.news.send_replace(());
-    });
+    scope.on_commit(move || organization.news.wake_all());
     Ok(())
 }
 

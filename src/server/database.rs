@@ -13,12 +13,12 @@ use crate::error::Result;
 use crate::events::log;
 use crate::http::{Context, Hook};
 use crate::metrics::Metrics;
-use crate::sandbox;
+use crate::{sandbox, spend};
 
 /// Each worker reads on its own thread, and hands scans to this many more.
 pub(super) const SCANS_PER_WORKER: usize = 2;
 
-/// For the sweeps and the webhook couriers.
+/// For the sweeps and the webhooks.
 const SPARE_READERS: usize = 4;
 
 /// Makes a file for real use, and gives its admin key and its first organization.
@@ -59,6 +59,7 @@ pub(super) fn open(
     let loaded = db.write(move |tx| {
         log::resume_ids(tx)?;
         let directory = Directory::load(tx)?;
+        spend::resume_revoking(tx, &directory)?;
         let first = is_sandbox.then(|| first_organization(tx, &directory)).transpose()?;
         Ok((directory, first))
     });

@@ -1,5 +1,5 @@
-//! The work that no request asks for: sending webhooks, writing down what time has done and
-//! when keys were used, and watching the clock.
+//! The work that no request asks for: writing down what time has done and when keys were used,
+//! and watching the clock.
 //!
 //! No answer depends on a sweep. Each is one small write, and the next waits at least as long as
 //! that one took, so a wave of expiries never has more than half of the writer.
@@ -10,13 +10,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::accounts::{Actor, Organization, Scope};
+use crate::db::Tenant;
 use crate::error::Result;
-use crate::events::webhooks::Couriers;
 use crate::http::Context;
 use crate::spend;
 use crate::value::clock::DAY_SECONDS;
 
-const DISPATCH_EVERY: Duration = Duration::from_millis(100);
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const STORE_USES_EVERY: Duration = Duration::from_secs(60);
 const WARN_EVERY: Duration = Duration::from_secs(60);
@@ -34,38 +33,48 @@ struct Perishable {
 }
 
 macro_rules! perishable {
-    ($table:literal, $column:literal, $after_seconds:expr) => {
+    ($table:literal, $key:literal, $column:literal, $after_seconds:expr) => {
         Perishable {
-            any: concat!("SELECT EXISTS (", perishable!($table, $column), ")"),
+            any: concat!("SELECT EXISTS (", perishable!($table, $key, $column), ")"),
             delete: concat!(
                 "DELETE FROM ",
                 $table,
-                " WHERE rowid IN (",
-                perishable!($table, $column),
+                " WHERE (",
+                $key,
+                ") IN (",
+                perishable!($table, $key, $column),
                 " LIMIT ?)"
             ),
             after_seconds: $after_seconds,
         }
     };
-    ($table:literal, $column:literal) => {
-        concat!("SELECT rowid FROM ", $table, " WHERE organization_id = ? AND ", $column, " <= ?")
+    ($table:literal, $key:literal, $column:literal) => {
+        concat!(
+            "SELECT ",
+            $key,
+            " FROM ",
+            $table,
+            " WHERE organization_id = ? AND ",
+            $column,
+            " <= ?"
+        )
     };
 }
 
-const PERISHABLES: [Perishable; 4] = [
-    perishable!("idempotency_keys", "expires_at", 0),
-    perishable!("quotes", "discard_at", 0),
-    perishable!("answers", "expires_at", 0),
-    perishable!("webhook_attempts", "attempted_at", 30 * DAY_SECONDS),
+const PERISHABLES: [Perishable; 5] = [
+    perishable!("idempotency_keys", "rowid", "expires_at", 0),
+    perishable!("quotes", "rowid", "discard_at", 0),
+    perishable!("answers", "rowid", "expires_at", 0),
+    perishable!("denials", "agent_id, merchant, amount_minor", "denied_at", DAY_SECONDS),
+    perishable!("webhook_attempts", "rowid", "attempted_at", 30 * DAY_SECONDS),
 ];
 
-pub fn start(context: Arc<Context>, couriers: Couriers) -> io::Result<JoinHandle<()>> {
+pub fn start(context: Arc<Context>) -> io::Result<JoinHandle<()>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     std::thread::Builder::new().name("housekeeping".into()).spawn(move || {
         runtime.block_on(async {
             tokio::select! {
                 () = context.stopped() => {}
-                () = send_webhooks(couriers) => {}
                 () = sweep(&context) => {}
                 () = watch_clocks(&context) => {}
                 () = keep_storing_uses(&context) => {}
@@ -73,20 +82,6 @@ pub fn start(context: Arc<Context>, couriers: Couriers) -> io::Result<JoinHandle
             store_uses(&context).await;
         });
     })
-}
-
-async fn send_webhooks(mut couriers: Couriers) {
-    loop {
-        let started = Instant::now();
-        let pause = match couriers.dispatch() {
-            Ok(()) => DISPATCH_EVERY.max(started.elapsed() * 10),
-            Err(error) => {
-                log::error!("cannot look for webhooks to send: {error}");
-                SURVEY_EVERY * 5
-            }
-        };
-        tokio::time::sleep(pause).await;
-    }
 }
 
 async fn keep_storing_uses(context: &Context) {
@@ -156,14 +151,15 @@ fn is_untidy(scope: &Scope) -> Result<bool> {
             return Ok(true);
         }
     }
-    spend::has_due_expiries(scope)
+    // A write that has no other work still has the writer finish what the organization left over.
+    let is_behind = scope.organization.is_behind();
+    Ok(is_behind || spend::has_due_expiries(scope)? || spend::has_old_parts(scope)?)
 }
 
 /// Says whether there may be more to do.
 async fn step(context: &Context, organization: Arc<Organization>) -> Result<bool> {
-    let step = context.db.write(move |tx| {
-        let scope = organization.scope(tx, Actor::Owner);
-        let mut more = spend::expire_due(&scope)?;
+    let step = organization.write(&context.db, |scope| {
+        let mut more = spend::expire_due(scope)? | spend::sweep_parts(scope)?;
         for Perishable { delete, after_seconds, .. } in PERISHABLES {
             let before = scope.now.plus_seconds(-after_seconds);
             more |= scope.run(delete, (scope.org, before, ROWS_PER_STEP as u32))? == ROWS_PER_STEP;

@@ -17,14 +17,17 @@ use tokio_util::task::TaskTracker;
 use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
 use crate::admin::{ANSWER_HEADERS, ApiDocument};
-use crate::http::{self, Context};
-use crate::sandbox::{self, Connection};
+use crate::http::{self, Connection, Context};
+use crate::sandbox;
 
 const MAX_CONNECTIONS: usize = 16_384;
 const BACKLOG: i32 = 4096;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// More of a stream is asked for only while less than this waits to be sent.
+const WRITE_BUFFER_BYTES: usize = 8 << 10;
 
 /// The address that `HOST:PORT` stands for, in IPv4 if it has one.
 pub fn resolve(listen: &str) -> io::Result<SocketAddr> {
@@ -54,6 +57,8 @@ impl Socket {
             let address = resolve(&config.listen)?;
             let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
             socket.set_reuse_address(true)?;
+            #[cfg(target_os = "linux")]
+            bound_slow_readers(&socket)?;
             socket.bind(&address.into())?;
             socket.listen(BACKLOG)?;
             Ok(socket.into())
@@ -74,7 +79,7 @@ impl Socket {
         sandbox: Option<Arc<sandbox::State>>,
         started: impl FnOnce(),
     ) -> io::Result<()> {
-        let (routes, is_sandbox) = (routes(config.purpose), sandbox.is_some());
+        let routes = routes(config.purpose);
         let (document, shared) = (ApiDocument::of(routes.clone()), Data::from(context.clone()));
         let (origins, reach) = (config.cors_origins.clone(), config.webhook_reach);
         let app = move || {
@@ -95,13 +100,12 @@ impl Socket {
                 .client_request_timeout(HEAD_TIMEOUT)
                 .keep_alive(KEEP_ALIVE)
                 .tcp_nodelay(true)
+                .h1_write_buffer_size(WRITE_BUFFER_BYTES)
                 .shutdown_timeout(DRAIN_TIMEOUT.as_secs())
                 .disable_signals()
                 .on_connect(move |connection, data| {
                     data.insert(tracked.token());
-                    if is_sandbox {
-                        Connection::tap(connection, data);
-                    }
+                    Connection::tap(connection, data);
                 });
             let server = match self.tls {
                 Some(tls) => server.listen_rustls_0_23(self.listener, tls)?,
@@ -130,6 +134,16 @@ impl Socket {
         })?;
         system.run()
     }
+}
+
+/// Has the kernel drop a connection whose client takes nothing of its answer for a while, and take
+/// little of an answer ahead of the client. Accepted sockets inherit both.
+#[cfg(target_os = "linux")]
+fn bound_slow_readers(listener: &socket2::Socket) -> io::Result<()> {
+    const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+    const UNSENT_BYTES: u32 = 64 << 10;
+    listener.set_tcp_user_timeout(Some(STALL_TIMEOUT))?;
+    listener.set_tcp_notsent_lowat(UNSENT_BYTES)
 }
 
 fn cors(origins: &[String]) -> Cors {

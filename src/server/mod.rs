@@ -17,7 +17,7 @@ pub use listener::{local_url, resolve};
 use crate::accounts::installation::Purpose;
 use crate::admin::organizations::Founded;
 use crate::db::{FileError, MAX_BATCH};
-use crate::events::webhooks::{Couriers, Reach, Slack};
+use crate::events::webhooks::{self, Reach, Slack};
 use crate::http::{Context, Route};
 use crate::{admin, console, delivery, events, sandbox, spend};
 
@@ -147,15 +147,16 @@ fn run(config: &Config, started: impl FnOnce(Parts)) -> Result<(), StartError> {
     let (context, first) = database::open(&path, config, sandbox.clone())?;
     let faults = sandbox.clone().map(|sandbox| sandbox as _);
     let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
-    let couriers = Couriers::new(context.clone(), config.webhook_reach, slack, faults);
-    let housekeeper = Joined(Some(housekeeping::start(context.clone(), couriers)?));
+    let webhooks =
+        Joined(Some(webhooks::start(context.clone(), config.webhook_reach, slack, faults)?));
+    let housekeeper = Joined(Some(housekeeping::start(context.clone())?));
 
     let parts =
         Parts { url: socket.url()?, context: context.clone(), sandbox: sandbox.clone(), first };
     let served = socket.serve(config, &context, sandbox.clone(), || started(parts));
     context.stop();
     sandbox.inspect(|sandbox| sandbox.close());
-    drop(housekeeper);
+    drop((webhooks, housekeeper));
     database::close(context);
     Ok(served?)
 }

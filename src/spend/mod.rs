@@ -21,11 +21,14 @@ pub use rules::{
 };
 pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
 pub use service::ending::{expire_due, has_due_expiries};
+pub use service::revoking::resume as resume_revoking;
 pub use service::rewind::rewind;
 pub use service::rulings::{approve, reject};
 pub use store::authorizations::pending as pending_approvals;
 pub use store::effects::{Effect, effects};
 pub use store::grants::all as grants;
+pub use store::parts::has_old as has_old_parts;
+pub use store::parts::sweep as sweep_parts;
 pub use store::services::{Service, insert as create_service};
 pub use summary::summarize;
 pub use warnings::{Warning, warn_of_currency};

@@ -78,9 +78,13 @@ pub struct Shown<'a> {
     terms: &'a Terms,
 }
 
+/// Whether [`Shown`] has a field for this term. It shows the others as they were sent.
+pub fn has_own_field(term: &str) -> bool {
+    ["amount_minor", "currency", "merchant", "action_type"].contains(&term)
+}
+
 fn other_terms<S: Serializer>(terms: &Terms, to: S) -> Result<S::Ok, S::Error> {
-    let shown = ["amount_minor", "currency", "merchant", "action_type"];
-    to.collect_map(terms.sent().iter().filter(|(name, _)| !shown.contains(&name.as_str())))
+    to.collect_map(terms.sent().iter().filter(|(name, _)| !has_own_field(name)))
 }
 
 impl Authorization {

@@ -17,7 +17,7 @@ pub use clock::Timestamp;
 pub use json::{FreeForm, Object};
 pub(crate) use kinds::{choice, read, schema, whole_number};
 pub use money::{Amount, Currency, Figure};
-pub use text::{Name, Prose};
+pub use text::{Name, Names, Prose};
 
 /// A number that is equal for equal values, for as long as this process runs.
 pub fn digest(value: impl Hash) -> u64 {

@@ -1,8 +1,9 @@
 //! Users' text: bounded, kept as it was sent, and compared by what a reader would see.
 
-use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
@@ -66,9 +67,36 @@ pub fn is_blank(text: &str) -> bool {
     fold(text).is_empty()
 }
 
-pub fn is_listed(list: &[Name], name: &str) -> bool {
-    let name = LazyCell::new(|| fold(name));
-    list.iter().any(|listed| fold(listed) == *name)
+/// A list of names, such as the merchants that a policy allows. Its names are folded once, when it
+/// or one of its clones is first searched.
+#[derive(Clone, Deserialize)]
+#[serde(from = "Vec<Name>")]
+pub struct Names(Arc<(Vec<Name>, OnceLock<HashSet<String>>)>);
+
+impl Names {
+    pub fn has(&self, name: &str) -> bool {
+        let (names, folded) = &*self.0;
+        let fold_all = || names.iter().map(|listed| fold(listed)).collect();
+        !names.is_empty() && folded.get_or_init(fold_all).contains(&fold(name))
+    }
+}
+
+impl From<Vec<Name>> for Names {
+    fn from(names: Vec<Name>) -> Self {
+        Self(Arc::new((names, OnceLock::new())))
+    }
+}
+
+impl AsRef<[Name]> for Names {
+    fn as_ref(&self) -> &[Name] {
+        &self.0.0
+    }
+}
+
+impl Serialize for Names {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.as_ref().serialize(to)
+    }
 }
 
 /// On one line, and without the invisible characters that could reorder what a reader sees.

@@ -222,7 +222,7 @@ fn the_log_of_writes_stays_bounded_under_load() {
     let (db, first) = served(&folder, &["--quiet"]);
     let org = first.another(json!({}));
     let bulky = json!({"attributes": {"text": "x".repeat(200_000)}});
-    at_once(4, |_| (0..60).for_each(|_| drop(org.bind_with(1, bulky.clone()).is(200))));
+    at_once(4, |_| (0..120).for_each(|_| drop(org.bind_with(1, bulky.clone()).is(200))));
     let size = |file: &str| std::fs::metadata(file).unwrap().len() >> 20;
     assert!(
         size(&db) > 80 && size(&format!("{db}-wal")) <= 64,

@@ -11,6 +11,30 @@ ALTER TABLE webhooks ADD format TEXT NOT NULL DEFAULT 'json';
 ALTER TABLE agents ADD paused_at INTEGER;
 ALTER TABLE events ADD credential_id INTEGER;
 CREATE INDEX events_by_type ON events (organization_id, type, sequence);
+CREATE INDEX events_by_audience ON events (organization_id, audience, sequence)
+    WHERE audience IS NOT NULL;
+CREATE INDEX events_by_subject ON events (subject_id, organization_id, sequence);
+CREATE INDEX services_by_organization ON services (organization_id);
+CREATE INDEX denials_by_age ON denials (organization_id, denied_at);
+CREATE INDEX grants_by_maker ON grants (organization_id, kind, maker_id);
+CREATE INDEX grants_by_delegate ON grants (holders) WHERE kind = 'delegation';
+CREATE INDEX outcomes_by_reference ON outcomes (organization_id, reference, authorization_id)
+    WHERE reference IS NOT NULL;
+
+ALTER TABLE transactions ADD agent_id INTEGER;
+UPDATE transactions
+SET agent_id = (SELECT agent_id FROM authorizations WHERE id = authorization_id);
+CREATE INDEX transactions_by_agent ON transactions (agent_id);
+
+CREATE TABLE revocations (
+    id              INTEGER PRIMARY KEY,
+    budget_id       INTEGER NOT NULL UNIQUE,
+    organization_id INTEGER NOT NULL REFERENCES organizations,
+    passed_id       INTEGER NOT NULL,
+    agent_id        INTEGER,
+    caller          TEXT NOT NULL
+) STRICT;
+CREATE INDEX revocations_by_organization ON revocations (organization_id);
 
 -- Format 1 seldom stored the clock.
 UPDATE organizations SET clock_floor = max(clock_floor, coalesce(
@@ -179,8 +203,10 @@ CREATE TABLE part_sums (
     as_of           INTEGER NOT NULL,
     amount_minor    INTEGER NOT NULL CHECK (amount_minor >= 0),
     signal_id       INTEGER,
+    sweep_at        INTEGER NOT NULL,
     PRIMARY KEY (agent_id, merchant, currency)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX part_sums_by_sweep ON part_sums (organization_id, sweep_at);
 
 INSERT INTO parts
 SELECT a.id, a.organization_id, a.agent_id, merchant, terms ->> 'currency',
@@ -195,7 +221,8 @@ WHERE bound_day IS NOT NULL AND coalesce(ruled_at, created_at) + 86400000 > cloc
                              AND json_type(terms, '$.currency') = 'text', false);
 INSERT INTO part_sums
 SELECT agent_id, merchant, currency, organization_id, 0, sum(amount_minor),
-       (SELECT max(signal_id) FROM old_parts WHERE agent_id = p.agent_id AND merchant = p.merchant)
+       (SELECT max(signal_id) FROM old_parts WHERE agent_id = p.agent_id AND merchant = p.merchant),
+       min(counts_until) + 86400000
 FROM parts p GROUP BY agent_id, merchant, currency;
 DROP TABLE old_parts;
 
@@ -219,6 +246,7 @@ CREATE TABLE credentials (
     CHECK ((role = 'agent') = (agent_id IS NOT NULL))
 ) STRICT;
 CREATE INDEX credentials_by_organization ON credentials (organization_id);
+CREATE INDEX credentials_live ON credentials (organization_id, agent_id) WHERE revoked_at IS NULL;
 INSERT INTO credentials
 SELECT id, organization_id, role, agent_id, key_hash, created_at, revoked_at,
        (SELECT name FROM agents WHERE id = agent_id), NULL, NULL
@@ -232,6 +260,10 @@ ALTER TABLE authorizations ADD idempotency_key TEXT;
 ALTER TABLE authorizations ADD merchant TEXT;
 ALTER TABLE authorizations ADD refunded_minor INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE authorizations ADD review TEXT;
+ALTER TABLE authorizations ADD excerpt_at INTEGER;
+CREATE VIEW excerpts (record_id, excerpt) AS
+SELECT id, substr(terms, excerpt_at, length(terms) - excerpt_at) FROM authorizations
+WHERE excerpt_at IS NOT NULL;
 
 -- A later key with the same subject is that of an execution.
 UPDATE authorizations SET idempotency_key = key
@@ -240,7 +272,13 @@ WHERE subject_id = authorizations.id;
 
 UPDATE authorizations SET merchant = fold(CAST(terms ->> 'merchant' AS TEXT))
 WHERE iif(json_valid(terms), json_type(terms, '$.merchant') = 'text', false);
-CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant);
+
+DROP INDEX authorizations_by_organization;
+DROP INDEX authorizations_by_agent;
+DROP INDEX authorizations_waiting;
+CREATE INDEX authorizations_by_organization ON authorizations (organization_id, status);
+CREATE INDEX authorizations_by_agent ON authorizations (agent_id, status);
+CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant, status);
 
 UPDATE authorizations SET review = json_object('rulings', json(rulings))
 FROM (SELECT subject_id, json_group_array(json_object(
@@ -266,12 +304,13 @@ WHERE subject_id = authorizations.id;
 
 CREATE TABLE budget_authorizations (
     budget_id        INTEGER NOT NULL,
+    status           TEXT NOT NULL,
     authorization_id INTEGER NOT NULL,
     organization_id  INTEGER NOT NULL,
-    PRIMARY KEY (budget_id, authorization_id)
+    PRIMARY KEY (budget_id, status, authorization_id)
 ) STRICT, WITHOUT ROWID;
 INSERT OR IGNORE INTO budget_authorizations
-SELECT budget.value, a.id, organization_id
+SELECT budget.value, status, a.id, organization_id
 FROM authorizations a, json_each(iif(json_valid(other_budgets), other_budgets, '[]')) budget
 WHERE budget.type = 'integer';
 
@@ -341,3 +380,17 @@ FROM (SELECT *, spent_minor - (SELECT coalesce(sum(amount_minor), 0) FROM entrie
 WHERE amount_minor <> 0;
 DROP TABLE spent_by_then;
 DROP TABLE spending;
+
+--------------------------------------------------------------------------------------------------
+-- Format 1 did not count storage. The pages in use are divided among the organizations by how much
+-- each has in its events.
+
+ALTER TABLE organizations ADD storage_quota_bytes INTEGER;
+ALTER TABLE organizations ADD storage_used_bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE organizations
+SET storage_used_bytes = CAST(part * (page_count - freelist_count) * page_size AS INTEGER)
+FROM (SELECT organization_id, total(bytes) / sum(total(bytes)) OVER () AS part
+      FROM (SELECT organization_id, 1 + octet_length(data) AS bytes FROM events)
+      GROUP BY organization_id),
+     pragma_page_count, pragma_freelist_count, pragma_page_size
+WHERE organization_id = organizations.id;

@@ -1,6 +1,7 @@
 use std::sync::mpsc;
 
 use super::*;
+use crate::error::Code;
 
 struct Fixture {
     writer: Writer,
@@ -14,20 +15,28 @@ impl Fixture {
         connection.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t (n, pad)").unwrap();
         connection.execute_batch("CREATE TABLE installation (commits)").unwrap();
         connection.execute_batch(set_up).unwrap();
-        let writer = Writer::start(connection, MAX_BATCH, Arc::default(), Arc::new(Metrics::new()));
+        let writer = Writer::start(Work {
+            connection,
+            max_batch: MAX_BATCH,
+            batch_time: Duration::from_hours(1)..=Duration::from_hours(1),
+            health: Arc::default(),
+            pauses: Arc::default(),
+            metrics: Arc::new(Metrics::new()),
+        });
         Self { writer, folder }
     }
 
     /// Keeps the writer busy until the sender is dropped, so that later jobs share its batch.
     fn block(&self) -> mpsc::Sender<()> {
         let ((gate, opened), (started, running)) = (mpsc::channel(), mpsc::channel());
-        self.writer.submit(move |_| Ok((started.send(()), opened.recv())));
+        self.writer.submit(None, move |_| Ok((started.send(()), opened.recv())));
         running.recv().unwrap();
         gate
     }
 
     fn insert(&self, n: i64, bytes: i64) -> Receipt<usize> {
-        self.writer.submit(move |tx| tx.run("INSERT INTO t VALUES (?, zeroblob(?))", (n, bytes)))
+        self.writer
+            .submit(None, move |tx| tx.run("INSERT INTO t VALUES (?, zeroblob(?))", (n, bytes)))
     }
 
     fn stored(&self) -> Vec<i64> {
@@ -41,12 +50,12 @@ fn a_job_that_is_refused_or_panics_is_undone_and_its_batch_goes_on() {
     let fixture = Fixture::new("");
     let gate = fixture.block();
     let before = fixture.insert(1, 0);
-    let refused = fixture.writer.submit(|tx| {
+    let refused = fixture.writer.submit(None, |tx| {
         tx.run("INSERT INTO t VALUES (2, 0)", [])?;
         tx.on_commit(|| panic!("a refused job's callback ran"));
         Err::<(), _>(Code::Forbidden.into())
     });
-    let panicked = fixture.writer.submit::<()>(|tx| {
+    let panicked = fixture.writer.submit::<()>(None, |tx| {
         tx.run("INSERT INTO t VALUES (3, 0)", [])?;
         panic!("on purpose")
     });

@@ -59,6 +59,7 @@ pub fn routes() -> [Route; 5] {
             &[Owner],
             delete,
         )
+        .despite_quota()
         .keyed(&OPTIONAL_KEY)
         .answers::<Webhook>(200),
         Route::new(

@@ -1,15 +1,16 @@
 //! Webhooks by Standard Webhooks: at least once, from the stored events, across restarts.
 
 mod api;
-mod courier;
+mod dispatch;
 mod faults;
+mod round;
 mod sender;
 mod slack;
 pub mod store;
 mod target;
 
 pub use api::routes;
-pub use courier::Couriers;
+pub use dispatch::start;
 pub use faults::{WebhookFault, WebhookFaults};
 pub use slack::{Slack, Summary};
 pub use target::Reach;

@@ -1,21 +1,28 @@
 //! Signs the body for one event and posts it.
 
-use std::sync::OnceLock;
+use std::cell::OnceCell;
 use std::time::{Duration, SystemTime};
 
+use actix_web::web::Bytes;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{Request, Uri};
 use ring::hmac;
-use ureq::Agent;
-use ureq::unversioned::transport::DefaultConnector;
+use tokio::time::timeout;
 
 use super::Reach;
 use super::store::Target;
-use crate::http::tls;
+use crate::http::client::{self, Client};
 use crate::value::Timestamp;
 use crate::value::id::EventId;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An answer's body is read only so that its connection can be used again. One that is longer or
+/// slower than this closes the connection instead.
+const MAX_BODY_BYTES: usize = 16 << 10;
+const BODY_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// What a receiver answered.
 #[derive(Clone, Copy)]
@@ -27,44 +34,58 @@ pub struct Response {
 pub struct Sender {
     reach: Reach,
     /// Made at the first delivery, so that a start does not wait for the certificates to be read.
-    agent: OnceLock<Agent>,
+    client: OnceCell<Client<Reach>>,
 }
 
 impl Sender {
     pub fn new(reach: Reach) -> Self {
-        Self { reach, agent: OnceLock::new() }
-    }
-
-    /// No proxy and no redirect: either would connect to an address that `reach` has not judged.
-    fn agent(&self) -> &Agent {
-        self.agent.get_or_init(|| {
-            let config = Agent::config_builder()
-                .proxy(None)
-                .max_redirects(0)
-                .http_status_as_error(false)
-                .timeout_global(Some(TIMEOUT))
-                .user_agent(concat!("semel/", env!("CARGO_PKG_VERSION")))
-                .tls_config(tls::for_ureq());
-            Agent::with_parts(config.build(), DefaultConnector::new(), self.reach)
-        })
+        Self { reach, client: OnceCell::new() }
     }
 
     /// The receiver's answer, or why there was none.
-    pub fn send(&self, target: &Target, id: EventId, body: &str) -> Result<Response, String> {
-        // Receivers compare this with their own clock, so it is never the sandbox's.
-        let sent_at = Timestamp::wall().seconds();
-        let key = hmac::Key::new(hmac::HMAC_SHA256, &target.secret);
-        let signature = hmac::sign(&key, format!("{id}.{sent_at}.{body}").as_bytes());
-        let response = (self.agent().post(&target.url))
-            .content_type("application/json")
-            .header("webhook-id", id.to_string())
-            .header("webhook-timestamp", sent_at)
-            .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)))
-            .send(body)
-            .map_err(|error| format!("{:.300}", error.to_string()))?;
-        let retry_after = response.headers().get("retry-after").and_then(|wait| wait.to_str().ok());
-        Ok(Response { status: response.status().as_u16(), retry_after: retry_after.and_then(wait) })
+    pub async fn send(
+        &self,
+        target: &Target,
+        id: EventId,
+        body: String,
+    ) -> Result<Response, String> {
+        // The client judges a name as it resolves it, but never sees an address that way.
+        self.reach.check(&target.url).map_err(|refusal| refusal.message)?;
+        let request = signed(target, id, body).map_err(|error| error.to_string())?;
+        let client = self.client.get_or_init(|| client::new(self.reach, true));
+        let answer = timeout(TIMEOUT, client.request(request))
+            .await
+            .map_err(|_| {
+                format!("timeout: the receiver gave no answer in {} s", TIMEOUT.as_secs())
+            })?
+            .map_err(|error| format!("the receiver {:.300}", client::explain(&error)))?;
+        let (head, body) = answer.into_parts();
+        let _ = timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await;
+        let retry_after = head.headers.get("retry-after").and_then(|wait| wait.to_str().ok());
+        Ok(Response { status: head.status.as_u16(), retry_after: retry_after.and_then(wait) })
     }
+}
+
+fn signed(target: &Target, id: EventId, body: String) -> hyper::http::Result<Request<Full<Bytes>>> {
+    // Receivers compare this with their own clock, so it is never the sandbox's.
+    let sent_at = Timestamp::wall().seconds();
+    let key = hmac::Key::new(hmac::HMAC_SHA256, &target.secret);
+    let signature = hmac::sign(&key, format!("{id}.{sent_at}.{body}").as_bytes());
+    let url: Uri = target.url.parse()?;
+    let mut request = Request::post(&url)
+        .header("user-agent", concat!("semel/", env!("CARGO_PKG_VERSION")))
+        .header("accept", "*/*")
+        .header("content-type", "application/json")
+        .header("webhook-id", id.to_string())
+        .header("webhook-timestamp", sent_at)
+        .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+    if let Some((login, _)) = url.authority().and_then(|at| at.as_str().rsplit_once('@')) {
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let pair = format!("{user}:{password}");
+        request =
+            request.header("authorization", format!("Basic {}", BASE64_STANDARD.encode(pair)));
+    }
+    request.body(body.into())
 }
 
 /// `Retry-After` is a number of seconds or a date.

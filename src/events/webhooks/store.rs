@@ -1,14 +1,14 @@
 //! The SQL of webhooks, their retries and their attempts.
 
+use hyper::Uri;
 use rusqlite::Row;
 use serde::Serialize;
-use ureq::http::Uri;
 use utoipa::ToSchema;
 
 use crate::accounts::{Actor, Scope};
-use crate::db::{Json, Page, Tx, Window, skip_damaged};
+use crate::db::{Json, Page, Tx, Window};
 use crate::error::{Error, Result};
-use crate::events::log::{self, Event, EventType};
+use crate::events::log::{self, EventType};
 use crate::value::id::{self, AttemptId, EventId, OrganizationId, WebhookId};
 use crate::value::{Timestamp, choice};
 
@@ -88,7 +88,7 @@ impl Attempt {
     }
 }
 
-/// What a courier needs to know.
+/// What a delivery needs to know of its webhook.
 pub(super) struct Target {
     pub url: String,
     pub format: WebhookFormat,
@@ -103,14 +103,6 @@ pub(super) struct Pending {
     pub behind: bool,
     pub retry_at: Option<Timestamp>,
     pub paused_until: Option<Timestamp>,
-}
-
-/// An event to send, and how many attempts it has had.
-pub(super) struct Delivery {
-    pub event_id: EventId,
-    /// `None` if its row is damaged.
-    pub event: Option<Event>,
-    pub attempts: i64,
 }
 
 /// A new webhook hears of what happens from now on.
@@ -219,17 +211,17 @@ pub(super) fn target(scope: &Scope, id: WebhookId) -> Result<Option<Target>> {
     )
 }
 
-/// The retry that has waited longest.
-pub(super) fn due_retry(scope: &Scope, webhook: WebhookId) -> Result<Option<Delivery>> {
-    scope.first(
+/// The events whose retries have waited longest, each with the number of attempts that it has had.
+pub(super) fn due_retries(
+    scope: &Scope,
+    webhook: WebhookId,
+    most: usize,
+) -> Result<Vec<(EventId, i64)>> {
+    scope.all(
         "SELECT event_id, attempts FROM webhook_retries
-         WHERE webhook_id = ? AND due_at <= ? ORDER BY due_at",
-        (webhook, scope.now),
-        |row| {
-            let (event_id, attempts) = row.try_into()?;
-            let event = skip_damaged(log::find(scope, event_id))?.flatten();
-            Ok(Delivery { event_id, event, attempts })
-        },
+         WHERE webhook_id = ? AND due_at <= ? ORDER BY due_at, event_id LIMIT ?",
+        (webhook, scope.now, most as u32),
+        |row| Ok(row.try_into()?),
     )
 }
 

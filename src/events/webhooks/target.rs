@@ -1,12 +1,14 @@
 //! Where a webhook may point. An owner's URL must not turn the server into a way into the network
 //! that it stands in.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::task::{Context, Poll};
 
-use ureq::config::Config;
-use ureq::http::Uri;
-use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::NextTimeout;
+use futures_util::future::BoxFuture;
+use hyper::Uri;
+use hyper_util::client::legacy::connect::dns::Name;
+use tower_service::Service;
 
 use crate::error::{Error, Result};
 
@@ -43,18 +45,24 @@ impl Reach {
 
 /// The client connects only to what this returns, so a name cannot pass the check with one address
 /// and then be used with another.
-impl Resolver for Reach {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &Config,
-        timeout: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let found = DefaultResolver::default().resolve(uri, config, timeout)?;
-        if *self == Self::PublicOnly && !found.iter().all(|address| is_public(address.ip())) {
-            return Err(std::io::Error::other(format!("the URL {PRIVATE}")).into());
-        }
-        Ok(found)
+impl Service<Name> for Reach {
+    type Response = std::vec::IntoIter<SocketAddr>;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, name: Name) -> Self::Future {
+        let reach = *self;
+        Box::pin(async move {
+            let found = Vec::from_iter(tokio::net::lookup_host((name.as_str(), 0)).await?);
+            if reach == Self::PublicOnly && !found.iter().all(|address| is_public(address.ip())) {
+                return Err(io::Error::other(format!("the URL {PRIVATE}")));
+            }
+            Ok(found.into_iter())
+        })
     }
 }
 

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Connection;
 use crate::history::{
     Delivery, Exchange, Handling, History, InjectedFault, Moment, Obstacle, Request,
 };
+use crate::http::Connection;
 use crate::value::Timestamp;
 use crate::value::id::RequestId;
 

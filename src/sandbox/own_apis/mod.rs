@@ -11,9 +11,9 @@ use futures_util::future::LocalBoxFuture;
 pub use effects::{effects, orders, writes};
 
 use super::interception::{Processed, Target, now};
-use super::{Connection, Interception, State};
+use super::{Interception, State};
 use crate::error::{Code, Error, Result};
-use crate::http::{Call, Hook, Reply, Wrote};
+use crate::http::{Call, Connection, Hook, Reply, Wrote};
 use crate::idempotency::Phase;
 use crate::secrets::Secrets;
 

@@ -16,9 +16,10 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::interception::{Processed, Target, now};
-use super::{Connection, Interception, State};
+use super::{Interception, State};
 use crate::accounts::Organization;
 use crate::error::{Code, Error, Result};
+use crate::http::Connection;
 use crate::http::{Context, Reply};
 use crate::idempotency::Phase;
 use crate::proxy::{self, Incoming, Keys, Proxy, Upstream};

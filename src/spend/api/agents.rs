@@ -101,6 +101,7 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             async |call| set_paused(call, true).await,
         )
+        .despite_quota()
         .explained("Its purchases are denied, and so are its delegates'. It can still report.")
         .keyed(&OPTIONAL_KEY)
         .answers::<Agent>(200)
@@ -132,6 +133,7 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             revoke,
         )
+        .despite_quota()
         .explained("Stops its keys and the grants that it made, and cancels what is open.")
         .keyed(&OPTIONAL_KEY)
         .answers::<Agent>(200),
@@ -233,9 +235,10 @@ async fn policies(call: &Call) -> Result<Reply> {
     let (id, after) = (call.path_id()?, call.query::<Figure>("after")?);
     let window =
         Window { below: after.map_or(i64::MAX, |version| version.0), limit: call.limit()? };
-    call.read(|scope| {
+    call.scan(move |scope| {
         store::agents::policies(scope, store::agents::find(scope, id)?.agent_id, window)
     })
+    .await
     .map(Reply::from)
 }
 

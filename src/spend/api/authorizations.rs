@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::accounts::Role::{Agent, Owner};
+use crate::accounts::Topic;
 use crate::db::Page;
 use crate::error::{Code, Error, Result};
 use crate::events::Listener;
@@ -27,6 +28,7 @@ pub fn routes() -> [Route; 5] {
             &[Agent],
             report,
         )
+        .despite_quota()
         .explained("Needs no key. After `outcome_already_recorded`, read the stored result.")
         .fixed_by("Quattrino", "The path, single use, and `outcome_already_recorded`.")
         .also_without("/api/v1")
@@ -75,6 +77,7 @@ pub fn routes() -> [Route; 5] {
             &[Agent, Owner],
             cancel,
         )
+        .despite_quota()
         .explained("Needs no key: cancelling again answers the same.")
         .answers::<Shown>(200)
         .refuses(&[Code::AuthorizationNotActive]),
@@ -106,7 +109,7 @@ async fn get(call: &Call) -> Result<Reply> {
     let look = || call.read(|scope| authorizations::current(scope, id));
     if let Some(Wait(seconds @ 1..)) = wait {
         let deadline = Instant::now() + Duration::from_secs(seconds as u64);
-        let mut listener = Listener::start(call)?;
+        let mut listener = Listener::start(call, &[Topic::Subject(id.0)])?;
         while look()?.status.is_waiting() && listener.hears(deadline).await {}
     }
     Reply::json(&look()?)

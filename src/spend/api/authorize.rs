@@ -43,8 +43,12 @@ static EXECUTE: Keying = Keying {
 
 /// The listed fields, where `null` is the same as absent.
 fn compared<'a>(body: &'a Object, also: &[&str]) -> Cow<'a, Object> {
+    let is_listed = |name: &str| LISTED.contains(&name) || also.contains(&name);
+    if body.iter().all(|(name, value)| is_listed(name) && !json::has_null(value)) {
+        return Cow::Borrowed(body);
+    }
     let mut compared = json::without_nulls(body);
-    compared.retain(|name, _| LISTED.contains(&name.as_str()) || also.contains(&name.as_str()));
+    compared.retain(|name, _| is_listed(name));
     Cow::Owned(compared)
 }
 

@@ -61,6 +61,7 @@ macro_rules! routes_for {
                 MAKERS,
                 async |call| revoke(call, $kind).await,
             )
+            .despite_quota()
             .explained("Stops all below it and cancels what is open. What was spent stays spent.")
             .keyed(&OPTIONAL_KEY)
             .answers::<ShownGrant>(200),

@@ -121,11 +121,10 @@ async fn spending(call: &Call) -> Result<Reply> {
 /// A charge on expiry counts from the moment of expiry, but has its entry only once a sweep has
 /// come to it. A report does not wait for that.
 async fn record_expiries(call: &Call) -> Result<()> {
+    let organization = &call.credential()?.organization;
     let mut may_be_due = call.read(ending::has_due_expiries)?;
     while may_be_due {
-        let credential = call.credential()?.clone();
-        may_be_due =
-            call.context.db.write(move |tx| ending::expire_due(&credential.scope(tx))).await?;
+        may_be_due = organization.write(&call.context.db, ending::expire_due).await?;
     }
     Ok(())
 }
@@ -148,7 +147,9 @@ async fn sums(call: &Call, range: Range, mut groups: Groups) -> Result<Vec<Group
 /// All of a range, read as it is asked for. An error breaks the connection, so that half a file
 /// is never taken for the whole.
 fn stretches(call: &Call, range: Range) -> Result<impl Stream<Item = Result<Vec<Entry>>> + use<>> {
-    let reader = (call.context.clone(), call.credential()?.clone(), call.context.seat_report()?);
+    let credential = call.credential()?.clone();
+    let seat = call.context.reports.take(Some(credential.organization.id), 1)?;
+    let reader = (call.context.clone(), credential, seat);
     Ok(stream::try_unfold((reader, Some(range)), async |(reader, rest)| {
         let Some(range) = rest else { return Ok(None) };
         let (context, credential, _seat) = &reader;

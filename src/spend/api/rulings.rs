@@ -78,6 +78,7 @@ pub fn routes() -> [Route; 5] {
             &[Owner, Approver],
             reject,
         )
+        .despite_quota()
         .explained("Denies a request for approval, or a question.")
         .keyed(&OPTIONAL_KEY)
         .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)

@@ -69,7 +69,7 @@ pub struct Outcome {
 }
 
 /// Money that an active authorization holds in each of its budgets.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Reservation {
     pub amount_minor: i64,
     pub expires_at: Timestamp,

@@ -1,5 +1,7 @@
 //! The decision: one pure function of a request, the authority state and the time.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::policy::OnSplit;
@@ -9,8 +11,7 @@ use super::{
     ReasonCode, Terms, Totals,
 };
 use crate::value::json::MAX_INTEGER;
-use crate::value::text::is_listed;
-use crate::value::{Currency, Figure, Name, Timestamp};
+use crate::value::{Currency, Figure, Names, Timestamp};
 
 pub struct Budget<T> {
     pub of: T,
@@ -129,15 +130,11 @@ pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Assessmen
 fn missing(terms: &Terms, authority: &Authority) -> Vec<String> {
     let required = authority.policies().flat_map(|policy| {
         let country = policy.fulfillment_countries.as_ref().map(|_| "fulfillment.country");
-        policy.required_terms.iter().flatten().map(|path| &**path).chain(country)
+        policy.required_terms().iter().map(|path| &**path).chain(country)
     });
-    let mut missing: Vec<String> = Vec::new();
-    for path in ["amount_minor", "merchant"].into_iter().chain(required) {
-        if !terms.has(path) && !missing.iter().any(|named| named == path) {
-            missing.push(path.to_owned());
-        }
-    }
-    missing
+    let mut named = HashSet::new();
+    let paths = ["amount_minor", "merchant"].into_iter().chain(required);
+    paths.filter(|path| !terms.has(path) && named.insert(*path)).map(str::to_owned).collect()
 }
 
 /// A check whose term is missing finds nothing; `missing` speaks for it.
@@ -172,12 +169,11 @@ impl Checks<'_> {
         self.limits(policy.limits(), totals, &policy.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &policy.allowed_merchants);
         let terms = self.terms;
-        if let Some(name) = terms.merchants().find(|m| is_listed(policy.blocked_merchants(), m)) {
+        if let Some(name) = terms.merchants().find(|name| policy.blocks_merchant(name)) {
             let reason = ReasonCode::MerchantBlocked.because("This merchant is blocked.");
             self.reasons.push(reason.with("merchant", name));
         }
-        let blocked_actions = policy.blocked_actions.as_deref().unwrap_or_default();
-        if let Some(action) = terms.actions().find(|action| is_listed(blocked_actions, action)) {
+        if let Some(action) = terms.actions().find(|action| policy.blocks_action(action)) {
             let reason = ReasonCode::ActionBlocked.because("This action is blocked.");
             self.reasons.push(reason.with("action", action));
         }
@@ -290,7 +286,7 @@ impl Checks<'_> {
         }
     }
 
-    fn merchants(&mut self, code: ReasonCode, allowed: &Option<Vec<Name>>) {
+    fn merchants(&mut self, code: ReasonCode, allowed: &Option<Names>) {
         if let Some(name) = unlisted(allowed, self.terms.merchants()) {
             let reason = code.because("This merchant is not among those allowed.");
             self.reasons.push(reason.with("merchant", name));
@@ -299,12 +295,9 @@ impl Checks<'_> {
 }
 
 /// The first name that is not on the list, if there is a list.
-fn unlisted<'a>(
-    list: &Option<Vec<Name>>,
-    names: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+fn unlisted<'a>(list: &Option<Names>, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let list = list.as_ref()?;
-    names.into_iter().find(|name| !is_listed(list, name))
+    names.into_iter().find(|name| !list.has(name))
 }
 
 #[cfg(test)]

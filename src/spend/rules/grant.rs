@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::{Limit, MAX_LIST, Percent, Period, at_most};
 use crate::error::{Error, Result};
 use crate::value::id::{self, AgentId};
-use crate::value::{Currency, Figure, Name, Timestamp, choice, read, schema};
+use crate::value::{Currency, Figure, Name, Names, Timestamp, choice, read, schema};
 
 choice! {
     GrantKind {
@@ -68,14 +68,15 @@ impl<'de> Deserialize<'de> for GrantId {
 
 schema!(GrantId, String, pattern(Some("^(task|env|del)_[0-9a-f]{16}$")));
 
-#[derive(Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct Bounds {
     pub name: Name,
     pub amount_minor: Figure,
     pub currency: Currency,
     pub period: Period,
     pub max_amount_minor: Option<Figure>,
-    pub merchants: Option<Vec<Name>>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub merchants: Option<Names>,
     pub starts_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub warn_at_percent: Option<Percent>,

@@ -103,7 +103,7 @@ impl Totals {
 }
 
 /// Money in another currency is in another ledger.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     /// The id of an agent or a grant.
     pub budget: i64,

@@ -25,12 +25,11 @@ pub use terms::{Execution, LISTED, Mode, Terms};
 
 use crate::error::{Error, Result};
 
-/// Every list in a rule is walked at each decision.
 const MAX_LIST: usize = 1000;
 
-fn at_most<T>(most: usize, field: &str, list: &Option<Vec<T>>) -> Result<()> {
+fn at_most<T>(most: usize, field: &str, list: &Option<impl AsRef<[T]>>) -> Result<()> {
     match list {
-        Some(list) if list.len() > most => {
+        Some(list) if list.as_ref().len() > most => {
             Err(Error::invalid(field, format_args!("must have {most} items at most")))
         }
         _ => Ok(()),

@@ -8,7 +8,7 @@ use super::{GrantId, Limit, MAX_LIST, Period, Terms, at_most};
 use crate::error::{Error, Result};
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::AgentId;
-use crate::value::{Currency, Figure, Name, Timestamp, choice, json, whole_number};
+use crate::value::{Currency, Figure, Name, Names, Timestamp, choice, json, whole_number};
 
 /// The terms that have members of their own.
 const NESTED_TERMS: [&str; 4] = ["attributes", "fulfillment", "recurring", "task"];
@@ -40,19 +40,24 @@ pub struct Policy {
     pub approval_above_minor: Option<Figure>,
     /// One for each period at most.
     pub limits: Option<Vec<Limit>>,
-    pub allowed_merchants: Option<Vec<Name>>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub allowed_merchants: Option<Names>,
     /// By default `["Blocked Merchant"]` in the sandbox, and otherwise empty.
     #[serde(deserialize_with = "json::given")]
     #[schema(value_type = Option<Vec<Name>>)]
-    blocked_merchants: Option<Option<Vec<Name>>>,
+    blocked_merchants: Option<Option<Names>>,
     /// Dotted paths, such as `purpose` or `attributes.cost_center`.
-    pub required_terms: Option<Vec<Name>>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub required_terms: Option<Names>,
     /// Those that need no approval.
     pub commitments: Option<Vec<Commitment>>,
     /// Those that need no approval.
-    pub disclosures: Option<Vec<Name>>,
-    pub blocked_actions: Option<Vec<Name>>,
-    pub fulfillment_countries: Option<Vec<Name>>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub disclosures: Option<Names>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub blocked_actions: Option<Names>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    pub fulfillment_countries: Option<Names>,
     pub on_expiry: OnExpiry,
     pub on_split: OnSplit,
     /// How many keys, with different names, must approve a purchase that is held.
@@ -76,10 +81,12 @@ impl Default for Policy {
             }]),
             allowed_merchants: None,
             blocked_merchants: None,
-            required_terms: Some(vec![]),
+            required_terms: Some(vec![].into()),
             commitments: Some(vec![Commitment::OneTime]),
-            disclosures: Some(["name", "email", "shipping_address"].map(Name::from).into()),
-            blocked_actions: Some(vec![]),
+            disclosures: Some(
+                Vec::from(["name", "email", "shipping_address"].map(Name::from)).into(),
+            ),
+            blocked_actions: Some(vec![].into()),
             fulfillment_countries: None,
             on_expiry: OnExpiry::Release,
             on_split: OnSplit::Record,
@@ -94,7 +101,7 @@ impl Policy {
     /// Checks what the members' types cannot, and fills in the last default.
     pub fn settle(mut self, in_sandbox: bool) -> Result<Self> {
         let by_default = Vec::from_iter(in_sandbox.then(|| "Blocked Merchant".into()));
-        let blocked = self.blocked_merchants.get_or_insert(Some(by_default));
+        let blocked = self.blocked_merchants.get_or_insert(Some(by_default.into()));
         at_most(MAX_LIST, "blocked_merchants", blocked)?;
         at_most(MAX_LIST, "allowed_merchants", &self.allowed_merchants)?;
         at_most(MAX_LIST, "required_terms", &self.required_terms)?;
@@ -107,7 +114,7 @@ impl Policy {
         if let Some(n) = (0..limits.len()).find(repeats) {
             return Err(Error::invalid(&format!("limits.{n}.period"), "already has a limit"));
         }
-        if let Some(n) = self.required_terms.iter().flatten().position(|path| !names_a_term(path)) {
+        if let Some(n) = self.required_terms().iter().position(|path| !names_a_term(path)) {
             let expected = "must name a term of a request, such as purpose or attributes.project";
             return Err(Error::invalid(&format!("required_terms.{n}"), expected));
         }
@@ -128,8 +135,16 @@ impl Policy {
         self.limits.as_deref().unwrap_or_default()
     }
 
-    pub fn blocked_merchants(&self) -> &[Name] {
-        self.blocked_merchants.as_ref().and_then(Option::as_deref).unwrap_or_default()
+    pub fn required_terms(&self) -> &[Name] {
+        self.required_terms.as_ref().map_or(&[], Names::as_ref)
+    }
+
+    pub fn blocks_merchant(&self, name: &str) -> bool {
+        self.blocked_merchants.iter().flatten().any(|blocked| blocked.has(name))
+    }
+
+    pub fn blocks_action(&self, name: &str) -> bool {
+        self.blocked_actions.as_ref().is_some_and(|blocked| blocked.has(name))
     }
 
     /// Whether one purchase of this sum would have needed approval, or been refused.
@@ -150,7 +165,7 @@ fn names_a_term(path: &str) -> bool {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Agent {
     pub agent_id: AgentId,
     pub name: String,

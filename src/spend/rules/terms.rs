@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::fields;
 use crate::error::{Error, Result};
-use crate::value::{Amount, Currency, Figure, Name, Object, Timestamp, choice, json, text};
+use crate::value::{Amount, Currency, Figure, Name, Names, Object, Timestamp, choice, json, text};
 
 /// The fields that the Quattrino page says a fingerprint covers.
 pub const LISTED: [&str; 20] = [
@@ -104,7 +104,7 @@ impl Terms {
     }
 
     pub fn has(&self, path: &str) -> bool {
-        json::member(&self.sent, path).is_some_and(|value| !value.is_null() && !is_blank(value))
+        self.term(path).is_some_and(|value| !value.is_null() && !is_blank(value))
     }
 
     /// Fixes the currency, so that a later change of policy cannot change what was asked for.
@@ -190,23 +190,32 @@ fn is_blank(value: &Value) -> bool {
 /// The agent's own bounds on one request.
 pub struct TaskBounds {
     pub max_amount_minor: Option<Figure>,
-    pub merchants: Option<Vec<Name>>,
+    pub merchants: Option<Names>,
     pub expires_at: Option<Timestamp>,
 }
 
 /// Reading them.
 impl Terms {
+    /// A decision asks for terms dozens of times. There are few, so a walk is quicker than a hash.
+    fn term(&self, path: &str) -> Option<&Value> {
+        match self.sent.iter().find(|(name, _)| *name == path) {
+            Some((_, value)) => Some(value),
+            None if path.as_bytes().contains(&b'.') => json::member(&self.sent, path),
+            None => None,
+        }
+    }
+
     /// The term at a dotted path, if it is text.
     pub fn text(&self, path: &str) -> Option<&str> {
-        json::member(&self.sent, path)?.as_str()
+        self.term(path)?.as_str()
     }
 
     fn integer(&self, path: &str) -> Option<i64> {
-        json::member(&self.sent, path)?.as_i64()
+        self.term(path)?.as_i64()
     }
 
     fn list(&self, path: &str) -> Option<&Vec<Value>> {
-        json::member(&self.sent, path)?.as_array()
+        self.term(path)?.as_array()
     }
 
     /// One member of each subaction.
@@ -215,7 +224,7 @@ impl Terms {
     }
 
     fn recurs(&self) -> bool {
-        matches!(self.sent.get("recurring"), Some(Value::Bool(true) | Value::Object(_)))
+        matches!(self.term("recurring"), Some(Value::Bool(true) | Value::Object(_)))
     }
 
     pub fn amount_minor(&self) -> Option<Amount> {
@@ -251,8 +260,9 @@ impl Terms {
     }
 
     pub fn task(&self) -> TaskBounds {
-        let names =
-            |list: &Vec<Value>| list.iter().filter_map(Value::as_str).map(Name::from).collect();
+        let names = |list: &Vec<Value>| {
+            Vec::from_iter(list.iter().filter_map(Value::as_str).map(Name::from)).into()
+        };
         TaskBounds {
             max_amount_minor: self.integer("task.max_amount_minor").map(Figure),
             merchants: self.list("task.merchants").map(names),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ending, grants, thresholds};
+use super::{revoking, thresholds};
 use crate::accounts::{Directory, Scope, records};
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
@@ -111,13 +111,8 @@ pub fn revoke(scope: &Scope, directory: &Arc<Directory>, id: AgentId) -> Result<
     agent.revoked_at = Some(scope.now);
     agents::save(scope, &agent)?;
     announce(scope, EventType::AgentRevoked, &agent)?;
-    for key in records::held_by(scope, id)? {
-        records::revoke(scope, directory, key)?;
-    }
-    for grant in store::grants::through(scope, id)? {
-        grants::revoke_from(scope, grant)?;
-    }
-    ending::cancel_all_in(scope, id.0)?;
+    records::revoke_all_of(scope, directory, id)?;
+    revoking::begin(scope, id.0)?;
     Ok(agent)
 }
 

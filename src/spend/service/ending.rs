@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{save, set_spent, thresholds};
+use super::{RECORDS_PER_STEP, StepLimit, save, set_spent, thresholds};
 use crate::accounts::{Actor, Scope};
 use crate::error::{Code, Result};
 use crate::events::EventType;
@@ -14,11 +14,8 @@ use crate::spend::store::entries::{self, Cause, EntryKind};
 use crate::spend::store::{agents, authorizations, ledgers, outcomes, parts};
 use crate::spend::wire::{Transaction, TransactionStatus};
 use crate::value::id::{self, AuthorizationId, TransactionId};
-use crate::value::text::is_listed;
+use crate::value::text::fold;
 use crate::value::{Amount, Currency, Name};
-
-/// How many expiries one write records, so that a wave of them holds up no other write.
-const EXPIRIES_PER_STEP: u32 = 100;
 
 #[derive(Deserialize, ToSchema)]
 pub struct Report {
@@ -66,7 +63,7 @@ pub fn report(scope: &Scope, id: AuthorizationId, report: Report) -> Result<Auth
 /// Consumes an authorization through the sandbox adapter, which calls nothing.
 pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transaction> {
     let merchant = executed.terms.merchant().unwrap_or_default();
-    let (result, status, amount_minor) = match is_listed(&["Declining Merchant".into()], merchant) {
+    let (result, status, amount_minor) = match fold(merchant) == fold("Declining Merchant") {
         true => (TransactionStatus::Declined, OutcomeStatus::Failed, 0),
         false => (TransactionStatus::Succeeded, OutcomeStatus::Succeeded, executed.terms.amount()),
     };
@@ -82,7 +79,7 @@ pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transactio
     }
     close(scope, executed, Status::Consumed, amount_minor)?;
     let transaction = Transaction::new(id, result, executed);
-    outcomes::insert_transaction(scope, executed.id, &transaction)?;
+    outcomes::insert_transaction(scope, executed, &transaction)?;
     Ok(transaction)
 }
 
@@ -106,16 +103,16 @@ pub fn cancel(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
     Ok(cancelled)
 }
 
-/// Cancels every open authorization that counts in a budget, whichever agent's it is.
-pub(super) fn cancel_all_in(scope: &Scope, budget: i64) -> Result<()> {
-    let everyones = scope.acting_as(Actor::Owner);
-    for id in authorizations::open_in(scope, budget)? {
-        let cancel = || withdraw(scope, &mut authorizations::stored(&everyones, id)?);
-        if scope.unless_damaged(cancel)?.is_none() {
-            authorizations::force_status(scope, id, Status::Cancelled)?;
-        }
+/// Ends an open authorization in a revoked budget, whichever agent's it is.
+pub(super) fn cancel_revoked(scope: &Scope, id: AuthorizationId) -> Result<()> {
+    let cancel = || {
+        let mut open = with_expiry_recorded(&scope.acting_as(Actor::Owner), id)?;
+        if open.status.is_open() { withdraw(scope, &mut open) } else { Ok(()) }
+    };
+    match scope.unless_damaged(cancel)? {
+        Some(()) => Ok(()),
+        None => authorizations::force_status(scope, id, Status::Cancelled),
     }
-    Ok(())
 }
 
 /// The owner's word frees the money; an agent's frees it only if the agent is trusted to report.
@@ -153,9 +150,10 @@ pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
 
 /// Writes down some of the expiries that time has brought, and says whether more may be due.
 pub fn expire_due(scope: &Scope) -> Result<bool> {
-    let due = authorizations::due(scope, EXPIRIES_PER_STEP)?;
+    let due = authorizations::due(scope, RECORDS_PER_STEP)?;
     let mut touched = HashSet::new();
-    for &id in &due {
+    let mut limit = StepLimit::start();
+    for &id in due.iter().take_while(|_| limit.allows_another()) {
         let expire = || record_expiry(scope, &mut authorizations::stored(scope, id)?);
         match scope.unless_damaged(expire)? {
             Some(budgets) => touched.extend(budgets),
@@ -165,7 +163,7 @@ pub fn expire_due(scope: &Scope) -> Result<bool> {
     for (budget, currency) in touched {
         scope.unless_damaged(|| release_expired(scope, budget, &currency))?;
     }
-    Ok(due.len() == EXPIRIES_PER_STEP as usize)
+    Ok(!limit.allows_another())
 }
 
 /// As it stands now. If it has expired since the last sweep, that is written down first.

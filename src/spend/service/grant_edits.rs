@@ -11,7 +11,7 @@ use crate::spend::rules::{Bounds, GrantId, GrantKind, Percent};
 use crate::spend::store::grants;
 use crate::spend::wire::ShownGrant;
 use crate::value::json::given;
-use crate::value::{Figure, Name, Timestamp};
+use crate::value::{Figure, Name, Names, Timestamp};
 
 /// A member that is left out stays as it is, and `null` takes a bound away.
 #[derive(Default, Deserialize, ToSchema)]
@@ -28,7 +28,7 @@ pub struct GrantChange {
     max_amount_minor: Option<Option<Figure>>,
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<Vec<Name>>)]
-    merchants: Option<Option<Vec<Name>>>,
+    merchants: Option<Option<Names>>,
     #[serde(deserialize_with = "given")]
     #[schema(value_type = Option<Timestamp>)]
     starts_at: Option<Option<Timestamp>>,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{agents, authority, ending};
+use super::{agents, authority, revoking};
 use crate::accounts::Scope;
 use crate::db::skip_damaged;
 use crate::error::{Code, Error, Result};
@@ -12,7 +12,7 @@ use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus, Percen
 use crate::spend::store::{self, grants, ledgers};
 use crate::spend::wire::ShownGrant;
 use crate::value::id::{self, AgentId};
-use crate::value::{Currency, Figure, Name, Timestamp};
+use crate::value::{Currency, Figure, Name, Names, Timestamp};
 
 const MAX_DELEGATION_DEPTH: usize = 8;
 const MAX_HOLDERS: usize = 1000;
@@ -27,7 +27,8 @@ pub struct NewGrant {
     /// `total`, by default.
     period: Option<Period>,
     max_amount_minor: Option<Figure>,
-    merchants: Option<Vec<Name>>,
+    #[schema(value_type = Option<Vec<Name>>)]
+    merchants: Option<Names>,
     starts_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
     /// Raises `budget.threshold_reached`, once a period, when this much is spent or reserved.
@@ -166,18 +167,10 @@ pub fn revoke(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
     if !visible(scope, grants::lineage(scope, id, grants::find_despite_damage)?)?.1 {
         return Err(Code::Forbidden.because("Only its maker or the owner can revoke it."));
     }
-    revoke_from(scope, id)?;
-    show(scope, grants::find_despite_damage(scope, id)?)
-}
-
-/// Stops a grant and all below it, and cancels their open authorizations.
-pub(super) fn revoke_from(scope: &Scope, id: GrantId) -> Result<()> {
-    let revoked = grants::revoke(scope, id)?;
-    ending::cancel_all_in(scope, id.number)?;
-    for id in revoked {
-        announce(scope, Change::Revoked, grants::find_despite_damage(scope, id)?)?;
+    if grants::revoke(scope, id.number)? {
+        revoking::begin(scope, id.number)?;
     }
-    Ok(())
+    show(scope, grants::find_despite_damage(scope, id)?)
 }
 
 #[derive(Clone, Copy)]

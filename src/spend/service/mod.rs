@@ -7,10 +7,13 @@ pub mod ending;
 pub mod grant_edits;
 pub mod grants;
 pub mod refunds;
+pub mod revoking;
 pub mod rewind;
 pub mod rulings;
 mod signals;
 mod thresholds;
+
+use std::time::{Duration, Instant};
 
 use super::rules::Authorization;
 use super::store::entries::{self, Cause};
@@ -20,6 +23,30 @@ use crate::error::{Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::idempotency::Answer;
 use crate::value::json::MAX_INTEGER;
+
+/// How many records one write ends, where there may be any number to end.
+const RECORDS_PER_STEP: u32 = 100;
+
+/// Large records are slow, so a step also has a limit on its time.
+const STEP_TIME: Duration = Duration::from_millis(100);
+
+/// Keeps one step of a long piece of work short, so that it holds up no other write for long.
+struct StepLimit {
+    left: u32,
+    end: Instant,
+}
+
+impl StepLimit {
+    fn start() -> Self {
+        Self { left: RECORDS_PER_STEP, end: Instant::now() + STEP_TIME }
+    }
+
+    fn allows_another(&mut self) -> bool {
+        let allows = self.left == RECORDS_PER_STEP || (self.left > 0 && Instant::now() < self.end);
+        self.left -= u32::from(allows);
+        allows
+    }
+}
 
 /// Appends the event, and gives the authorization as an answer.
 fn announce(scope: &Scope, event: EventType, authorization: &Authorization) -> Result<Answer> {

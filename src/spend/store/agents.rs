@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Tx, Window, skip_damaged};
+use crate::db::{Json, Memoized, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
 use crate::spend::rules::{Agent, Policy};
 use crate::value::id::AgentId;
@@ -23,14 +23,16 @@ macro_rules! select_agents {
 }
 
 fn read(row: &Row) -> Result<Agent> {
-    let (agent_id, name, Json(policy), policy_version, created_at, paused_at, revoked_at) =
+    let (agent_id, name, Memoized(policy), policy_version, created_at, paused_at, revoked_at) =
         row.try_into()?;
     Ok(Agent { agent_id, name, policy, policy_version, created_at, paused_at, revoked_at })
 }
 
 pub fn find(scope: &Scope, id: AgentId) -> Result<Agent> {
-    let found = scope.first(select_agents!("id = ?"), (scope.org, id), read)?;
-    found.ok_or_else(|| Error::not_found("agent"))
+    scope.cached(scope.row(id.0, ""), || {
+        let found = scope.first(select_agents!("id = ?"), (scope.org, id), read)?;
+        found.ok_or_else(|| Error::not_found("agent"))
+    })
 }
 
 /// As [`find`], for revoking an agent or replacing its policy, which must work even if that policy
@@ -83,6 +85,7 @@ pub fn save(scope: &Scope, agent: &Agent) -> Result<()> {
          VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         (agent_id, policy_version, scope.org, Json(policy), scope.now),
     )?;
+    scope.uncache::<Agent>(scope.row(agent_id.0, ""));
     Ok(())
 }
 

@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use rusqlite::{Row, params};
+use serde::Serializer as _;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Tx};
+use crate::db::{Json, MIN_EXCERPT_BYTES, Tx};
 use crate::error::{Error, Result, invariant};
 use crate::spend::rules::{Authorization, Outcome, OutcomeStatus, Review, Status, Terms};
+use crate::spend::wire::has_own_field;
 use crate::value::id::AuthorizationId;
 use crate::value::{Day, FreeForm, text};
 
@@ -16,11 +18,10 @@ pub(super) const COLUMNS: &str = "a.*, o.status AS outcome_status, o.amount_mino
     o.reference, o.recorded_at";
 pub(super) const WITH_OUTCOME: &str = "LEFT JOIN outcomes o ON o.authorization_id = a.id";
 
-// The conditions of the two partial indexes, which a query must repeat to use them.
-pub(super) const IS_WAITING: &str =
-    "(a.status = 'pending_approval' OR a.status = 'needs_information')";
+/// The condition of the index `authorizations_open`, which a query must repeat to use it.
 pub(super) const IS_OPEN: &str =
     "(a.status = 'active' OR a.status = 'pending_approval' OR a.status = 'needs_information')";
+const OPEN_STATUSES: &str = "('active', 'pending_approval', 'needs_information')";
 
 pub(super) fn read(row: &Row) -> Result<Authorization> {
     let status = row.get("status")?;
@@ -129,25 +130,45 @@ pub fn due(scope: &Scope, most: u32) -> Result<Vec<AuthorizationId>> {
     scope.values(&sql, (scope.org, scope.now, most))
 }
 
-/// The open authorizations that count in a budget, or would once approved.
-pub fn open_in(scope: &Scope, budget: i64) -> Result<Vec<AuthorizationId>> {
+/// One of those that are written as open and count in a budget, or would once approved.
+pub fn first_open_in(scope: &Scope, budget: i64) -> Result<Option<AuthorizationId>> {
     let sql = format!(
-        "SELECT id FROM authorizations a INDEXED BY authorizations_open
-         WHERE organization_id = ?1 AND {IS_OPEN} AND expires_at > ?2
-           AND (agent_id = ?3 OR iif(json_valid(other_budgets),
-                                     ?3 IN (SELECT value FROM json_each(other_budgets)), false))"
+        "SELECT id FROM authorizations WHERE agent_id = ?1 AND status IN {OPEN_STATUSES}
+         UNION ALL
+         SELECT id FROM budget_authorizations b CROSS JOIN authorizations a ON id = authorization_id
+         WHERE budget_id = ?1 AND b.status IN {OPEN_STATUSES} AND +a.status = b.status"
     );
-    scope.values(&sql, (scope.org, scope.now, budget))
+    scope.first(&sql, [budget], |row| Ok(row.get(0)?))
 }
 
 /// The owner's inbox, oldest first.
 pub fn pending(scope: &Scope) -> Result<Vec<AuthorizationId>> {
-    let sql = format!(
-        "SELECT id FROM authorizations a INDEXED BY authorizations_waiting
-         WHERE organization_id = ? AND {IS_WAITING} AND status = 'pending_approval'
-           AND expires_at > ?"
-    );
-    scope.values(&sql, (scope.org, scope.now))
+    scope.values(
+        "SELECT id FROM authorizations INDEXED BY authorizations_by_organization
+         WHERE organization_id = ? AND status = 'pending_approval' AND expires_at > ? ORDER BY id",
+        (scope.org, scope.now),
+    )
+}
+
+/// The text of the terms, and the character at which their excerpt starts, if they have one. An
+/// answer repeats the terms that it has no field for, so those go last and are the excerpt.
+fn terms_text(terms: &Terms) -> Result<(String, Option<u32>)> {
+    let whole = serde_json::to_string(terms.sent())?;
+    if whole.len() < MIN_EXCERPT_BYTES {
+        return Ok((whole, None));
+    }
+    let members = |has_field: bool| -> Result<String> {
+        let mut text = Vec::new();
+        let some = terms.sent().iter().filter(|(name, _)| has_own_field(name) == has_field);
+        serde_json::Serializer::new(&mut text).collect_map(some)?;
+        Ok(String::from_utf8_lossy(&text[1..text.len() - 1]).into_owned())
+    };
+    let (start, excerpt) = (members(true)?, members(false)?);
+    if start.is_empty() || excerpt.len() < MIN_EXCERPT_BYTES {
+        return Ok((whole, None));
+    }
+    let start = format!("{{{start},");
+    Ok((format!("{start}{excerpt}}}"), Some(start.chars().count() as u32 + 1)))
 }
 
 fn other_budgets(of: &Authorization) -> Option<Json<&Vec<i64>>> {
@@ -160,12 +181,13 @@ fn review(of: &Authorization) -> Option<Json<&Review>> {
 
 pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
     new.check_invariants()?;
+    let (terms, excerpt_at) = terms_text(&new.terms)?;
     scope.run(
         "INSERT INTO authorizations
              (id, organization_id, agent_id, policy_version, decision, status, created_at,
               expires_at, bound_day, charged, other_budgets, spent_minor, question, proof,
-              terms, reasons, missing, idempotency_key, merchant, review)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
+              terms, reasons, missing, idempotency_key, merchant, review, excerpt_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             new.id,
             scope.org,
@@ -180,29 +202,45 @@ pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
             other_budgets(new),
             new.question,
             new.proof,
-            Json(new.terms.sent()),
+            terms,
             Json(&new.reasons),
             Json(&new.missing),
             new.idempotency_key,
             new.terms.merchant().map(text::fold),
             review(new),
+            excerpt_at,
         ],
     )?;
     list_under_budgets(scope, new)
 }
 
 fn list_under_budgets(scope: &Scope, listed: &Authorization) -> Result<()> {
-    let sql = "INSERT INTO budget_authorizations (budget_id, authorization_id, organization_id)
-               VALUES (?, ?, ?)";
-    (listed.other_budgets.iter())
-        .try_for_each(|budget| scope.run(sql, (budget, listed.id, scope.org)).map(drop))
+    let sql =
+        "INSERT INTO budget_authorizations (budget_id, status, authorization_id, organization_id)
+               VALUES (?, ?, ?, ?)";
+    (listed.other_budgets.iter()).try_for_each(|budget| {
+        scope.run(sql, (budget, listed.status, listed.id, scope.org)).map(drop)
+    })
+}
+
+/// Only an open authorization's status ever changes.
+fn relist_under_budgets(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
+    let sql = format!(
+        "UPDATE budget_authorizations SET status = ?2
+         WHERE authorization_id = ?1 AND status IN {OPEN_STATUSES} AND budget_id IN (
+             SELECT value
+             FROM authorizations a, json_each(iif(json_valid(other_budgets), other_budgets, '[]'))
+             WHERE a.id = ?1)"
+    );
+    scope.run(&sql, (id, status)).map(drop)
 }
 
 /// An approval decides again, and a policy may have been given another envelope meanwhile.
 pub fn set_other_budgets(scope: &Scope, held: &mut Authorization, budgets: Vec<i64>) -> Result<()> {
     for earlier in std::mem::replace(&mut held.other_budgets, budgets) {
-        let sql = "DELETE FROM budget_authorizations WHERE budget_id = ? AND authorization_id = ?";
-        scope.run(sql, (earlier, held.id))?;
+        let sql = "DELETE FROM budget_authorizations
+                   WHERE budget_id = ? AND status = ? AND authorization_id = ?";
+        scope.run(sql, (earlier, held.status, held.id))?;
     }
     let sql = "UPDATE authorizations SET other_budgets = ? WHERE id = ?";
     scope.run(sql, (other_budgets(held), held.id))?;
@@ -235,13 +273,17 @@ pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
             changed.id,
         ),
     )?;
-    Ok(())
+    if changed.other_budgets.is_empty() {
+        return Ok(());
+    }
+    relist_under_budgets(scope, changed.id, changed.status)
 }
 
 /// Ends a damaged authorization, of which nothing else can be written. What it reserved stays
 /// reserved until it expires.
 pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
-    scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id)).map(drop)
+    scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id))?;
+    relist_under_budgets(scope, id, status)
 }
 
 /// After the clock has gone back by `gap_ms`: what is open keeps the time that it had left, and

@@ -1,10 +1,10 @@
 //! Tasks, envelopes and delegations.
 
-use rusqlite::Row;
+use rusqlite::{Row, named_params};
 use serde::Serialize;
 
 use crate::accounts::Scope;
-use crate::db::{Json, Page, Tx, Window, skip_damaged};
+use crate::db::{Json, Memoized, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
 use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind};
 use crate::value::id::AgentId;
@@ -26,7 +26,7 @@ fn read_id(row: &Row) -> Result<GrantId> {
 
 fn read(row: &Row) -> Result<Grant> {
     let Json(holders) = row.get(7)?;
-    let Json(bounds) = row.get(8)?;
+    let Memoized(bounds) = row.get(8)?;
     read_with(row, holders, bounds)
 }
 
@@ -127,45 +127,62 @@ pub fn list<T: Serialize>(
     window: Window,
     show: impl Fn(Grant) -> Result<T>,
 ) -> Result<Page> {
-    let agent = scope.actor.agent();
-    scope.page(
+    let show = |row: &Row| show(read(row)?);
+    let Some(agent) = scope.actor.agent() else {
+        let sql = select_grants!("organization_id = ? AND kind = ? AND id < ? ORDER BY id DESC");
+        return scope.page(sql, (scope.org, kind, window.below), window.limit, show);
+    };
+    // Its own, the owner's, and what other agents have delegated to it.
+    let sql = concat!(
         select_grants!(
-            "organization_id = ?1 AND kind = ?2 AND id < ?3
-             AND (?4 IS NULL OR maker_id = ?4 OR holders IS NULL OR instr(holders, ?5) OR id = ?6)
-             ORDER BY id DESC"
+            "organization_id = :org AND kind = :kind AND id < :below AND maker_id = :agent"
         ),
-        (
-            scope.org,
-            kind,
-            window.below,
-            agent,
-            agent.map(|agent| agent.to_string()),
-            policy_envelope.map(|id| id.number),
+        " UNION ALL ",
+        select_grants!(
+            "organization_id = :org AND kind = :kind AND id < :below AND maker_id IS NULL
+             AND (holders IS NULL OR instr(holders, :named) OR id = :envelope)"
         ),
-        window.limit,
-        |row| show(read(row)?),
-    )
+        " UNION ALL ",
+        select_grants!(
+            "kind = 'delegation' AND holders = json_array(:named) AND id < :below
+             AND :kind = 'delegation' AND maker_id <> :agent"
+        ),
+        " ORDER BY id DESC"
+    );
+    let params = named_params! {
+        ":org": scope.org,
+        ":kind": kind,
+        ":below": window.below,
+        ":agent": agent,
+        ":named": agent.to_string(),
+        ":envelope": policy_envelope.map(|id| id.number),
+    };
+    scope.page(sql, params, window.limit, show)
 }
 
-/// The live grants that an agent made, and the delegations to it.
-pub fn through(scope: &Scope, agent: AgentId) -> Result<Vec<GrantId>> {
-    scope.all(
-        "SELECT id, kind FROM grants
-         WHERE organization_id = ? AND revoked_at IS NULL
-           AND (maker_id = ? OR kind = 'delegation' AND instr(holders, ?))",
-        (scope.org, agent, agent.to_string()),
-        read_id,
-    )
+/// The first grant after `passed` that is directly below a budget. Below a grant are its children.
+/// Below an agent are the grants that it made, and the delegations to it.
+pub fn next_below(scope: &Scope, budget: i64, passed: i64) -> Result<Option<i64>> {
+    let made = "organization_id = :org AND maker_id = :budget AND id > :passed";
+    let sql = format!(
+        "SELECT id FROM grants WHERE parent_id = :budget AND id > :passed
+         UNION ALL SELECT id FROM grants WHERE kind = 'task' AND {made}
+         UNION ALL SELECT id FROM grants WHERE kind = 'delegation' AND {made}
+         UNION ALL SELECT id FROM grants
+                   WHERE kind = 'delegation' AND holders = json_array(:named) AND id > :passed
+         ORDER BY id"
+    );
+    let params = named_params! {
+        ":org": scope.org,
+        ":budget": budget,
+        ":passed": passed,
+        ":named": AgentId(budget).to_string(),
+    };
+    scope.first(&sql, params, |row| Ok(row.get(0)?))
 }
 
-/// Revokes a grant and all below it, and gives those that were live.
-pub fn revoke(scope: &Scope, id: GrantId) -> Result<Vec<GrantId>> {
-    scope.all(
-        "WITH RECURSIVE below (id) AS (
-             SELECT ?1 UNION ALL SELECT grants.id FROM grants JOIN below ON parent_id = below.id)
-         UPDATE grants SET revoked_at = ?2 WHERE id IN below AND revoked_at IS NULL
-         RETURNING id, kind",
-        (id.number, scope.now),
-        read_id,
-    )
+/// Says whether it was live.
+pub fn revoke(scope: &Scope, id: i64) -> Result<bool> {
+    let sql = "UPDATE grants SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL";
+    Ok(scope.run(sql, (scope.now, id))? == 1)
 }

@@ -1,13 +1,15 @@
-//! Each budget's totals, and the reservations in them, added up by the moment they expire.
+//! Each budget's totals, and the reservations in them, added up by the moment they expire. The
+//! writer caches a budget's ledger and its newest reservations, and stores them once a batch.
 
 use std::ops::ControlFlow;
 
 use rusqlite::Row;
 
 use crate::accounts::Scope;
-use crate::db::Tx;
+use crate::db::{RowKey, Tx};
 use crate::error::{Result, invariant};
 use crate::spend::rules::{Held, Ledger, Reservation, Totals};
+use crate::value::id::OrganizationId;
 use crate::value::{Currency, Day};
 
 pub fn today(scope: &Scope) -> Day {
@@ -39,17 +41,21 @@ pub fn currencies(scope: &Scope, budget: i64) -> Result<Vec<Currency>> {
     scope.values("SELECT currency FROM ledgers WHERE budget_id = ? ORDER BY currency", [budget])
 }
 
+fn key(scope: &Scope, budget: i64, currency: &Currency) -> RowKey {
+    scope.row(budget, currency.to_string())
+}
+
 /// The ledger as it stands now: in today's periods, and without what has expired.
 pub fn load(scope: &Scope, budget: i64, currency: &Currency) -> Result<Ledger> {
     let sql = "SELECT * FROM ledgers WHERE budget_id = ? AND currency = ?";
-    let mut ledger = (scope.first(sql, (budget, currency), read)?).unwrap_or_else(|| Ledger {
-        budget,
-        currency: currency.clone(),
-        ..Ledger::default()
-    });
+    let mut ledger = scope.cached(key(scope, budget, currency), || {
+        let new = || Ledger { budget, currency: currency.clone(), ..Ledger::default() };
+        Ok(scope.first(sql, (budget, currency), read)?.unwrap_or_else(new))
+    })?;
     ledger.totals.roll_to(today(scope));
     if ledger.next_expiry.is_some_and(|next| next <= scope.now) {
         ledger.next_expiry = None;
+        store_unstored(scope, &ledger)?;
         scope.each(
             "SELECT expires_at, bound_day, charged, amount_minor FROM reservations
              WHERE budget_id = ? AND currency = ? ORDER BY expires_at",
@@ -80,8 +86,14 @@ pub fn save(scope: &Scope, ledger: Ledger) -> Result<()> {
         // The money may be spent again now, so not even a restart may bring its holder back.
         scope.save_clock()?;
     }
+    let (org, key) = (scope.org, key(scope, ledger.budget, &ledger.currency));
+    let saved = Ledger { has_released: false, ..ledger };
+    scope.store_later(key, saved, move |tx, ledger| store(tx, org, ledger))
+}
+
+fn store(tx: &Tx, org: OrganizationId, ledger: &Ledger) -> Result<()> {
     let [day, week, month, total] = ledger.totals.periods;
-    scope.run(
+    tx.run(
         "INSERT INTO ledgers VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
          ON CONFLICT DO UPDATE SET released_through = ?4, next_expiry = ?5, day = ?6,
              day_reserved = ?7, day_spent = ?8, week_reserved = ?9, week_spent = ?10,
@@ -89,7 +101,7 @@ pub fn save(scope: &Scope, ledger: Ledger) -> Result<()> {
         (
             ledger.budget,
             &ledger.currency,
-            scope.org,
+            org,
             ledger.released_through,
             ledger.next_expiry,
             ledger.totals.day.0,
@@ -106,23 +118,48 @@ pub fn save(scope: &Scope, ledger: Ledger) -> Result<()> {
     Ok(())
 }
 
+/// Reserved money that is not in the table `reservations` yet, and all belongs in one row of it.
+#[derive(Clone)]
+struct Unstored {
+    org: OrganizationId,
+    budget: i64,
+    currency: Currency,
+    held: Reservation,
+}
+
+impl Unstored {
+    fn store(&self, tx: &Tx) -> Result<()> {
+        let Reservation { amount_minor, expires_at, bound_day, charged } = self.held;
+        tx.run(
+            "INSERT INTO reservations
+                 (budget_id, currency, expires_at, bound_day, charged, organization_id, amount_minor)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT DO UPDATE SET amount_minor = amount_minor + ?7",
+            (self.budget, &self.currency, expires_at, bound_day.0, charged, self.org, amount_minor),
+        )?;
+        Ok(())
+    }
+}
+
+/// Comes before any other use of a budget's rows in `reservations`.
+fn store_unstored(scope: &Scope, of: &Ledger) -> Result<()> {
+    let unstored = scope.uncache::<Unstored>(key(scope, of.budget, &of.currency));
+    unstored.map_or(Ok(()), |unstored| unstored.store(scope))
+}
+
 pub fn reserve(scope: &Scope, mut ledger: Ledger, held: Reservation) -> Result<()> {
-    let Reservation { amount_minor, expires_at, bound_day, charged } = held;
-    scope.run(
-        "INSERT INTO reservations
-             (budget_id, currency, expires_at, bound_day, charged, organization_id, amount_minor)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-         ON CONFLICT DO UPDATE SET amount_minor = amount_minor + ?7",
-        (
-            ledger.budget,
-            &ledger.currency,
-            expires_at,
-            bound_day.0,
-            charged,
-            scope.org,
-            amount_minor,
-        ),
-    )?;
+    let Reservation { amount_minor, expires_at, bound_day, .. } = held;
+    let key = key(scope, ledger.budget, &ledger.currency);
+    let mut new =
+        Unstored { org: scope.org, budget: ledger.budget, currency: ledger.currency.clone(), held };
+    match scope.uncache::<Unstored>(key.clone()) {
+        Some(earlier) if held == (Reservation { amount_minor, ..earlier.held }) => {
+            new.held.amount_minor += earlier.held.amount_minor;
+        }
+        Some(earlier) => earlier.store(scope)?,
+        None => {}
+    }
+    scope.store_later(key, new, |tx, unstored| unstored.store(tx))?;
     ledger.totals.add(bound_day, amount_minor, 0);
     ledger.next_expiry = Some(ledger.next_expiry.map_or(expires_at, |next| next.min(expires_at)));
     save(scope, ledger)
@@ -136,6 +173,7 @@ pub fn settle(
     spent_minor: i64,
 ) -> Result<()> {
     let Reservation { amount_minor, expires_at, bound_day, charged } = held;
+    store_unstored(scope, &ledger)?;
     let found = scope.run(
         "UPDATE reservations SET amount_minor = amount_minor - ?
          WHERE budget_id = ? AND currency = ? AND expires_at = ? AND bound_day = ? AND charged = ?",
@@ -148,6 +186,7 @@ pub fn settle(
 
 /// Empties the organization's ledgers, so that they can be added up again.
 pub fn clear(scope: &Scope) -> Result<()> {
+    scope.flush()?;
     scope.run("DELETE FROM reservations WHERE organization_id = ?", [scope.org])?;
     scope.run("DELETE FROM ledgers WHERE organization_id = ?", [scope.org]).map(drop)
 }

@@ -9,6 +9,7 @@ pub mod grants;
 pub mod ledgers;
 pub mod outcomes;
 pub mod parts;
+pub mod revocations;
 pub mod search;
 pub mod services;
 pub mod signals;

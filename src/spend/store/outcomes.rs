@@ -4,7 +4,7 @@ use super::authorizations::{COLUMNS, read};
 use crate::accounts::Scope;
 use crate::db::{Page, Window};
 use crate::error::Result;
-use crate::spend::rules::Outcome;
+use crate::spend::rules::{Authorization, Outcome};
 use crate::spend::wire::Transaction;
 use crate::value::id::AuthorizationId;
 
@@ -20,24 +20,28 @@ pub fn insert(scope: &Scope, id: AuthorizationId, outcome: &Outcome) -> Result<b
     Ok(inserted == 1)
 }
 
-pub fn insert_transaction(scope: &Scope, id: AuthorizationId, made: &Transaction) -> Result<()> {
+pub fn insert_transaction(scope: &Scope, of: &Authorization, made: &Transaction) -> Result<()> {
     scope.run(
-        "INSERT INTO transactions (id, organization_id, authorization_id, status)
-         VALUES (?, ?, ?, ?)",
-        (made.transaction_id, scope.org, id, made.status),
+        "INSERT INTO transactions (id, organization_id, authorization_id, status, agent_id)
+         VALUES (?, ?, ?, ?, ?)",
+        (made.transaction_id, scope.org, of.id, made.status, of.agent),
     )?;
     Ok(())
 }
 
 pub fn transactions(scope: &Scope, window: Window) -> Result<Page> {
+    let (whose, id) = match scope.actor.agent() {
+        Some(agent) => ("agent_id", agent.0),
+        None => ("organization_id", scope.org.0),
+    };
     let sql = format!(
         "SELECT {COLUMNS}, t.id AS transaction_id, t.status AS transaction_status
          FROM transactions t CROSS JOIN authorizations a ON a.id = t.authorization_id
               CROSS JOIN outcomes o ON o.authorization_id = a.id
-         WHERE t.organization_id = ?1 AND t.id < ?2 AND (?3 IS NULL OR agent_id = ?3)
+         WHERE t.{whose} = ? AND t.id < ?
          ORDER BY t.id DESC"
     );
-    scope.page(&sql, (scope.org, window.below, scope.actor.agent()), window.limit, |row| {
+    scope.page(&sql, (id, window.below), window.limit, |row| {
         Ok(Transaction::new(
             row.get("transaction_id")?,
             row.get("transaction_status")?,

@@ -2,12 +2,18 @@
 //! that was split into parts. Their sum is kept, so that no decision adds them all up.
 
 use crate::accounts::Scope;
-use crate::error::Result;
+use crate::db::RowKey;
+use crate::error::{Result, invariant};
 use crate::spend::rules::{Authorization, Part, Status};
+use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{AgentId, AuthorizationId, SignalId};
 use crate::value::text::fold;
 use crate::value::{Currency, Timestamp};
 
+const SUMS_PER_SWEEP: u32 = 100;
+const PARTS_PER_SWEEP: u32 = 500;
+
+#[derive(Clone)]
 pub struct Parts {
     agent: AgentId,
     /// Folded.
@@ -17,6 +23,8 @@ pub struct Parts {
     pub sum_minor: i64,
     /// The latest signal that these parts raised.
     pub signal: Option<SignalId>,
+    /// Whether `part_sums` has them, or will at the commit.
+    has_row: bool,
 }
 
 impl Parts {
@@ -25,25 +33,46 @@ impl Parts {
     }
 }
 
+pub fn load(scope: &Scope, agent: AgentId, merchant: &str, currency: Currency) -> Result<Parts> {
+    load_folded(scope, agent, fold(merchant), currency)
+}
+
 /// As they stand now. Those that stopped counting since the sum was stored are taken off it,
 /// unless all have stopped, as after a pause, when there may be very many to visit.
-pub fn load(scope: &Scope, agent: AgentId, merchant: &str, currency: Currency) -> Result<Parts> {
-    let merchant = fold(merchant);
-    let stored = scope.first(
-        "WITH own AS NOT MATERIALIZED (
-             SELECT counts_until, amount_minor FROM parts
-             WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3)
-         SELECT max(as_of, ?4), signal_id,
-                iif(EXISTS (SELECT 1 FROM own WHERE counts_until > ?4),
-                    amount_minor - (SELECT coalesce(sum(amount_minor), 0) FROM own
-                                    WHERE counts_until > as_of AND counts_until <= ?4),
-                    0)
-         FROM part_sums WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3",
-        (agent, &merchant, &currency, scope.now),
-        |row| Ok(row.try_into()?),
-    )?;
-    let (as_of, signal, sum_minor) = stored.unwrap_or((scope.now, None, 0));
-    Ok(Parts { agent, merchant, currency, as_of, sum_minor, signal })
+fn load_folded(
+    scope: &Scope,
+    agent: AgentId,
+    merchant: String,
+    currency: Currency,
+) -> Result<Parts> {
+    let mut parts = scope.cached(key(scope, agent, &merchant, &currency), || {
+        let stored = scope.first(
+            "SELECT as_of, signal_id, amount_minor FROM part_sums
+             WHERE agent_id = ? AND merchant = ? AND currency = ?",
+            (agent, &merchant, &currency),
+            |row| Ok(row.try_into()?),
+        )?;
+        let (as_of, signal, sum_minor) = stored.unwrap_or((scope.now, None, 0));
+        Ok(Parts { agent, merchant, currency, as_of, sum_minor, signal, has_row: stored.is_some() })
+    })?;
+    if parts.as_of < scope.now && parts.sum_minor > 0 {
+        parts.sum_minor = scope.value(
+            "WITH own AS NOT MATERIALIZED (
+                 SELECT counts_until, amount_minor FROM parts
+                 WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3)
+             SELECT iif(EXISTS (SELECT 1 FROM own WHERE counts_until > ?5),
+                        ?6 - (SELECT coalesce(sum(amount_minor), 0) FROM own
+                              WHERE counts_until > ?4 AND counts_until <= ?5),
+                        0)",
+            (agent, &parts.merchant, &parts.currency, parts.as_of, scope.now, parts.sum_minor),
+        )?;
+    }
+    parts.as_of = parts.as_of.max(scope.now);
+    Ok(parts)
+}
+
+fn key(scope: &Scope, agent: AgentId, merchant: &str, currency: &Currency) -> RowKey {
+    scope.row(agent.0, format!("{currency}{merchant}"))
 }
 
 /// The latest of those that count, oldest first.
@@ -79,15 +108,10 @@ pub fn record(scope: &Scope, mut parts: Parts, decided: &Authorization) -> Resul
             ),
         )?;
         parts.sum_minor += parts.counted(part);
-        return save_sum(scope, &parts);
+        return save_sum(scope, parts);
     }
     // A refusal makes no row, so that asking at ever new merchants does not fill the table.
-    scope.run(
-        "UPDATE part_sums SET as_of = ?, amount_minor = ?, signal_id = ?
-         WHERE agent_id = ? AND merchant = ? AND currency = ?",
-        (parts.as_of, parts.sum_minor, parts.signal, parts.agent, &parts.merchant, &parts.currency),
-    )?;
-    Ok(())
+    if parts.has_row { save_sum(scope, parts) } else { Ok(()) }
 }
 
 /// Follows an authorization that has ended, or whose spending has changed.
@@ -106,23 +130,71 @@ pub fn recount(scope: &Scope, changed: &Authorization) -> Result<()> {
         "UPDATE parts SET counts_until = ?, amount_minor = ? WHERE authorization_id = ?",
         (part.counts_until, part.amount_minor, changed.id),
     )?;
-    save_sum(scope, &parts)
+    save_sum(scope, parts)
 }
 
-fn save_sum(scope: &Scope, parts: &Parts) -> Result<()> {
-    let Parts { agent, merchant, currency, as_of, sum_minor, signal } = parts;
-    scope.run(
-        "INSERT INTO part_sums
-             (agent_id, merchant, currency, organization_id, as_of, amount_minor, signal_id)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-         ON CONFLICT DO UPDATE SET as_of = ?5, amount_minor = ?6, signal_id = ?7",
-        (agent, merchant, currency, scope.org, as_of, sum_minor, signal),
-    )?;
-    Ok(())
+fn save_sum(scope: &Scope, parts: Parts) -> Result<()> {
+    invariant(parts.sum_minor >= 0, || format!("{} has parts that sum to below 0", parts.agent))?;
+    let (org, key) = (scope.org, key(scope, parts.agent, &parts.merchant, &parts.currency));
+    scope.store_later(key, Parts { has_row: true, ..parts }, move |tx, parts| {
+        let Parts { agent, merchant, currency, as_of, sum_minor, signal, .. } = parts;
+        let sweep_at = as_of.plus_seconds(DAY_SECONDS);
+        tx.run(
+            "INSERT INTO part_sums (agent_id, merchant, currency, organization_id, as_of,
+                                    amount_minor, signal_id, sweep_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+             ON CONFLICT DO UPDATE SET as_of = ?5, amount_minor = ?6, signal_id = ?7",
+            (agent, merchant, currency, org, as_of, sum_minor, signal, sweep_at),
+        )?;
+        Ok(())
+    })
+}
+
+const DUE: &str = "SELECT agent_id, merchant, currency FROM part_sums
+                   WHERE organization_id = ? AND sweep_at <= ? ORDER BY sweep_at LIMIT ?";
+
+pub fn has_old(scope: &Scope) -> Result<bool> {
+    Ok(scope.first(DUE, (scope.org, scope.now, 1), |_| Ok(()))?.is_some())
+}
+
+/// Deletes some of the parts that stopped counting a day ago, which not even a late report can
+/// make count again, and the sums that have no part left. Says whether more may be due.
+pub fn sweep(scope: &Scope) -> Result<bool> {
+    let due: Vec<(AgentId, String, Currency)> =
+        scope.all(DUE, (scope.org, scope.now, SUMS_PER_SWEEP), |row| Ok(row.try_into()?))?;
+    let own = "agent_id = ?1 AND merchant = ?2 AND currency = ?3";
+    let mut parts_left = PARTS_PER_SWEEP;
+    for (agent, merchant, currency) in &due {
+        // The sum must stop counting them before they go.
+        let parts = load_folded(scope, *agent, merchant.clone(), currency.clone())?;
+        save_sum(scope, Parts { sum_minor: parts.sum_minor.max(0), ..parts })?;
+        scope.flush()?;
+        let sql = format!(
+            "DELETE FROM parts WHERE rowid IN (
+                 SELECT rowid FROM parts WHERE {own} AND counts_until <= ?4 LIMIT ?5)"
+        );
+        let a_day_ago = scope.now.plus_seconds(-DAY_SECONDS);
+        parts_left -= scope.run(&sql, (agent, merchant, currency, a_day_ago, parts_left))? as u32;
+        if parts_left == 0 {
+            return Ok(true);
+        }
+        let sql = format!("SELECT min(counts_until) FROM parts WHERE {own}");
+        match scope.value::<Option<Timestamp>>(&sql, (agent, merchant, currency))? {
+            Some(first_end) => {
+                let next = first_end.plus_seconds(DAY_SECONDS).max(scope.now.plus_seconds(60));
+                let sql = format!("UPDATE part_sums SET sweep_at = ?4 WHERE {own}");
+                scope.run(&sql, (agent, merchant, currency, next))?
+            }
+            None => scope
+                .run(&format!("DELETE FROM part_sums WHERE {own}"), (agent, merchant, currency))?,
+        };
+    }
+    Ok(due.len() == SUMS_PER_SWEEP as usize)
 }
 
 /// After the clock has gone back: what was made later than now counts as made now.
 pub fn rewind(scope: &Scope) -> Result<()> {
+    scope.flush()?;
     scope.run(
         "UPDATE parts SET made_at = min(made_at, ?2), counts_until = coalesce(
              (SELECT iif(status = 'active', expires_at, 0) FROM authorizations

@@ -51,10 +51,10 @@ pub fn find(scope: &Scope, service_id: &str) -> Result<Service> {
 pub fn list(scope: &Scope, after: Option<&str>, limit: usize) -> Result<Page> {
     scope.page(
         "SELECT service_id, merchant, amount_minor FROM services
-         WHERE organization_id = ?1 AND (?2 IS NULL OR id <
+         WHERE organization_id = ?1 AND id < iif(?2 IS NULL, ?3,
                (SELECT id FROM services WHERE organization_id = ?1 AND service_id = ?2))
          ORDER BY id DESC",
-        (scope.org, after),
+        (scope.org, after, i64::MAX),
         limit,
         read,
     )

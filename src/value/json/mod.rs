@@ -1,10 +1,12 @@
 //! JSON as requests carry it: from bytes to an object, and from an object to a checked type.
 
+mod canonical;
 mod parse;
 mod typed;
 
 use serde_json::{Map, Value};
 
+pub use canonical::write_canonical;
 pub use parse::{FreeForm, any, parse, value_in};
 pub use typed::{typed, typed_at};
 
@@ -18,9 +20,10 @@ pub const MAX_INTEGER: i64 = (1 << 53) - 1;
 
 /// The member at a dotted path.
 pub fn member<'a>(object: &'a Object, path: &str) -> Option<&'a Value> {
-    let mut names = path.split('.');
-    let first = object.get(names.next()?)?;
-    names.try_fold(first, |value, name| value.get(name))
+    match path.bytes().position(|byte| byte == b'.') {
+        Some(dot) => member(object.get(&path[..dot])?.as_object()?, &path[dot + 1..]),
+        None => object.get(path),
+    }
 }
 
 /// Sets the member at a dotted path, making objects on the way.
@@ -31,6 +34,15 @@ pub fn set_member(object: &mut Object, path: &str, value: Value) {
     let mut inner = object.get(first).and_then(Value::as_object).cloned().unwrap_or_default();
     set_member(&mut inner, rest, value);
     object.insert(first.to_owned(), inner.into());
+}
+
+/// Whether a value is `null`, or has one at any depth.
+pub fn has_null(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => members.values().any(has_null),
+        Value::Array(items) => items.iter().any(has_null),
+        plain => plain.is_null(),
+    }
 }
 
 /// A copy of `object` without its `null` members, at any depth.

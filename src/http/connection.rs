@@ -1,4 +1,4 @@
-//! A client's TCP connection, which a fault can break in ways that HTTP has no words for.
+//! A client's TCP connection, for what HTTP does not tell or cannot do.
 
 use std::any::Any;
 use std::io;
@@ -9,14 +9,9 @@ use std::time::Duration;
 
 use actix_tls::accept::rustls_0_23::TlsStream;
 use actix_web::HttpRequest;
-use actix_web::body::{BodyStream, BoxBody, MessageBody, SizedStream};
 use actix_web::dev::Extensions;
 use actix_web::rt::net::TcpStream;
-use actix_web::web::Bytes;
-use futures_util::{StreamExt, stream};
 use socket2::{SockRef, Socket};
-
-use crate::http::{Body, Reply};
 
 /// A second handle on the socket. It is absent only if the process had no descriptor to spare.
 #[derive(Clone, Default)]
@@ -43,9 +38,15 @@ impl Connection {
         })
     }
 
+    /// Returns within moments of its death.
     pub async fn died(&self) {
+        self.watch(Duration::from_millis(5)).await;
+    }
+
+    /// Waits until it is dead, and looks at it as often as `every`.
+    pub async fn watch(&self, every: Duration) {
         while !self.is_dead() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            tokio::time::sleep(every).await;
         }
     }
 
@@ -58,44 +59,9 @@ impl Connection {
     }
 
     /// Makes the coming close a TCP reset.
-    pub(super) fn arm_reset(&self) {
+    pub fn arm_reset(&self) {
         if let Some(socket) = &self.0 {
             let _ = socket.set_linger(Some(Duration::ZERO));
         }
     }
-}
-
-async fn fail() -> io::Result<Bytes> {
-    Err(io::Error::other("a fault broke the connection"))
-}
-
-/// Sends no byte: actix drops the connection before the head of a body whose first poll fails.
-pub(super) fn unsent(reply: Reply) -> Reply {
-    let body = Body::Other(BoxBody::new(BodyStream::new(stream::once(fail()))));
-    // With a status such as 204, the body would never be polled.
-    Reply { status: 200, body, ..reply }
-}
-
-/// Promises the whole body, sends half, and closes the connection after `stall`. An answer with no
-/// body to halve is not sent at all.
-pub(super) fn cut_short(mut reply: Reply, stall: impl Future<Output = ()> + 'static) -> Reply {
-    let whole = match std::mem::replace(&mut reply.body, Body::Json(Bytes::new())) {
-        Body::Json(whole) => {
-            reply = reply.with_header("content-type", "application/json");
-            whole
-        }
-        Body::Other(body) => body.try_into_bytes().unwrap_or_default(),
-    };
-    if whole.is_empty() {
-        return unsent(reply);
-    }
-    let half = stream::iter([Ok(whole.slice(..whole.len() / 2))]);
-    let end = stream::once(async {
-        // actix sends what it has buffered while the body is pending.
-        tokio::time::sleep(Duration::from_millis(1)).await;
-        stall.await;
-        fail().await
-    });
-    let body = Body::Other(BoxBody::new(SizedStream::new(whole.len() as u64, half.chain(end))));
-    Reply { body, ..reply }
 }
