@@ -1,11 +1,12 @@
 //! Rows that many writes of one batch read or change, such as a budget's totals. The writer reads
-//! such a row once, keeps it in memory, and stores it once, before the commit.
+//! such a row once, keeps it in memory, and stores it once, before the commit. A new row that no
+//! write reads can wait here too: stored outside a savepoint, it costs no copy of its pages.
 //!
 //! A row that is cached must be read and changed only through the cache. SQL that would go around
 //! it calls [`Tx::flush`] first. Outside the writer nothing is cached, and a change is stored at once.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Tx;
@@ -23,8 +24,8 @@ struct Entry {
     store: Option<Store>,
 }
 
-/// `None` hides what an earlier layer has.
-type Layer = HashMap<(TypeId, RowKey), Option<Entry>>;
+/// `None` hides what an earlier layer has. Rows are stored in the order of their keys.
+type Layer = BTreeMap<(TypeId, RowKey), Option<Entry>>;
 
 /// Has one layer for the batch and one for each open savepoint, so it is rolled back with them.
 #[derive(Default)]
@@ -52,13 +53,11 @@ impl Cache {
 
     /// Empties it, and gives what is still to be stored.
     fn take_all(&mut self) -> Vec<Store> {
-        let visible =
-            Layer::from_iter(self.0.iter().flatten().map(|(k, e)| (k.clone(), e.clone())));
-        match &mut self.0[..] {
-            [] => {}
-            [batch] => batch.clear(),
-            [.., top] => top.extend(visible.keys().map(|key| (key.clone(), None))),
-        }
+        let Some((top, below)) = self.0.split_last_mut() else { return Vec::new() };
+        let mut visible = Layer::new();
+        below.iter().for_each(|layer| visible.extend(layer.clone()));
+        let hidden = visible.keys().map(|key| (key.clone(), None)).collect();
+        visible.append(&mut std::mem::replace(top, hidden));
         visible.into_values().filter_map(|entry| entry?.store).collect()
     }
 }

@@ -93,7 +93,7 @@ impl Db {
         let writer = writer::Writer::start(writer::Work {
             connection,
             max_batch: options.max_batch,
-            batch_time: writer::BATCH_TIME,
+            max_batch_time: writer::MAX_BATCH_TIME,
             health: health.clone(),
             pauses: pauses.clone(),
             metrics,

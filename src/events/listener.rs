@@ -50,8 +50,9 @@ impl Listener {
     pub async fn hears(&mut self, deadline: Instant) -> bool {
         let news = async {
             sleep_until(self.rested_at).await;
-            let _ = select_all(self.subscriptions.iter_mut().map(|to| Box::pin(to.changes.changed())))
-                .await;
+            let _ =
+                select_all(self.subscriptions.iter_mut().map(|to| Box::pin(to.changes.changed())))
+                    .await;
         };
         let heard = tokio::select! {
             () = news => true,

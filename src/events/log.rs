@@ -162,6 +162,9 @@ pub fn append_restored(scope: &Scope) -> Result<()> {
     append_at(scope, sequence, kind, scope.org.0, Audience::Everyone, &data).map(drop)
 }
 
+/// An event that waits in the writer's cache. No write reads the events of its own batch.
+struct NewEvent;
+
 fn append_at(
     scope: &Scope,
     sequence: i64,
@@ -173,22 +176,17 @@ fn append_at(
     scope.keep_time()?;
     let (id, answer) = (EventId(id::next()), Answer::ok(data)?);
     let credential = scope.caller.map(|caller| caller.credential_id.unwrap_or(ADMIN));
-    scope.run(
-        "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
-                             created_at, data, credential_id)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            id,
-            scope.org,
-            sequence,
-            kind,
-            subject,
-            audience.column(),
-            scope.now,
-            scope.shorten(&answer.body, Some(subject))?,
-            credential,
-        ),
-    )?;
+    let data = scope.shorten(&answer.body, Some(subject))?.into_owned();
+    let Scope { org, now, .. } = *scope;
+    scope.store_later(scope.row(id.0, ""), NewEvent, move |tx, _| {
+        tx.run(
+            "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
+                                 created_at, data, credential_id)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (id, org, sequence, kind, subject, audience.column(), now, &data, credential),
+        )?;
+        Ok(())
+    })?;
     scope.remember(scope.row(0, ""), Latest(sequence));
     let news = scope.organization.news.clone();
     let topics = [Topic::Everything, Topic::Subject(subject)].into_iter();
@@ -217,6 +215,7 @@ pub fn latest(scope: &Scope) -> Result<i64> {
 /// Empties the log. Sequences go on from where they were.
 pub fn forget(scope: &Scope) -> Result<()> {
     let floor = latest(scope)?;
+    scope.flush()?;
     scope.run("UPDATE organizations SET sequence_floor = ? WHERE id = ?", (floor, scope.org))?;
     scope.run("DELETE FROM events WHERE organization_id = ?", [scope.org]).map(drop)
 }

@@ -37,9 +37,10 @@ pub fn placeholder(secret: &str) -> String {
 }
 
 pub fn is_secret_name(name: &str) -> bool {
+    static ENDINGS: LazyLock<Vec<&str>> = LazyLock::new(|| SECRET_NAMES.split(' ').collect());
     let mut name = name.to_ascii_lowercase();
     name.retain(|c| c.is_ascii_alphanumeric());
-    !name.contains("idempoten") && SECRET_NAMES.split(' ').any(|ending| name.ends_with(ending))
+    !name.contains("idempoten") && ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// The credentials in a header's value: each cookie, or what follows the scheme, also decoded.

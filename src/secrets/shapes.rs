@@ -15,8 +15,9 @@ pub fn looks_live(text: &str) -> bool {
 
 /// `task_live_1` has no word that starts with `sk_live_`.
 fn has_word_starting(text: &str, prefixes: &[&str]) -> bool {
-    let mut found = prefixes.iter().flat_map(|prefix| text.match_indices(prefix));
-    found.any(|(at, _)| !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric()))
+    let text = text.as_bytes();
+    let mut starts = (0..text.len()).filter(|&at| at == 0 || !text[at - 1].is_ascii_alphanumeric());
+    starts.any(|at| prefixes.iter().any(|prefix| text[at..].starts_with(prefix.as_bytes())))
 }
 
 pub(super) fn redact(text: &str) -> String {

@@ -6,7 +6,6 @@
 mod job;
 mod queue;
 
-use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -31,11 +30,11 @@ use crate::metrics::Metrics;
 /// How many writes one commit can hold, and how many one tenant can have waiting.
 pub const MAX_BATCH: usize = 1024;
 
-/// A batch takes jobs for twice as long as the last commit took, within this range. So a slow
-/// disk gets long batches, and on a quick one the workers send one batch's answers while the
-/// writer runs the next.
-pub(super) const BATCH_TIME: RangeInclusive<Duration> =
-    Duration::from_millis(1)..=Duration::from_millis(50);
+/// A batch with fewer jobs than this is not worth splitting.
+const MIN_SPLIT_BATCH: usize = 16;
+
+/// A batch takes no more jobs once it has run for this long.
+pub(super) const MAX_BATCH_TIME: Duration = Duration::from_millis(50);
 
 pub(super) struct Writer {
     queue: Arc<Queue>,
@@ -45,10 +44,28 @@ pub(super) struct Writer {
 pub(super) struct Work {
     pub connection: Connection,
     pub max_batch: usize,
-    pub batch_time: RangeInclusive<Duration>,
+    pub max_batch_time: Duration,
     pub health: Arc<Health>,
     pub pauses: Arc<Pauses>,
     pub metrics: Arc<Metrics>,
+}
+
+/// What the writer saw at its last commit.
+#[derive(Default)]
+struct LastBatch {
+    commit_time: Duration,
+    /// How many writes were in that batch, or waiting behind it.
+    callers: usize,
+}
+
+impl LastBatch {
+    /// If every caller is in one batch, the workers idle while it runs, and the writer idles while
+    /// they answer. Two batches of half the size keep both busy, at the cost of a second commit.
+    /// On a slow disk that costs more than it gains, so a batch runs at least as long as a commit.
+    fn advises_commit(&self, jobs: usize, ran_for: Duration) -> bool {
+        let half = self.callers.div_ceil(2).max(MIN_SPLIT_BATCH);
+        jobs >= half && ran_for >= self.commit_time
+    }
 }
 
 impl Writer {
@@ -88,13 +105,13 @@ impl Drop for Writer {
 
 impl Work {
     fn run(self, queue: &Arc<Queue>) {
-        let mut last_commit = Duration::ZERO;
+        let mut last = LastBatch::default();
         while queue.wait() {
             let _unpaused = self.pauses.writes.lock();
-            let time = (last_commit * 2).clamp(*self.batch_time.start(), *self.batch_time.end());
             let mut batch = Vec::new();
-            let committed = self.run_batch(queue, time, &mut batch).and_then(|callbacks| {
-                last_commit = self.commit()?;
+            let committed = self.run_batch(queue, &last, &mut batch).and_then(|callbacks| {
+                let commit_time = self.commit()?;
+                last = LastBatch { commit_time, callers: batch.len() + queue.len() };
                 callbacks.into_iter().for_each(|run| run());
                 Ok(())
             });
@@ -115,7 +132,7 @@ impl Work {
     fn run_batch(
         &self,
         queue: &Arc<Queue>,
-        time: Duration,
+        last: &LastBatch,
         batch: &mut Vec<Box<dyn Job>>,
     ) -> Result<Vec<Callback>> {
         let tx = Tx::for_batch(&self.connection);
@@ -125,15 +142,16 @@ impl Work {
             return Err(failure);
         }
         let (changes_before, mut meter) = (tx.changes(), Meter::default());
-        let mut now = Instant::now();
-        let end = now + time;
+        let started = Instant::now();
+        let mut now = started;
         while let Some(Turn { tenant, mut job }) = queue.next_turn() {
             let ran = meter.switch_to(&tx, tenant.as_ref()).and_then(|()| job.run(&tx));
             let began = std::mem::replace(&mut now, Instant::now());
             queue.end_turn(id_of(tenant.as_ref()), now - began);
             batch.push(job);
             ran?;
-            if batch.len() == self.max_batch || now >= end {
+            let is_full = batch.len() == self.max_batch || now - started >= self.max_batch_time;
+            if is_full || last.advises_commit(batch.len(), now - started) {
                 break;
             }
         }

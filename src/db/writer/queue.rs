@@ -81,6 +81,10 @@ impl Queue {
         !state.turns.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.state.lock().depth.get() as usize
+    }
+
     pub fn close(&self) {
         self.state.lock().is_closed = true;
         self.has_work.notify_one();

@@ -18,7 +18,7 @@ impl Fixture {
         let writer = Writer::start(Work {
             connection,
             max_batch: MAX_BATCH,
-            batch_time: Duration::from_hours(1)..=Duration::from_hours(1),
+            max_batch_time: Duration::MAX,
             health: Arc::default(),
             pauses: Arc::default(),
             metrics: Arc::new(Metrics::new()),

@@ -52,8 +52,9 @@ fn splitting(scope: &Scope, decided: &Authorization, parts: &mut Parts) -> Resul
     let was_held = decided.decision == Decision::ApprovalRequired
         && decided.reasons.iter().any(|reason| reason.code == ReasonCode::SplitAmount);
     if was_held || decided.decision == Decision::Authorized {
+        let raised = parts.signal;
         let members = || parts::latest(scope, parts, MAX_MEMBERS - 1);
-        parts.signal = Some(raise(scope, SignalKind::SplitAmount, parts.signal, decided, members)?);
+        parts.signal = Some(raise(scope, SignalKind::SplitAmount, raised, decided, members)?);
     }
     Ok(())
 }

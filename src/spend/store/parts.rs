@@ -2,11 +2,11 @@
 //! that was split into parts. Their sum is kept, so that no decision adds them all up.
 
 use crate::accounts::Scope;
-use crate::db::RowKey;
+use crate::db::{RowKey, Tx};
 use crate::error::{Result, invariant};
 use crate::spend::rules::{Authorization, Part, Status};
 use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{AgentId, AuthorizationId, SignalId};
+use crate::value::id::{AgentId, AuthorizationId, OrganizationId, SignalId};
 use crate::value::text::fold;
 use crate::value::{Currency, Timestamp};
 
@@ -25,11 +25,44 @@ pub struct Parts {
     pub signal: Option<SignalId>,
     /// Whether `part_sums` has them, or will at the commit.
     has_row: bool,
+    /// New parts wait here, in the writer's cache, and are stored with their sum.
+    unstored: Vec<NewPart>,
+}
+
+#[derive(Clone, Copy)]
+struct NewPart {
+    authorization: AuthorizationId,
+    made_at: Timestamp,
+    part: Part,
 }
 
 impl Parts {
     fn counted(&self, part: Part) -> i64 {
         if part.counts_until > self.as_of { part.amount_minor } else { 0 }
+    }
+
+    fn store_new(&self, tx: &Tx, org: OrganizationId) -> Result<()> {
+        let Self { agent, merchant, currency, .. } = self;
+        for &NewPart { authorization, made_at, part } in &self.unstored {
+            let Part { amount_minor, counts_until } = part;
+            tx.run(
+                "INSERT INTO parts (authorization_id, organization_id, agent_id, merchant, currency,
+                                    made_at, counts_until, amount_minor)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (authorization, org, agent, merchant, currency, made_at, counts_until, amount_minor),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Comes before a query that needs every part to be in the table.
+    fn flush_new(&mut self, scope: &Scope) -> Result<()> {
+        if self.unstored.is_empty() {
+            return Ok(());
+        }
+        self.store_new(scope, scope.org)?;
+        self.unstored.clear();
+        save_sum(scope, self.clone())
     }
 }
 
@@ -53,18 +86,23 @@ fn load_folded(
             |row| Ok(row.try_into()?),
         )?;
         let (as_of, signal, sum_minor) = stored.unwrap_or((scope.now, None, 0));
-        Ok(Parts { agent, merchant, currency, as_of, sum_minor, signal, has_row: stored.is_some() })
+        let has_row = stored.is_some();
+        Ok(Parts { agent, merchant, currency, as_of, sum_minor, signal, has_row, unstored: vec![] })
     })?;
     if parts.as_of < scope.now && parts.sum_minor > 0 {
+        if parts.unstored.iter().any(|new| new.part.counts_until <= scope.now) {
+            parts.flush_new(scope)?;
+        }
+        let Parts { merchant, currency, as_of, sum_minor, unstored, .. } = &parts;
         parts.sum_minor = scope.value(
             "WITH own AS NOT MATERIALIZED (
                  SELECT counts_until, amount_minor FROM parts
                  WHERE agent_id = ?1 AND merchant = ?2 AND currency = ?3)
-             SELECT iif(EXISTS (SELECT 1 FROM own WHERE counts_until > ?5),
+             SELECT iif(?7 OR EXISTS (SELECT 1 FROM own WHERE counts_until > ?5),
                         ?6 - (SELECT coalesce(sum(amount_minor), 0) FROM own
                               WHERE counts_until > ?4 AND counts_until <= ?5),
                         0)",
-            (agent, &parts.merchant, &parts.currency, parts.as_of, scope.now, parts.sum_minor),
+            (agent, merchant, currency, as_of, scope.now, sum_minor, !unstored.is_empty()),
         )?;
     }
     parts.as_of = parts.as_of.max(scope.now);
@@ -76,7 +114,8 @@ fn key(scope: &Scope, agent: AgentId, merchant: &str, currency: &Currency) -> Ro
 }
 
 /// The latest of those that count, oldest first.
-pub fn latest(scope: &Scope, parts: &Parts, most: u32) -> Result<Vec<AuthorizationId>> {
+pub fn latest(scope: &Scope, parts: &mut Parts, most: u32) -> Result<Vec<AuthorizationId>> {
+    parts.flush_new(scope)?;
     let mut latest = scope.values(
         "SELECT authorization_id FROM parts
          WHERE agent_id = ? AND merchant = ? AND currency = ? AND counts_until > ?
@@ -92,21 +131,7 @@ pub fn latest(scope: &Scope, parts: &Parts, most: u32) -> Result<Vec<Authorizati
 pub fn record(scope: &Scope, mut parts: Parts, decided: &Authorization) -> Result<()> {
     if decided.status == Status::Active {
         let part = decided.part(scope.now);
-        scope.run(
-            "INSERT INTO parts (authorization_id, organization_id, agent_id, merchant, currency,
-                                made_at, counts_until, amount_minor)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                decided.id,
-                scope.org,
-                parts.agent,
-                &parts.merchant,
-                &parts.currency,
-                scope.now,
-                part.counts_until,
-                part.amount_minor,
-            ),
-        )?;
+        parts.unstored.push(NewPart { authorization: decided.id, made_at: scope.now, part });
         parts.sum_minor += parts.counted(part);
         return save_sum(scope, parts);
     }
@@ -116,14 +141,17 @@ pub fn record(scope: &Scope, mut parts: Parts, decided: &Authorization) -> Resul
 
 /// Follows an authorization that has ended, or whose spending has changed.
 pub fn recount(scope: &Scope, changed: &Authorization) -> Result<()> {
+    let merchant = changed.terms.merchant().unwrap_or_default();
+    let mut parts = load(scope, changed.agent, merchant, changed.currency())?;
+    if parts.unstored.iter().any(|new| new.authorization == changed.id) {
+        parts.flush_new(scope)?;
+    }
     let stored = scope.first(
         "SELECT made_at, counts_until, amount_minor FROM parts WHERE authorization_id = ?",
         [changed.id],
         |row| Ok(row.try_into()?),
     )?;
     let Some((made_at, counts_until, amount_minor)) = stored else { return Ok(()) };
-    let merchant = changed.terms.merchant().unwrap_or_default();
-    let mut parts = load(scope, changed.agent, merchant, changed.currency())?;
     let part = changed.part(made_at);
     parts.sum_minor += parts.counted(part) - parts.counted(Part { amount_minor, counts_until });
     scope.run(
@@ -137,6 +165,7 @@ fn save_sum(scope: &Scope, parts: Parts) -> Result<()> {
     invariant(parts.sum_minor >= 0, || format!("{} has parts that sum to below 0", parts.agent))?;
     let (org, key) = (scope.org, key(scope, parts.agent, &parts.merchant, &parts.currency));
     scope.store_later(key, Parts { has_row: true, ..parts }, move |tx, parts| {
+        parts.store_new(tx, org)?;
         let Parts { agent, merchant, currency, as_of, sum_minor, signal, .. } = parts;
         let sweep_at = as_of.plus_seconds(DAY_SECONDS);
         tx.run(

@@ -52,11 +52,22 @@ pub fn insert(scope: &Scope, signal: &Signal) -> Result<()> {
     Ok(())
 }
 
+#[derive(Clone)]
+struct Raised {
+    members: u32,
+    at: Timestamp,
+}
+
 /// Adds to a signal of the last 24 hours, and says whether there was one.
 pub fn join(scope: &Scope, signal: SignalId, member: AuthorizationId) -> Result<bool> {
-    let sql = "SELECT members FROM signals WHERE id = ? AND created_at > ?";
-    let members: Option<u32> = scope.first(sql, (signal, since(scope)), |row| Ok(row.get(0)?))?;
+    let key = scope.row(signal.0, "");
+    let found = scope.cached(key.clone(), || {
+        let sql = "SELECT members, created_at FROM signals WHERE id = ?";
+        scope.first(sql, [signal], |row| Ok(Raised { members: row.get(0)?, at: row.get(1)? }))
+    })?;
+    let members = found.filter(|raised| raised.at > since(scope)).map(|raised| raised.members);
     if members.is_some_and(|members| members < MAX_MEMBERS) {
+        scope.uncache::<Option<Raised>>(key);
         scope.run(
             "UPDATE signals SET members = members + 1,
                  authorization_ids = json_insert(authorization_ids, '$[#]', ?) WHERE id = ?",
