@@ -12,6 +12,7 @@ from tempfile import mkdtemp
 from urllib.parse import urlsplit
 
 from load import AUTHORIZE, HERE, PURCHASE
+from report import Report
 from subject import SEMEL, semel
 
 REQUESTS = 5000
@@ -63,3 +64,14 @@ def write_ms(connection: http.client.HTTPConnection, api_key: str) -> float:
     if json.loads(answer).get("decision") != "AUTHORIZED":
         raise SystemExit(f"a write was not authorized: {answer!r}")
     return took * 1000
+
+
+def measure(report: Report, folder: Path) -> None:
+    whole, own = check_seconds(folder, RIGHT)
+    report.figure("`semel check` beyond a one-write program's own time, s", whole - own)
+    report.figure("`semel check` of that program, s", whole)
+    report.figure("the same with `--jobs 10`, s", check_seconds(folder, RIGHT, "--jobs=10")[0])
+    report.figure("the same with `--thorough --jobs 10`, s", thorough_seconds())
+    whole, own = check_seconds(folder, CHECKOUT, "--upstream=PAYMENTS_URL=stub")
+    report.figure("`semel check --upstream` beyond a one-write program's own time, s", whole - own)
+    report.figure("added by the proxy to the median write, ms", proxy_added_ms())

@@ -1,7 +1,6 @@
 """One spell of load from wrk, and the processes that take it."""
 
 import json
-import os
 import random
 import re
 import socket
@@ -10,22 +9,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 CONNECTIONS = 64
 SECONDS = 5
 ROUNDS = 3
 AUTHORIZE = "/api/v1/authorize"
-PURCHASE = {"mode": "binding", "amount_minor": 1999, "merchant": "Amazon", "purpose": "USB-C cable"}
+PURCHASE: dict[str, Any] = {
+    "mode": "binding",
+    "amount_minor": 1999,
+    "merchant": "Amazon",
+    "purpose": "USB-C cable",
+}
 
 
 @dataclass(frozen=True)
 class Load:
     requests: int
     seconds: float
-    p50_ms: float
-    p99_ms: float
-    max_ms: float
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    max_ms: float | None = None
 
     @property
     def rate(self) -> float:
@@ -37,10 +42,12 @@ def median(loads: Iterable[Load]) -> Load:
     return by_rate[len(by_rate) // 2]
 
 
-def get(url: str, seconds: int = SECONDS, arguments: Sequence[str] = ()) -> Load:
+def get(
+    url: str, seconds: int = SECONDS, arguments: Sequence[str] = (), script: str = "post.lua"
+) -> Load:
     """Any error ends the benchmark: a refusal is quick, and must not count as work."""
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=10s"]
-    command = ["wrk", *options, "-s", str(HERE / "post.lua"), url, *arguments]
+    command = ["wrk", *options, "-s", str(HERE / script), url, *arguments]
     figures = json.loads(subprocess.check_output(command).splitlines()[-1])
     if errors := figures.pop("errors"):
         raise SystemExit(f"{errors} requests to {url} failed")
@@ -70,12 +77,6 @@ def running(*command: object, user: str | None = None) -> Iterator[subprocess.Po
 def peak_mib(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
-
-
-def processor_seconds(process: subprocess.Popen[bytes]) -> float:
-    """In the process's own code and in the kernel, so far."""
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def free_port() -> int:

@@ -6,9 +6,8 @@ import re
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from urllib.request import Request, urlopen
@@ -18,11 +17,8 @@ from load import (
     CONNECTIONS,
     HERE,
     PURCHASE,
-    ROUNDS,
-    SECONDS,
     Load,
     free_port,
-    median,
     peak_mib,
     post,
     running,
@@ -31,13 +27,6 @@ from load import (
 MODULES = HERE / "node_modules"
 WARM_UP_SECONDS = 30
 START_LIMIT_SECONDS = 60
-
-
-@dataclass
-class Stub:
-    load: Load
-    peak_mib: float
-    start_seconds: float
 
 
 def first_answer(url: str) -> str:
@@ -68,29 +57,30 @@ def start_seconds(command: Sequence[object]) -> float:
     return statistics.median(once() for _ in range(5))
 
 
-def stub(command: Sequence[object]) -> Stub:
+@contextmanager
+def stub(command: Sequence[object], seconds: int) -> Iterator[Callable[[], tuple[Load, float]]]:
+    """Starts and warms it. Gives a function for one spell of load and the peak memory so far."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     with running(*(str(word).format(port=port) for word in command)) as process:
         first_answer(url)
         post(url + AUTHORIZE, "key", seconds=WARM_UP_SECONDS)
-        load, peak = median(post(url + AUTHORIZE, "key") for _ in range(ROUNDS)), peak_mib(process)
-    return Stub(load, peak, start_seconds(command))
+        yield lambda: (post(url + AUTHORIZE, "key", seconds=seconds), peak_mib(process))
 
 
-def wiremock(folder: Path, answer: str) -> Stub:
-    """One static stub, with its request journal and its log off."""
+def wiremock(folder: Path, answer: str) -> list[object]:
+    """The command for one static stub, with its request journal and its log off."""
     response = {"status": 200, "headers": {"Content-Type": "application/json"}, "body": answer}
     mapping = {"request": {"method": "POST", "url": AUTHORIZE}, "response": response}
     (folder / "mappings").mkdir()
     (folder / "mappings/authorize.json").write_text(json.dumps(mapping))
     [jar] = (MODULES / "wiremock/build").glob("*.jar")
     place = ["--bind-address=127.0.0.1", "--port={port}", f"--root-dir={folder}"]
-    return stub(["java", "-jar", jar, *place, "--no-request-journal", "--disable-request-logging"])
+    return ["java", "-jar", jar, *place, "--no-request-journal", "--disable-request-logging"]
 
 
-def prism(folder: Path, answer: str) -> Stub:
-    """A document with one route and a static example."""
+def prism(folder: Path, answer: str) -> list[object]:
+    """The command for a document with one route and a static example."""
     content = {"application/json": {"example": json.loads(answer)}}
     operation = {
         "requestBody": {"content": {"application/json": {}}},
@@ -101,23 +91,24 @@ def prism(folder: Path, answer: str) -> Stub:
     about = {"openapi": "3.0.0", "info": {"title": "", "version": "1"}}
     document.write_text(json.dumps(about | {"paths": paths}))
     place = ["--host=127.0.0.1", "--port={port}", "--no-multiprocess"]
-    return stub([MODULES / ".bin/prism", "mock", *place, "--verboseLevel=silent", document])
+    return [MODULES / ".bin/prism", "mock", *place, "--verboseLevel=silent", document]
 
 
-def postgres(folder: Path) -> float:
-    """Transactions a second, with the default synchronous commit."""
+def postgres(folder: Path, budgets: int, seconds: int) -> Load:
+    """One spell on a new cluster, with the default synchronous commit."""
     tools = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
     data, port = Path(mkdtemp(dir=folder)), str(free_port())
     user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
     if user:
         folder.chmod(0o711)
         subprocess.check_call(["chown", user, data])
-    init = [tools / "initdb", "--auth=trust", "--username=bench", data]
+    init = [tools / "initdb", "--no-sync", "--auth=trust", "--username=bench", data]
     subprocess.run(list(map(str, init)), user=user, cwd="/", check=True, capture_output=True)
     script = folder / "pgbench.sql"
-    script.write_text(f"SELECT authorize(gen_random_uuid()::text, 1999, '{json.dumps(PURCHASE)}')")
+    call = f"authorize(:budget, gen_random_uuid()::text, 1999, '{json.dumps(PURCHASE)}')"
+    script.write_text(f"\\set budget random(1, {budgets})\nSELECT {call}")
     login = ["-h", "127.0.0.1", "-p", port, "-U", "bench"]
-    load = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", f"-T{SECONDS}", "-f", str(script)]
+    load = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", f"-T{seconds}", "-f", str(script)]
     settings = ["-h", "127.0.0.1", "-k", "", "-p", port, "--log_min_messages=panic"]
     with running(tools / "postgres", "-D", data, *settings, user=user) as server:
         while server.poll() is None and subprocess.call([tools / "pg_isready", "-q", *login]):
@@ -125,5 +116,6 @@ def postgres(folder: Path) -> float:
         schema = ["-q", "-v", "ON_ERROR_STOP=1", "-f", str(HERE / "postgres.sql")]
         subprocess.check_call([tools / "psql", *login, *schema, "postgres"])
         command = [str(tools / "pgbench"), *login, *load, "postgres"]
-        reports = [subprocess.check_output(command, text=True) for _ in range(ROUNDS)]
-    return statistics.median(float(re.findall(r"tps = ([\d.]+)", text)[0]) for text in reports)
+        os.sync()
+        rate = re.findall(r"tps = ([\d.]+)", subprocess.check_output(command, text=True))[0]
+    return Load(round(float(rate) * seconds), seconds)

@@ -1,4 +1,5 @@
--- wrk's script. With no arguments it sends GET; else POST, with: API key, body, keys, seed.
+-- wrk's script. With no arguments it sends GET; else POST, with: API keys, body, keys, seed.
+-- Each request draws one of the API keys, which have commas between them.
 -- `keys` is how many distinct Idempotency-Keys to draw from, or 0 for a new one every time.
 
 local function uuid()
@@ -14,16 +15,23 @@ function init(args)
   if not args[1] then return end
   local keys, mark = tonumber(args[3]), string.rep("@", 36)
   math.randomseed(tonumber(args[4]))
-  local before, after = wrk.format("POST", nil, {
-    ["Authorization"] = "Bearer " .. args[1],
-    ["Content-Type"] = "application/json",
-    ["Idempotency-Key"] = mark,
-  }, args[2]):match("(.*)" .. mark .. "(.*)")
+  local callers = {}
+  for api_key in args[1]:gmatch("[^,]+") do
+    callers[#callers + 1] = {wrk.format("POST", nil, {
+      ["Authorization"] = "Bearer " .. api_key,
+      ["Content-Type"] = "application/json",
+      ["Idempotency-Key"] = mark,
+    }, args[2]):match("(.*)" .. mark .. "(.*)")}
+  end
+  local function new_request()
+    local caller = callers[math.random(#callers)]
+    return caller[1] .. uuid() .. caller[2]
+  end
   local pool, turn = {}, 0
-  for n = 1, keys do pool[n] = before .. uuid() .. after end
+  for n = 1, keys do pool[n] = new_request() end
   text = function()
     turn = turn + 1
-    return keys == 0 and before .. uuid() .. after or pool[turn % keys + 1]
+    return keys == 0 and new_request() or pool[turn % keys + 1]
   end
 end
 

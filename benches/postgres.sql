@@ -1,12 +1,13 @@
--- A binding's transaction in PostgreSQL: look the key up, check the policy and the one shared
--- budget, reserve, and store the authorization, its event and the key's answer. It leaves out
--- what semel also does: HTTP, the credential, parsing the request, and signals.
+-- A binding's transaction in PostgreSQL: look the key up, check the policy and the budget,
+-- reserve, and store the authorization, its event and the key's answer. It leaves out what semel
+-- also does: HTTP, the credential, parsing the request, signals, and the indexes for lists. Its
+-- events are numbered for each budget, which spares it a lock on the organization.
 
 CREATE TABLE budgets (
     id integer PRIMARY KEY, max_amount bigint, day_limit bigint, reserved bigint, spent bigint,
     sequence bigint
 );
-INSERT INTO budgets VALUES (1, 100000, 1000000000000000, 0, 0, 0);
+INSERT INTO budgets SELECT generate_series(1, 1000), 100000, 1000000000000000, 0, 0, 0;
 
 CREATE TABLE authorizations (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, budget_id integer, status text,
@@ -19,7 +20,8 @@ CREATE TABLE keys (
     budget_id integer, key text, fingerprint bytea, answer text, PRIMARY KEY (budget_id, key)
 );
 
-CREATE FUNCTION authorize(given_key text, wanted bigint, request text) RETURNS text AS $$
+CREATE FUNCTION authorize(budget integer, given_key text, wanted bigint, request text)
+RETURNS text AS $$
 DECLARE
     print bytea := sha256(request::bytea);
     stored keys;
@@ -27,19 +29,19 @@ DECLARE
     made authorizations;
     reply text;
 BEGIN
-    SELECT * INTO stored FROM keys WHERE budget_id = 1 AND key = given_key;
+    SELECT * INTO stored FROM keys WHERE budget_id = budget AND key = given_key;
     IF FOUND THEN
         RETURN CASE WHEN stored.fingerprint = print THEN stored.answer END;
     END IF;
     UPDATE budgets SET reserved = reserved + wanted, sequence = sequence + 1
-        WHERE id = 1 AND wanted <= max_amount AND reserved + spent + wanted <= day_limit
+        WHERE id = budget AND wanted <= max_amount AND reserved + spent + wanted <= day_limit
         RETURNING sequence INTO STRICT next_sequence;
     INSERT INTO authorizations (budget_id, status, amount, terms, created_at, expires_at)
-        VALUES (1, 'active', wanted, request, now(), now() + interval '15 minutes')
+        VALUES (budget, 'active', wanted, request, now(), now() + interval '15 minutes')
         RETURNING * INTO made;
     reply := row_to_json(made);
-    INSERT INTO events VALUES (1, next_sequence, 'authorization.decided', reply);
-    INSERT INTO keys VALUES (1, given_key, print, reply);
+    INSERT INTO events VALUES (budget, next_sequence, 'authorization.decided', reply);
+    INSERT INTO keys VALUES (budget, given_key, print, reply);
     RETURN reply;
 END
 $$ LANGUAGE plpgsql;

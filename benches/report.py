@@ -1,16 +1,17 @@
 """The figures of one run, as Markdown tables and as a chart."""
 
+from collections.abc import Sequence
 from html import escape
 
 from load import Load
 
-ROW_PX, LABELS_PX, BARS_PX = 28, 270, 400
+ROW_PX, LABELS_PX, BARS_PX = 28, 290, 400
 
 
 def _number(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else f"{value:.1f}"
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
 def _table(head: str, rows: list[list[str]]) -> str:
@@ -22,6 +23,7 @@ class Report:
     def __init__(self) -> None:
         self._loads: list[list[str]] = []
         self._figures: list[list[str]] = []
+        self._compared: list[list[str]] = []
         self._bars: dict[str, float] = {}
 
     def load(
@@ -31,7 +33,7 @@ class Report:
         peak_mib: float | None = None,
         start_seconds: float | None = None,
         *,
-        charted: bool = True,
+        charted: bool = False,
     ) -> None:
         start_ms = start_seconds and start_seconds * 1000
         cells = (load.rate, load.p50_ms, load.p99_ms, peak_mib, start_ms)
@@ -39,23 +41,20 @@ class Report:
         if charted:
             self._bars[name] = load.rate
 
-    def rate(self, name: str, rate: float) -> None:
-        self._loads.append([name, _number(rate), "", "", "", ""])
-        self._bars[name] = rate
+    def figure(self, name: str, value: float | None, spread: Sequence[float] = ()) -> None:
+        """`spread` is the lowest and the highest of the values whose median this is."""
+        self._figures.append([name, _number(value), " to ".join(map(_number, spread))])
 
-    def figure(self, name: str, value: float, goal: str = "", is_met: bool = True) -> None:
-        self._figures.append([name, _number(value), goal + ("" if is_met else ", **missed**")])
-
-    def at_least(self, name: str, value: float, goal: float) -> None:
-        self.figure(name, value, f"≥ {goal}", value >= goal)
-
-    def at_most(self, name: str, value: float, goal: float) -> None:
-        self.figure(name, value, f"≤ {goal}", value <= goal)
+    def compared(self, name: str, builds: Sequence[float]) -> None:
+        self._compared.append([name, *map(_number, builds), ""][:3])
 
     def tables(self) -> str:
-        loads = _table("load | a second | p50, ms | p99, ms | peak MiB | start, ms", self._loads)
-        figures = _table("figure | measured | goal", self._figures)
-        return f"{loads}\n\n{figures}" if self._loads else figures
+        tables = {
+            "load | a second | p50, ms | p99, ms | peak MiB | start, ms": self._loads,
+            "figure | measured | range": self._figures,
+            "one caller | this build | the other build": self._compared,
+        }
+        return "\n\n".join(_table(head, rows) for head, rows in tables.items() if rows)
 
     def chart(self) -> str:
         bars = sorted(self._bars.items(), key=lambda bar: -bar[1])

@@ -2,24 +2,15 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import Request, urlopen
 
 from load import PURCHASE, ROUNDS, Load, median, peak_mib, post
+from report import Report
 from subject import Server, new_file, rows, semel
 
 ENTRIES = 1_000_000
 REPORT = "/api/v1/reports/spending?from=2000-01-01"
-
-
-@dataclass
-class Month:
-    csv_seconds: float
-    sums_seconds: float
-    before: Load
-    during: Load
-    peak_mib: float
 
 
 def download(server: Server, entries: int) -> None:
@@ -40,7 +31,7 @@ def bind_during_download(server: Server, entries: int) -> Load:
     return load
 
 
-def month(folder: Path) -> Month:
+def measure(report: Report, folder: Path) -> None:
     with semel("serve", db := new_file(folder)) as server:
         terms = {name: term for name, term in PURCHASE.items() if name != "mode"}
         paid = 0
@@ -60,6 +51,10 @@ def month(folder: Path) -> Month:
             (server.bind(seconds=2), bind_during_download(server, entries)) for _ in range(ROUNDS)
         ]
         before, during = map(median, zip(*rounds, strict=True))
-        return Month(
-            downloaded - started, summed - downloaded, before, during, peak_mib(server.process)
-        )
+        peak = peak_mib(server.process)
+    report.load("bindings with no report", before)
+    report.load("bindings while a report streams", during, peak)
+    report.figure("a report of 1,000,000 entries as CSV, s", downloaded - started)
+    report.figure("its sums by merchant, s", summed - downloaded)
+    report.figure("the slowest binding with no report, ms", before.max_ms)
+    report.figure("the slowest binding while a report streams, ms", during.max_ms)

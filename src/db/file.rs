@@ -104,7 +104,7 @@ pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(File, Connec
         "PRAGMA journal_mode = WAL;
          PRAGMA foreign_keys = ON;
          PRAGMA temp_store = MEMORY;
-         PRAGMA cache_size = -4096;
+         PRAGMA cache_size = -8192;
          PRAGMA wal_autocheckpoint = 10000;
          PRAGMA journal_size_limit = 67108864",
     )?;

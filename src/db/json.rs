@@ -9,11 +9,10 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// When the texts that [`Memoized`] remembers come to more than this, it starts again.
-const MAX_MEMOIZED_BYTES: usize = 4 << 20;
+use crate::value::json;
 
-/// About what a remembered value takes besides its text.
-const BYTES_PER_MEMO: usize = 1000;
+/// When what [`Memoized`] remembers takes about this much memory, it starts again.
+const MAX_MEMOIZED_BYTES: usize = 16 << 20;
 
 /// Read a user's own object as a `FreeForm`.
 pub struct Json<T>(pub T);
@@ -54,7 +53,8 @@ impl Memos {
         if self.bytes > MAX_MEMOIZED_BYTES {
             *self = Self::default();
         }
-        self.bytes += text.len() + BYTES_PER_MEMO;
+        // The text, its value, and the folded names in that value.
+        self.bytes += 3 * text.len() + json::bytes_beside_text(text.as_bytes());
         self.by_type.entry(TypeId::of::<T>()).or_default().insert(text.to_owned(), Box::new(value));
     }
 }

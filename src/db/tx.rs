@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, Params, Row, StatementStatus};
+use rusqlite::{Connection, Params, Row, Statement, StatementStatus};
 
 use super::cache::Cache;
 use crate::error::{Code, Result};
@@ -28,9 +28,32 @@ impl<'a> Tx<'a> {
         Self { cache: Cache::for_batch().into(), ..Self::new(connection) }
     }
 
+    /// At the level `trace`, it logs how SQLite went about the statement, and none of its values.
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        run: impl FnOnce(&mut Statement) -> Result<T>,
+    ) -> Result<T> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let result = run(&mut statement);
+        log::trace!(
+            thread = std::thread::current().name().unwrap_or_default(),
+            steps = statement.reset_status(StatementStatus::VmStep),
+            plan = self.plan(sql).unwrap_or_default().as_str();
+            "statement"
+        );
+        result
+    }
+
+    fn plan(&self, sql: &str) -> rusqlite::Result<String> {
+        let mut plan = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let parts = plan.raw_query().mapped(|row| row.get::<_, String>("detail"));
+        Ok(parts.collect::<Result<Vec<_>, _>>()?.join("; "))
+    }
+
     /// Runs a statement and says how many rows it changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+        self.with_statement(sql, |statement| Ok(statement.execute(params)?))
     }
 
     /// Visits rows until they end or `visit` breaks.
@@ -40,24 +63,15 @@ impl<'a> Tx<'a> {
         params: impl Params,
         mut visit: impl FnMut(&Row) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let mut rows = statement.query(params)?;
-        while let Some(row) = rows.next()? {
-            if visit(row)?.is_break() {
-                break;
+        self.with_statement(sql, |statement| {
+            let mut rows = statement.query(params)?;
+            while let Some(row) = rows.next()? {
+                if visit(row)?.is_break() {
+                    break;
+                }
             }
-        }
-        drop(rows);
-        let steps = statement.reset_status(StatementStatus::VmStep);
-        log::trace!(steps, plan = self.plan(sql)?.as_str(); "query");
-        Ok(())
-    }
-
-    /// How SQLite finds the rows of a query.
-    fn plan(&self, sql: &str) -> Result<String> {
-        let mut plan = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
-        let parts = plan.raw_query().mapped(|row| row.get::<_, String>("detail"));
-        Ok(parts.collect::<Result<Vec<_>, _>>()?.join("; "))
+            Ok(())
+        })
     }
 
     pub fn first<T>(
@@ -66,8 +80,7 @@ impl<'a> Tx<'a> {
         params: impl Params,
         read: impl FnOnce(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        statement.query(params)?.next()?.map(read).transpose()
+        self.with_statement(sql, |statement| statement.query(params)?.next()?.map(read).transpose())
     }
 
     pub fn all<T>(
@@ -76,12 +89,12 @@ impl<'a> Tx<'a> {
         params: impl Params,
         read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.connection.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+        self.with_statement(sql, |statement| statement.query_and_then(params, read)?.collect())
     }
 
     /// The one value of a query that always has a row.
     pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+        self.with_statement(sql, |statement| Ok(statement.query_row(params, |row| row.get(0))?))
     }
 
     /// The first column of every row.

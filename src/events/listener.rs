@@ -13,9 +13,6 @@ use crate::http::{Call, Connection, Context, Share};
 /// However many events concern a listener, it is woken no more often than this.
 const REST: Duration = Duration::from_millis(20);
 
-/// A client that hangs up keeps its place for this long at most.
-const LOOK_FOR_HANG_UP: Duration = Duration::from_secs(1);
-
 pub struct Listener {
     pub context: Arc<Context>,
     pub credential: Arc<Credential>,
@@ -59,7 +56,7 @@ impl Listener {
             () = sleep_until(deadline) => false,
             () = self.context.stopped() => false,
             () = self.credential.revoked.cancelled() => false,
-            () = self.connection.watch(LOOK_FOR_HANG_UP) => {
+            () = self.connection.clone().hung_up() => {
                 self.has_hung_up = true;
                 false
             }

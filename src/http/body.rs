@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 
 use super::share::{Holder, Pool, Share};
 use crate::error::{Code, Result};
-use crate::value::json::MAX_BYTES;
+use crate::value::json::{MAX_BYTES, bytes_beside_text};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -21,9 +21,6 @@ pub(super) const SMALL_BYTES: usize = 16 << 10;
 
 /// How many copies of a body's text exist at once, on its way to the file and back as an answer.
 const COPIES: usize = 4;
-
-/// About what one value takes once it is parsed, however short its text.
-const BYTES_PER_VALUE: usize = 120;
 
 #[derive(Default)]
 pub struct Received {
@@ -64,17 +61,17 @@ async fn gather(
     holder: Holder,
 ) -> Result<Received> {
     let mut share: Option<Share> = None;
-    let mut make_room = |length: usize, values: usize| {
-        let weight = length * COPIES + values * BYTES_PER_VALUE;
+    let mut make_room = |length: usize, parsed: usize| {
+        let weight = length * COPIES + parsed;
         match &mut share {
-            _ if length + values * BYTES_PER_VALUE <= SMALL_BYTES => Ok(()),
+            _ if length + parsed <= SMALL_BYTES => Ok(()),
             Some(share) => share.grow_to(weight),
             None => pool.take(holder, weight).map(|taken| share = Some(taken)),
         }
     };
     // A body that has no room is refused before it is read.
     make_room(declared, 0)?;
-    let (mut bytes, mut values) = (Vec::new(), 0);
+    let (mut bytes, mut parsed) = (Vec::new(), 0);
     while let Some(chunk) = payload.next().await {
         let chunk = chunk
             .map_err(|error| Code::InvalidJson.because(format!("The body broke off: {error}")))?;
@@ -82,8 +79,8 @@ async fn gather(
         if length > MAX_BYTES {
             return Err(Code::PayloadTooLarge.into());
         }
-        values += chunk.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-        make_room(length, values)?;
+        parsed += bytes_beside_text(&chunk);
+        make_room(length, parsed)?;
         bytes.extend_from_slice(&chunk);
     }
     Ok(Received { bytes: bytes.into(), share: share.map(Rc::new) })

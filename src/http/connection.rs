@@ -43,8 +43,12 @@ impl Connection {
         self.watch(Duration::from_millis(5)).await;
     }
 
-    /// Waits until it is dead, and looks at it as often as `every`.
-    pub async fn watch(&self, every: Duration) {
+    /// Returns within a second of its death, which is cheap enough for thousands that wait.
+    pub async fn hung_up(self) {
+        self.watch(Duration::from_secs(1)).await;
+    }
+
+    async fn watch(&self, every: Duration) {
         while !self.is_dead() {
             tokio::time::sleep(every).await;
         }

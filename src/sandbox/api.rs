@@ -18,7 +18,7 @@ use super::verdict::{self, Verdict};
 use crate::accounts::Role::Owner;
 use crate::db::Page;
 use crate::error::{Code, Result};
-use crate::http::{Call, Reply, Route, Wait};
+use crate::http::{Call, Connection, Reply, Route, Wait};
 use crate::idempotency::Answer;
 use crate::value::Name;
 
@@ -142,6 +142,7 @@ async fn holds(call: &Call) -> Result<Reply> {
             () = first => {}
             () = tokio::time::sleep(Duration::from_secs(seconds as u64)) => {}
             () = call.context.stopped() => {}
+            () = Connection::of(&call.request).hung_up() => {}
         }
     }
     newest_first(look()?)

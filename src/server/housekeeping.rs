@@ -1,8 +1,8 @@
 //! The work that no request asks for: writing down what time has done and when keys were used,
 //! and watching the clock.
 //!
-//! No answer depends on a sweep. Each is one small write, and the next waits at least as long as
-//! that one took, so a wave of expiries never has more than half of the writer.
+//! No answer depends on a sweep. Each step of one is a small write, and others have the writer for
+//! at least as long before the next, so a wave of expiries never has more than half of it.
 
 use std::io;
 use std::sync::Arc;
@@ -133,11 +133,12 @@ async fn sweep(context: &Context) {
         for organization in std::mem::take(&mut untidy) {
             let started = Instant::now();
             match step(context, organization.clone()).await {
-                Ok(true) => untidy.push(organization),
-                Ok(false) => {}
+                Ok((has_more, took)) => {
+                    untidy.extend(has_more.then_some(organization));
+                    tokio::time::sleep_until((started + took * 2).into()).await;
+                }
                 Err(error) => log::error!("cannot sweep: {error}"),
             }
-            tokio::time::sleep(started.elapsed()).await;
         }
         if untidy.is_empty() {
             tokio::time::sleep_until(next_survey.into()).await;
@@ -156,15 +157,19 @@ fn is_untidy(scope: &Scope) -> Result<bool> {
     Ok(is_behind || spend::has_due_expiries(scope)? || spend::has_old_parts(scope)?)
 }
 
-/// Says whether there may be more to do.
-async fn step(context: &Context, organization: Arc<Organization>) -> Result<bool> {
+/// Says whether there may be more to do, and for how long it had the writer.
+async fn step(context: &Context, organization: Arc<Organization>) -> Result<(bool, Duration)> {
     let step = organization.write(&context.db, |scope| {
-        let mut more = spend::expire_due(scope)? | spend::sweep_parts(scope)?;
+        let started = Instant::now();
+        let mut more = spend::expire_due(scope)?;
+        more |= scope.unless_damaged(|| spend::sweep_parts(scope))? == Some(true);
         for Perishable { delete, after_seconds, .. } in PERISHABLES {
             let before = scope.now.plus_seconds(-after_seconds);
             more |= scope.run(delete, (scope.org, before, ROWS_PER_STEP as u32))? == ROWS_PER_STEP;
         }
-        Ok(more)
+        // The events that it made are stored now, so that their time counts.
+        scope.flush()?;
+        Ok((more, started.elapsed()))
     });
     step.await
 }

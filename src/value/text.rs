@@ -55,12 +55,20 @@ text!(
 /// The form in which names are compared: without case, spacing, invisible characters or
 /// compatibility forms, so that `ＡＣＭＥ  inc` cannot pass for something other than `Acme Inc`.
 pub fn fold(name: &str) -> String {
+    #[cfg(test)]
+    FOLDS.set(FOLDS.get() + 1);
     let visible = |c: &char| !c.is_whitespace() && !c.is_control() && !is_invisible(*c);
     if name.is_ascii() {
         return name.chars().filter(visible).map(|c| c.to_ascii_lowercase()).collect();
     }
     let plain: String = name.nfkc().filter(visible).collect();
     caseless::default_case_fold_str(&plain).nfkc().collect()
+}
+
+#[cfg(test)]
+thread_local! {
+    /// How often this thread has called [`fold`].
+    pub static FOLDS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
 pub fn is_blank(text: &str) -> bool {

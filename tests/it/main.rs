@@ -31,6 +31,7 @@ mod restore;
 mod roles;
 mod rulings;
 mod searching;
+mod sharing;
 mod signals;
 mod stopping;
 mod team;

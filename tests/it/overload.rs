@@ -3,18 +3,11 @@
 
 #![cfg(target_os = "linux")]
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::TcpStream;
 use std::process::Command;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 use crate::support::*;
-
-fn allow_many_connections() {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-}
 
 /// A served organization. Its process starts with room for 1024 descriptors, as on most systems,
 /// and dies if it maps more than 256 MiB of data.
@@ -26,22 +19,6 @@ fn capped(folder: &Folder) -> Org {
     let server =
         Server::of(Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_semel"), &db]));
     Org::new(server, &ready).another(json!({}))
-}
-
-/// What comes first on a connection, which is nothing if it was closed.
-fn head_of(mut connection: &TcpStream) -> String {
-    let mut head = [0; 1000];
-    let length = connection.read(&mut head).unwrap_or(0);
-    String::from_utf8_lossy(&head[..length]).into_owned()
-}
-
-/// Sends a binding's head with this header for its length, and then `body`.
-fn begin(org: &Org, length: &str, body: &str) -> TcpStream {
-    let (mut connection, key) = (org.agent.connect(), &org.agent.api_key);
-    let head = format!("POST {AUTHORIZE} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {key}");
-    // A server that refuses early may close before all is sent.
-    let _ = write!(connection, "{head}\r\n{length}\r\n\r\n{body}");
-    connection
 }
 
 #[test]
@@ -63,7 +40,7 @@ fn deadlines_drop_a_connection_that_sends_no_head_half_a_head_or_half_a_body() {
     let org = capped(&folder);
     let [silent, mut half_a_head] = [(); 2].map(|()| org.agent.connect());
     half_a_head.write_all(b"POST /api/v1/authorize HTTP/1.1\r\nhost").unwrap();
-    let half_a_body = begin(&org, "content-length: 2", "{");
+    let half_a_body = org.agent.begin("content-length: 2", "{");
     org.bind(5).authorized();
     for connection in [silent, half_a_head, half_a_body] {
         assert!(head_of(&connection).starts_with("HTTP/1.1 408"));
@@ -78,7 +55,7 @@ fn the_size_limit_refuses_a_body_before_it_is_sent_or_as_it_grows() {
     for (length, body) in
         [("content-length: 9000000000", ""), ("transfer-encoding: chunked", &endless)]
     {
-        assert!(head_of(&begin(&org, length, body)).starts_with("HTTP/1.1 413"), "{length}");
+        assert!(head_of(&org.agent.begin(length, body)).starts_with("HTTP/1.1 413"), "{length}");
     }
 }
 
@@ -103,7 +80,7 @@ fn the_budget_for_large_bodies_admits_one_wide_body_at_a_time_and_small_ones_alw
     // Parsed, this takes more than half of the budget. Its last byte is never sent.
     let wide = format!(r#"{{"a": [{}0]"#, "[],".repeat(80_000));
     let length = format!("content-length: {}", wide.len() + 1);
-    let stalled = [(); 4].map(|()| begin(&org, &length, &wide));
+    let stalled = [(); 4].map(|()| org.agent.begin(&length, &wide));
     org.bind(5).authorized();
     let admitted = stalled.iter().filter(|stalled| head_of(stalled).starts_with("HTTP/1.1 408"));
     assert!(admitted.count() <= 1);
@@ -111,11 +88,12 @@ fn the_budget_for_large_bodies_admits_one_wide_body_at_a_time_and_small_ones_alw
 }
 
 #[test]
-fn the_write_queue_takes_1024_and_refuses_the_rest_at_once_with_retry_after() {
+fn the_write_queue_takes_1024_of_one_organization_and_refuses_the_rest_at_once_with_retry_after() {
     allow_many_connections();
     let (machine, folder) = (Machine::new(), Folder::new());
     let (db, ready) = folder.init();
     let org = Org::new(machine.serve(&db), &ready).another(json!({}));
+    let other = org.another(json!({}));
     let send = |_| org.agent.fresh().open("POST /api/v1/authorize", &purchase(1).to_string());
     machine.begin("stalling");
     let mut sent = vec![send(0)];
@@ -124,9 +102,16 @@ fn the_write_queue_takes_1024_and_refuses_the_rest_at_once_with_retry_after() {
     eventually(|| {
         (org.server.log().matches("the write queue is full").count() == 100).then_some(())
     });
+    let others = other.agent.fresh().open("POST /api/v1/authorize", &purchase(1).to_string());
+    eventually(|| org.admin.get("/metrics").text.contains("queue_depth 1025").then_some(()));
     machine.end("stalling");
     let heads = Vec::from_iter(sent.iter().map(head_of));
     let is_refused =
         |head: &&String| head.starts_with("HTTP/1.1 503") && head.contains("retry-after: 1");
     assert_eq!((heads.iter().filter(is_refused).count(), org.usage()), (100, (1025, 0)));
+
+    // The other organization's write came last, and did not wait for all of those.
+    assert!(head_of(&others).starts_with("HTTP/1.1 200"));
+    let oldest = |of: &Org| of.owner.get("/api/v1/events?limit=4").column("event_id").pop();
+    assert!(oldest(&other) < oldest(&org));
 }

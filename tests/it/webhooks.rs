@@ -74,14 +74,27 @@ fn serve_refuses_a_private_target_when_it_is_made_and_when_it_connects() {
     let (folder, receiver) = (Folder::new(), Receiver::start());
     let (db, ready) = folder.init();
     let org = Org::new(Server::start(&["serve", "--db", &db, "--allow-private-webhooks"]), &ready);
-    let webhook = subscribe(&org, &receiver.url.replace("127.0.0.1", "localhost")).is(201);
+    let urls = [receiver.url.replace("127.0.0.1", "localhost"), receiver.url.clone()];
+    let webhooks = urls.map(|url| subscribe(&org, &url).is(201));
     org.server.end(Signal::TERM);
     let org = org.at(Server::start(&["serve", "--db", &db]));
     subscribe(&org, &receiver.url).invalid("url");
     subscribe(&org, "not a url").invalid("url");
     org.bind(5);
-    assert!(attempts(&org, &webhook, 1).column("error")[0].contains("--allow-private-webhooks"));
+    for webhook in &webhooks {
+        assert!(attempts(&org, webhook, 1).column("error")[0].contains("--allow-private-webhooks"));
+    }
     assert!(!receiver.was_called());
+}
+
+#[test]
+fn a_login_in_the_url_is_sent_as_basic_authorization() {
+    let (org, receiver) = (sandbox(), Receiver::start());
+    subscribe(&org, &receiver.url.replace("//", "//ada:pw@")).is(201);
+    org.bind(5);
+    let headers = receiver.next().headers;
+    assert_eq!(headers["authorization"], "Basic YWRhOnB3");
+    assert!(headers["host"].to_str().unwrap().starts_with("127.0.0.1:"));
 }
 
 #[test]

@@ -91,3 +91,36 @@ fn a_full_queue_refuses_at_once_and_loses_nothing_that_it_took() {
     assert!(taken.into_iter().all(|receipt| receipt.wait().is_ok()));
     assert_eq!(fixture.stored(), Vec::from_iter(0..MAX_BATCH as i64));
 }
+
+#[test]
+fn a_cached_row_is_stored_once_a_batch_and_without_what_a_failed_job_did_to_it() {
+    let fixture = Fixture::new("");
+    let add = |amount: i64, flushes: bool, fails: bool| {
+        fixture.writer.submit(None, move |tx| {
+            let key = (0, 0, String::new());
+            let stored = || tx.value::<i64>("SELECT coalesce(max(n), 0) FROM t", []);
+            let total = tx.cached(key.clone(), stored)? + amount;
+            let store =
+                |tx: &Tx, total: &i64| tx.run("INSERT INTO t VALUES (?, 0)", [total]).map(drop);
+            tx.store_later(key, total, store)?;
+            if flushes {
+                tx.flush()?;
+            }
+            if fails { Err(Code::Forbidden.into()) } else { Ok(total) }
+        })
+    };
+    let gate = fixture.block();
+    let receipts = [
+        add(1, false, false),
+        add(10, false, true),
+        add(100, true, true),
+        add(1000, false, false),
+        add(10_000, true, false),
+        add(100_000, false, false),
+    ];
+    drop(gate);
+
+    let totals = receipts.map(|receipt| receipt.wait().ok());
+    assert_eq!(totals, [Some(1), None, None, Some(1001), Some(11_001), Some(111_001)]);
+    assert_eq!(fixture.stored(), [11_001, 111_001]);
+}

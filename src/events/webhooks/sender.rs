@@ -49,7 +49,7 @@ impl Sender {
         id: EventId,
         body: String,
     ) -> Result<Response, String> {
-        // The client judges a name as it resolves it, but never sees an address that way.
+        // A name is judged as it is resolved. An address is never resolved, so it is judged here.
         self.reach.check(&target.url).map_err(|refusal| refusal.message)?;
         let request = signed(target, id, body).map_err(|error| error.to_string())?;
         let client = self.client.get_or_init(|| client::new(self.reach, true));

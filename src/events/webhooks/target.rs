@@ -96,6 +96,13 @@ fn is_public(address: IpAddr) -> bool {
 mod tests {
     use super::*;
 
+    #[tokio::test]
+    async fn a_name_that_resolves_to_a_private_address_is_refused() {
+        let resolve = |mut reach: Reach| reach.call("localhost".parse().unwrap());
+        assert!(resolve(Reach::PublicOnly).await.unwrap_err().to_string().contains(PRIVATE));
+        assert!(resolve(Reach::Anywhere).await.is_ok());
+    }
+
     #[test]
     fn only_globally_routed_addresses_are_public() {
         let private = "0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 127.255.0.1 169.254.1.1 172.16.0.1 \

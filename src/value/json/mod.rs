@@ -18,6 +18,12 @@ pub const MAX_BYTES: usize = 256 << 10;
 /// The largest integer that every JSON reader holds exactly.
 pub const MAX_INTEGER: i64 = (1 << 53) - 1;
 
+/// About how much memory the values in a JSON text take once they are parsed, however short each is.
+pub fn bytes_beside_text(text: &[u8]) -> usize {
+    const BYTES_PER_VALUE: usize = 120;
+    text.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() * BYTES_PER_VALUE
+}
+
 /// The member at a dotted path.
 pub fn member<'a>(object: &'a Object, path: &str) -> Option<&'a Value> {
     match path.bytes().position(|byte| byte == b'.') {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ureq::http::{HeaderMap, Request};
 
-use super::{Value, column, new_key};
+use super::{AUTHORIZE, Value, column, new_key};
 
 #[derive(Clone)]
 pub struct Client {
@@ -105,6 +105,16 @@ impl Client {
         self.send_on(self.connect(), line, body).unwrap()
     }
 
+    /// Sends a binding's head with this header for its length, and then `body`.
+    pub fn begin(&self, length: &str, body: &str) -> TcpStream {
+        let (mut connection, key) = (self.connect(), &self.api_key);
+        let head =
+            format!("POST {AUTHORIZE} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {key}");
+        // A server that refuses early may close before all is sent.
+        let _ = write!(connection, "{head}\r\n{length}\r\n\r\n{body}");
+        connection
+    }
+
     /// Posts, and resets the connection without waiting for the answer.
     pub fn reset_after(&self, path: &str, body: &Value) -> Option<()> {
         let stream = TcpStream::connect(self.url.trim_start_matches("http://")).ok()?;
@@ -128,6 +138,13 @@ impl Client {
         let mut received = String::new();
         self.open(line, body).read_to_string(&mut received).map(|_| received)
     }
+}
+
+/// What comes first on a connection, which is nothing if it was closed.
+pub fn head_of(mut connection: &TcpStream) -> String {
+    let mut head = [0; 1000];
+    let length = connection.read(&mut head).unwrap_or(0);
+    String::from_utf8_lossy(&head[..length]).into_owned()
 }
 
 #[derive(Debug)]

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -84,7 +85,9 @@ static void keep(int file) {
 }
 
 int fsync(int file) {
-    while (is_set("stalling") && !is_database(file)) {
+    char thread[16];
+    prctl(PR_GET_NAME, thread);
+    while (is_set("stalling") && !is_database(file) && strcmp(thread, "writer") == 0) {
         close(open_control("stalled", O_WRONLY | O_CREAT));
         usleep(1000);
     }

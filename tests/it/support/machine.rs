@@ -42,7 +42,7 @@ impl Machine {
     }
 
     /// With `failing-writes` or `failing-syncs`, those calls on the database get an I/O error.
-    /// With `stalling`, a sync of the log does not return.
+    /// With `stalling`, the writer's sync of the log does not return.
     pub fn begin(&self, trouble: &str) {
         fs::write(self.0.file(trouble), "").unwrap();
     }

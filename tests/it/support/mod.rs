@@ -10,7 +10,7 @@ mod receiver;
 
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Client};
+pub use client::{Answer, Client, head_of};
 #[cfg(target_os = "linux")]
 pub use machine::Machine;
 pub use mock::{Mock, Received, closed_port, json_response, response};
@@ -56,6 +56,13 @@ pub fn at_once<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T
         }));
         running.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
+}
+
+#[cfg(target_os = "linux")]
+pub fn allow_many_connections() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
 }
 
 /// One member of each item of a JSON array, as text.

@@ -1,6 +1,6 @@
 //! The built binary, as a command and as a server.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::process::{Child, Command, Stdio};
 
 use parking_lot::Mutex;
@@ -108,7 +108,17 @@ impl Server {
     }
 
     pub fn log(&self) -> String {
-        std::fs::read_to_string(self.log.path()).unwrap()
+        self.log_from(0)
+    }
+
+    pub fn log_length(&self) -> u64 {
+        self.log.path().metadata().unwrap().len()
+    }
+
+    pub fn log_from(&self, byte: u64) -> String {
+        let mut log = self.log.reopen().unwrap();
+        log.seek(SeekFrom::Start(byte)).unwrap();
+        std::io::read_to_string(log).unwrap()
     }
 
     pub fn pid(&self) -> Pid {

@@ -1,6 +1,6 @@
 //! A webhook receiver on loopback.
 
-use std::io::{BufReader, Write};
+use std::io::{BufReader, ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
@@ -45,6 +45,12 @@ impl Receiver {
 }
 
 impl Delivery {
+    /// Whether the sender still waits for the answer.
+    pub fn is_awaited(&self) -> bool {
+        self.stream.set_nonblocking(true).unwrap();
+        self.stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
     /// `head` is a status, and perhaps headers after it. Gives the event.
     pub fn answer(mut self, head: &str) -> Value {
         write!(self.stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")

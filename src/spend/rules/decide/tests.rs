@@ -1,10 +1,13 @@
+use rusqlite::types::FromSql;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::db::Memoized;
 use crate::spend::rules::{Bounds, GrantKind};
 use crate::value::Day;
 use crate::value::id::AgentId;
 use crate::value::json::typed_at;
+use crate::value::text::FOLDS;
 
 /// 2030-01-01T00:00:00Z
 const NOW: Timestamp = Timestamp(1_893_456_000_000);
@@ -158,4 +161,21 @@ fn a_reservation_ends_at_the_earliest_of_its_ttl_and_every_window() {
     ] {
         assert_eq!(rule(&request, &authority).expires_at, NOW.plus_seconds(seconds));
     }
+}
+
+#[test]
+fn a_stored_list_is_folded_once_however_many_names_and_requests_meet_it() {
+    let names = Vec::from_iter((0..1000).map(|n| format!("Butikk på hjørnet {n}")));
+    let stored = json!({"allowed_merchants": names, "blocked_actions": names}).to_string();
+    let parts = vec![json!({"amount_minor": 20, "merchant": names[999], "action_type": "buy"}); 50];
+    let request = json!({"merchant": names[0], "subactions": parts});
+    let folds = [(); 2].map(|()| {
+        let before = FOLDS.get();
+        let Memoized(policy) = FromSql::column_result(stored.as_str().into()).unwrap();
+        let mut own = agent(&json!({}), 0, 0);
+        own.of.policy = policy;
+        assert_eq!(summary(&request, &alone(own)), "AUTHORIZED");
+        FOLDS.get() - before
+    });
+    assert!(folds[0] < 2300 && folds[1] < 300, "{folds:?}");
 }

@@ -1,0 +1,103 @@
+"""The rates of an empty semel, beside another build of it and beside its peers."""
+
+import statistics
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import peers
+from load import AUTHORIZE, Load, get, median, peak_mib, post
+from report import Report
+from subject import SEMEL, Server, new_file, semel
+
+ROUNDS = 7
+SECONDS = 3
+
+BINDINGS = "`semel serve`, bindings"
+REPLAYS = "`semel serve`, replays"
+SPREAD = "`semel serve`, bindings on 1,000 budgets"
+SANDBOX = "`semel sandbox`, bindings"
+WIREMOCK = "WireMock, static stub"
+PRISM = "Prism, static example"
+POSTGRES = "PostgreSQL, one budget"
+POSTGRES_SPREAD = "PostgreSQL, 1,000 budgets"
+OTHER_BINDINGS = "the other build, bindings"
+OTHER_REPLAYS = "the other build, replays"
+OTHER_SPREAD = "the other build, bindings on 1,000 budgets"
+
+RATIOS = [
+    ("bindings against the other build", BINDINGS, OTHER_BINDINGS),
+    ("replays against the other build", REPLAYS, OTHER_REPLAYS),
+    ("bindings on 1,000 budgets against the other build", SPREAD, OTHER_SPREAD),
+    ("bindings against PostgreSQL, on one budget", BINDINGS, POSTGRES),
+    ("bindings against PostgreSQL, on 1,000 budgets", SPREAD, POSTGRES_SPREAD),
+    ("bindings against WireMock's stub", BINDINGS, WIREMOCK),
+    ("the sandbox's bindings against WireMock's stub", SANDBOX, WIREMOCK),
+]
+
+#: One spell of load, and the peak memory of the server that took it.
+Spell = Callable[[], tuple[Load, float | None]]
+
+
+def bind(server: Server) -> Load:
+    return server.bind(SECONDS)
+
+
+def replay(server: Server) -> Load:
+    # The first spell stores the keys that the second replays.
+    post(server.url + AUTHORIZE, server.keys["agent"], keys=5000, seconds=2)
+    return post(server.url + AUTHORIZE, server.keys["agent"], keys=5000, seconds=SECONDS)
+
+
+def bind_on_many_budgets(server: Server) -> Load:
+    organizations = [server.another() for _ in range(100)]
+    agents = [organization.hire().keys["agent"] for organization in organizations * 10]
+    return post(server.url + AUTHORIZE, ",".join(agents), seconds=SECONDS)
+
+
+def own_spells(folder: Path, other: str | None) -> dict[str, Spell]:
+    def spell(load: Callable[[Server], Load], verb: str = "serve", binary: str = SEMEL) -> Spell:
+        def run() -> tuple[Load, float]:
+            with semel(verb, new_file(folder) if verb == "serve" else None, binary) as server:
+                return load(server), peak_mib(server.process)
+
+        return run
+
+    spells = {"`/livez`": spell(lambda server: get(server.url + "/livez", SECONDS))}
+    for name, other_name, load in [
+        (REPLAYS, OTHER_REPLAYS, replay),
+        (SPREAD, OTHER_SPREAD, bind_on_many_budgets),
+        (BINDINGS, OTHER_BINDINGS, bind),
+    ]:
+        spells |= {other_name: spell(load, binary=other)} if other else {}
+        spells[name] = spell(load)
+    return spells | {SANDBOX: spell(bind, "sandbox")}
+
+
+def measure(report: Report, folder: Path, other: str | None, with_peers: bool) -> None:
+    """Each round has one spell of every load, since the machine's speed drifts."""
+    spells = own_spells(folder, other)
+    starts = {SANDBOX: peers.start_seconds([SEMEL, "sandbox", "-q", "--listen=127.0.0.1:{port}"])}
+    with ExitStack() as running:
+        if with_peers:
+            with semel("sandbox", None) as server:
+                answer = peers.first_answer(server.url)
+            stubs = {WIREMOCK: peers.wiremock(folder, answer), PRISM: peers.prism(folder, answer)}
+            for name, command in stubs.items():
+                starts[name] = peers.start_seconds(command)
+                spells[name] = running.enter_context(peers.stub(command, SECONDS))
+            spells[POSTGRES] = lambda: (peers.postgres(folder, 1, SECONDS), None)
+            spells[POSTGRES_SPREAD] = lambda: (peers.postgres(folder, 1000, SECONDS), None)
+        rounds = [
+            {name: spells[name]() for name in list(spells)[:: -1 if turn % 2 else 1]}
+            for turn in range(ROUNDS)
+        ]
+    for name in spells:
+        loads, peaks = zip(*(measured[name] for measured in rounds), strict=True)
+        is_charted = name != "`/livez`" and not name.startswith("the other")
+        peak = max(filter(None, peaks), default=None)
+        report.load(name, median(loads), peak, starts.get(name), charted=is_charted)
+    for name, own, peer in RATIOS:
+        if peer in spells:
+            ratios = [measured[own][0].rate / measured[peer][0].rate for measured in rounds]
+            report.figure(name, statistics.median(ratios), (min(ratios), max(ratios)))
