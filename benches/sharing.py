@@ -1,5 +1,6 @@
 """What one caller can cost the others. Each measure gets a new server."""
 
+import os
 import resource
 import socket
 import statistics
@@ -229,6 +230,7 @@ MEASURES: list[tuple[Callable[[Server, Path], Figures], int]] = [
 
 
 def measure(report: Report, folder: Path, other: str | None) -> None:
+    os.environ["RUST_LOG"] = "off"  # Each refusal would be logged.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 

@@ -60,7 +60,8 @@ impl Share {
         let mut held = held.lock();
         let own = held.get(&self.holder).unwrap_or(&0) + more;
         if own > capacity.saturating_sub(used.get() as usize + more) {
-            return Err(Code::Unavailable.caused_by(shortage));
+            let holder = self.holder.map_or("the admin".to_owned(), |id| id.to_string());
+            return Err(Code::Unavailable.caused_by(format_args!("{shortage}, for {holder}")));
         }
         held.insert(self.holder, own);
         used.inc_by(more as i64);

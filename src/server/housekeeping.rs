@@ -14,7 +14,9 @@ use crate::db::Tenant;
 use crate::error::Result;
 use crate::http::Context;
 use crate::spend;
+use crate::value::Timestamp;
 use crate::value::clock::DAY_SECONDS;
+use crate::value::id::OrganizationId;
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const STORE_USES_EVERY: Duration = Duration::from_secs(60);
@@ -23,50 +25,52 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 /// A clock that is ahead of the machine's by less than this just waits for it, with no warning.
 const TOLERATED_LEAD: Duration = Duration::from_secs(10);
 
-const ROWS_PER_STEP: usize = 200;
+const ROWS_PER_STEP: u32 = 200;
 
 /// Rows that are deleted once a time in them is so many seconds old.
 struct Perishable {
-    any: &'static str,
-    delete: &'static str,
+    table: &'static str,
+    /// The columns that name one row.
+    key: &'static str,
+    time: &'static str,
     after_seconds: i64,
 }
 
-macro_rules! perishable {
-    ($table:literal, $key:literal, $column:literal, $after_seconds:expr) => {
-        Perishable {
-            any: concat!("SELECT EXISTS (", perishable!($table, $key, $column), ")"),
-            delete: concat!(
-                "DELETE FROM ",
-                $table,
-                " WHERE (",
-                $key,
-                ") IN (",
-                perishable!($table, $key, $column),
-                " LIMIT ?)"
-            ),
-            after_seconds: $after_seconds,
-        }
-    };
-    ($table:literal, $key:literal, $column:literal) => {
-        concat!(
-            "SELECT ",
-            $key,
-            " FROM ",
-            $table,
-            " WHERE organization_id = ? AND ",
-            $column,
-            " <= ?"
-        )
-    };
+impl Perishable {
+    const fn new(table: &'static str, time: &'static str, after_seconds: i64) -> Self {
+        Self { table, key: "rowid", time, after_seconds }
+    }
+
+    /// Selects some of the old rows, and gives that query's parameters.
+    fn old(&self, scope: &Scope, most: u32) -> (String, (OrganizationId, Timestamp, u32)) {
+        let Self { table, key, time, after_seconds } = self;
+        let sql =
+            format!("SELECT {key} FROM {table} WHERE organization_id = ? AND {time} <= ? LIMIT ?");
+        (sql, (scope.org, scope.now.plus_seconds(-after_seconds), most))
+    }
+
+    fn has_old(&self, scope: &Scope) -> Result<bool> {
+        let (old, params) = self.old(scope, 1);
+        Ok(scope.first(&old, params, |_| Ok(()))?.is_some())
+    }
+
+    /// Says whether more may be left.
+    fn delete_some(&self, scope: &Scope) -> Result<bool> {
+        let (old, params) = self.old(scope, ROWS_PER_STEP);
+        let sql = format!("DELETE FROM {} WHERE ({}) IN ({old})", self.table, self.key);
+        Ok(scope.run(&sql, params)? == ROWS_PER_STEP as usize)
+    }
 }
 
 const PERISHABLES: [Perishable; 5] = [
-    perishable!("idempotency_keys", "rowid", "expires_at", 0),
-    perishable!("quotes", "rowid", "discard_at", 0),
-    perishable!("answers", "rowid", "expires_at", 0),
-    perishable!("denials", "agent_id, merchant, amount_minor", "denied_at", DAY_SECONDS),
-    perishable!("webhook_attempts", "rowid", "attempted_at", 30 * DAY_SECONDS),
+    Perishable::new("idempotency_keys", "expires_at", 0),
+    Perishable::new("quotes", "discard_at", 0),
+    Perishable::new("answers", "expires_at", 0),
+    Perishable::new("webhook_attempts", "attempted_at", 30 * DAY_SECONDS),
+    Perishable {
+        key: "agent_id, merchant, amount_minor",
+        ..Perishable::new("denials", "denied_at", DAY_SECONDS)
+    },
 ];
 
 pub fn start(context: Arc<Context>) -> io::Result<JoinHandle<()>> {
@@ -147,8 +151,8 @@ async fn sweep(context: &Context) {
 }
 
 fn is_untidy(scope: &Scope) -> Result<bool> {
-    for Perishable { any, after_seconds, .. } in PERISHABLES {
-        if scope.value(any, (scope.org, scope.now.plus_seconds(-after_seconds)))? {
+    for perishable in PERISHABLES {
+        if perishable.has_old(scope)? {
             return Ok(true);
         }
     }
@@ -163,9 +167,8 @@ async fn step(context: &Context, organization: Arc<Organization>) -> Result<(boo
         let started = Instant::now();
         let mut more = spend::expire_due(scope)?;
         more |= scope.unless_damaged(|| spend::sweep_parts(scope))? == Some(true);
-        for Perishable { delete, after_seconds, .. } in PERISHABLES {
-            let before = scope.now.plus_seconds(-after_seconds);
-            more |= scope.run(delete, (scope.org, before, ROWS_PER_STEP as u32))? == ROWS_PER_STEP;
+        for perishable in PERISHABLES {
+            more |= perishable.delete_some(scope)?;
         }
         // The events that it made are stored now, so that their time counts.
         scope.flush()?;

@@ -4,6 +4,7 @@ mod support;
 
 mod agents;
 mod authorize;
+mod batches;
 mod check;
 mod clock;
 mod commands;

@@ -103,7 +103,7 @@ fn the_write_queue_takes_1024_of_one_organization_and_refuses_the_rest_at_once_w
         (org.server.log().matches("the write queue is full").count() == 100).then_some(())
     });
     let others = other.agent.fresh().open("POST /api/v1/authorize", &purchase(1).to_string());
-    eventually(|| org.admin.get("/metrics").text.contains("queue_depth 1025").then_some(()));
+    org.wait_for_metric("queue_depth", 1025);
     machine.end("stalling");
     let heads = Vec::from_iter(sent.iter().map(head_of));
     let is_refused =

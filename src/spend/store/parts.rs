@@ -13,6 +13,9 @@ use crate::value::{Currency, Timestamp};
 const SUMS_PER_SWEEP: u32 = 100;
 const PARTS_PER_SWEEP: u32 = 500;
 
+/// The parts of one sum are swept no more often than this.
+const REST_SECONDS: i64 = 60;
+
 #[derive(Clone)]
 pub struct Parts {
     agent: AgentId,
@@ -41,6 +44,7 @@ impl Parts {
         if part.counts_until > self.as_of { part.amount_minor } else { 0 }
     }
 
+    /// A copy of `self` may have stored some of them already.
     fn store_new(&self, tx: &Tx, org: OrganizationId) -> Result<()> {
         let Self { agent, merchant, currency, .. } = self;
         for &NewPart { authorization, made_at, part } in &self.unstored {
@@ -48,7 +52,7 @@ impl Parts {
             tx.run(
                 "INSERT INTO parts (authorization_id, organization_id, agent_id, merchant, currency,
                                     made_at, counts_until, amount_minor)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 (authorization, org, agent, merchant, currency, made_at, counts_until, amount_minor),
             )?;
         }
@@ -208,15 +212,15 @@ pub fn sweep(scope: &Scope) -> Result<bool> {
             return Ok(true);
         }
         let sql = format!("SELECT min(counts_until) FROM parts WHERE {own}");
-        match scope.value::<Option<Timestamp>>(&sql, (agent, merchant, currency))? {
-            Some(first_end) => {
-                let next = first_end.plus_seconds(DAY_SECONDS).max(scope.now.plus_seconds(60));
-                let sql = format!("UPDATE part_sums SET sweep_at = ?4 WHERE {own}");
-                scope.run(&sql, (agent, merchant, currency, next))?
-            }
-            None => scope
-                .run(&format!("DELETE FROM part_sums WHERE {own}"), (agent, merchant, currency))?,
+        let first_end: Option<Timestamp> = scope.value(&sql, (agent, merchant, currency))?;
+        let Some(first_end) = first_end else {
+            scope
+                .run(&format!("DELETE FROM part_sums WHERE {own}"), (agent, merchant, currency))?;
+            continue;
         };
+        let next = first_end.plus_seconds(DAY_SECONDS).max(scope.now.plus_seconds(REST_SECONDS));
+        let sql = format!("UPDATE part_sums SET sweep_at = ?4 WHERE {own}");
+        scope.run(&sql, (agent, merchant, currency, next))?;
     }
     Ok(due.len() == SUMS_PER_SWEEP as usize)
 }

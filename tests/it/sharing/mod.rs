@@ -30,15 +30,6 @@ fn count(db: &str, rows: &str) -> i64 {
     Connection::open(db).unwrap().query_row(&sql, [], |row| row.get(0)).unwrap()
 }
 
-fn metric(org: &Org, name: &str) -> i64 {
-    let (metrics, name) = (org.admin.get("/metrics").text, format!("semel_{name} "));
-    metrics.lines().find_map(|line| line.strip_prefix(&name)?.parse().ok()).unwrap()
-}
-
-fn wait_for_metric(org: &Org, name: &str, value: i64) {
-    eventually(|| (metric(org, name) == value).then_some(()));
-}
-
 #[test]
 fn the_cap_on_organizations_holds_for_those_made_in_one_batch() {
     let (machine, folder) = (Machine::new(), Folder::new());
@@ -52,7 +43,7 @@ fn the_cap_on_organizations_holds_for_those_made_in_one_batch() {
     let mut sent = vec![make(0)];
     machine.wait_for_stall();
     sent.extend((0..10).map(make));
-    wait_for_metric(&org, "queue_depth", 10);
+    org.wait_for_metric("queue_depth", 10);
     machine.end("stalling");
     let made = sent.iter().map(head_of).filter(|head| head.starts_with("HTTP/1.1 201"));
     assert_eq!((made.count(), count(&db, "organizations")), (3, 100_000));

@@ -60,9 +60,9 @@ fn other_organizations_write_between_its_steps_and_its_own_writes_come_after_the
     rig.machine.wait_for_stall();
     let outcome = format!("POST {}", rig.delegated.path("/outcome"));
     let own = rig.delegate.agent.open(&outcome, r#"{"status": "succeeded"}"#);
-    wait_for_metric(&rig.org, "queue_depth", 1);
+    rig.org.wait_for_metric("queue_depth", 1);
     let others = other.agent.fresh().open("POST /api/v1/authorize", &purchase(1).to_string());
-    wait_for_metric(&rig.org, "queue_depth", 2);
+    rig.org.wait_for_metric("queue_depth", 2);
     rig.machine.end("stalling");
 
     assert!(head_of(&revoking).starts_with("HTTP/1.1 200"));

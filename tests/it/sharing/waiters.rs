@@ -18,10 +18,10 @@ fn an_event_wakes_only_the_polls_and_streams_that_it_concerns() {
     let polls = [&first, &second].map(|held| Vec::from_iter((0..20).map(|_| poll(&quiet, held))));
     let stream = |client: &Client| client.open("GET /api/v1/events/stream?after=5", "");
     let streams = [stream(&quiet.agent), stream(&quiet.merchant)];
-    wait_for_metric(&busy, "waiters", 42);
+    busy.wait_for_metric("waiters", 42);
 
     (0..50).for_each(|_| drop(busy.bind(1).authorized()));
-    assert_eq!(metric(&busy, "waiter_wakeups_total"), 0);
+    assert_eq!(busy.metric("waiter_wakeups_total"), 0);
 
     busy.rule("approve", &first).is(200);
     polls[0].iter().for_each(|poll| assert!(head_of(poll).contains(r#""status":"active""#)));
@@ -30,8 +30,8 @@ fn an_event_wakes_only_the_polls_and_streams_that_it_concerns() {
         lines.find(|line| line.starts_with("event:")).unwrap(),
         "event: authorization.approved"
     );
-    assert!(metric(&busy, "waiter_wakeups_total") <= 21);
-    wait_for_metric(&busy, "waiters", 22);
+    assert!(busy.metric("waiter_wakeups_total") <= 21);
+    busy.wait_for_metric("waiters", 22);
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn an_organization_has_half_of_the_places_and_gets_back_those_whose_clients_hang
     for _ in 0..16 {
         waiting.extend((0..255).map(|_| poll(&org, &held)));
         waiting.push(org.agent.open("GET /api/v1/events/stream", ""));
-        wait_for_metric(&org, "waiters", waiting.len() as i64);
+        org.wait_for_metric("waiters", waiting.len() as i64);
     }
     org.agent.get(&held.path("?wait=1")).refused(503, "unavailable");
     other.agent.get(&others.path("?wait=1")).is(200);
@@ -52,7 +52,7 @@ fn an_organization_has_half_of_the_places_and_gets_back_those_whose_clients_hang
     drop(waiting);
     // Their own wait would end them too, but only after this one has given up.
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);
-    wait_for_metric(&org, "waiters", 0);
+    org.wait_for_metric("waiters", 0);
     assert!(std::time::Instant::now() < deadline, "the places were kept");
     org.agent.get(&held.path("?wait=1")).is(200);
 }

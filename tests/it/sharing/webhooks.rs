@@ -67,6 +67,6 @@ fn hundreds_of_hanging_receivers_delay_only_themselves() {
     org.bind(1);
     prompt.next().answer("200 OK");
     // None of the others has been given up yet.
-    wait_for_metric(&org, "webhook_backlog", 320);
+    org.wait_for_metric("webhook_backlog", 320);
     assert!(unanswered.iter().all(|delivery| delivery.is_awaited()));
 }

@@ -44,6 +44,7 @@ impl Machine {
     /// With `failing-writes` or `failing-syncs`, those calls on the database get an I/O error.
     /// With `stalling`, the writer's sync of the log does not return.
     pub fn begin(&self, trouble: &str) {
+        let _ = fs::remove_file(self.0.file("stalled"));
         fs::write(self.0.file(trouble), "").unwrap();
     }
 

@@ -128,6 +128,16 @@ impl Org {
         eventually(|| (self.agent.get("/readyz").status == status).then_some(()));
     }
 
+    /// One of the server's, without its prefix.
+    pub fn metric(&self, name: &str) -> i64 {
+        let (metrics, name) = (self.admin.get("/metrics").text, format!("semel_{name} "));
+        metrics.lines().find_map(|line| line.strip_prefix(&name)?.parse().ok()).unwrap()
+    }
+
+    pub fn wait_for_metric(&self, name: &str, value: i64) {
+        eventually(|| (self.metric(name) == value).then_some(()));
+    }
+
     /// The agent's reserved and spent money.
     pub fn usage(&self) -> (i64, i64) {
         let usage = self.owner.get(&format!("/api/v1/usage?agent_id={}", self.agent_id)).is(200);
