@@ -3,6 +3,8 @@
 //! Attempt `n` has the key `mcp-HASH-n`, where the hash is that of the `work_id`. So any process
 //! can find the earlier attempts, and two that race for the next one send the same key.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -12,6 +14,9 @@ use crate::spend::{Decision, Status, Terms};
 use crate::value::{Object, json};
 
 const MAX_ATTEMPTS: usize = 20;
+
+const WAITS_FOR_A_RIVAL: [Duration; 3] =
+    [Duration::from_millis(50), Duration::from_millis(250), Duration::from_millis(1500)];
 
 pub struct Work {
     /// What the keys of its attempts start with.
@@ -56,6 +61,19 @@ impl Work {
         Ok(attempts)
     }
 
+    /// A key is also refused as reused while its first request is still running. So this waits a
+    /// little for there to be more than `known` attempts.
+    fn attempts_beyond(&self, api: &Api, known: usize) -> Outcome<Vec<Purchase>> {
+        for wait in WAITS_FOR_A_RIVAL {
+            let attempts = self.attempts(api)?;
+            if attempts.len() > known {
+                return Ok(attempts);
+            }
+            std::thread::sleep(wait);
+        }
+        self.attempts(api)
+    }
+
     /// Gives the attempt that stands, or makes a new one if none does.
     pub fn authorize(&self, api: &Api, asked: &Terms) -> Outcome {
         let mut attempts = self.attempts(api)?;
@@ -76,7 +94,7 @@ impl Work {
             // A replay shows the past, and a reuse means that another call made this attempt.
             _ => {
                 let known = attempts.len();
-                attempts = self.attempts(api)?;
+                attempts = self.attempts_beyond(api, known)?;
                 ensure_same_sale(attempts.get(known).ok_or_else(anothers_work)?, asked)?;
             }
         }

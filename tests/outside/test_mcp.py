@@ -100,8 +100,10 @@ def test_every_tool_in_one_purchase(connect, owner, mode):
     ]
 
 
-def test_one_work_id_binds_once_however_it_is_worded_and_whoever_races(connect, owner):
+def test_one_work_id_binds_once_however_it_is_worded_and_whoever_races(connect, owner, semel):
     servers = [connect(), connect()]
+    # The others find the first one's key taken, and its purchase not yet made.
+    semel.arm("in_flight", "delay", delay_ms=200, method="POST")
 
     def ask(n):
         worded = {"purpose": f"Try {n}", "idempotency_key": f"made-up-{n}", "merchant": "amazon "}
