@@ -6,6 +6,7 @@ use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::spend::rules::GrantKind;
 use crate::spend::service::grant_edits::{self, GrantChange};
+use crate::spend::service::grant_views;
 use crate::spend::service::grants::{self, NewGrant};
 use crate::spend::wire::ShownGrant;
 use crate::spend::{Warning, store, warn_of_currency};
@@ -116,7 +117,7 @@ async fn list(call: &Call, kind: GrantKind) -> Result<Reply> {
             scope.actor.agent().map(|agent| store::agents::find_despite_damage(scope, agent));
         let policy_envelope = agent.transpose()?.and_then(|agent| agent.policy.envelope_id);
         store::grants::list(scope, kind, policy_envelope, window, |grant| {
-            grants::show(scope, grant)
+            grant_views::show(scope, grant)
         })
     })
     .await

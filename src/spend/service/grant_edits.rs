@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::grants::{Change, announce, live_agents, visible};
+use super::grant_views::{Change, announce};
+use super::grants::{live_agents, visible};
 use super::thresholds;
 use crate::accounts::Scope;
 use crate::error::{Code, Error, Result};

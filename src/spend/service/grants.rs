@@ -1,15 +1,14 @@
-//! Making, showing and revoking tasks, envelopes and delegations.
+//! Making, finding and revoking tasks, envelopes and delegations.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::grant_views::{Change, announce, show};
 use super::{agents, authority, revoking};
 use crate::accounts::Scope;
-use crate::db::skip_damaged;
 use crate::error::{Code, Error, Result};
-use crate::events::{Audience, EventType, log};
 use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus, Percent, Period};
-use crate::spend::store::{self, grants, ledgers};
+use crate::spend::store::{self, grants};
 use crate::spend::wire::ShownGrant;
 use crate::value::id::{self, AgentId};
 use crate::value::{Currency, Figure, Name, Names, Timestamp};
@@ -137,16 +136,6 @@ fn parent(scope: &Scope, new: &NewGrant) -> Result<Option<Grant>> {
     Ok(lineage.into_iter().next())
 }
 
-pub fn show(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
-    let ledger = ledgers::load(scope, grant.id.number, &grant.bounds.currency)?;
-    let available_minor = match grant.status(scope.now) {
-        // A damaged budget above it denies everything.
-        GrantStatus::Active => skip_damaged(authority::available_in(scope, grant.id))?.unwrap_or(0),
-        _ => 0,
-    };
-    Ok(grant.shown(&ledger.totals, available_minor, scope.now))
-}
-
 /// The first grant of a lineage if the actor may see it, and whether the actor may revoke it: the
 /// owner may, and an agent that made it or one above it.
 pub(super) fn visible(scope: &Scope, mut lineage: Vec<Grant>) -> Result<(Grant, bool)> {
@@ -171,34 +160,4 @@ pub fn revoke(scope: &Scope, id: GrantId) -> Result<ShownGrant> {
         revoking::begin(scope, id.number)?;
     }
     show(scope, grants::find_despite_damage(scope, id)?)
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Change {
-    Created,
-    Updated,
-    Revoked,
-}
-
-pub(super) fn announce(scope: &Scope, change: Change, grant: Grant) -> Result<ShownGrant> {
-    let event = match (grant.id.kind, change) {
-        (GrantKind::Task, Change::Created) => EventType::TaskCreated,
-        (GrantKind::Task, Change::Updated) => EventType::TaskUpdated,
-        (GrantKind::Task, Change::Revoked) => EventType::TaskRevoked,
-        (GrantKind::Envelope, Change::Created) => EventType::EnvelopeCreated,
-        (GrantKind::Envelope, Change::Updated) => EventType::EnvelopeUpdated,
-        (GrantKind::Envelope, Change::Revoked) => EventType::EnvelopeRevoked,
-        (GrantKind::Delegation, Change::Created) => EventType::DelegationCreated,
-        (GrantKind::Delegation, Change::Updated) => EventType::DelegationUpdated,
-        (GrantKind::Delegation, Change::Revoked) => EventType::DelegationRevoked,
-    };
-    let audience = audience(&grant);
-    let subject = grant.id.number;
-    let shown = show(scope, grant)?;
-    log::append(scope, event, subject, audience, &shown)?;
-    Ok(shown)
-}
-
-pub(super) fn audience(grant: &Grant) -> Audience {
-    grant.delegate().or(grant.maker).map_or(Audience::Nobody, Audience::Agent)
 }

@@ -5,6 +5,7 @@ pub mod authority;
 pub mod binding;
 pub mod ending;
 pub mod grant_edits;
+pub mod grant_views;
 pub mod grants;
 pub mod refunds;
 pub mod revoking;

@@ -5,7 +5,7 @@
 //! organizations write. The organization's own writes wait for the last step, so to them the
 //! revoking happens at once.
 
-use super::grants::{Change, announce};
+use super::grant_views::{Change, announce};
 use super::{StepLimit, ending};
 use crate::accounts::{Directory, Scope};
 use crate::db::Tx;

@@ -72,7 +72,7 @@ fn watched(scope: &Scope, budget: i64) -> Result<Watched> {
         return Ok(Watched {
             budget: id.to_string(),
             limits: vec![grant.bounds.limit()],
-            audience: super::grants::audience(&grant),
+            audience: super::grant_views::audience(&grant),
             name: grant.bounds.name.0,
             currency: grant.bounds.currency,
         });
