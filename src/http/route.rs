@@ -169,7 +169,7 @@ impl Route {
 
     /// As [`Self::may_list`], for a list of plain strings.
     pub fn may_list_names(mut self, member: &'static str) -> Self {
-        let name = Shape::One(|_| serde_json::json!({"type": "string"}));
+        let name = Shape::text();
         self.description.optional_lists.push((member, name));
         self
     }
