@@ -133,16 +133,7 @@ impl<'a, 'b> Driver<'a, 'b> {
         for copy in 0..self.copies.len() {
             let began = Instant::now();
             self.copies[copy].start_apps()?;
-            while let Some(app) = self.copies[copy].deaf_app() {
-                if began.elapsed() >= timeout {
-                    app.kill_as(Ending::Deaf(timeout));
-                    let name = app.name;
-                    return Err(Halt::NotStarted(Exit { name, ending: Ending::Deaf(timeout) }));
-                }
-                // A command that exits with 0 may have left a daemon to listen.
-                if let Some(exit) = app.exit().filter(|exit| !exit.is_success() || app.is_gone()) {
-                    return Err(Halt::NotStarted(exit));
-                }
+            while !self.copies[copy].apps_listen(began, timeout).map_err(Halt::NotStarted)? {
                 self.pause(SLOW_POLL)?;
             }
             self.copies[copy].start_workers()?;

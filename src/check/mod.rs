@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod runner;
 mod scenario;
+pub mod server;
 mod targets;
 mod writes;
 
@@ -27,8 +28,8 @@ use judge::Judge;
 pub use options::{Approvals, Options};
 use plan::Plan;
 use progress::Progress;
-pub use report::Report;
-use report::RunReport;
+use report::{Report, RunReport};
+pub use report::{Reported, junit};
 use run::Run;
 pub use runner::{Commands, supervisor};
 pub use scenario::Scenario;
@@ -58,7 +59,7 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
     let progress = Progress::new();
     let no_fault = Case::default();
     progress.expect(1);
-    progress.begin(&no_fault);
+    progress.begin(&no_fault.title());
     let clean = Run::make(&server, options, &no_fault, &[])?;
     let judge = Judge::new(&server, options, &clean);
     let findings = judge.clean_run();
@@ -77,16 +78,16 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
         shrunk: Vec::new(),
     };
     progress.expect(plan.cases.len() + plan.mixes.len());
-    progress.end(&report.clean);
+    progress.end(&report.clean.case.title(), report.clean.result());
 
     let try_case = |case: &Case, is_random: bool| {
-        progress.begin(case);
+        progress.begin(&case.title());
         let run = Run::make(&server, options, case, &judge.writes)?;
         let findings = judge.faulted_run(&run, case, is_random)?;
         // Of a random mix, only the faults that met a request are worth repeating.
         let case = if is_random && !run.fired.0.is_empty() { &run.fired } else { case };
         let report = RunReport::new(&run, findings, case.clone(), options);
-        progress.end(&report);
+        progress.end(&case.title(), report.result());
         Ok(report)
     };
     let jobs = options.jobs.min(MAX_PROXIES / options.upstreams.len().max(1));

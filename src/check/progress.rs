@@ -5,9 +5,6 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::case::Case;
-use super::report::RunReport;
-
 /// The bar is cleared when this is dropped.
 pub struct Progress(ProgressBar);
 
@@ -27,18 +24,18 @@ impl Progress {
         self.0.set_length(self.0.length().unwrap_or_default() + runs as u64);
     }
 
-    pub fn begin(&self, case: &Case) {
-        self.0.set_message(case.title());
+    pub fn begin(&self, title: &str) {
+        self.0.set_message(title.to_owned());
     }
 
-    pub fn end(&self, run: &RunReport) {
+    pub fn end(&self, title: &str, result: &str) {
         // The lock keeps the lines in order. A visible bar takes it while it draws, on a thread of
         // its own, so holding it here would let each wait for the other.
         let stderr = self.0.is_hidden().then(|| std::io::stderr().lock());
         self.0.inc(1);
         if let Some(mut stderr) = stderr {
             let count = format!("{}/{}", self.0.position(), self.0.length().unwrap_or_default());
-            let _ = writeln!(stderr, "[{count}] {}: {}", run.case.title(), run.result());
+            let _ = writeln!(stderr, "[{count}] {title}: {result}");
         }
     }
 }

@@ -74,6 +74,22 @@ choice! {
         ValuesVary = "values_vary",
         WriteNotCounted = "write_not_counted",
         NotTested = "not_tested",
+        // Only `semel check-server` finds those from here on.
+        ReplayDiffers = "replay_differs",
+        ServerError = "server_error",
+        ChangeReplayed = "change_replayed",
+        ChangeExecuted = "change_executed",
+        AnswerLeaked = "answer_leaked",
+        KeysCollide = "keys_collide",
+        KeyStuck = "key_stuck",
+        RequestFailed = "request_failed",
+        CountFailed = "count_failed",
+        EffectsUnknown = "effects_unknown",
+        OverLimit = "over_limit",
+        LocationLost = "location_lost",
+        ReformatRefused = "reformat_refused",
+        KeysShared = "keys_shared",
+        StatusDiffers = "status_differs",
     }
 }
 
@@ -88,6 +104,7 @@ impl FindingCode {
         use Severity::{Doubt, Error, Warning};
         const ONE_KEY: &str = "Make the key from your own unit of work, such as its order id, and \
             send that key on every attempt, also after a restart.";
+        const BY_CALLER: &str = "Authenticate first, and store each key with its caller's id.";
         match self {
             Self::DuplicateEffect => (Error, ONE_KEY),
             Self::KeyReused => (
@@ -204,6 +221,47 @@ impl FindingCode {
             Self::WriteNotCounted => {
                 (Warning, "If this write should succeed, make the upstream accept it.")
             }
+            Self::ReplayDiffers => {
+                (Error, "Store the first answer's status and body, and send those to each retry.")
+            }
+            Self::ServerError => {
+                (Error, "Answer 409 while another request holds the key, or wait and replay.")
+            }
+            Self::ChangeReplayed | Self::ChangeExecuted => (
+                Error,
+                "Look a request up by its caller and key alone. Store a hash of its method, path \
+                 and body with the key, and refuse a request whose hash differs.",
+            ),
+            Self::AnswerLeaked => (Error, BY_CALLER),
+            Self::KeysShared => (Warning, BY_CALLER),
+            Self::KeysCollide => {
+                (Error, "Store the whole key or its hash, or refuse a key that is too long.")
+            }
+            Self::KeyStuck => (
+                Error,
+                "Hold the key in the transaction that does the work, so that both end together.\n\
+                 Let a claim on a key expire. If yours does, raise --patience above that time.",
+            ),
+            Self::RequestFailed => (
+                Doubt,
+                "Give a request that succeeds under every fresh key, and try it with curl first.",
+            ),
+            Self::CountFailed => (Doubt, "Run the --count command by hand, and read its output."),
+            Self::EffectsUnknown => {
+                (Doubt, "Pass --count with a command that prints the number of effects so far.")
+            }
+            Self::OverLimit => (Doubt, "Run fewer scenarios at a time, with --only."),
+            Self::LocationLost => (Warning, "Store the Location header with the answer."),
+            Self::ReformatRefused => (
+                Warning,
+                "Hash the parsed JSON with its members sorted, and not its bytes. A client may \
+                 build its body anew for a retry.",
+            ),
+            Self::StatusDiffers => (
+                Warning,
+                "Answer with that status, since clients decide by it whether to retry.\n\
+                 Name your API's own rules with --dialect.",
+            ),
         }
     }
 }

@@ -13,6 +13,7 @@ mod losses;
 pub mod obstacles;
 pub mod references;
 mod repeats;
+pub mod server;
 #[cfg(test)]
 mod tests;
 mod traffic;

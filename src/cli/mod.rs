@@ -2,6 +2,7 @@
 
 mod check;
 mod files;
+mod help;
 mod logging;
 mod probe;
 mod serve;
@@ -11,7 +12,8 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::accounts::installation::Purpose;
 use crate::check::supervisor;
@@ -20,45 +22,50 @@ use crate::{admin, mcp, server};
 /// A command's exit status, or the one line that says why it could not run.
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
 
+const CHECK_STATUSES: &str = "Exit status: 0 pass, 1 fail, 2 usage, 3 inconclusive.";
+
 #[derive(Parser)]
-#[command(
-    version,
-    about,
-    after_help = "Start with `semel sandbox`, and paste the curl that it prints."
-)]
+#[command(version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
+/// Each needs a group and an example in [`help`].
 #[derive(Subcommand)]
 enum Command {
-    /// Run the test double: well-known keys, movable clocks and faults
-    Sandbox(serve::SandboxArgs),
-    /// Run a program through every failure point, and say whether it would charge twice
+    /// Make a program's API calls fail in many ways, and say whether it would charge twice
+    #[command(after_help = CHECK_STATUSES)]
     Check(Box<check::Args>),
-    /// Make a database for real use, and print its keys
-    Init(files::InitArgs),
-    /// Run the real service on a database from `semel init`
-    Serve(serve::ServeArgs),
-    /// Offer an agent's spending as MCP tools on stdio, through the server at QUATTRINO_BASE_URL
-    /// and with the key in QUATTRINO_API_KEY
+    /// Retry a request to your server in many ways, and say whether it does the work twice
+    #[command(after_help = CHECK_STATUSES)]
+    CheckServer(Box<check::server::Args>),
+    /// Run the spending and delivery APIs for tests, with known keys, faults and a clock
+    Sandbox(serve::SandboxArgs),
+    /// Give a model tools to spend within its budget, over the Model Context Protocol
+    #[command(after_help = "It speaks on stdio, and calls the server at QUATTRINO_BASE_URL with \
+                            the agent's key in QUATTRINO_API_KEY.")]
     Mcp,
+    /// Make a database, and print its API keys
+    Init(files::InitArgs),
+    /// Serve both APIs from a database that `semel init` made
+    Serve(serve::ServeArgs),
+    /// Exit with 0 if the server at a URL is ready
+    Probe(probe::Args),
     /// Copy a database, also while it is served
     Backup(files::BackupArgs),
     /// Put a backup in a database's place, with the server stopped
     Restore(files::RestoreArgs),
-    /// Check a database's pages and its books, also while it is served
+    /// Check that a database is undamaged and its totals add up, also while it is served
     Verify(files::File),
     /// Replace a lost admin key, with the server stopped
     AdminKey(files::File),
-    /// Bring a database back to the present after the machine's clock ran ahead, with the server
-    /// stopped
+    /// Undo the effect of a machine's clock that ran ahead, with the server stopped
     ResetClock(files::File),
-    /// Exit with 0 if the server at a URL is ready
-    Probe(probe::Args),
-    /// Print the OpenAPI document
+    /// Print the OpenAPI document of both APIs
     Openapi,
+    /// Print a script that completes semel's commands and flags in a shell
+    Completions { shell: Shell },
     /// Is run by `semel check`, for each command that it starts
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise {
@@ -69,9 +76,11 @@ enum Command {
 
 /// Runs the `semel` command.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&help::add_to(Cli::command()).get_matches());
+    let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Sandbox(args) => serve::sandbox(args),
         Command::Check(args) => check::run(*args),
+        Command::CheckServer(args) => check::server::run(*args),
         Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
         Command::Mcp => serve_mcp(),
@@ -81,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::AdminKey(file) => files::admin_key(&file),
         Command::ResetClock(file) => files::reset_clock(&file),
         Command::Probe(args) => probe::run(args),
+        Command::Completions { shell } => completions(shell),
         Command::Supervise { command } => {
             supervisor::main(&command).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
@@ -89,6 +99,16 @@ pub fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|error| complain(error, ExitCode::FAILURE))
+}
+
+fn completions(shell: Shell) -> Outcome {
+    // clap_complete would offer the hidden command too.
+    let all = Cli::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut cli = clap::Command::new("semel").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "semel", &mut script);
+    print(String::from_utf8(script)?.trim_end())
 }
 
 fn serve_mcp() -> Outcome {

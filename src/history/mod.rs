@@ -6,6 +6,7 @@
 mod effect;
 mod handling;
 mod request;
+pub mod trial;
 
 use std::sync::Arc;
 use std::time::Instant;

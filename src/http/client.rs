@@ -1,4 +1,4 @@
-//! The HTTP client of webhooks and the proxy. It follows no redirect and uses no proxy, so it
+//! The HTTP client of webhooks, the proxy and `check-server`. It follows no redirect and uses no proxy, so it
 //! connects to nothing but the URL that it is given.
 
 use std::error::Error;
@@ -18,21 +18,27 @@ use super::tls;
 /// Shorter than any usual server keeps a connection, so that none is reused just as it closes.
 const KEEP_IDLE: Duration = Duration::from_millis(900);
 
-pub type Client<R = GaiResolver> = legacy::Client<HttpsConnector<HttpConnector<R>>, Full<Bytes>>;
+pub type Connector<R = GaiResolver> = HttpsConnector<HttpConnector<R>>;
+pub type Client<R = GaiResolver> = legacy::Client<Connector<R>, Full<Bytes>>;
 
 /// `resolver` finds the addresses of a name. A client that is not `for_https` trusts no server.
 pub fn new<R>(resolver: R, for_https: bool) -> Client<R>
 where
-    HttpsConnector<HttpConnector<R>>: Connect + Clone,
+    Connector<R>: Connect + Clone,
 {
+    legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(KEEP_IDLE)
+        .build(connector(resolver, for_https))
+}
+
+/// Opens the connections of [`new`]'s client, or those of a caller that needs no pool.
+pub fn connector<R>(resolver: R, for_https: bool) -> Connector<R> {
     let mut tcp = HttpConnector::new_with_resolver(resolver);
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls_config(for_https));
-    legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(KEEP_IDLE)
-        .build(connector.https_or_http().enable_http1().wrap_connector(tcp))
+    connector.https_or_http().enable_http1().wrap_connector(tcp)
 }
 
 fn tls_config(for_https: bool) -> ClientConfig {
@@ -50,13 +56,20 @@ fn tls_config(for_https: bool) -> ClientConfig {
 
 /// Why a request failed. It continues a sentence about the server.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
-    let causes = || std::iter::successors(Some(error), |&error| error.source());
-    let deepest = causes().last().unwrap_or(error);
     if error.downcast_ref::<legacy::Error>().is_some_and(legacy::Error::is_connect) {
-        format!("cannot be reached: {deepest}")
-    } else if causes().filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_parse) {
+        unreachable(error)
+    } else if causes(error).filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_parse) {
         "does not speak HTTP/1.1".to_owned()
     } else {
-        format!("gave no whole answer: {deepest}")
+        format!("gave no whole answer: {}", causes(error).last().unwrap_or(error))
     }
+}
+
+/// Likewise, for a connection that could not be made.
+pub fn unreachable(error: &(dyn Error + 'static)) -> String {
+    format!("cannot be reached: {}", causes(error).last().unwrap_or(error))
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
 }

@@ -202,6 +202,11 @@ impl Dialect {
         Some((errors.media_type, answer))
     }
 
+    /// The status with which this API answers `code`.
+    pub fn status_of(&self, code: Code) -> u16 {
+        self.error_answer(code).map_or(code.status(), |(_, answer)| answer.status)
+    }
+
     /// Whether one of the API's SDKs made this key up.
     pub fn is_sdk_default(&self, key: &str) -> bool {
         let mut rests = self.sdk_key_prefixes.iter().filter_map(|prefix| key.strip_prefix(prefix));

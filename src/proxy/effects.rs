@@ -4,8 +4,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::ids::{Ids, leaves};
+use super::ids::Ids;
 use crate::history::{Committed, Effect, Exchange, History, Purpose};
+use crate::value::json::leaves;
 
 pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
     effective_writes(history).map(|exchange| effect(exchange, ids)).collect()

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::history::{History, Request};
 use crate::secrets::placeholder;
+use crate::value::json::leaves;
 
 const MASK: &str = "{id}";
 const MAX_IDS_IN_AN_ANSWER: usize = 1000;
@@ -32,20 +33,6 @@ fn ends_in_one_of(words: &str, name: &str) -> bool {
             last[0].is_ascii_uppercase() || !before.last().is_some_and(u8::is_ascii_alphabetic);
         starts_a_word && last.eq_ignore_ascii_case(word.as_bytes())
     })
-}
-
-/// Calls `visit` with each plain value and its dotted path. The items of an array share its path.
-pub(super) fn leaves(value: &Value, path: &mut String, visit: &mut impl FnMut(&str, &Value)) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, path, visit)),
-        Value::Object(members) => members.iter().for_each(|(name, member)| {
-            let outer = path.len();
-            path.extend([if outer == 0 { "" } else { "." }, name]);
-            leaves(member, path, visit);
-            path.truncate(outer);
-        }),
-        plain => visit(path, plain),
-    }
 }
 
 /// The text of a value that could be an id.

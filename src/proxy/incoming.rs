@@ -15,7 +15,7 @@ use super::upstream::{KeyPlace, WRITE_METHODS};
 use super::{Proxy, Upstream, ids};
 use crate::error::Result;
 use crate::history::{Key, Moment, Obstacle, Purpose, Request};
-use crate::secrets::{credentials_in, looks_live};
+use crate::secrets;
 use crate::value::id::{self, RequestId};
 use crate::value::{Object, digest};
 
@@ -162,17 +162,11 @@ fn text_of(value: &HeaderValue) -> String {
 }
 
 fn has_live_credential(http: &HttpRequest, body: &Body) -> bool {
-    let is_live = |text: &str| looks_live(&percent_decode_str(text).decode_utf8_lossy());
-    let in_headers = http.headers().iter().any(|(name, value)| {
-        let value = text_of(value);
-        is_live(&value) || credentials_in(name.as_str(), &value).iter().any(|text| is_live(text))
-    });
+    let headers = http.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
     // The parsed body has its escapes read, and the bytes have what a repeated member hides.
-    let in_values = body.value().is_some_and(|value| looks_live(&value.to_string()));
-    in_headers
-        || in_values
-        || is_live(&http.uri().to_string())
-        || is_live(&String::from_utf8_lossy(&body.bytes))
+    let values = body.value().unwrap_or_default().to_string();
+    let target = http.uri().to_string();
+    secrets::has_live_credential(headers, &[target.as_bytes(), values.as_bytes(), &body.bytes])
 }
 
 /// Ids are learned from answers, so the upstream must not compress one in a way that hides them.

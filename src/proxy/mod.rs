@@ -18,11 +18,12 @@ use std::time::Instant;
 
 use actix_web::http::header::{LOCATION, SET_COOKIE};
 
+pub use body::form;
 pub use effects::{effective_writes, effects};
 pub use ids::{Ids, ids_in};
 pub use incoming::Incoming;
 pub use keys::Keys;
-pub use upstream::{DialectName, RoutePattern, Settings, Upstream};
+pub use upstream::{Address, DialectName, RoutePattern, Settings, Upstream};
 
 use self::client::{Answer, Client};
 use self::keys::Turn;

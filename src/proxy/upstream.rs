@@ -148,7 +148,7 @@ pub enum Address {
 
 impl Address {
     /// The scheme, the host and the port.
-    pub(super) fn origin(&self) -> Option<String> {
+    pub fn origin(&self) -> Option<String> {
         let Self::Url(url) = self else { return None };
         Some(format!("{}://{}", url.scheme()?, url.authority()?))
     }
@@ -161,7 +161,7 @@ impl Address {
     }
 
     /// Judged from the URL alone. A name other than `localhost` could resolve to anything.
-    fn is_loopback(&self) -> bool {
+    pub fn is_loopback(&self) -> bool {
         let Self::Url(url) = self else { return true };
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
         host.eq_ignore_ascii_case("localhost")

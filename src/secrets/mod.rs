@@ -11,10 +11,9 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
+use percent_encoding::percent_decode;
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
-
-pub use shapes::looks_live;
 
 use crate::accounts::key;
 use crate::value::digest;
@@ -43,8 +42,21 @@ pub fn is_secret_name(name: &str) -> bool {
     !name.contains("idempoten") && ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Whether a request has a key that moves real money, in a header or in one of its other `parts`.
+pub fn has_live_credential<'a>(
+    mut headers: impl Iterator<Item = (&'a str, &'a [u8])>,
+    parts: &[&[u8]],
+) -> bool {
+    let is_live = |text: &[u8]| shapes::looks_live(&percent_decode(text).decode_utf8_lossy());
+    let in_headers = headers.any(|(name, value)| {
+        let credentials = credentials_in(name, &String::from_utf8_lossy(value));
+        is_live(value) || credentials.iter().any(|text| is_live(text.as_bytes()))
+    });
+    in_headers || parts.iter().any(|part| is_live(part))
+}
+
 /// The credentials in a header's value: each cookie, or what follows the scheme, also decoded.
-pub fn credentials_in(name: &str, value: &str) -> Vec<String> {
+fn credentials_in(name: &str, value: &str) -> Vec<String> {
     let cookie = |pair: &str| Some(pair.split_once('=')?.1.trim().trim_matches('"').to_owned());
     match name {
         "cookie" => value.split(';').filter_map(cookie).collect(),

@@ -134,3 +134,21 @@ fn a_path_that_looks_like_a_uri_is_a_plain_file_name() {
         assert!([name, "file:copy"].iter().all(|name| std::fs::exists(folder.file(name)).unwrap()));
     }
 }
+
+#[test]
+fn the_help_lists_every_command_in_a_group_and_each_ends_with_an_example_of_its_own_flags() {
+    let script = run(&["completions", "fish"]).exits(0).stdout;
+    let offered = script.lines().filter(|line| line.contains("needs_command\" -f -a"));
+    let commands = Vec::from_iter(offered.map(|line| line.split('"').nth(3).unwrap()));
+    assert!(commands.contains(&"check-server") && !commands.contains(&"supervise"), "{script}");
+    let overview = run(&["--help"]).exits(0).stdout;
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        assert!(overview.contains(&format!("\n  {command} ")), "{command}");
+        let help = run(&[command, "--help"]).exits(0).stdout;
+        let (flags, example) = help.split_once("\nExample:\n").unwrap();
+        let words = shlex::split(example.split_once(&format!("semel {command}")).unwrap().1);
+        for flag in words.unwrap().iter().filter(|word| word.starts_with('-')) {
+            assert!(flags.contains(&format!(" {flag}")), "{command} has no {flag}");
+        }
+    }
+}

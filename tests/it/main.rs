@@ -6,6 +6,7 @@ mod agents;
 mod authorize;
 mod batches;
 mod check;
+mod check_server;
 mod clock;
 mod commands;
 mod currencies;

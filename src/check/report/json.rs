@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, RunReport};
+use super::{Report, Reported, RunReport};
 use crate::check::writes::Write;
 use crate::checkers::Grade;
 
 impl Report<'_> {
-    pub fn json(&self) -> Value {
+    pub(super) fn as_json(&self) -> Value {
         let runs = self.listed().map(|(scenario, run)| self.run_as_json(scenario, run));
         let effects =
             self.effects.iter().map(|(effect, count)| json!({"effect": effect, "count": count}));

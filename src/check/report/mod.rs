@@ -1,17 +1,30 @@
 //! The check's findings, as text, JSON or JUnit. Nothing in a report holds a secret.
 
 mod json;
-mod junit;
+pub mod junit;
+pub(super) mod layout;
 mod run;
 mod text;
 mod timeline;
 
-pub use run::RunReport;
+use quick_junit::TestCase;
+use serde_json::Value;
+
+pub use run::{RunReport, last_lines};
 
 use super::Options;
 use super::scenario::Scenario;
 use super::writes::Write;
 use crate::checkers::{FindingCode, Grade};
+
+/// What a command has found. It displays as the report for a person.
+pub trait Reported: std::fmt::Display {
+    const COMMAND: &'static str;
+
+    fn grade(&self) -> Grade;
+    fn json(&self) -> Value;
+    fn test_cases(&self) -> Vec<TestCase>;
+}
 
 pub struct Report<'a> {
     pub(super) options: &'a Options,
@@ -30,12 +43,24 @@ pub struct Report<'a> {
     pub(super) shrunk: Vec<usize>,
 }
 
-impl Report<'_> {
+impl Reported for Report<'_> {
+    const COMMAND: &'static str = "semel check";
+
     /// A check in which no scenario applied has shown nothing.
-    pub fn grade(&self) -> Grade {
+    fn grade(&self) -> Grade {
         self.listed().map(|(_, run)| run.grade()).max().unwrap_or(Grade::Inconclusive)
     }
 
+    fn json(&self) -> Value {
+        self.as_json()
+    }
+
+    fn test_cases(&self) -> Vec<TestCase> {
+        junit::test_cases(self)
+    }
+}
+
+impl Report<'_> {
     pub(super) fn saw_live_credential(&self) -> bool {
         self.faulted().any(|run| run.has(FindingCode::LiveCredential))
     }

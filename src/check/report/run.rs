@@ -8,20 +8,22 @@ use crate::check::case::Case;
 use crate::check::run::Run;
 use crate::check::runner::{Ending, Finished};
 use crate::checkers::{self, Finding, FindingCode, Grade, Severity};
+use crate::secrets::Secrets;
 
 /// How many lines of the end of a command's output are shown.
 const OUTPUT_LINES: usize = 6;
 
-pub struct RunReport {
-    pub case: Case,
+/// `C` says which run it was.
+pub struct RunReport<C = Case> {
+    pub case: C,
     /// The gravest first.
-    pub(super) findings: Vec<Finding>,
-    pub(super) timeline: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub timeline: Vec<String>,
     /// The last lines of each command that failed.
-    pub(super) output: Vec<String>,
+    pub output: Vec<String>,
     /// The command that makes this run again. The clean run needs none.
-    pub(super) again: Option<String>,
-    pub(super) took: Duration,
+    pub again: Option<String>,
+    pub took: Duration,
 }
 
 impl RunReport {
@@ -40,16 +42,8 @@ impl RunReport {
             let has_failed = !exit.is_success() && !matches!(exit.ending, Ending::Stopped);
             has_failed || (is_undone && options.commands.has_services())
         };
-        let output = run.processes.iter().filter(is_shown).flat_map(|process| {
-            let output = run.secrets.redact_prose(&console::strip_ansi_codes(&process.output));
-            let lines = output.lines().filter(|line| !line.trim().is_empty());
-            let mut lines = Vec::from_iter(lines.map(str::to_owned));
-            let mut lines = lines.split_off(lines.len().saturating_sub(OUTPUT_LINES));
-            if options.commands.has_services() && !lines.is_empty() {
-                lines.insert(0, format!("(from the {})", process.exit.name));
-            }
-            lines
-        });
+        let output = (run.processes.iter().filter(is_shown))
+            .flat_map(|process| last_lines(process, &run.secrets, options.commands.has_services()));
         let again = (!case.0.is_empty()).then(|| {
             let words =
                 options.arguments.iter().map(|word| quoted(&run.secrets.redact_prose(word)));
@@ -64,7 +58,9 @@ impl RunReport {
             took: run.took,
         }
     }
+}
 
+impl<C> RunReport<C> {
     pub fn grade(&self) -> Grade {
         Grade::of(&self.findings)
     }
@@ -75,7 +71,12 @@ impl RunReport {
 
     /// Whether it found nothing wrong, but did not get to show what its scenario is for.
     pub fn is_not_tested(&self) -> bool {
-        self.grade() == Grade::Pass && self.has(FindingCode::NotTested)
+        self.why_not_tested().is_some()
+    }
+
+    pub fn why_not_tested(&self) -> Option<&Finding> {
+        let reason = self.findings.iter().find(|finding| finding.code == FindingCode::NotTested);
+        reason.filter(|_| self.grade() == Grade::Pass)
     }
 
     pub fn result(&self) -> &'static str {
@@ -88,6 +89,18 @@ impl RunReport {
         let mut errors = self.findings.iter().filter(|found| found.severity == Severity::Error);
         errors.any(|finding| Some(finding.code) == gravest)
     }
+}
+
+/// The end of a command's output, without secrets, and if `is_named` after the command's name.
+pub fn last_lines(command: &Finished, secrets: &Secrets, is_named: bool) -> Vec<String> {
+    let output = secrets.redact_prose(&console::strip_ansi_codes(&command.output));
+    let lines = output.lines().filter(|line| !line.trim().is_empty());
+    let mut lines = Vec::from_iter(lines.map(str::to_owned));
+    let mut lines = lines.split_off(lines.len().saturating_sub(OUTPUT_LINES));
+    if is_named && !lines.is_empty() {
+        lines.insert(0, format!("(from the {})", command.exit.name));
+    }
+    lines
 }
 
 /// As a POSIX shell would need it. Only a NUL cannot be quoted, and no command can hold one.

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use console::{Style, StyledObject, style};
+use console::{StyledObject, style};
 use textwrap::{WordSplitter, fill};
 
-use super::{Report, RunReport};
+use super::layout::{WIDTH, heading, paragraph, printable, warning};
+use super::{Report, Reported, RunReport};
 use crate::check::Options;
 use crate::check::case::{Aim, Case};
 use crate::check::scenario::Scenario;
@@ -15,15 +16,6 @@ use crate::checkers::{Finding, FindingCode, Grade, Severity};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;
-const WIDTH: usize = 96;
-
-fn colour(grade: Grade) -> Style {
-    match grade {
-        Grade::Pass => Style::new().green(),
-        Grade::Inconclusive => Style::new().yellow().bold(),
-        Grade::Fail => Style::new().red().bold(),
-    }
-}
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -34,7 +26,7 @@ impl Display for Report<'_> {
         let doubtful = self.mixes.iter().find(|mix| mix.grade() == Grade::Inconclusive);
         let runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
         for run in runs.filter(|run| run.grade() != Grade::Pass) {
-            let grade = colour(run.grade()).apply_to(run.grade().word().to_uppercase());
+            let grade = heading(run.grade());
             writeln!(f, "{grade} {}\n{}", style(run.case.title()).bold(), run.story())?;
         }
         self.warnings(f)?;
@@ -89,13 +81,7 @@ impl Report<'_> {
     }
 
     fn cell(&self, case: &Case) -> StyledObject<&str> {
-        let Some(run) = self.runs.iter().find(|run| run.case == *case) else { return style("-") };
-        match run.grade() {
-            _ if run.is_not_tested() => style(run.result()).yellow(),
-            Grade::Pass => colour(Grade::Pass).apply_to("pass"),
-            Grade::Inconclusive => colour(Grade::Inconclusive).apply_to("?"),
-            Grade::Fail => colour(Grade::Fail).apply_to("FAIL"),
-        }
+        self.runs.iter().find(|run| run.case == *case).map_or(style("-"), RunReport::cell)
     }
 
     /// Each warning once, however many runs it stands in, and each reason that a run was no test.
@@ -110,13 +96,8 @@ impl Report<'_> {
                 scenarios.extend(scenario.filter(|scenario| !scenarios.contains(scenario)));
             }
         }
-        warnings.values().try_for_each(|(Finding { code, message, fix, .. }, scenarios)| {
-            write!(f, "{} {}", style("WARNING").yellow(), style(code).bold())?;
-            if !scenarios.is_empty() {
-                write!(f, ": {}", scenarios.join(", "))?;
-            }
-            writeln!(f, "\n{}{}", paragraph("", message), fixes(fix))
-        })
+        let mut warnings = warnings.values();
+        warnings.try_for_each(|(finding, scenarios)| writeln!(f, "{}", warning(finding, scenarios)))
     }
 
     /// What was not tried, and what was tried at random.
@@ -160,7 +141,7 @@ impl Report<'_> {
         let all = self.faulted().count();
         let alike = self.faulted().filter(|run| run.grade() == grade).count();
         let untested = self.faulted().filter(|run| run.is_not_tested()).count();
-        write!(f, "{}: ", colour(grade).apply_to(grade.word().to_uppercase()))?;
+        write!(f, "{}: ", heading(grade))?;
         match grade {
             _ if self.has_stopped_early => write!(f, "no fault was tried."),
             _ if all == 0 => write!(f, "none of these scenarios applies to these writes."),
@@ -173,46 +154,4 @@ impl Report<'_> {
             Grade::Inconclusive => write!(f, "{alike} of {all} runs showed nothing."),
         }
     }
-}
-
-impl RunReport {
-    /// What happened in it, what mends it, and how to see it again. Plain text.
-    pub(super) fn story(&self) -> String {
-        let mut story = String::new();
-        for line in &self.timeline {
-            story += &format!("  {}\n", printable(line));
-        }
-        let grave = self.findings.iter().filter(|finding| finding.severity != Severity::Warning);
-        for alike in Vec::from_iter(grave).chunk_by(|one, other| one.code == other.code) {
-            story += &paragraph(&format!("{}: ", alike[0].code), &alike[0].message);
-            story += &fixes(&alike[0].fix);
-        }
-        for line in &self.output {
-            story += &format!("  | {}\n", printable(line));
-        }
-        if let Some(command) = &self.again {
-            story += &format!(
-                "  Again: {}\n",
-                command.replace(|c: char| c.is_control() && c != '\n', " ")
-            );
-        }
-        story
-    }
-}
-
-/// A program's text must not be able to move the cursor or change a colour.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-fn fixes(fix: &str) -> String {
-    let labels = std::iter::once("Fix: ").chain(std::iter::repeat("Or: "));
-    labels.zip(fix.lines()).map(|(label, way)| paragraph(label, way)).collect()
-}
-
-fn paragraph(label: &str, text: &str) -> String {
-    let layout = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("    ");
-    // Keys, paths and flags stay in one piece, so that they can be copied.
-    let layout = layout.break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    fill(&printable(&format!("{label}{text}")), layout) + "\n"
 }

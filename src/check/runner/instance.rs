@@ -6,8 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::process::{Signal, kill_process};
 use socket2::{Domain, Socket, Type};
 
 use super::process::{Ending, Environment, Exit, Finished, Process, in_shell};
@@ -17,6 +18,7 @@ use super::tree;
 /// between its being chosen and the app's listening on it.
 const PORTS: Range<u16> = 20_000..32_000;
 
+#[derive(Default)]
 pub struct Commands {
     pub trigger: Vec<OsString>,
     /// Shell commands. Each listens on a port.
@@ -43,14 +45,19 @@ pub struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(commands: &'a Commands, mut environment: Environment) -> io::Result<Self> {
+    pub fn new(commands: &'a Commands, environment: Environment) -> io::Result<Self> {
         let ports = commands.apps.iter().map(|_| free_port()).collect::<io::Result<Vec<_>>>()?;
-        for (port, number) in ports.iter().zip(1..) {
+        let mut instance =
+            Self { commands, environment, ports, apps: vec![], workers: vec![], trigger: None };
+        for (url, number) in Vec::from_iter(instance.app_urls()).into_iter().zip(1..) {
             let suffix = if number == 1 { String::new() } else { format!("_{number}") };
-            let url = format!("http://127.0.0.1:{port}");
-            environment.push((format!("SEMEL_APP_URL{suffix}"), url.into()));
+            instance.environment.push((format!("SEMEL_APP_URL{suffix}"), url.into()));
         }
-        Ok(Self { commands, environment, ports, apps: vec![], workers: vec![], trigger: None })
+        Ok(instance)
+    }
+
+    pub fn app_urls(&self) -> impl Iterator<Item = String> {
+        self.ports.iter().map(|port| format!("http://127.0.0.1:{port}"))
     }
 
     pub fn start_apps(&mut self) -> io::Result<()> {
@@ -77,8 +84,19 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    /// The first app whose port does not accept connections yet.
-    pub fn deaf_app(&mut self) -> Option<&mut Process> {
+    /// Whether every app's port accepts connections. It fails if an app has ended, or if one has
+    /// not listened within `limit` of its start.
+    pub fn apps_listen(&mut self, started: Instant, limit: Duration) -> Result<bool, Exit> {
+        let Some(app) = self.deaf_app() else { return Ok(true) };
+        if started.elapsed() >= limit {
+            app.kill_as(Ending::Deaf(limit));
+            return Err(Exit { name: app.name, ending: Ending::Deaf(limit) });
+        }
+        // A command that exits with 0 may have left a daemon to listen.
+        app.exit().filter(|exit| !exit.is_success() || app.is_gone()).map_or(Ok(false), Err)
+    }
+
+    fn deaf_app(&mut self) -> Option<&mut Process> {
         let is_deaf = |port: u16| {
             let address = (Ipv4Addr::LOCALHOST, port).into();
             TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_err()
@@ -114,6 +132,18 @@ impl<'a> Instance<'a> {
     /// Tells all of it to die at once, so that no part sees another go.
     pub fn kill(&mut self) {
         self.processes().for_each(|process| process.kill_as(Ending::Stopped));
+    }
+
+    /// Gives a function that kills the apps' present processes. They are looked up now, since a
+    /// supervisor takes some milliseconds over that, and a request may not last so long.
+    pub fn killer(&self) -> impl Fn() + use<> {
+        let processes = tree::descendants(&Vec::from_iter(self.apps.iter().map(Process::pid)));
+        move || {
+            for &pid in &processes {
+                // This fails only where a process has ended already, or is another user's.
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
     }
 
     pub fn finish_all_but_apps(&mut self) -> Vec<Finished> {

@@ -23,7 +23,6 @@ const MAX_MIXES: usize = 10_000;
 const SECONDS: &str = "a number of seconds, a day at most";
 
 #[derive(clap::Args, Default, Deserialize)]
-#[command(after_help = "Exit status: 0 pass, 1 fail, 2 usage, 3 inconclusive.")]
 #[serde(default, deny_unknown_fields)]
 pub struct Args {
     /// Put a proxy in front of the API at URL, and its address in the variable NAME. The URL
@@ -223,7 +222,7 @@ fn duration(seconds: f64, least_ms: u8) -> Option<Duration> {
     allowed.contains(&seconds).then(|| Duration::from_secs_f64(seconds))
 }
 
-fn seconds_in_text<const LEAST_MS: u8>(given: &str) -> Result<Duration, String> {
+pub(super) fn seconds_in_text<const LEAST_MS: u8>(given: &str) -> Result<Duration, String> {
     let seconds = given.trim_end_matches('s').parse().ok();
     seconds
         .and_then(|seconds| duration(seconds, LEAST_MS))

@@ -1,4 +1,4 @@
-//! The files that the check reads: its config and a policy.
+//! The files that the check reads: its config, a policy and a request's body.
 
 use std::fmt::Display;
 use std::io::Read;
@@ -17,14 +17,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// A byte-order mark selects UTF-8 or UTF-16.
     pub fn read(path: &Path) -> Result<Self, String> {
-        let bytes = contents(path)?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(about(path, "it is not valid UTF-8. Save it as UTF-8"));
-        }
-        Ok(Self { path: path.to_owned(), text: text.into_owned() })
+        Ok(Self { path: path.to_owned(), text: text(path)? })
     }
 
     pub fn args(&self) -> Result<Args, String> {
@@ -69,6 +63,16 @@ impl Config {
 pub fn policy(path: &Path) -> Result<Policy, String> {
     let policy = json::parse(&contents(path)?).and_then(|object| json::typed::<Policy>(&object));
     policy.and_then(|policy| policy.settle(true)).map_err(|error| about(path, error))
+}
+
+/// A byte-order mark selects UTF-8 or UTF-16.
+pub fn text(path: &Path) -> Result<String, String> {
+    let bytes = contents(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(about(path, "it is not valid UTF-8. Save it as UTF-8"));
+    }
+    Ok(text.into_owned())
 }
 
 fn contents(path: &Path) -> Result<Vec<u8>, String> {

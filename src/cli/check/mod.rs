@@ -1,11 +1,16 @@
-//! `semel check`.
+//! `semel check` and `semel check-server`.
 
 mod args;
 mod config;
+mod curl;
 mod options;
+pub mod server;
 
+use std::fs::File;
+use std::path::Path;
 use std::process::ExitCode;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use tokio::signal::unix::SignalKind;
 
@@ -14,12 +19,26 @@ pub use args::Args;
 use super::serve::allow_many_connections;
 use super::signals::Signals;
 use super::{Outcome, complain, print};
-use crate::check;
+use crate::check::{self, Failure, Reported};
 use crate::checkers::Grade;
 
 const USAGE: u8 = 2;
 const INCONCLUSIVE: u8 = 3;
 const INTERRUPTED: u8 = 130;
+
+/// Where a report goes.
+struct Output {
+    junit: Option<File>,
+    json: bool,
+}
+
+impl Output {
+    /// The file is made at once, so that a bad path is not found only after a long check.
+    fn open(junit: Option<&Path>, json: bool) -> Result<Self, String> {
+        let create = |path| File::create(path).map_err(|error| config::about(path, error));
+        Ok(Self { junit: junit.map(create).transpose()?, json })
+    }
+}
 
 pub fn run(args: Args) -> Outcome {
     let (options, output) = match options::settle(args) {
@@ -31,6 +50,15 @@ pub fn run(args: Args) -> Outcome {
     if options.jobs * (options.upstreams.len() + services).max(1) > 16 {
         allow_many_connections();
     }
+    run_and_report(&options.interrupted, output, || check::run(&options))
+}
+
+/// Runs a check, which `interrupted` tells of a signal, and gives the exit status of its report.
+fn run_and_report<R: Reported>(
+    interrupted: &Arc<AtomicBool>,
+    output: Output,
+    run: impl FnOnce() -> Result<R, Failure>,
+) -> Outcome {
     // The programs run in groups of their own, so a signal reaches them only through the check.
     let endings = [
         SignalKind::terminate(),
@@ -39,20 +67,20 @@ pub fn run(args: Args) -> Outcome {
         SignalKind::quit(),
     ];
     let mut signals = Signals::catch(&endings)?;
-    let interrupted = options.interrupted.clone();
+    let flag = interrupted.clone();
     std::thread::spawn(move || {
         signals.wait();
-        interrupted.store(true, SeqCst);
+        flag.store(true, SeqCst);
     });
 
-    let report = match check::run(&options) {
-        _ if options.interrupted.load(SeqCst) => return Ok(INTERRUPTED.into()),
+    let report = match run() {
+        _ if interrupted.load(SeqCst) => return Ok(INTERRUPTED.into()),
         Ok(report) => report,
-        Err(check::Failure::Usage(problem)) => return Ok(complain(problem, USAGE.into())),
+        Err(Failure::Usage(problem)) => return Ok(complain(problem, USAGE.into())),
         Err(failure) => return Ok(complain(failure, INCONCLUSIVE.into())),
     };
     if let Some(file) = output.junit {
-        report.write_junit(file)?;
+        check::junit::write(&report, file)?;
     }
     if output.json { print(report.json()) } else { print(&report) }?;
     Ok(match report.grade() {

@@ -1,12 +1,11 @@
 //! Makes the check's options from its flags and its config file, or says what is wrong with them.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Args;
-use super::config::{self, Config, about};
+use super::config::{self, Config};
+use super::{Args, Output};
 use crate::check::{Approvals, Case, Commands, Options, Scenario};
 use crate::proxy::{DialectName, Settings, Upstream};
 use crate::sandbox::MAX_UPSTREAMS;
@@ -22,13 +21,7 @@ const MAX_LISTED: usize = 32;
 
 const NAME_RULE: &str = "must be a variable's name, such as STRIPE_API_BASE";
 
-pub struct Output {
-    /// Opened at once, so that a bad path is not found only after a long check.
-    pub junit: Option<File>,
-    pub json: bool,
-}
-
-pub fn settle(flags: Args) -> Result<(Options, Output), String> {
+pub(super) fn settle(flags: Args) -> Result<(Options, Output), String> {
     let arguments = flags.repeated();
     let config = flags.config.as_deref().map(Config::read).transpose()?;
     let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
@@ -81,9 +74,7 @@ pub fn settle(flags: Args) -> Result<(Options, Output), String> {
         arguments,
         interrupted: Arc::default(),
     };
-    let create = |path| File::create(path).map_err(|error| about(path, error));
-    let junit = args.junit.as_deref().map(create).transpose()?;
-    Ok((options, Output { junit, json: args.json }))
+    Ok((options, Output::open(args.junit.as_deref(), args.json)?))
 }
 
 /// A flag sets the URL and the dialect of the upstream that it names, and keeps the rest of what

@@ -42,6 +42,20 @@ pub fn set_member(object: &mut Object, path: &str, value: Value) {
     object.insert(first.to_owned(), inner.into());
 }
 
+/// Calls `visit` with each plain value and its dotted path. The items of an array share its path.
+pub fn leaves(value: &Value, path: &mut String, visit: &mut impl FnMut(&str, &Value)) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, path, visit)),
+        Value::Object(members) => members.iter().for_each(|(name, member)| {
+            let outer = path.len();
+            path.extend([if outer == 0 { "" } else { "." }, name]);
+            leaves(member, path, visit);
+            path.truncate(outer);
+        }),
+        plain => visit(path, plain),
+    }
+}
+
 /// Whether a value is `null`, or has one at any depth.
 pub fn has_null(value: &Value) -> bool {
     match value {

@@ -1,0 +1,81 @@
+//! The look that the text reports of `semel check` and `semel check-server` share.
+
+use console::{Style, StyledObject, style};
+use textwrap::{WordSplitter, fill};
+
+use super::RunReport;
+use crate::checkers::{Finding, Grade, Severity};
+
+pub const WIDTH: usize = 96;
+
+fn colour(grade: Grade) -> Style {
+    match grade {
+        Grade::Pass => Style::new().green(),
+        Grade::Inconclusive => Style::new().yellow().bold(),
+        Grade::Fail => Style::new().red().bold(),
+    }
+}
+
+/// `PASS`, `INCONCLUSIVE` or `FAIL`, in its colour.
+pub fn heading(grade: Grade) -> StyledObject<String> {
+    colour(grade).apply_to(grade.word().to_uppercase())
+}
+
+pub fn warning(finding: &Finding, scenarios: &[&str]) -> String {
+    let Finding { code, message, fix, .. } = finding;
+    let separator = if scenarios.is_empty() { "" } else { ": " };
+    let title = format!("{} {}", style("WARNING").yellow(), style(code).bold());
+    format!("{title}{separator}{}\n{}{}", scenarios.join(", "), paragraph("", message), fixes(fix))
+}
+
+impl<C> RunReport<C> {
+    /// Its entry in a report's table.
+    pub fn cell(&self) -> StyledObject<&'static str> {
+        match self.grade() {
+            _ if self.is_not_tested() => style(self.result()).yellow(),
+            Grade::Pass => colour(Grade::Pass).apply_to("pass"),
+            Grade::Inconclusive => colour(Grade::Inconclusive).apply_to("?"),
+            Grade::Fail => colour(Grade::Fail).apply_to("FAIL"),
+        }
+    }
+
+    /// What happened in it, what mends it, and how to see it again. Plain text.
+    pub fn story(&self) -> String {
+        let mut story = String::new();
+        for line in &self.timeline {
+            story += &format!("  {}\n", printable(line));
+        }
+        let grave = self.findings.iter().filter(|finding| finding.severity != Severity::Warning);
+        for alike in Vec::from_iter(grave).chunk_by(|one, other| one.code == other.code) {
+            story += &paragraph(&format!("{}: ", alike[0].code), &alike[0].message);
+            story += &fixes(&alike[0].fix);
+        }
+        for line in &self.output {
+            story += &format!("  | {}\n", printable(line));
+        }
+        if let Some(command) = &self.again {
+            story += &format!(
+                "  Again: {}\n",
+                command.replace(|c: char| c.is_control() && c != '\n', " ")
+            );
+        }
+        story
+    }
+}
+
+/// A program's text must not be able to move the cursor or change a colour.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn fixes(fix: &str) -> String {
+    let labels = std::iter::once("Fix: ").chain(std::iter::repeat("Or: "));
+    labels.zip(fix.lines()).map(|(label, way)| paragraph(label, way)).collect()
+}
+
+pub fn paragraph(label: &str, text: &str) -> String {
+    let layout = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("    ");
+    // Keys, paths and flags stay in one piece, so that they can be copied.
+    let layout = layout.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    fill(&printable(&format!("{label}{text}")), layout) + "\n"
+}

@@ -1,0 +1,193 @@
+//! Sends requests to the server, each on a connection of its own, and at the moment that is asked.
+
+use std::error::Error;
+use std::io;
+use std::pin::pin;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use actix_web::web::Bytes;
+use futures_util::future::{join_all, poll_immediate};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::Uri;
+use hyper::client::conn::http1;
+use hyper::header::{CONTENT_LENGTH, HOST, HeaderValue, LOCATION};
+use hyper_util::client::legacy::connect::dns::GaiResolver;
+use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Barrier;
+use tokio::time::{sleep, timeout};
+use tower_service::Service;
+
+use super::{Options, Request};
+use crate::history::trial::{Answer, Attempt};
+use crate::http::client::{self, Connector};
+use crate::value::json;
+
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+
+/// A server that takes one connection at a time would never have all of a round's at once.
+const MAX_GATHERING: Duration = Duration::from_millis(250);
+
+/// Between the connections of a round, so that they do not overflow a short listen queue.
+const CONNECTING_GAP: Duration = Duration::from_millis(2);
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+/// What is done while a request waits for its answer.
+pub enum Interruption<'a> {
+    HangUp,
+    /// The answer is still read afterwards, if it had been sent.
+    Call(&'a dyn Fn()),
+}
+
+pub struct Client<'a> {
+    runtime: Runtime,
+    connector: Connector,
+    origin: Uri,
+    options: &'a Options,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(origin: Uri, options: &'a Options) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let connector = client::connector(GaiResolver::new(), origin.scheme_str() == Some("https"));
+        Ok(Self { runtime, connector, origin, options })
+    }
+
+    /// `interruption` comes the given time after the request has been written.
+    pub fn send(
+        &self,
+        request: &Request,
+        key: Option<&str>,
+        interruption: Option<(Duration, Interruption)>,
+    ) -> Attempt {
+        self.runtime.block_on(self.attempt(request, key, async {}, interruption))
+    }
+
+    /// Opens a connection for each key, and then sends on all of them, evenly over `spread`.
+    pub fn send_together(
+        &self,
+        request: &Request,
+        keys: &[String],
+        spread: Duration,
+    ) -> Vec<Attempt> {
+        let all_connected = &Barrier::new(keys.len());
+        let attempts = keys.iter().zip(0..).map(|(key, place)| async move {
+            sleep(CONNECTING_GAP * place).await;
+            let turn = async {
+                let _ = timeout(MAX_GATHERING, all_connected.wait()).await;
+                if !spread.is_zero() {
+                    sleep(spread * place / keys.len() as u32).await;
+                }
+            };
+            self.attempt(request, Some(key), turn, None).await
+        });
+        let mut attempts = self.runtime.block_on(join_all(attempts));
+        attempts.sort_by_key(|attempt| attempt.at);
+        attempts
+    }
+
+    /// Connects, waits for `turn`, and sends.
+    async fn attempt(
+        &self,
+        request: &Request,
+        key: Option<&str>,
+        turn: impl Future<Output = ()>,
+        interruption: Option<(Duration, Interruption<'_>)>,
+    ) -> Attempt {
+        let mut at = Instant::now();
+        let answer = async {
+            let stream = self.connector.clone().call(self.origin.clone()).await;
+            let stream = stream.map_err(|error| client::unreachable(&*error))?;
+            turn.await;
+            at = Instant::now();
+            let mut answer = pin!(self.exchange(stream, request, key));
+            if let Some((delay, interruption)) = interruption {
+                // The first poll writes the request. Tokio's timers are too coarse for the delay.
+                if let Some(early) = poll_immediate(&mut answer).await {
+                    return early.map_err(explain);
+                }
+                std::thread::sleep(delay);
+                match interruption {
+                    Interruption::HangUp => return Err("was not waited for".to_owned()),
+                    Interruption::Call(interrupt) => interrupt(),
+                }
+            }
+            answer.await.map_err(explain)
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer,
+            reason = self.giving_up() => Err(reason),
+        };
+        Attempt { at, key: key.map(str::to_owned), difference: request.difference.clone(), answer }
+    }
+
+    /// Ends when an answer is no longer waited for, and says why.
+    async fn giving_up(&self) -> String {
+        let Options { timeout, interrupted, .. } = self.options;
+        let began = Instant::now();
+        while began.elapsed() < *timeout && !interrupted.load(SeqCst) {
+            sleep(Duration::from_millis(50)).await;
+        }
+        format!("gave no answer within {} s", timeout.as_secs_f64())
+    }
+
+    async fn exchange(
+        &self,
+        stream: impl hyper::rt::Read + hyper::rt::Write + Unpin,
+        request: &Request,
+        key: Option<&str>,
+    ) -> Result<Answer, Failure> {
+        let (mut sender, connection) =
+            http1::Builder::new().title_case_headers(true).handshake(stream).await?;
+        let response = sender.send_request(self.message(request, key)?);
+        let mut answer = pin!(async { read(response.await?).await });
+        // The connection does the reading and writing. When it ends, the answer says why.
+        tokio::select! {
+            answer = &mut answer => answer,
+            _ = connection => answer.await,
+        }
+    }
+
+    fn message(
+        &self,
+        request: &Request,
+        key: Option<&str>,
+    ) -> Result<hyper::Request<Full<Bytes>>, Failure> {
+        let message = hyper::Request::builder().method(&request.method).uri(&request.target);
+        let mut message = message.body(Full::new(request.body.clone()))?;
+        let headers = message.headers_mut();
+        headers.insert(HOST, self.origin.authority().ok_or("no host")?.as_str().parse()?);
+        headers.extend(request.headers.clone());
+        headers.insert(CONTENT_LENGTH, request.body.len().into());
+        if let Some(key) = key {
+            let quote = if request.quotes_keys { "\"" } else { "" };
+            headers.insert(&request.key_header, format!("{quote}{key}{quote}").parse()?);
+        }
+        Ok(message)
+    }
+}
+
+async fn read(response: hyper::Response<hyper::body::Incoming>) -> Result<Answer, Failure> {
+    let (head, body) = response.into_parts();
+    let bytes = Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes();
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let body = json::value_in(&bytes);
+    Ok(Answer {
+        status: head.status.as_u16(),
+        location: head.headers.get(LOCATION).map(text),
+        body: body.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes))),
+        is_marked_as_replay: (head.headers.iter())
+            .any(|(name, value)| name.as_str().contains("replay") && value != "false"),
+    })
+}
+
+fn explain(error: Failure) -> String {
+    if error.is::<LengthLimitError>() {
+        "sent a body of more than 1 MiB".to_owned()
+    } else {
+        client::explain(&*error)
+    }
+}

@@ -1,0 +1,114 @@
+//! The user's commands: `--app`, which is the server, and `--count`, which counts its effects.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use super::{Options, Stop};
+use crate::check::Failure;
+use crate::check::runner::{Ending, Finished, Instance, POLL, Process, in_shell};
+use crate::checkers::FindingCode;
+
+/// A count can fail by chance, as when its database is locked.
+const COUNT_TRIES: u32 = 3;
+
+pub struct Commands<'a> {
+    options: &'a Options,
+    instance: Instance<'a>,
+    /// `SEMEL_RUN_DIR`. It lasts through restarts.
+    _folder: TempDir,
+    /// The commands whose output may explain why the check has stopped.
+    pub failed: Vec<Finished>,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(options: &'a Options) -> Result<Self, Failure> {
+        let folder = tempfile::tempdir()?;
+        let environment = vec![("SEMEL_RUN_DIR".to_owned(), folder.path().into())];
+        let instance = Instance::new(&options.app, environment)?;
+        Ok(Self { options, instance, _folder: folder, failed: Vec::new() })
+    }
+
+    /// The app's scheme, host and port.
+    pub fn app_url(&self) -> Option<String> {
+        self.instance.app_urls().next()
+    }
+
+    /// Starts the app, if there is one, and waits until it listens. An earlier start is ended.
+    pub fn start_app(&mut self) -> Result<(), Stop> {
+        self.instance.finish();
+        let began = Instant::now();
+        self.instance.start_apps()?;
+        loop {
+            match self.instance.apps_listen(began, self.options.timeout) {
+                Ok(true) => return Ok(()),
+                Ok(false) => self.pause(POLL * 5)?,
+                Err(exit) => {
+                    self.failed = self.instance.finish();
+                    return Err(FindingCode::AppFailed.because(format!("The {exit}.")).into());
+                }
+            }
+        }
+    }
+
+    /// Gives a function that kills the app with no delay.
+    pub fn app_killer(&self) -> impl Fn() + use<> {
+        self.instance.killer()
+    }
+
+    /// Ends the app, and keeps its output.
+    pub fn stop_app(&mut self) {
+        self.failed.extend(self.instance.finish());
+    }
+
+    /// The number that `--count` prints. `None` without that flag.
+    pub fn count(&mut self) -> Result<Option<u64>, Stop> {
+        let Some(command) = &self.options.count else { return Ok(None) };
+        let mut tries = 0;
+        let finished = loop {
+            let finished = self.run(command)?;
+            tries += 1;
+            if !matches!(finished.exit.ending, Ending::Exited(status) if !status.success())
+                || tries == COUNT_TRIES
+            {
+                break finished;
+            }
+            self.pause(Duration::from_millis(100))?;
+        };
+        // Clients such as psql print a heading and a footer around the number.
+        let numbers = finished.output.lines().filter_map(|line| line.trim().parse().ok());
+        let problem = match Vec::from_iter(numbers)[..] {
+            _ if !finished.exit.is_success() => format!("The {}.", finished.exit),
+            [count] => return Ok(Some(count)),
+            _ => "The --count command must print one whole number, on a line of its own.".into(),
+        };
+        self.failed.push(finished);
+        Err(FindingCode::CountFailed.because(problem).into())
+    }
+
+    fn run(&self, command: &str) -> Result<Finished, Stop> {
+        let began = Instant::now();
+        let mut process =
+            Process::start("--count command", &in_shell(command), &self.instance.environment)?;
+        while process.exit().is_none() {
+            if began.elapsed() >= self.options.timeout {
+                process.kill_as(Ending::Hung(self.options.timeout));
+            }
+            self.pause(POLL)?;
+        }
+        Ok(process.finish())
+    }
+
+    /// Sleeps, unless the check is interrupted.
+    pub fn pause(&self, time: Duration) -> Result<(), Stop> {
+        let end = Instant::now() + time;
+        while !self.options.interrupted.load(SeqCst) {
+            match end.saturating_duration_since(Instant::now()) {
+                Duration::ZERO => return Ok(()),
+                left => std::thread::sleep(left.min(Duration::from_millis(50))),
+            }
+        }
+        Err(std::io::Error::from(std::io::ErrorKind::Interrupted).into())
+    }
+}

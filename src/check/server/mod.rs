@@ -1,0 +1,161 @@
+//! `semel check-server`: plays the client of someone's idempotency layer, and says whether a retry
+//! can make that server do its work twice.
+
+mod baseline;
+mod bodies;
+mod client;
+mod commands;
+mod interruptions;
+mod report;
+mod request;
+mod scenario;
+mod session;
+mod timeline;
+mod trials;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use actix_web::web::Bytes;
+use hyper::HeaderMap;
+
+pub use report::Report;
+pub use request::Request;
+pub use scenario::Scenario;
+use session::Session;
+
+use super::progress::Progress;
+use super::{Commands, Failure};
+use crate::checkers::{Finding, FindingCode, Grade};
+use crate::idempotency::Dialect;
+use crate::secrets::{Secrets, has_live_credential};
+
+const MAX_REQUESTS: usize = 1000;
+const MAX_TIME: Duration = Duration::from_secs(15 * 60);
+
+/// How many values of the body are changed in turn, until the server accepts one of the bodies.
+const MAX_CHANGES: usize = 5;
+
+pub struct Options {
+    /// The server's scheme, host and port. `None` with an app.
+    pub origin: Option<String>,
+    pub request: Request,
+    /// The headers that make the request another caller's.
+    pub other_caller: HeaderMap,
+    pub changed_body: Option<Bytes>,
+    /// It has one app or none, and nothing else.
+    pub app: Commands,
+    /// A shell command that prints the number of effects so far.
+    pub count: Option<String>,
+    pub dialect: &'static Dialect,
+    pub scenarios: Vec<Scenario>,
+    /// The limit on one request, one count, and one start of the app.
+    pub timeout: Duration,
+    /// How long a key may stay in flight, and how long an effect may take to be counted.
+    pub patience: Duration,
+    /// The least wait before each count.
+    pub settle: Duration,
+    pub strict: bool,
+    /// Once this is set, the app is killed and nothing more is sent.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+/// Why a scenario was broken off.
+enum Stop {
+    /// Something kept it from showing anything. No later scenario is tried.
+    Doubt(Finding),
+    Failure(Failure),
+}
+
+impl From<Finding> for Stop {
+    fn from(finding: Finding) -> Self {
+        Self::Doubt(finding)
+    }
+}
+
+impl From<std::io::Error> for Stop {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failure(error.into())
+    }
+}
+
+pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
+    let mut session = Session::new(options)?;
+    let mut report = Report::new(options, secrets_of(options));
+    let progress = Progress::new();
+    progress.expect(options.scenarios.len());
+
+    let began = Instant::now();
+    let checker =
+        match refuse_live_credentials(options).and_then(|()| baseline::learn(&mut session)) {
+            Ok(checker) => checker,
+            Err(stop) => {
+                report.add(None, findings_of(stop, &mut session)?, &session, began);
+                return Ok(report);
+            }
+        };
+    report.identifier = checker.identifier.clone();
+
+    for &scenario in &options.scenarios {
+        progress.begin(scenario.word());
+        let began = Instant::now();
+        let findings = trials::run(scenario, &mut session, &checker)
+            .or_else(|stop| findings_of(stop, &mut session))?;
+        let run = report.add(Some(scenario), findings, &session, began);
+        progress.end(scenario.word(), run.result());
+        if run.grade() == Grade::Inconclusive {
+            return Ok(report);
+        }
+    }
+    report.observations = match trials::observe(&mut session) {
+        Ok(observations) => observations,
+        Err(Stop::Doubt(finding)) => vec![("stopped", finding.message)],
+        Err(Stop::Failure(failure)) => return Err(failure),
+    };
+    report.requests_sent = session.requests_sent;
+    Ok(report)
+}
+
+/// The app is stopped, since its output may explain the doubt.
+fn findings_of(stop: Stop, session: &mut Session) -> Result<Vec<Finding>, Failure> {
+    session.commands.stop_app();
+    match stop {
+        Stop::Doubt(finding) => Ok(vec![finding]),
+        Stop::Failure(failure) => Err(failure),
+    }
+}
+
+impl Options {
+    /// The names and values of both callers' headers.
+    fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let headers = self.request.headers.iter().chain(&self.other_caller);
+        headers.map(|(name, value)| (name.as_str(), value.as_bytes()))
+    }
+}
+
+fn refuse_live_credentials(options: &Options) -> Result<(), Stop> {
+    let Request { target, body, .. } = &options.request;
+    let changed_body = options.changed_body.as_deref().unwrap_or_default();
+    if has_live_credential(options.headers(), &[target.as_bytes(), body, changed_body]) {
+        let message = "The request has a credential that looks live, so it was not sent.";
+        let fix = "Use a test key. Duplicates are caused on purpose here.";
+        return Err(FindingCode::LiveCredential.because(message).fixed_by(fix).into());
+    }
+    Ok(())
+}
+
+/// The request's secrets, so that they are known where an answer repeats them.
+fn secrets_of(options: &Options) -> Secrets {
+    let secrets = Secrets::default();
+    for (name, value) in options.headers() {
+        secrets.remember_header(name, &String::from_utf8_lossy(value));
+    }
+    let query = options.request.target.split_once('?').unwrap_or_default().1;
+    for text in [&options.request.body, query.as_bytes()] {
+        let form = || crate::proxy::form(text).map(Into::into);
+        secrets
+            .redact_json(&mut crate::value::json::value_in(text).or_else(form).unwrap_or_default());
+    }
+    secrets
+}

@@ -1,0 +1,204 @@
+//! What each scenario sends. The checkers say what the answers mean.
+
+use std::time::Duration;
+
+use super::request::{Request, similar_keys};
+use super::session::{Session, failed};
+use super::{Scenario, Stop, bodies, interruptions};
+use crate::checkers::FindingCode::{self, NotTested};
+use crate::checkers::server::Checker;
+use crate::checkers::{Finding, Grade, Severity};
+use crate::history::trial::{Attempt, Trial};
+
+const COPIES: usize = 12;
+
+/// Over how long each round's copies are spread, as a multiple of the time that a request takes.
+/// Copies at one instant race for the key, and later ones meet the storing of the answer.
+const SPREADS: [f64; 6] = [0.0, 0.0, 0.0, 1.0, 1.5, 2.0];
+
+/// A server may refuse or ignore the longer ones, so each length is tried.
+const KEY_LENGTHS: [usize; 5] = [512, 255, 128, 64, 36];
+
+pub type Findings = Result<Vec<Finding>, Stop>;
+
+/// The session's trial is left as the one that shows the findings.
+pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Findings {
+    session.begin_trial();
+    let findings = match scenario {
+        Scenario::Repeat => repeat(session, checker),
+        Scenario::Concurrent => until_one_fails(SPREADS, |spread| round(session, checker, spread)),
+        Scenario::ChangedBody => changed_body(session, checker),
+        Scenario::Reformatted => reformatted(session, checker),
+        Scenario::OtherCaller => other_caller(session, checker),
+        Scenario::LongKeys => until_one_fails(KEY_LENGTHS, |n| long_keys(session, checker, n)),
+        Scenario::HangUp => interruptions::hang_up(session, checker),
+        Scenario::Crash => interruptions::crash(session, checker),
+    }?;
+    // A server that has run out of something, such as stock, would look as if it had these faults.
+    let needs_a_working_server = |found: &Finding| {
+        found.severity == Severity::Error && found.code != FindingCode::DuplicateEffect
+    };
+    if findings.iter().any(needs_a_working_server) {
+        ensure_it_works(session, &session.options.request)?;
+    }
+    Ok(findings)
+}
+
+/// Makes a trial for each item, and gives the findings of all that were made.
+pub fn until_one_fails<T>(
+    items: impl IntoIterator<Item = T>,
+    mut trial: impl FnMut(T) -> Findings,
+) -> Findings {
+    let mut findings = Vec::new();
+    for item in items {
+        findings.extend(trial(item)?);
+        if Grade::of(&findings) == Grade::Fail {
+            break;
+        }
+    }
+    Ok(findings)
+}
+
+pub fn not_tested(reason: &str) -> Finding {
+    NotTested.because(reason).fixed_by("")
+}
+
+fn repeat(session: &mut Session, checker: &Checker) -> Findings {
+    let request = &session.options.request;
+    let key = session.begin_trial();
+    session.send_working(request, &key)?;
+    let is_early =
+        |retry: &Attempt| retry.status().is_some_and(|s| checker.is_in_flight(s) || s == 429);
+    session.retry(request, Some(&key), is_early)?;
+    session.let_it_finish()?;
+    session.send(request, Some(&key))?;
+    Ok(checker.repeat(session.end_working_trial()?))
+}
+
+fn round(session: &mut Session, checker: &Checker, spread: f64) -> Findings {
+    let key = session.begin_trial();
+    session.send_together(&vec![key.clone(); COPIES], session.pace.latency.mul_f64(spread))?;
+    let copies = &session.trial.attempts;
+    if copies.iter().all(|copy| copy.success().is_none() && copy.status() < Some(500)) {
+        return Err(failed(&copies[0]));
+    }
+    // A copy that lost the race must not have freed the key.
+    session.send(&session.options.request, Some(&key))?;
+    Ok(checker.concurrent(session.end_working_trial()?))
+}
+
+fn changed_body(session: &mut Session, checker: &Checker) -> Findings {
+    let request = &session.options.request;
+    let candidates = match &session.options.changed_body {
+        Some(body) => vec![request.with_body(body.clone(), "with the body of --changed")],
+        None => Vec::from_iter(bodies::changes(&request.body).into_iter().map(|changed| {
+            request.with_body(changed.body, format!("with {}={}", changed.name, changed.value))
+        })),
+    };
+    // The refusal of a body that is invalid anyway would say nothing of keys.
+    for changed in &candidates {
+        if try_alone(session, changed)?.success().is_some() {
+            return Ok(checker.changed_body(pair(session, changed)?));
+        }
+    }
+    Ok(vec![not_tested("It needs a second body that the server accepts. Give one with --changed.")])
+}
+
+fn reformatted(session: &mut Session, checker: &Checker) -> Findings {
+    let request = &session.options.request;
+    let Some(body) = bodies::reformatted(&request.body) else {
+        return Ok(vec![not_tested("It needs a JSON body.")]);
+    };
+    Ok(checker.reformatted(pair(session, &request.with_body(body, "in another layout"))?))
+}
+
+fn other_caller(session: &mut Session, checker: &Checker) -> Findings {
+    let options = session.options;
+    if options.other_caller.is_empty() {
+        return Ok(vec![not_tested("It needs a second caller's header, in --other-caller.")]);
+    }
+    let other = options.request.sent_by(&options.other_caller);
+    let findings = checker.other_caller(pair(session, &other)?);
+    // An answer that names the first caller's effect is a leak, also to a caller with no rights.
+    let is_proven = Grade::of(&findings) == Grade::Fail && checker.identifier.is_some();
+    if !is_proven {
+        ensure_it_works(session, &other)?;
+    }
+    Ok(findings)
+}
+
+fn long_keys(session: &mut Session, checker: &Checker, length: usize) -> Findings {
+    let request = &session.options.request;
+    let [one, other] = similar_keys(length);
+    session.begin_trial();
+    let first = session.send(request, Some(&one))?;
+    if first.success().is_some() {
+        session.send(request, Some(&other))?;
+    } else if Some(&length) == KEY_LENGTHS.last() {
+        return Err(failed(&first));
+    }
+    Ok(checker.long_keys(session.end_working_trial()?))
+}
+
+/// A trial of the user's request, and then `second` under the same key.
+fn pair<'a>(session: &'a mut Session, second: &Request) -> Result<&'a Trial, Stop> {
+    let key = session.begin_trial();
+    session.send_working(&session.options.request, &key)?;
+    // An in-flight 409 would look like the refusal of `second`.
+    session.let_it_finish()?;
+    session.send(second, Some(&key))?;
+    session.end_working_trial()
+}
+
+/// Sends `request` under a fresh key, in a trial of its own.
+fn try_alone(session: &mut Session, request: &Request) -> Result<Attempt, Stop> {
+    let key = session.begin_trial();
+    let attempt = session.send(request, Some(&key))?;
+    session.end_working_trial()?;
+    Ok(attempt)
+}
+
+/// Stops the scenario unless `request` works under a fresh key. If it does, the trial is kept.
+fn ensure_it_works(session: &mut Session, request: &Request) -> Result<(), Stop> {
+    let trial = std::mem::take(&mut session.trial);
+    let attempt = try_alone(session, request)?;
+    attempt.success().ok_or_else(|| failed(&attempt))?;
+    session.trial = trial;
+    Ok(())
+}
+
+/// What the server does where either way is allowed: the name of each case, and a sentence.
+pub fn observe(session: &mut Session) -> Result<Vec<(&'static str, String)>, Stop> {
+    let request = &session.options.request;
+    let key = session.begin_trial();
+    let keyless = session.send(request, None)?;
+    let verb = match keyless.status() {
+        _ if keyless.success().is_some() => "accepts",
+        Some(500..) => "fails on",
+        _ => "refuses",
+    };
+    let no_key = format!("The server {verb} a request with no key: it {}.", keyless.outcome());
+
+    let empty = if bodies::reformatted(&request.body).is_some() { "{}" } else { "" };
+    let refusal = session.send(&request.with_body(empty, "with an empty body"), Some(&key))?;
+    let corrected = match refusal.status() {
+        Some(status @ 400..500) => {
+            session.commands.pause(Duration::from_millis(50))?;
+            let corrected = session.send(request, Some(&key))?;
+            let body = |attempt: &Attempt| attempt.answer.clone().map(|answer| answer.body);
+            let result = match corrected.status() {
+                _ if corrected.success().is_some() => "is accepted".to_owned(),
+                Some(same) if same == status && body(&corrected) == body(&refusal) => {
+                    format!("gets that {status} again")
+                }
+                _ => format!("is refused: the server {}", corrected.outcome()),
+            };
+            format!("After a {status}, a corrected request under the same key {result}.")
+        }
+        _ => format!(
+            "No corrected request was tried, since an empty body got no 4xx: the server {}.",
+            refusal.outcome()
+        ),
+    };
+    Ok(vec![("no_key", no_key), ("corrected_request", corrected)])
+}

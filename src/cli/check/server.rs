@@ -1,0 +1,135 @@
+//! `semel check-server`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use hyper::header::HeaderName;
+
+use super::args::seconds_in_text;
+use super::curl::{self, Curl};
+use super::{Output, USAGE, run_and_report};
+use crate::check::Commands;
+use crate::check::server::{self, Options, Scenario};
+use crate::cli::{Outcome, complain};
+use crate::idempotency::{DELIVR, Dialect, FOR_UPSTREAMS, QUATTRINO};
+use crate::proxy::Address;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A shell command that prints the number of effects so far, such as the rows of a table
+    /// [default: effects are inferred from the answers]
+    #[arg(long, value_name = "COMMAND")]
+    count: Option<String>,
+    /// Start the server through the shell, with a free port in PORT, so that it can be crashed
+    #[arg(long, value_name = "COMMAND")]
+    app: Option<String>,
+    /// A header that makes the request another caller's, such as 'Authorization: Bearer other'
+    #[arg(long, value_name = "HEADER")]
+    other_caller: Vec<String>,
+    /// A second body that the server accepts, or @FILE [default: the first, with a value changed]
+    #[arg(long, value_name = "DATA", allow_hyphen_values = true)]
+    changed: Option<String>,
+    /// The header that holds the key
+    #[arg(long, value_name = "NAME", default_value = "Idempotency-Key")]
+    key_header: HeaderName,
+    /// Whose statuses the server should use when it refuses a key
+    #[arg(long, env = "SEMEL_DIALECT", default_value = FOR_UPSTREAMS[0].name)]
+    #[arg(value_parser = dialect())]
+    dialect: &'static Dialect,
+    /// Accept a URL that is not on loopback, though the check repeats writes on purpose
+    #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
+    allow_remote: bool,
+    /// Run only these scenarios
+    #[arg(long, value_name = "SCENARIOS", value_delimiter = ',')]
+    only: Vec<Scenario>,
+    /// Leave these scenarios out
+    #[arg(long, value_name = "SCENARIOS", value_delimiter = ',', hide_possible_values = true)]
+    skip: Vec<Scenario>,
+    /// How long one request, one count or one start of the app may take
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds_in_text::<10>)]
+    timeout: Duration,
+    /// How long a key may stay in flight after a hang-up or a crash
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds_in_text::<10>)]
+    patience: Duration,
+    /// Wait this long before each count, for a server that does its work after it answers
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds_in_text::<0>)]
+    settle: Duration,
+    /// Make every warning a failure
+    #[arg(long, env = "SEMEL_STRICT", value_parser = BoolishValueParser::new())]
+    strict: bool,
+    /// Also write a JUnit report
+    #[arg(long, env = "SEMEL_JUNIT", value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Print JSON in place of the report. For a JSON body, use -d
+    #[arg(long, env = "SEMEL_JSON", value_parser = BoolishValueParser::new())]
+    json: bool,
+    #[command(flatten)]
+    curl: Curl,
+}
+
+/// Every dialect that has keys.
+fn dialect() -> impl TypedValueParser<Value = &'static Dialect> {
+    let all = || FOR_UPSTREAMS.iter().copied().chain([&QUATTRINO, &DELIVR]);
+    let names = all().filter(|dialect| !dialect.methods.is_empty()).map(|dialect| dialect.name);
+    PossibleValuesParser::new(names)
+        .try_map(move |name| all().find(|dialect| dialect.name == name).ok_or("is unknown"))
+}
+
+pub fn run(args: Args) -> Outcome {
+    match settle(args) {
+        Ok((options, output)) => {
+            run_and_report(&options.interrupted, output, || server::run(&options))
+        }
+        Err(problem) => Ok(complain(problem, USAGE.into())),
+    }
+}
+
+fn settle(args: Args) -> Result<(Options, Output), String> {
+    let (address, request) = args.curl.parse(args.key_header)?;
+    let other_caller = curl::headers("--other-caller", args.other_caller.iter())?;
+    let changed_body = args.changed.map(|body| curl::body("--changed", &body)).transpose()?;
+    let is_wanted = |scenario: &&Scenario| {
+        (args.only.is_empty() || args.only.contains(scenario)) && !args.skip.contains(scenario)
+    };
+    let scenarios = Vec::from_iter(Scenario::ALL.iter().filter(is_wanted).copied());
+    let Dialect { name, methods, .. } = args.dialect;
+    let is_same_caller = !other_caller.is_empty()
+        && other_caller.iter().all(|(name, value)| request.headers.get(name) == Some(value));
+    let problems = [
+        (address.is_none() && args.app.is_none(), "give a whole URL, or a path and --app"),
+        (address.is_some() && args.app.is_some(), "with --app, give only a path, such as /orders"),
+        (
+            !args.allow_remote && address.as_ref().is_some_and(|address| !address.is_loopback()),
+            "the URL is not on loopback. Writes are repeated on purpose here, so any other server \
+             needs --allow-remote",
+        ),
+        (
+            !methods.contains(&request.method.as_str()),
+            &format!("in the dialect {name}, a key counts only on {}", methods.join(", ")),
+        ),
+        (is_same_caller, "--other-caller must differ from the request's own header"),
+        (changed_body.as_deref() == Some(&request.body), "--changed must differ from -d"),
+        (scenarios.is_empty(), "--only and --skip leave no scenario to run"),
+    ];
+    if let Some((_, problem)) = problems.into_iter().find(|(applies, _)| *applies) {
+        return Err(problem.to_owned());
+    }
+    let options = Options {
+        origin: address.as_ref().and_then(Address::origin),
+        request,
+        other_caller,
+        changed_body: changed_body.map(Into::into),
+        app: Commands { apps: Vec::from_iter(args.app), ..Commands::default() },
+        count: args.count,
+        dialect: args.dialect,
+        scenarios,
+        timeout: args.timeout,
+        patience: args.patience,
+        settle: args.settle,
+        strict: args.strict,
+        interrupted: Arc::default(),
+    };
+    Ok((options, Output::open(args.junit.as_deref(), args.json)?))
+}
