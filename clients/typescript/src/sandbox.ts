@@ -2,6 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { type Founded, Organization, operator } from "./organization.js";
@@ -20,9 +21,22 @@ export interface Sandbox extends Organization {
   stop(): Promise<void>;
 }
 
-/** Starts `SEMEL_BIN`, or else `semel` from PATH, on a free port. It ends when Node does. */
+/** The binary in this platform's package, if that is installed. */
+function bundledBinary(): string | undefined {
+  try {
+    const require = createRequire(import.meta.url);
+    return require.resolve(`semel-${process.platform}-${process.arch}/bin/semel`);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Starts a sandbox on a free port. It ends when Node does. The binary is `SEMEL_BIN`, or else the
+ * one in this platform's package, or else `semel` from PATH.
+ */
 export async function startSandbox(): Promise<Sandbox> {
-  const binary = process.env.SEMEL_BIN || "semel";
+  const binary = process.env.SEMEL_BIN || bundledBinary() || "semel";
   const child = spawn(binary, ["sandbox", "--listen", "127.0.0.1:0", "--json", "--quiet"], {
     stdio: ["ignore", "pipe", "inherit"],
     // A SEMEL_DB meant for another server must not reach this one.

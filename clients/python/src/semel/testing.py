@@ -1,5 +1,6 @@
 """A sandbox for tests. The pytest fixture `semel` is an `Organization` in one."""
 
+import importlib.metadata
 import json
 import os
 import shutil
@@ -36,6 +37,13 @@ def _unproxied_hosts() -> str:
     return ",".join(dict.fromkeys([*filter(None, lists), "127.0.0.1,localhost"]))
 
 
+def _bundled_binary() -> str | None:
+    """The binary that this package's wheel has installed, which may not be on PATH."""
+    installed = importlib.metadata.distributions(name="semel")
+    files = (file for distribution in installed for file in distribution.files or [])
+    return next((str(file.locate()) for file in files if file.match("bin/semel")), None)
+
+
 @dataclass(frozen=True, repr=False)
 class Verdict:
     """True only if it is a pass, so `assert semel.verdict()` shows why it is not."""
@@ -56,7 +64,7 @@ class Sandbox:
     """Runs `semel sandbox` on a free port until it is closed."""
 
     def __init__(self) -> None:
-        wanted = os.environ.get("SEMEL_BIN") or "semel"
+        wanted = os.environ.get("SEMEL_BIN") or _bundled_binary() or "semel"
         binary = shutil.which(wanted)
         if binary is None:
             raise FileNotFoundError(f"Cannot run {wanted}. Put semel on PATH, or set SEMEL_BIN.")
