@@ -59,5 +59,5 @@ pub use server::embedded::{
 };
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/testing-retries.md")]
+#[doc = include_str!("../docs/guides/testing-retries.md")]
 struct TestingRetries;

@@ -15,14 +15,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
 VARIES = re.compile(r"(?<=_)[0-9a-f]{16}|(?<=key )[0-9a-f]{8}|\d{4}-\S+Z|\d\.\d\ds")
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def runnable(text):
     blocks = BLOCK.findall(text)
-    return [block for block in blocks if block[0] != "rust" and block[1] != "no-run"]
+    return [
+        block for block in blocks if block[0] not in ("rust", "mermaid") and block[1] != "no-run"
+    ]
 
 
 def reads_as(output, shown):
@@ -31,19 +37,19 @@ def reads_as(output, shown):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if runnable(page.read_text())], ids=lambda page: page.name
+    "page", [page for page in PAGES if runnable(page.read_text())], ids=name_of
 )
 def test_its_blocks_run_as_written(page, tmp_path, start, free_address):
     text, ours = page.read_text(), free_address()
-    blocks = runnable(
-        text.replace("127.0.0.1:4747", ours).replace("127.0.0.1:8443", free_address())
-    )
+    for port in ("8000", "8443"):
+        text = re.sub(rf"\b{port}\b", free_address().split(":")[1], text)
+    blocks = runnable(text.replace("127.0.0.1:4747", ours))
     for folder in ("examples", "deploy"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     (tmp_path / "node_modules").mkdir()
     (tmp_path / "node_modules/semel").symlink_to(ROOT / "clients/typescript")
     env = os.environ | {"SEMEL_LISTEN": ours, "CARGO_INSTALL_ROOT": str(tmp_path)}
-    cwd = ROOT if page.name == "README.md" else tmp_path
+    cwd = ROOT if page == PAGES[0] else tmp_path
     if all(mark != "background" for _, mark, _, _ in blocks):
         start("semel", "sandbox", "--quiet", env=env)
 
@@ -51,6 +57,10 @@ def test_its_blocks_run_as_written(page, tmp_path, start, free_address):
     for at, (language, mark, code, shown) in enumerate(blocks):
         if mark == "background":
             start("bash", "-c", code, env=env, cwd=cwd)
+            # Flask prints its first line before it listens.
+            for port in re.findall(r"--port (\d+)", code):
+                wait = ["curl", "-s", "--retry", "9", "--retry-connrefused", f"127.0.0.1:{port}"]
+                subprocess.run(wait, check=True)
             continue
         if language == "sh":
             script = f"{code}env -0 > {tmp_path}/env"
@@ -87,7 +97,7 @@ def test_the_readmes_curl_binds_replays_and_conflicts(start, free_address):
     assert '"code":"idempotency_key_reuse"' in changed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_its_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -95,3 +105,9 @@ def test_its_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings]
+
+
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs/README.md"
+    for page in set(PAGES[1:]) - {contents}:
+        assert f"]({page.relative_to(contents.parent)})" in contents.read_text()
