@@ -39,7 +39,7 @@ impl Keying {
     }
 }
 
-/// For writes that neither page describes.
+/// For writes that neither Quattrino nor Delivr describes.
 pub static OPTIONAL_KEY: Keying = Keying {
     dialect: &QUATTRINO,
     demand: |_| None,

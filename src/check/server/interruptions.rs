@@ -53,9 +53,7 @@ fn kill_after(
     moment: &mut Range<Duration>,
 ) -> Findings {
     // A server's first request after a start is slower than those that the moments are timed by.
-    let warm_up = session.begin_trial();
-    session.send_working(&session.options.request, &warm_up)?;
-    session.end_working_trial()?;
+    session.ensure_it_works(&session.options.request)?;
 
     let what = format!("The server was killed {} after a request was sent", in_ms(delay));
     let kill = session.commands.app_killer();

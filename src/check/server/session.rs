@@ -134,12 +134,15 @@ impl<'a> Session<'a> {
             let attempt = self.attempt(request, key, None)?;
             if !goes_on(&attempt) || Instant::now() >= deadline {
                 return Ok(attempt);
+            } else if attempt.status() == Some(429) {
+                // A rate limit says nothing of keys, so the checkers must not see it.
+                self.trial.attempts.pop();
             }
             self.back_off(&mut backoff)?;
         }
     }
 
-    /// Sends a request that must get an answer. A 429 is waited out, since it says nothing of keys.
+    /// Sends a request that must get an answer. A 429 is waited out.
     pub fn send(&mut self, request: &Request, key: Option<&str>) -> Result<Attempt, Stop> {
         let attempt = self.retry(request, key, |attempt| attempt.status() == Some(429))?;
         if matches!(attempt.status(), None | Some(429)) {
@@ -153,6 +156,28 @@ impl<'a> Session<'a> {
     pub fn send_working(&mut self, request: &Request, key: &str) -> Result<Attempt, Stop> {
         let attempt = self.send(request, Some(key))?;
         if attempt.success().is_some() { Ok(attempt) } else { Err(failed(&attempt)) }
+    }
+
+    /// Sends a request under a fresh key, in a trial of its own.
+    pub fn send_alone(&mut self, request: &Request) -> Result<Attempt, Stop> {
+        let key = self.begin_trial();
+        let attempt = self.send(request, Some(&key))?;
+        // The other effect may be a duplicate from the trial before, which must not pass unseen.
+        if self.end_working_trial()?.effects > Some(1) {
+            let finding = CountFailed.because("The count rose by more than one request explains.");
+            let fix = "Raise --settle if effects come late, and let nothing else use the server.";
+            return Err(finding.fixed_by(fix).into());
+        }
+        Ok(attempt)
+    }
+
+    /// Stops the scenario unless `request` works under a fresh key. If it does, the trial is kept.
+    pub fn ensure_it_works(&mut self, request: &Request) -> Result<(), Stop> {
+        let trial = std::mem::take(&mut self.trial);
+        let attempt = self.send_alone(request)?;
+        attempt.success().ok_or_else(|| failed(&attempt))?;
+        self.trial = trial;
+        Ok(())
     }
 
     pub fn send_together(&mut self, keys: &[String], spread: Duration) -> Result<(), Stop> {

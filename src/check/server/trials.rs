@@ -1,7 +1,5 @@
 //! What each scenario sends. The checkers say what the answers mean.
 
-use std::time::Duration;
-
 use super::request::{Request, similar_keys};
 use super::session::{Session, failed};
 use super::{Scenario, Stop, bodies, interruptions};
@@ -39,7 +37,7 @@ pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Find
         found.severity == Severity::Error && found.code != FindingCode::DuplicateEffect
     };
     if findings.iter().any(needs_a_working_server) {
-        ensure_it_works(session, &session.options.request)?;
+        session.ensure_it_works(&session.options.request)?;
     }
     Ok(findings)
 }
@@ -97,7 +95,7 @@ fn changed_body(session: &mut Session, checker: &Checker) -> Findings {
     };
     // The refusal of a body that is invalid anyway would say nothing of keys.
     for changed in &candidates {
-        if try_alone(session, changed)?.success().is_some() {
+        if session.send_alone(changed)?.success().is_some() {
             return Ok(checker.changed_body(pair(session, changed)?));
         }
     }
@@ -122,7 +120,7 @@ fn other_caller(session: &mut Session, checker: &Checker) -> Findings {
     // An answer that names the first caller's effect is a leak, also to a caller with no rights.
     let is_proven = Grade::of(&findings) == Grade::Fail && checker.identifier.is_some();
     if !is_proven {
-        ensure_it_works(session, &other)?;
+        session.ensure_it_works(&other)?;
     }
     Ok(findings)
 }
@@ -150,23 +148,6 @@ fn pair<'a>(session: &'a mut Session, second: &Request) -> Result<&'a Trial, Sto
     session.end_working_trial()
 }
 
-/// Sends `request` under a fresh key, in a trial of its own.
-fn try_alone(session: &mut Session, request: &Request) -> Result<Attempt, Stop> {
-    let key = session.begin_trial();
-    let attempt = session.send(request, Some(&key))?;
-    session.end_working_trial()?;
-    Ok(attempt)
-}
-
-/// Stops the scenario unless `request` works under a fresh key. If it does, the trial is kept.
-fn ensure_it_works(session: &mut Session, request: &Request) -> Result<(), Stop> {
-    let trial = std::mem::take(&mut session.trial);
-    let attempt = try_alone(session, request)?;
-    attempt.success().ok_or_else(|| failed(&attempt))?;
-    session.trial = trial;
-    Ok(())
-}
-
 /// What the server does where either way is allowed: the name of each case, and a sentence.
 pub fn observe(session: &mut Session) -> Result<Vec<(&'static str, String)>, Stop> {
     let request = &session.options.request;
@@ -183,7 +164,7 @@ pub fn observe(session: &mut Session) -> Result<Vec<(&'static str, String)>, Sto
     let refusal = session.send(&request.with_body(empty, "with an empty body"), Some(&key))?;
     let corrected = match refusal.status() {
         Some(status @ 400..500) => {
-            session.commands.pause(Duration::from_millis(50))?;
+            session.let_it_finish()?;
             let corrected = session.send(request, Some(&key))?;
             let body = |attempt: &Attempt| attempt.answer.clone().map(|answer| answer.body);
             let result = match corrected.status() {

@@ -15,9 +15,7 @@ const KEY: &str = "order-1001";
 
 /// The shell command that runs it in a role.
 pub fn in_shell(role: &str) -> String {
-    let binary = std::env::current_exe().unwrap();
-    let binary = shlex::try_quote(binary.to_str().unwrap()).unwrap();
-    format!("CLIENT={role} {binary} --exact check::client::main --ignored")
+    format!("CLIENT={role} {}", test_as_command("check::client::main"))
 }
 
 #[test]

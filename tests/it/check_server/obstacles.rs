@@ -138,3 +138,17 @@ fn an_interrupt_ends_the_wait_for_an_answer() {
     kill_process(Pid::from_child(&check), Signal::INT).unwrap();
     assert_eq!(eventually(|| check.try_wait().unwrap()).code(), Some(130));
 }
+
+#[test]
+fn a_rate_limit_is_waited_out_and_not_taken_for_an_answer() {
+    let options = ["--strict", "--only=repeat,changed_body,long_keys"];
+    infer("limits_every_other_request", &options).exits(0);
+}
+
+#[test]
+fn an_effect_that_no_request_explains_is_no_pass() {
+    let mock = Mock::with_new_ids();
+    let jumps = r#"cd "$SEMEL_RUN_DIR"; echo >> n; n=$(wc -l < n); echo $((n > 4 ? n * 2 : n))"#;
+    let found = doubt(&mock.url, &["--only=changed_body", "--count", jumps]).0;
+    assert_eq!(found, "changed_body:doubt:count_failed");
+}

@@ -27,11 +27,9 @@ fn passes(dialect: &str, path: &str, role: &str, body: Value, table: &str) {
 
     let quoted = |word: &str| shlex::try_quote(word).unwrap().into_owned();
     let [binary, db] = [env!("CARGO_BIN_EXE_semel"), &db].map(quoted);
-    let tests = quoted(std::env::current_exe().unwrap().to_str().unwrap());
     let app = format!("{binary} serve --quiet --db {db} --listen 127.0.0.1:$PORT");
-    let count = format!(
-        "DB={db} TABLE={table} {tests} --exact check_server::own_apis::count --ignored --nocapture"
-    );
+    let count = test_as_command("check_server::own_apis::count");
+    let count = format!("DB={db} TABLE={table} {count} --nocapture");
     let request = ["-H", &one, "--other-caller", &other, "-d", &body.to_string()];
     let options = ["--app", &app, "--count", &count, "--dialect", dialect, "--strict", "--json"];
     for _ in rounds() {
@@ -48,4 +46,16 @@ fn spend_authorizations_pass() {
 #[test]
 fn orders_pass() {
     passes("delivr", ORDERS, "merchant", json!({"dropoff": {"address": "Storgata 1"}}), "orders");
+}
+
+#[test]
+fn a_server_on_https_is_checked_if_its_certificate_is_trusted() {
+    let folder = Folder::new();
+    let [authority, certificate, key] = private_certificates(&folder);
+    let server = Server::start(&["sandbox", "--tls-cert", &certificate, "--tls-key", &key]);
+    let mut check = semel(&["check-server", &format!("{}{AUTHORIZE}", server.url)]);
+    check.args(["-H", "Authorization: Bearer semel_test_agent", "--only=repeat,hang_up", "-d"]);
+    check.arg(purchase(1).to_string());
+    assert!(Ran::of(&mut check).exits(3).stdout.contains("certificate"));
+    Ran::of(check.env("SSL_CERT_FILE", authority)).exits(0);
 }

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -20,9 +21,7 @@ const WORK: Duration = Duration::from_millis(20);
 pub const COUNT: &str = r#"cat "$SEMEL_RUN_DIR/orders" | wc -l"#;
 
 pub fn in_shell(mistake: &str) -> String {
-    let binary = std::env::current_exe().unwrap();
-    let binary = shlex::try_quote(binary.to_str().unwrap()).unwrap();
-    format!("SHOP={mistake} {binary} --exact check_server::shop::main --ignored")
+    format!("SHOP={mistake} {}", test_as_command("check_server::shop::main"))
 }
 
 #[test]
@@ -66,6 +65,7 @@ fn has_hung_up(stream: &TcpStream) -> bool {
 
 struct Shop {
     mistake: String,
+    requests: AtomicUsize,
     keys: Mutex<Keys>,
 }
 
@@ -82,7 +82,7 @@ impl Shop {
             _ => records("orders"),
         };
         let in_flight = records("claims").into_keys().collect();
-        Self { mistake, keys: Mutex::new(Keys { done, in_flight }) }
+        Self { mistake, requests: AtomicUsize::new(0), keys: Mutex::new(Keys { done, in_flight }) }
     }
 
     fn makes(&self, mistake: &str) -> bool {
@@ -107,6 +107,11 @@ impl Shop {
         let Some(key) = self.key(request, &body).filter(|_| body["amount"].is_u64()) else {
             return refusal(400);
         };
+        if self.makes("limits_every_other_request")
+            && self.requests.fetch_add(1, SeqCst).is_multiple_of(2)
+        {
+            return refusal(429);
+        }
         let mut keys = self.keys.lock();
         if let Some(order) = keys.done.get(&key) {
             let has_other_bytes = order["bytes"] != request.text();

@@ -15,7 +15,7 @@ pub use client::{Answer, Client, head_of};
 pub use machine::Machine;
 pub use mock::{Mock, Received, closed_port, json_response, response};
 pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with, served};
-pub use process::{Folder, Ran, Server, run, semel};
+pub use process::{Folder, Ran, Server, run, semel, test_as_command};
 pub use receiver::Receiver;
 pub use serde_json::{Value, json};
 

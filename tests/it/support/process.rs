@@ -154,3 +154,10 @@ impl Drop for Server {
         let _ = child.kill().and_then(|()| child.wait());
     }
 }
+
+/// A shell command that runs one ignored test of this binary, which plays another program.
+pub fn test_as_command(name: &str) -> String {
+    let binary = std::env::current_exe().unwrap();
+    let binary = shlex::try_quote(binary.to_str().unwrap()).unwrap();
+    format!("{binary} --exact {name} --ignored")
+}
