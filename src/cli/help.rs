@@ -29,7 +29,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "For operators of a server with real budgets",
         &[
-            ("init", "semel init --db semel.db --time-zone Europe/Oslo > keys.json"),
+            ("init", "semel init --db semel.db --time-zone Europe/Oslo"),
             ("serve", "semel serve --db semel.db --listen 127.0.0.1:4747"),
             ("probe", "semel probe http://127.0.0.1:4747"),
             ("backup", "semel backup --db semel.db monday.db"),
