@@ -9,6 +9,7 @@ use std::time::Duration;
 
 pub use instance::{Commands, Instance};
 pub use process::{Ending, Environment, Exit, Finished, Process, in_shell};
+pub use tree::IS_VISIBLE as SEES_PROCESSES;
 
 /// How often a running process is looked at.
 pub const POLL: Duration = Duration::from_millis(2);

@@ -7,6 +7,7 @@ use super::Stop;
 use super::client::Interruption;
 use super::session::{Session, failed};
 use super::trials::{Findings, not_tested, until_one_fails};
+use crate::check::runner::SEES_PROCESSES;
 use crate::checkers::server::Checker;
 use crate::checkers::{Finding, Grade};
 use crate::history::trial::Attempt;
@@ -33,6 +34,8 @@ pub fn hang_up(session: &mut Session, checker: &Checker) -> Findings {
 pub fn crash(session: &mut Session, checker: &Checker) -> Findings {
     if !session.options.app.has_services() {
         return Ok(vec![not_tested("It needs a server that semel may kill. Start it with --app.")]);
+    } else if !SEES_PROCESSES {
+        return Ok(vec![not_tested("It needs Linux, where semel can find the app's processes.")]);
     }
     let latency = session.pace.latency;
     // The effect is made within this time after the request is sent.
