@@ -1,5 +1,5 @@
-//! The HTTP client of webhooks, the proxy and `check-server`. It follows no redirect and uses no proxy, so it
-//! connects to nothing but the URL that it is given.
+//! The HTTP client of webhooks, the proxy and `check-server`. It follows no redirect and uses no
+//! proxy, so it connects to nothing but the URL that it is given.
 
 use std::error::Error;
 use std::sync::{Arc, LazyLock};

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::secrets::is_secret_name;
 use crate::value::json;
 
-/// Every API compares a value with one of these in its name, if it compares anything.
+/// A value with one of these in its name is the likeliest to be among those that an API compares.
 const MONEY_WORDS: [&str; 5] = ["amount", "price", "total", "cents", "quantity"];
 
 /// A body with one value changed, and every other byte as it was.

@@ -14,7 +14,7 @@ const FLEETING_WORDS: &str = "request req trace correlation span time timestamp 
 
 const ID_WORDS: &str = "id uuid guid sid ref reference number";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub enum Identifier {
     /// A member of a JSON body, by its dotted path. The empty path is the whole body.
     Member(String),
@@ -27,8 +27,13 @@ impl Identifier {
     /// or be equal for two.
     pub fn among(fresh: &[&Attempt]) -> Option<Self> {
         let mut paths = Vec::new();
+        // The items of an array share a path, and each candidate costs a walk through every answer.
+        let mut seen = HashSet::new();
         json::leaves(&fresh.first()?.success()?.body, &mut String::new(), &mut |path, value| {
-            if !has_one_of(FLEETING_WORDS, path) && !holds_a_time(value) {
+            if !has_one_of(FLEETING_WORDS, path)
+                && !holds_a_time(value)
+                && seen.insert(path.to_owned())
+            {
                 paths.push(path.to_owned());
             }
         });
