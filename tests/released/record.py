@@ -4,7 +4,8 @@
 
 It leaves three files in the folder: a sandbox's database with every kind of row and a stopped
 clock, the requests that were made with their answers, and the OpenAPI document.
-`tests/it/released.rs` reads them. A recording is never edited or made again.
+`tests/it/released.rs` reads them. A recording is never edited or made again. This script is for
+the latest release, and grows with it.
 """
 
 import json
@@ -17,8 +18,6 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 BINARY, FOLDER = sys.argv[1], Path(sys.argv[2])
-# serde_json gives a member with this name a meaning of its own.
-MAGIC = "$serde_json::private::RawValue"
 LISTS = "authorizations agent/transactions agents credentials envelopes tasks delegations services"
 
 serve = [BINARY, "sandbox", "--db", FOLDER / "semel.db", "--listen=127.0.0.1:0", "--json", "-q"]
@@ -147,12 +146,37 @@ def every_kind_of_row():
         read(api_key, "/api/v1/usage")
 
 
-def rows_that_the_release_could_not_read():
-    _, agent, merchant, _ = organization("odd_members")
-    bind(agent, 5, attributes={MAGIC: 1})
-    bind(agent, 60_000, attributes={MAGIC: 1})
-    bind(agent, {MAGIC: "7"}, merchant={MAGIC: '"Wrapped"'})
-    write(merchant, "/v1/merchant/orders", {"externalRef": "odd", "note": {MAGIC: 1}})
+def a_team():
+    owner, agent, _, agent_id = organization("team", {"approvals_required": 2})
+    finance, unnamed = (
+        write(owner, "/api/v1/credentials", {"role": "approver"} | name)["api_key"]
+        for name in ({"name": "Finance"}, {})
+    )
+    budget = {"name": "Office", "amount_minor": 200_000, "warn_at_percent": 10}
+    envelope = write(owner, "/api/v1/envelopes", budget)["envelope_id"]
+    write(owner, f"/api/v1/envelopes/{envelope}", {"amount_minor": 300_000}, method="PATCH")
+    policy = {"envelope_id": envelope, "on_split": "require_approval"}
+    write(owner, f"/api/v1/agents/{agent_id}/policy", policy, method="PATCH")
+    paused = write(owner, "/api/v1/agents", {"name": "Paused"})["agent_id"]
+    write(owner, f"/api/v1/agents/{paused}/pause")
+
+    bind(agent, 21, "expired-unreported")
+    late = bind(agent, 22)
+    call(owner, "POST", "/_sandbox/clock", {"advance_seconds": 900})
+    report(agent, late, "succeeded", late=True)
+    call(agent, "POST", f"{bind(agent, 23, 'cancelled-by-agent')}/cancel")
+    call(owner, "POST", f"{bind(agent, 24, 'cancelled-by-owner', proof_audience='shop')}/cancel")
+    laptop = bind(agent, 60_000, merchant="Dell", purpose="A long story. " * 100)
+    for approver in finance, unnamed:
+        write(approver, f"{laptop}/approve")
+    report(agent, laptop, "succeeded")
+    write(owner, f"{laptop}/refunds", {"amount_minor": 500, "reference": "CN-7"})
+    write(finance, f"{bind(agent, 60_001, merchant='Waiting')}/approve")
+    bind(agent, 25, "still-active", proof_audience="shop")
+    write(agent, "/agent/transactions", {"authorization_id": bind(agent, 26).split("/")[-1]})
+    for name in "authorizations", "envelopes", "agents", "events", "reports/spending":
+        read(owner, f"/api/v1/{name}")
+    read(agent, "/api/v1/usage")
 
 
 def totals_in_two_currencies():
@@ -167,7 +191,7 @@ def totals_in_two_currencies():
 
 try:
     every_kind_of_row()
-    rows_that_the_release_could_not_read()
+    a_team()
     totals_in_two_currencies()
     document = call("", "GET", "/openapi.json")
 finally:
