@@ -37,7 +37,8 @@ CREATE TABLE organizations (
     sequence_floor        INTEGER NOT NULL DEFAULT 0,
     storage_quota_bytes   INTEGER, -- NULL: no quota
     -- The pages that came into use during its writes, less those that were freed.
-    storage_used_bytes    INTEGER NOT NULL DEFAULT 0
+    storage_used_bytes    INTEGER NOT NULL DEFAULT 0,
+    suspended_at          INTEGER
 ) STRICT;
 
 CREATE TABLE credentials (
@@ -118,7 +119,8 @@ CREATE TABLE grants (
     holders         TEXT,                      -- JSON: the agents that may use it; NULL: all
     bounds          TEXT NOT NULL,             -- JSON: name, amount, period, window, merchants
     created_at      INTEGER NOT NULL,
-    revoked_at      INTEGER
+    revoked_at      INTEGER,
+    version         INTEGER NOT NULL DEFAULT 1 -- grows with each edit
 ) STRICT;
 CREATE INDEX grants_by_organization ON grants (organization_id, kind);
 CREATE INDEX grants_by_parent ON grants (parent_id) WHERE parent_id IS NOT NULL;
@@ -175,6 +177,12 @@ CREATE TABLE authorizations (
     refunded_minor  INTEGER NOT NULL DEFAULT 0, -- already taken off `spent_minor`
     review          TEXT, -- JSON: why it was held, and what people did about it
     excerpt_at      INTEGER, -- the character of `terms` at which its excerpt starts, if it has one
+    holds           INTEGER NOT NULL DEFAULT 0, -- whether money left unreported stays reserved
+    -- Until then, the part of its amount that was not spent is reserved. The largest integer stands
+    -- for "until somebody says whether it was paid".
+    reserved_until  INTEGER,
+    -- Whether it ended while it was active, and nobody has said since whether it was paid.
+    unreported      INTEGER NOT NULL DEFAULT 0,
     CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
 ) STRICT;
 -- A list of one status is one range of such an index. A list of all merges the ranges by id.
@@ -184,6 +192,8 @@ CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merc
 -- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
 CREATE INDEX authorizations_open ON authorizations (organization_id, expires_at)
     WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
+CREATE INDEX unreported_by_organization ON authorizations (organization_id) WHERE unreported;
+CREATE INDEX unreported_by_agent ON authorizations (agent_id) WHERE unreported;
 
 -- Long terms, which events and stored answers do not repeat: they have the character U+0001 in
 -- their place. So the text of `terms` must never change.
@@ -300,7 +310,7 @@ CREATE TABLE signals (
     id                INTEGER PRIMARY KEY,
     organization_id   INTEGER NOT NULL REFERENCES organizations,
     agent_id          INTEGER NOT NULL REFERENCES agents,
-    kind              TEXT NOT NULL CHECK (kind IN ('altered_wording', 'split_amount')),
+    kind              TEXT NOT NULL CHECK (kind IN ('altered_wording', 'split_amount', 'overspent')),
     merchant          TEXT NOT NULL,
     created_at        INTEGER NOT NULL,
     members           INTEGER NOT NULL, -- the length of the list below
@@ -308,18 +318,19 @@ CREATE TABLE signals (
 ) STRICT;
 CREATE INDEX signals_by_organization ON signals (organization_id);
 
--- What each purchase adds to its agent's last 24 hours at its merchant: its amount while it is
--- active, and afterwards what was spent on it.
+-- What a purchase adds to its agent's last 24 hours at each merchant that it names: what it has
+-- reserved, and afterwards what was spent on it. A purchase that people approved has no part.
 CREATE TABLE parts (
-    authorization_id INTEGER PRIMARY KEY,
+    authorization_id INTEGER NOT NULL,
     organization_id  INTEGER NOT NULL REFERENCES organizations,
     agent_id         INTEGER NOT NULL,
     merchant         TEXT NOT NULL, -- folded
     currency         TEXT NOT NULL,
     made_at          INTEGER NOT NULL, -- when it became active
     counts_until     INTEGER NOT NULL,
-    amount_minor     INTEGER NOT NULL CHECK (amount_minor >= 0)
-) STRICT;
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor >= 0),
+    PRIMARY KEY (authorization_id, merchant)
+) STRICT, WITHOUT ROWID;
 CREATE INDEX parts_by_end ON parts (agent_id, merchant, currency, counts_until, amount_minor);
 
 -- The sum of the parts that still counted at `as_of`. A decision takes off those that have ended

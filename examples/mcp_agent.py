@@ -7,16 +7,14 @@ import asyncio
 import os
 import sys
 import uuid
+from pathlib import Path
 from typing import Any
 
 from mcp import Client, StdioServerParameters
 
-WORK_ID = "order-1001"
-
-
-def pay(idempotency_key: str) -> str:
-    """Stands in for a payment provider, which gives the same payment for the same key."""
-    return f"payment-for-{idempotency_key}"
+WORK = {"work_id": "order-1001"}
+# A file here stands in for a payment at a provider, which makes one payment for each key.
+PAYMENTS = Path(os.environ.get("SEMEL_RUN_DIR", "."))
 
 
 async def call(client: Client, tool: str, **arguments: object) -> Any:
@@ -30,25 +28,20 @@ async def buy() -> bool:
     server = StdioServerParameters(command="semel", args=["mcp"], env=dict(os.environ))
     async with Client(server) as client:
         purpose = f"A USB-C cable (thought {uuid.uuid4().hex[:4]})"
-        state = await call(
-            client,
-            "authorize_purchase",
-            work_id=WORK_ID,
-            amount_minor=1999,
-            merchant="Amazon",
-            purpose=purpose,
-        )
+        sale = WORK | {"amount_minor": 1999, "merchant": "Amazon", "purpose": purpose}
+        state = await call(client, "authorize_purchase", **sale)
+        # An earlier run's authorization has ended, and that run may have paid.
+        if state.get("unreported") and not (PAYMENTS / state["payment_key"]).exists():
+            await call(client, "cancel_purchase", authorization_id=state["authorization_id"])
+            state = await call(client, "authorize_purchase", **sale)
         while state.get("status") == "pending_approval":
+            state = await call(client, "wait_for_approval", **WORK)
+        if state.get("may_pay"):
+            (PAYMENTS / state["payment_key"]).touch()
+        if state.get("may_pay") or state.get("unreported"):
+            receipt = f"payment-for-{state['payment_key']}"
             state = await call(
-                client, "wait_for_approval", authorization_id=state["authorization_id"]
-            )
-        if state["may_pay"]:
-            state = await call(
-                client,
-                "report_outcome",
-                authorization_id=state["authorization_id"],
-                status="succeeded",
-                reference=pay(WORK_ID),
+                client, "report_outcome", **WORK, status="succeeded", reference=receipt
             )
         return bool(state.get("paid"))
 

@@ -17,7 +17,7 @@ from urllib.request import Request, urlopen
 
 ORDER = "order-1001"
 # This file stands in for your payment provider, which makes one charge for each key that it is
-# given. Give it your own order's id, which stays the same if you ever have to authorize again.
+# given. Derive that key from your own order's id, so that it is the same if you authorize again.
 CHARGE = Path(os.environ.get("SEMEL_RUN_DIR", "."), f"charge-{ORDER}")
 
 
@@ -56,8 +56,8 @@ def pay() -> None:
         pass
     if now["status"] == "active":
         CHARGE.touch()
-    # An earlier run may have paid and then died, long enough ago for the authorization to expire.
-    if now["status"] in ("active", "expired") and CHARGE.exists():
+    # An earlier run may have paid and then died, and the authorization may have ended since.
+    if now["status"] in ("active", "expired", "cancelled") and CHARGE.exists():
         try:
             now = call("QUATTRINO", path + "/outcome", {"status": "succeeded", "late": True})
         except RefusedError as refusal:

@@ -40,6 +40,8 @@ codes! {
     DelivrKeyRequired 400 "idempotency_key_required" "The Idempotency-Key is missing or not a UUID.",
     Unauthorized 401 "unauthorized" "The API key is missing, unknown, expired or revoked.",
     Forbidden 403 "forbidden" "This key may not do that.",
+    OrganizationSuspended 403 "organization_suspended"
+        "This organization is suspended. The server's admin can resume it.",
     NotFound 404 "not_found" "There is no such route or id.",
     MethodNotAllowed 405 "method_not_allowed" "The route does not take this method.",
     RequestTimeout 408 "request_timeout" "The body did not arrive in time.",
@@ -59,6 +61,8 @@ codes! {
         "The authorization is not waiting for this ruling.",
     AuthorizationNotSettled 409 "authorization_not_settled"
         "Only an authorization that was active and has ended can be reconciled or refunded.",
+    SpentChanged 409 "spent_changed"
+        "What counts as spent has changed meanwhile. Read the authorization again.",
     AlreadyApproved 409 "already_approved"
         "A key with this name has approved it already. It needs someone else's approval.",
     ExecutionMismatch 409 "execution_mismatch" "The authorization must end the other way.",
@@ -77,6 +81,8 @@ codes! {
         "The log has not reached this Last-Event-ID, so it was put back to an earlier state.",
     PolicyChanged 412 "policy_changed"
         "The policy is no longer at the version in If-Match. Read it again.",
+    BudgetChanged 412 "budget_changed"
+        "The budget is no longer at the version in If-Match. Read it again.",
     PayloadTooLarge 413 "payload_too_large" "The body is larger than 256 KiB.",
     UnsupportedMediaType 415 "unsupported_media_type"
         "Send the body with Content-Type: application/json.",
@@ -85,8 +91,6 @@ codes! {
         "The Idempotency-Key is missing or malformed.",
     DelivrKeyReused 422 "idempotency_key_reused"
         "This Idempotency-Key was already used with a different request.",
-    AmountExceedsAuthorization 422 "amount_exceeds_authorization"
-        "The outcome's amount is above the authorized amount.",
     RefundExceedsSpent 422 "refund_exceeds_spent"
         "The refund is above what counts as spent, after earlier refunds.",
     RateLimited 429 "rate_limited" "Too many requests. Wait, then retry with the same key.",
@@ -140,6 +144,10 @@ impl Error {
 
     pub fn at_capacity(most: usize, things: &str) -> Self {
         Code::CapacityReached.because(format!("There can be {most} {things} at most."))
+    }
+
+    pub fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..self }
     }
 
     pub fn with(mut self, detail: &str, value: impl Serialize) -> Self {

@@ -1,5 +1,6 @@
 //! A live credential as it is held in memory: who holds it, until when, and its rate limit.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
@@ -38,6 +39,14 @@ impl Caller {
     }
 }
 
+/// Such as `the approver "Finance"`.
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {}", self.role)?;
+        self.name.iter().try_for_each(|name| write!(f, " {}", text::quoted(name)))
+    }
+}
+
 /// Its rate window lives here, so there are never more windows than keys.
 pub struct Credential {
     pub(super) id: CredentialId,
@@ -51,8 +60,9 @@ pub struct Credential {
     window: Mutex<RateWindow>,
 }
 
+/// Why the file does not let a key write, if it does not.
 #[derive(Clone)]
-struct IsLive(bool);
+struct Barred(Option<Code>);
 
 #[derive(Default)]
 struct RateWindow {
@@ -81,13 +91,20 @@ impl Credential {
         self.organization.scope(tx, self.actor).called_by(Some(&self.caller))
     }
 
-    /// Asks the transaction, which also knows of a revocation earlier in its own batch.
+    /// Asks the transaction, which also knows of a revocation or a suspension earlier in its own
+    /// batch.
     pub fn ensure_live(&self, scope: &Scope) -> Result<()> {
         self.ensure_unexpired(scope.now)?;
-        let sql = "SELECT EXISTS (SELECT 1 FROM credentials WHERE id = ? AND revoked_at IS NULL)";
-        let IsLive(is_live) =
-            scope.cached(scope.row(self.id.0, ""), || scope.value(sql, [self.id]).map(IsLive))?;
-        if is_live { Ok(()) } else { Err(Code::Unauthorized.into()) }
+        let Barred(why) = scope.cached(scope.row(self.id.0, ""), || {
+            let sql = "SELECT suspended_at IS NOT NULL
+                       FROM credentials c JOIN organizations o ON o.id = organization_id
+                       WHERE c.id = ? AND revoked_at IS NULL";
+            Ok(Barred(match scope.first(sql, [self.id], |row| Ok(row.get(0)?))? {
+                Some(is_suspended) => bool::then_some(is_suspended, Code::OrganizationSuspended),
+                None => Some(Code::Unauthorized),
+            }))
+        })?;
+        why.map_or(Ok(()), |code| Err(code.into()))
     }
 
     pub(super) fn ensure_unexpired(&self, now: Timestamp) -> Result<()> {
@@ -97,9 +114,10 @@ impl Credential {
         }
     }
 
-    /// Whether it has been revoked, or has expired, since a request came in with it.
+    /// Whether it has stopped working since a request came in with it.
     pub fn has_ended(&self) -> bool {
         self.revoked.is_cancelled()
+            || self.organization.is_suspended()
             || self.expires_at.is_some_and(|end| end <= self.organization.clock.now())
     }
 
@@ -111,6 +129,9 @@ impl Credential {
 
     /// Counts a request in a window that opens with the first one.
     pub fn admit(&self) -> Result<()> {
+        if self.organization.is_suspended() {
+            return Err(Code::OrganizationSuspended.into());
+        }
         let limit = self.organization.settings.read().rate_limit_per_minute;
         let Some(limit) = limit.filter(|_| !self.actor.is_staff()) else { return Ok(()) };
         let epoch = self.organization.epoch();

@@ -22,6 +22,8 @@ pub struct Settings {
     pub name: String,
     pub rate_limit_per_minute: Option<i64>,
     pub storage_quota_bytes: Option<i64>,
+    /// While it is suspended, its keys are refused and its webhooks are not sent.
+    pub suspended_at: Option<Timestamp>,
 }
 
 impl Settings {
@@ -30,6 +32,7 @@ impl Settings {
             name: row.get("name")?,
             rate_limit_per_minute: row.get("rate_limit_per_minute")?,
             storage_quota_bytes: row.get("storage_quota_bytes")?,
+            suspended_at: row.get("suspended_at")?,
         })
     }
 }
@@ -58,7 +61,7 @@ impl Organization {
         in_sandbox: bool,
     ) -> Result<Self> {
         let (id, now) = (OrganizationId(id::next()), Timestamp::wall());
-        let Settings { name, rate_limit_per_minute, storage_quota_bytes } = &settings;
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes, .. } = &settings;
         tx.run(
             "INSERT INTO organizations
                  (id, name, time_zone, rate_limit_per_minute, storage_quota_bytes, clock_floor)
@@ -106,6 +109,10 @@ impl Organization {
             epoch: 0.into(),
             kept_second: 0.into(),
         }
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.settings.read().suspended_at.is_some()
     }
 
     /// How often the organization has been reset. A request belongs to the epoch it arrived in,
@@ -158,18 +165,24 @@ impl<'a> Scope<'a> {
 
     pub fn save_settings(&self, settings: Settings) -> Result<()> {
         self.run(
-            "UPDATE organizations SET name = ?, rate_limit_per_minute = ?, storage_quota_bytes = ?
+            "UPDATE organizations SET name = ?, rate_limit_per_minute = ?, storage_quota_bytes = ?,
+                 suspended_at = ?
              WHERE id = ?",
             (
                 &settings.name,
                 settings.rate_limit_per_minute,
                 settings.storage_quota_bytes,
+                settings.suspended_at,
                 self.org,
             ),
         )?;
         let organization = self.organization.clone();
-        self.on_commit(move || *organization.settings.write() = settings);
-        Ok(())
+        self.on_commit(move || {
+            *organization.settings.write() = settings;
+            organization.news.wake_all();
+        });
+        // The cache may say that its keys can write.
+        self.flush()
     }
 
     /// Stores the clock once a second. Every period begins on a whole second, so a restart with

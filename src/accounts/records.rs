@@ -6,7 +6,8 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Actor, Credential, Directory, Role, Scope, key};
+use super::key::{self, KeyHash};
+use super::{Actor, Credential, Directory, Role, Scope};
 use crate::db::{Page, Tx, Window};
 use crate::error::{Code, Error, Result};
 use crate::value::Timestamp;
@@ -63,6 +64,15 @@ impl Record {
 }
 
 pub fn issue(scope: &Scope, directory: &Arc<Directory>, new: &Record, api_key: &str) -> Result<()> {
+    insert(scope, directory, new, key::hash(api_key))
+}
+
+pub fn insert(
+    scope: &Scope,
+    directory: &Arc<Directory>,
+    new: &Record,
+    hash: KeyHash,
+) -> Result<()> {
     let live: u32 = scope.value(
         "SELECT count(*) FROM credentials WHERE organization_id = ? AND revoked_at IS NULL",
         [scope.org],
@@ -72,7 +82,6 @@ pub fn issue(scope: &Scope, directory: &Arc<Directory>, new: &Record, api_key: &
         return Err(Error::at_capacity(MAX_LIVE_CREDENTIALS, things));
     }
     let Record { credential_id, role, name, agent_id, created_at, expires_at, .. } = new;
-    let hash = key::hash(api_key);
     scope.run(
         "INSERT INTO credentials
              (id, organization_id, role, name, agent_id, key_hash, created_at, expires_at)
@@ -96,6 +105,17 @@ pub fn list(scope: &Scope, directory: &Directory, window: Window) -> Result<Page
         window.limit,
         |row| Ok(Record::read(row)?.with_last_use(directory)),
     )
+}
+
+/// An organization's keys that are not revoked, each with its hash.
+pub fn live(tx: &Tx, organization: OrganizationId) -> Result<Vec<(Record, KeyHash)>> {
+    let sql = "SELECT * FROM credentials WHERE organization_id = ? AND revoked_at IS NULL";
+    tx.all(sql, [organization], |row| Ok((Record::read(row)?, row.get("key_hash")?)))
+}
+
+pub fn is_revoked(tx: &Tx, id: CredentialId) -> Result<bool> {
+    let sql = "SELECT NOT EXISTS (SELECT 1 FROM credentials WHERE id = ? AND revoked_at IS NULL)";
+    tx.value(sql, [id])
 }
 
 /// Whose an agent's key is, or was.

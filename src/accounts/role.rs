@@ -62,4 +62,9 @@ impl Actor {
     pub fn is_staff(self) -> bool {
         matches!(self, Self::Owner | Self::Approver | Self::Viewer)
     }
+
+    /// Whether it is shown what would let its holder act: a proof, or the whole URL of a webhook.
+    pub fn sees_secrets(self) -> bool {
+        !matches!(self, Self::Approver | Self::Viewer)
+    }
 }

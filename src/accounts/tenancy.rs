@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Actor, Organization, Scope};
-use crate::db::{Db, Receipt, Tenant, Tx};
+use crate::db::{Db, Priority, Receipt, Tenant, Tx};
 use crate::error::{Code, Error, Result};
 
 /// Does one short step of a long piece of work, and says whether more remains.
@@ -31,7 +31,7 @@ impl Organization {
         self.storage_used_bytes.load(SeqCst)
     }
 
-    pub fn ensure_within_quota(&self) -> Result<()> {
+    fn ensure_within_quota(&self) -> Result<()> {
         let used_bytes = self.storage_used_bytes();
         match self.settings.read().storage_quota_bytes {
             Some(quota_bytes) if used_bytes >= quota_bytes => {
@@ -41,6 +41,16 @@ impl Organization {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl Scope<'_> {
+    /// Whether the quota and the disk leave room for a write of this priority.
+    pub fn ensure_room(&self, priority: Priority) -> Result<()> {
+        if priority == Priority::Usual {
+            self.organization.ensure_within_quota()?;
+        }
+        self.ensure_disk_has_room(priority)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::{delivery, events, spend};
 
 /// Each query gives one line for each thing that is wrong.
-const CHECKS: [(&str, &str); 7] = [
+const CHECKS: [(&str, &str); 11] = [
     ("pages and indexes", "SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'"),
     (
         "references",
@@ -55,6 +55,54 @@ const CHECKS: [(&str, &str); 7] = [
            AND NOT EXISTS (SELECT 1 FROM grants WHERE id = k.subject_id)
            AND NOT EXISTS (SELECT 1 FROM agents WHERE id = k.subject_id)
            AND NOT EXISTS (SELECT 1 FROM services WHERE id = k.subject_id)",
+    ),
+    (
+        // A retry of such a write would do it again. Delivr's keys, and optional ones, may be gone.
+        "idempotency keys",
+        r#"SELECT printf('auth_%016x has lost the idempotency key that bound it', id)
+           FROM authorizations
+           WHERE id NOT IN (SELECT subject_id FROM idempotency_keys k
+                            WHERE dialect = 'q' AND key = (SELECT idempotency_key FROM authorizations
+                                                           WHERE id = k.subject_id))
+           UNION ALL
+           SELECT printf('txn_%016x has lost its idempotency key', id) FROM transactions
+           WHERE authorization_id NOT IN (
+               SELECT subject_id FROM idempotency_keys
+               WHERE subject_id IS NOT NULL AND instr(body, '"transaction":{'))
+           UNION ALL
+           SELECT printf('auth_%016x has lost the idempotency key of a refund', id)
+           FROM (SELECT authorization_id AS id, 1 AS lost FROM entries WHERE kind = 'refund'
+                 UNION ALL
+                 SELECT subject_id, -1 FROM idempotency_keys WHERE dialect = 'o' AND status = 201)
+           GROUP BY id HAVING sum(lost) > 0"#,
+    ),
+    (
+        // Revoking a budget finds what to cancel in this list.
+        "the lists of budgets' purchases",
+        "WITH counted AS (
+             SELECT value AS budget_id, status, a.id AS authorization_id, organization_id
+             FROM authorizations a, json_each(iif(json_valid(other_budgets), other_budgets, '[]')))
+         SELECT printf('auth_%016x is missing from the list of budget %016x',
+                       authorization_id, budget_id)
+         FROM (SELECT * FROM counted EXCEPT SELECT * FROM budget_authorizations)
+         UNION ALL
+         SELECT printf('auth_%016x is wrongly in the list of budget %016x, as %s',
+                       authorization_id, budget_id, status)
+         FROM (SELECT * FROM budget_authorizations EXCEPT SELECT * FROM counted)",
+    ),
+    (
+        // A day is allowed either way, since format 1 could run its clock back at a restart.
+        "the dates of entries",
+        "SELECT printf('ent_%016x is dated before its purchase was made, or in the future', e.id)
+         FROM entries e JOIN authorizations a ON a.id = authorization_id
+              JOIN organizations o ON o.id = a.organization_id
+         WHERE dated_at NOT BETWEEN a.created_at - 86400000 AND clock_floor + 86400000
+            OR e.organization_id <> o.id",
+    ),
+    (
+        "policies",
+        "SELECT printf('agt_%016x has lost its policy', id) FROM agents
+         WHERE NOT EXISTS (SELECT 1 FROM policies WHERE agent_id = id AND version = policy_version)",
     ),
     (
         "events",

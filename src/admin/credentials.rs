@@ -1,17 +1,21 @@
 //! The owner's routes for issuing and revoking keys.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::accounts::Role::Owner;
 use crate::accounts::records::{self, Record};
-use crate::accounts::{Actor, Role, Scope, key};
+use crate::accounts::{Actor, Directory, Role, Scope, key};
+use crate::db::Priority;
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::http::{Call, Reply, Route};
-use crate::idempotency::{Answer, OPTIONAL_KEY};
+use crate::idempotency::{Answer, OPTIONAL_KEY, REVOCATION};
 use crate::spend;
-use crate::value::{Name, Timestamp, id, text};
+use crate::value::id::{self, CredentialId};
+use crate::value::{Name, Timestamp, text};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +24,8 @@ struct NewCredential {
     role: Role,
     /// With the role `agent` only.
     agent_id: Option<Name>,
-    /// Who holds it, as events and rulings will show. An agent's key has its agent's, by default.
+    /// Who holds it, as events and rulings will show. An approver's key needs one, and an agent's
+    /// has its agent's by default.
     name: Option<Name>,
     expires_at: Option<Timestamp>,
 }
@@ -50,6 +55,7 @@ struct CredentialWithKey {
 pub fn routes() -> [Route; 3] {
     [
         Route::new("POST /api/v1/credentials", "issue_key", "Issue a key", &[Owner], issue)
+            .priority(Priority::Correction)
             .explained("A retry under an agent's new key replays what its old key began.")
             .keyed(&OPTIONAL_KEY)
             .takes::<NewCredential>(r#"{"role": "approver", "name": "Finance lead"}"#)
@@ -64,8 +70,8 @@ pub fn routes() -> [Route; 3] {
             &[Owner],
             revoke,
         )
-        .despite_quota()
-        .keyed(&OPTIONAL_KEY)
+        .priority(Priority::Ending)
+        .keyed(&REVOCATION)
         .answers::<Record>(200)
         .refuses(&[Code::LastOwnerKey]),
     ]
@@ -76,6 +82,9 @@ async fn issue(call: &Call) -> Result<Reply> {
     let actor = new.actor()?;
     if new.name.as_deref().is_some_and(text::is_blank) {
         return Err(Error::invalid("name", "must not be blank"));
+    }
+    if new.name.is_none() && actor == Actor::Approver {
+        return Err(Error::invalid("name", "is required, since approvers are told apart by it"));
     }
     let directory = call.context.directory.clone();
     call.write(move |scope| {
@@ -104,18 +113,23 @@ async fn list(call: &Call) -> Result<Reply> {
 async fn revoke(call: &Call) -> Result<Reply> {
     let (id, directory) = (call.path_id()?, call.context.directory.clone());
     call.bodiless()?;
-    call.write(move |scope| {
-        let mut record = records::find(scope, &directory, id)?;
-        if record.revoked_at.is_none() {
-            records::revoke(scope, &directory, id)?;
-            record.revoked_at = Some(scope.now);
-            announce(scope, EventType::CredentialRevoked, &record)?;
-        }
-        Answer::ok(&record)
-    })
-    .await
+    call.write(move |scope| Answer::ok(&revoke_key(scope, &directory, id)?)).await
 }
 
-fn announce(scope: &Scope, event: EventType, record: &Record) -> Result<()> {
+pub(super) fn revoke_key(
+    scope: &Scope,
+    directory: &Arc<Directory>,
+    id: CredentialId,
+) -> Result<Record> {
+    let mut record = records::find(scope, directory, id)?;
+    if record.revoked_at.is_none() {
+        records::revoke(scope, directory, id)?;
+        record.revoked_at = Some(scope.now);
+        announce(scope, EventType::CredentialRevoked, &record)?;
+    }
+    Ok(record)
+}
+
+pub(super) fn announce(scope: &Scope, event: EventType, record: &Record) -> Result<()> {
     log::append(scope, event, record.credential_id.0, Audience::Nobody, record).map(drop)
 }

@@ -18,7 +18,7 @@ pub const ANSWER_HEADERS: [(&str, &str); 10] = [
     ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),
     ("Authorization-Outcome", "On a replay, once there is an outcome: `succeeded` or `failed`."),
     ("Authorization-Next-Step", "On a replay: what `next_step` says now."),
-    ("ETag", "The agent's `policy_version`, in quotes. A replay lacks it."),
+    ("ETag", "An agent's `policy_version` or a budget's `version`, in quotes. A replay lacks it."),
     ("Location", "Where to read the order."),
     ("X-Should-Retry", "`true` or `false`, as `error.retryable`."),
     ("Retry-After", "On a retryable error: the seconds to wait."),

@@ -1,11 +1,12 @@
 //! Running the service: organizations, their keys, its health, and the audit of its file.
 
 pub mod audit;
+pub mod clocks;
 mod credentials;
 mod document;
 mod health;
 pub mod organizations;
-pub mod recovery;
+pub mod restore;
 
 pub use document::{ANSWER_HEADERS, document};
 pub use health::{ApiDocument, routes as health_routes};

@@ -1,4 +1,5 @@
-//! Founding an organization with its first agent and keys, showing it, and changing it.
+//! Founding an organization with its first agent and keys, showing it, changing it, and
+//! suspending it.
 
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::accounts::Role::{Admin, Owner};
 use crate::accounts::records::{self, Record};
-use crate::accounts::{Actor, Caller, Directory, Organization, Role, Settings, key};
+use crate::accounts::{Actor, Caller, Directory, Organization, Role, Scope, Settings, key};
 use crate::db::{Page, Tx};
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
@@ -94,6 +95,9 @@ struct Profile<'a> {
     storage_quota_bytes: Option<i64>,
     /// How much its writes have added to the database.
     storage_used_bytes: i64,
+    /// Present while it is suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suspended_at: Option<Timestamp>,
     /// Whether the routes under `/_sandbox` exist.
     sandbox: bool,
     /// On the organization's clock.
@@ -109,7 +113,7 @@ impl<'a> Profile<'a> {
     }
 
     fn with_settings(organization: &'a Organization, settings: Settings) -> Self {
-        let Settings { name, rate_limit_per_minute, storage_quota_bytes } = settings;
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes, suspended_at } = settings;
         Self {
             organization_id: organization.id,
             name,
@@ -117,6 +121,7 @@ impl<'a> Profile<'a> {
             rate_limit_per_minute,
             storage_quota_bytes,
             storage_used_bytes: organization.storage_used_bytes(),
+            suspended_at,
             sandbox: organization.in_sandbox,
             now: organization.clock.now(),
             caller: None,
@@ -124,7 +129,7 @@ impl<'a> Profile<'a> {
     }
 }
 
-pub(super) fn routes() -> [Route; 4] {
+pub(super) fn routes() -> [Route; 6] {
     [
         Route::new(
             "POST /admin/organizations",
@@ -157,6 +162,23 @@ pub(super) fn routes() -> [Route; 4] {
         .takes::<OrganizationChange>(r#"{"rate_limit_per_minute": 600}"#)
         .answers::<Profile>(200),
         Route::new(
+            "POST /admin/organizations/{id}/suspend",
+            "suspend_organization",
+            "Suspend an organization",
+            &[Admin],
+            async |call| suspend_or_resume(call, true).await,
+        )
+        .explained("Its keys get a 403, and its webhooks wait. Time goes on, so things expire.")
+        .answers::<Profile>(200),
+        Route::new(
+            "POST /admin/organizations/{id}/resume",
+            "resume_organization",
+            "Resume an organization",
+            &[Admin],
+            async |call| suspend_or_resume(call, false).await,
+        )
+        .answers::<Profile>(200),
+        Route::new(
             "GET /api/v1/organization",
             "get_organization",
             "Get the organization",
@@ -178,6 +200,7 @@ pub fn found(
         name: new.name.map_or_else(|| "Organization".to_owned(), |name| name.0),
         rate_limit_per_minute: rate_limit.map(|limit| limit.0),
         storage_quota_bytes: new.storage_quota_bytes.map(|quota| quota.0),
+        suspended_at: None,
     };
     let organization = directory.create(tx, settings, new.time_zone.unwrap_or_default())?;
     let (scope, keys) = (organization.scope(tx, Actor::Owner), keys_for(organization.id));
@@ -230,32 +253,61 @@ async fn list(call: &Call) -> Result<Reply> {
 }
 
 async fn change(call: &Call) -> Result<Reply> {
-    let organization = call.context.directory.organization(call.path_id()?);
-    let organization = organization.ok_or_else(|| Error::not_found("organization"))?;
     let change: OrganizationChange = call.body()?;
-    let changed = call.context.db.write(move |tx| {
-        let admin = Caller::ADMIN;
-        let scope = organization.scope(tx, Actor::Owner).called_by(Some(&admin));
-        let before = scope.stored_settings()?;
-        let after = Settings {
-            name: change.name.map_or_else(|| before.name.clone(), |name| name.0),
+    as_admin(call, move |scope| {
+        update(scope, EventType::OrganizationUpdated, |before| Settings {
+            name: change.name.map_or(before.name, |name| name.0),
             rate_limit_per_minute: (change.rate_limit_per_minute)
                 .map_or(before.rate_limit_per_minute, |given| given.map(|limit| limit.0)),
             storage_quota_bytes: (change.storage_quota_bytes)
                 .map_or(before.storage_quota_bytes, |given| given.map(|quota| quota.0)),
-        };
-        let profile = Profile::with_settings(&organization, after.clone());
-        if after != before {
-            scope.save_settings(after)?;
-            log::append(
-                &scope,
-                EventType::OrganizationUpdated,
-                scope.org.0,
-                Audience::Nobody,
-                &profile,
-            )?;
-        }
-        Answer::ok(&profile)
+            ..before
+        })
+    })
+    .await
+}
+
+async fn suspend_or_resume(call: &Call, is_suspended: bool) -> Result<Reply> {
+    call.bodiless()?;
+    as_admin(call, move |scope| set_suspended(scope, is_suspended)).await
+}
+
+pub(super) fn set_suspended(scope: &Scope, is_suspended: bool) -> Result<Answer> {
+    let event = match is_suspended {
+        true => EventType::OrganizationSuspended,
+        false => EventType::OrganizationResumed,
+    };
+    update(scope, event, |before| Settings {
+        suspended_at: is_suspended.then(|| before.suspended_at.unwrap_or(scope.now)),
+        ..before
+    })
+}
+
+/// Writes to the organization that the path names.
+async fn as_admin(
+    call: &Call,
+    write: impl FnOnce(&Scope) -> Result<Answer> + Send + 'static,
+) -> Result<Reply> {
+    let organization = call.context.directory.organization(call.path_id()?);
+    let organization = organization.ok_or_else(|| Error::not_found("organization"))?;
+    let written = call.context.db.write(move |tx| {
+        write(&organization.scope(tx, Actor::Owner).called_by(Some(&Caller::ADMIN)))
     });
-    changed.await.map(Reply::from)
+    written.await.map(Reply::from)
+}
+
+/// A change of nothing makes no event.
+fn update(
+    scope: &Scope,
+    event: EventType,
+    change: impl FnOnce(Settings) -> Settings,
+) -> Result<Answer> {
+    let before = scope.stored_settings()?;
+    let after = change(before.clone());
+    let profile = Profile::with_settings(scope.organization, after.clone());
+    if after != before {
+        scope.save_settings(after)?;
+        log::append(scope, event, scope.org.0, Audience::Nobody, &profile)?;
+    }
+    Answer::ok(&profile)
 }

@@ -43,6 +43,7 @@ choice! {
         RetriedApproval = "retried_approval",
         RetriedUnchanged = "retried_unchanged",
         RetriedTooEarly = "retried_too_early",
+        Overspent = "overspent",
         LostWork = "lost_work",
         UnexpectedCount = "unexpected_count",
         NoTimeout = "no_timeout",
@@ -126,6 +127,11 @@ impl FindingCode {
                  before you send it again.",
             ),
             Self::RetriedTooEarly => (Error, "Wait for the seconds in Retry-After, then retry."),
+            Self::Overspent => (
+                Error,
+                "Ask for the whole price, with tax and shipping, before you pay. If the price has \
+                 risen since, cancel the authorization and ask again.",
+            ),
             Self::LostWork => (
                 Error,
                 "Retry a failed write under its key until it has an answer, and go on from that \

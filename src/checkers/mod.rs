@@ -35,7 +35,7 @@ pub fn findings(history: &History) -> Vec<Finding> {
         return obstacles;
     }
     let traffic = Traffic::of(history);
-    let checkers: [fn(&Traffic) -> Vec<Finding>; 12] = [
+    let checkers: [fn(&Traffic) -> Vec<Finding>; 13] = [
         duplicates::after_losses,
         losses::never_retried,
         keys::reused,
@@ -47,6 +47,7 @@ pub fn findings(history: &History) -> Vec<Finding> {
         waits::without_backoff,
         references::reported_again,
         references::of_two_payments,
+        references::overspent,
         obstacles::gaps,
     ];
     checkers.iter().flat_map(|checker| checker(&traffic)).collect()

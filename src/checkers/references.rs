@@ -1,10 +1,11 @@
-//! What a client's own references show: that it paid, or ordered, more than once.
+//! What a client's own reports and references show: that it paid too much, or paid or ordered more
+//! than once.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode};
-use crate::history::{Effect, Purpose, Request, Standing};
+use crate::history::{Effect, Exchange, Purpose, Request, Standing};
 use crate::idempotency::KeyResult;
 
 /// A replay said that its subject was consumed, and the client reported an outcome anyway.
@@ -50,6 +51,16 @@ pub(super) fn of_two_payments(traffic: &Traffic) -> Vec<Finding> {
         }
     }
     findings
+}
+
+pub(super) fn overspent(traffic: &Traffic) -> Vec<Finding> {
+    let finding = |exchange: &Exchange| {
+        let (subject, excess) =
+            (exchange.subject()?, exchange.handling.as_ref()?.overspent.as_ref()?);
+        let message = format!("{subject} was paid with {excess} more than was authorized.");
+        Some(FindingCode::Overspent.because(message).seen_in([exchange.request.id]))
+    };
+    traffic.exchanges().filter_map(finding).collect()
 }
 
 /// Live effects that have one reference.

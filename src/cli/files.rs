@@ -1,30 +1,31 @@
-//! The commands that work on a file: `init`, `backup`, `restore`, `verify`, `admin-key` and
-//! `reset-clock`.
+//! The commands that work on a file: `init`, `backup`, `verify` and `admin-key`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
+use tokio::signal::unix::SignalKind;
 
 use super::signals::Signals;
 use super::{Outcome, print};
 use crate::accounts::installation;
+use crate::admin::audit;
 use crate::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
-use crate::admin::{audit, recovery};
-use crate::db::{FileError, Source};
+use crate::db::{self, FileError, Source};
 use crate::server::{StartError, database};
 use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, Timestamp, Zone};
+use crate::value::{Name, Zone};
 
-/// How many differences `verify` spells out. It counts the rest.
-const MAX_SHOWN: usize = 100;
+/// How many lines of a list are spelt out. The rest are counted.
+pub(super) const MAX_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 pub struct File {
     /// The database
-    #[arg(long, env = "SEMEL_DB", value_name = "FILE")]
+    #[arg(long, env = "SEMEL_DB", value_name = "FILE", value_parser = file_name())]
     pub db: PathBuf,
 }
 
@@ -51,15 +52,16 @@ pub struct BackupArgs {
     #[command(flatten)]
     file: File,
     /// The copy, which must not exist yet
+    #[arg(value_parser = file_name())]
     out: PathBuf,
 }
 
-#[derive(clap::Args)]
-pub struct RestoreArgs {
-    #[command(flatten)]
-    file: File,
-    /// The copy to restore, which is left as it is
-    backup: PathBuf,
+/// Elsewhere `-` stands for a stream, and a database cannot be one.
+pub(super) fn file_name() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path == Path::new("-") {
+        true => Err("a database must be a file, and not stdin or stdout; ./- names a file"),
+        false => Ok(path),
+    })
 }
 
 fn name(given: &str) -> Result<Name, serde_json::Error> {
@@ -75,7 +77,7 @@ fn rate_limit(given: &str) -> Result<Option<RateLimit>, String> {
     limit.map_err(|_| format!("must be `none`, or a whole number from 1 to {MAX_INTEGER}"))
 }
 
-fn about(path: &Path) -> impl Fn(FileError) -> StartError {
+pub(super) fn about(path: &Path) -> impl Fn(FileError) -> StartError {
     |error| StartError::File(path.to_owned(), error)
 }
 
@@ -103,38 +105,22 @@ pub fn admin_key(file: &File) -> Outcome {
     print(database::write_offline(&file.db, installation::replace_admin_key)?)
 }
 
-pub fn reset_clock(File { db }: &File) -> Outcome {
-    let count = database::write_offline(db, recovery::reset_clocks)?;
-    let (db, now) = (db.display(), Timestamp::wall());
-    match count {
-        0 => print(format_args!("No clock in {db} is ahead of the machine's, at {now}.")),
-        1 => print(format_args!("Set the clock of one organization in {db} back to {now}.")),
-        _ => print(format_args!("Set the clocks of {count} organizations in {db} back to {now}.")),
-    }
-}
-
 pub fn backup(BackupArgs { file, out }: &BackupArgs) -> Outcome {
-    let _signals = Signals::catch(&[])?;
+    leave_no_draft_of(out)?;
     Source::open(&file.db).map_err(about(&file.db))?.copy_to(out).map_err(about(out))?;
     print(format_args!("Copied {} to {}.", file.db.display(), out.display()))
 }
 
-pub fn restore(RestoreArgs { file: File { db }, backup }: &RestoreArgs) -> Outcome {
-    let _signals = Signals::catch(&[])?;
-    let source = Source::open(backup).map_err(about(backup))?;
-    if !is_sound(&source, backup)? {
-        return Err(
-            format!("{} is left as it is, since the backup is damaged", db.display()).into()
-        );
-    }
-    let aside = source.restore_to(db, recovery::mark_restored).map_err(about(db))?;
-    print(format_args!("Restored {} from {}.", db.display(), backup.display()))?;
-    match aside {
-        Some(folder) => {
-            print(format_args!("The files that were there are in {}.", folder.display()))
-        }
-        None => Ok(ExitCode::SUCCESS),
-    }
+/// From here on, Ctrl-C and SIGTERM remove the unfinished copy before they end the process.
+pub(super) fn leave_no_draft_of(destination: &Path) -> std::io::Result<()> {
+    let mut signals = Signals::catch(&[SignalKind::interrupt(), SignalKind::terminate()])?;
+    let destination = destination.to_owned();
+    std::thread::spawn(move || {
+        let signal = signals.wait();
+        db::remove_own_draft(&destination);
+        std::process::exit(128 + signal.as_raw_value());
+    });
+    Ok(())
 }
 
 pub fn verify(File { db }: &File) -> Outcome {
@@ -146,7 +132,7 @@ pub fn verify(File { db }: &File) -> Outcome {
 }
 
 /// Audits a file, and prints what is wrong with it.
-fn is_sound(source: &Source, db: &Path) -> Result<bool, Box<dyn std::error::Error>> {
+pub(super) fn is_sound(source: &Source, db: &Path) -> Result<bool, Box<dyn std::error::Error>> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} step {pos} of {len}: {msg}")?;
     let progress = ProgressBar::new(audit::STEPS as u64).with_style(style);
     progress.enable_steady_tick(Duration::from_millis(100));

@@ -36,7 +36,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
             ("restore", "semel restore --db semel.db monday.db"),
             ("verify", "semel verify --db semel.db"),
             ("admin-key", "semel admin-key --db semel.db"),
-            ("reset-clock", "semel reset-clock --db semel.db"),
+            ("reset-clock", "semel reset-clock --db semel.db --today 2030-01-31"),
         ],
     ),
     (

@@ -5,6 +5,7 @@ mod files;
 mod help;
 mod logging;
 mod probe;
+mod recovery;
 mod serve;
 mod signals;
 
@@ -55,13 +56,13 @@ enum Command {
     /// Copy a database, also while it is served
     Backup(files::BackupArgs),
     /// Put a backup in a database's place, with the server stopped
-    Restore(files::RestoreArgs),
+    Restore(recovery::RestoreArgs),
     /// Check that a database is undamaged and its totals add up, also while it is served
     Verify(files::File),
     /// Replace a lost admin key, with the server stopped
     AdminKey(files::File),
     /// Undo the effect of a machine's clock that ran ahead, with the server stopped
-    ResetClock(files::File),
+    ResetClock(recovery::ResetClockArgs),
     /// Print the OpenAPI document of both APIs
     Openapi,
     /// Print a script that completes semel's commands and flags in a shell
@@ -85,10 +86,10 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::serve(args),
         Command::Mcp => serve_mcp(),
         Command::Backup(args) => files::backup(&args),
-        Command::Restore(args) => files::restore(&args),
+        Command::Restore(args) => recovery::restore(&args),
         Command::Verify(file) => files::verify(&file),
         Command::AdminKey(file) => files::admin_key(&file),
-        Command::ResetClock(file) => files::reset_clock(&file),
+        Command::ResetClock(args) => recovery::reset_clock(&args),
         Command::Probe(args) => probe::run(args),
         Command::Completions { shell } => completions(shell),
         Command::Supervise { command } => {

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::signal::unix::SignalKind;
 use ureq::http::Uri;
 
-use super::files::{File, ready_object};
+use super::files::{File, file_name, ready_object};
 use super::signals::Signals;
 use super::{Outcome, logging, print};
 use crate::accounts::installation::Purpose;
@@ -25,7 +25,7 @@ pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4747";
 #[derive(clap::Args)]
 pub struct SandboxArgs {
     /// Keep the state in this file [default: a temporary one, removed on exit]
-    #[arg(long, env = "SEMEL_DB", value_name = "FILE")]
+    #[arg(long, env = "SEMEL_DB", value_name = "FILE", value_parser = file_name())]
     db: Option<PathBuf>,
     /// Accept upstreams that are not on loopback
     #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]

@@ -1,14 +1,14 @@
 //! Making a new file, and copying one: backups, audits and restores.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
-use tempfile::NamedTempFile;
 
-use super::file::{self, FileError, OPEN_FLAGS, SUFFIXES, beside};
+use super::draft::{Draft, parent_of, resolved};
+use super::file::{self, FileError, SUFFIXES, beside};
 use super::migrate::SCHEMA;
 use super::pairing;
 use super::tx::{Tx, snapshot};
@@ -46,6 +46,11 @@ impl Source {
         Ok(Self { connection, is_current: version == SCHEMA.version() })
     }
 
+    /// As [`Self::open`], with a lock that keeps a server out until it is dropped.
+    pub fn open_unserved(path: &Path) -> Result<(Self, File), FileError> {
+        Ok((Self::open(path)?, file::lock(&resolved(path)?)?))
+    }
+
     /// Runs `query` on one snapshot. A file in an older format is left as it is, and `query` sees
     /// an upgraded temporary copy.
     pub fn inspect<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T, FileError> {
@@ -53,32 +58,33 @@ impl Source {
             file::configure_reader(&self.connection)?;
             return Ok(snapshot(&self.connection, query)?);
         }
-        let mut temporary = Connection::open("")?;
-        self.upgrade_into(&mut temporary)?;
-        Ok(snapshot(&temporary, query)?)
+        Ok(snapshot(&self.upgraded_copy()?, query)?)
     }
 
     /// Writes one snapshot to a new file, in the same format.
     pub fn copy_to(&self, copy: &Path) -> Result<(), FileError> {
         ensure_free(copy)?;
         let draft = Draft::beside(copy)?;
-        let name = draft.file.path().to_str();
+        // `VACUUM INTO` counts as a write, which an earlier `inspect` has forbidden.
+        self.connection.execute_batch("PRAGMA query_only = OFF")?;
+        let name = draft.path().to_str();
         let name = name.ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
         self.connection.execute("VACUUM INTO ?", [name])?;
         if self.is_current {
             pairing::start_count(&Tx::new(&draft.open()?))?;
         }
-        draft.publish(true)
+        Ok(draft.publish(true)?)
     }
 
-    /// Puts an upgraded copy in the place of `database`, once `prepare` has written to it. The
-    /// files that were there move to a new folder, which is the result.
-    pub fn restore_to(
+    /// Puts an upgraded copy in the place of `database`, once `prepare` has written to it. That also
+    /// gets to read the file that is replaced, if there is one that can be opened and that is not
+    /// just this file again. Gives its result, and the folder that has the files which were there.
+    pub fn restore_to<T>(
         &self,
         database: &Path,
-        prepare: impl FnOnce(&Tx) -> Result<()>,
-    ) -> Result<Option<PathBuf>, FileError> {
-        let database = database.canonicalize().or_else(|_| std::path::absolute(database))?;
+        prepare: impl FnOnce(&Tx, Option<&Tx>) -> Result<T>,
+    ) -> Result<(T, Option<PathBuf>), FileError> {
+        let database = resolved(database)?;
         if database.is_dir() {
             return Err(FileError::Foreign);
         }
@@ -87,15 +93,31 @@ impl Source {
         let mut connection = draft.open()?;
         self.upgrade_into(&mut connection)?;
         let transaction = connection.transaction()?;
-        prepare(&Tx::new(&transaction))?;
-        pairing::start_count(&Tx::new(&transaction))?;
+        let prepared = {
+            let restored = Tx::new(&transaction);
+            let old = Self::open(&database).and_then(Self::into_current).ok();
+            let replaced = old.as_ref().map(Tx::new);
+            let replaced = replaced.filter(|replaced| !pairing::are_copies(replaced, &restored));
+            let prepared = prepare(&restored, replaced.as_ref())?;
+            pairing::start_count(&restored)?;
+            prepared
+        };
         transaction.commit()?;
         // The copy took over the journal mode of its source, and a file with no log says so.
         connection.execute_batch("PRAGMA journal_mode = DELETE")?;
         drop(connection);
-        let aside = move_aside(&database)?;
-        draft.publish(true)?;
-        Ok(aside)
+        Ok((prepared, draft.replace(|| set_aside(&database))?))
+    }
+
+    fn into_current(self) -> Result<Connection, FileError> {
+        if self.is_current { Ok(self.connection) } else { self.upgraded_copy() }
+    }
+
+    /// A temporary one.
+    fn upgraded_copy(&self) -> Result<Connection, FileError> {
+        let mut copy = Connection::open("")?;
+        self.upgrade_into(&mut copy)?;
+        Ok(copy)
     }
 
     /// Copies page for page, so that damage is copied and not hidden.
@@ -117,51 +139,35 @@ fn ensure_free(path: &Path) -> Result<(), FileError> {
     }
 }
 
-/// The files keep their names, so together they are still a database.
-fn move_aside(database: &Path) -> io::Result<Option<PathBuf>> {
+/// Puts a database's files in a new folder under their own names, and makes way for a new file.
+///
+/// They are all in that folder before any leaves its old place, so a kill at any moment leaves the
+/// database together with its log in one place or in both.
+fn set_aside(database: &Path) -> io::Result<Option<PathBuf>> {
     let mut files = Vec::from(SUFFIXES.map(|suffix| beside(database, suffix)));
     files.retain(|file| file.exists());
     if files.is_empty() {
         return Ok(None);
     }
-    let time = Timestamp::wall().to_string().replace(['-', ':'], "");
-    let folder = beside(database, &format!(".before-restore-{time}"));
-    std::fs::create_dir(&folder)?;
-    for file in files {
-        std::fs::rename(&file, folder.join(file.file_name().unwrap_or_default()))?;
+    let folder = kept_before(database, "restore");
+    fs::create_dir(&folder)?;
+    // The database goes in last, so that the folder never has it without its log.
+    for file in files.iter().rev() {
+        let kept = folder.join(file.file_name().unwrap_or_default());
+        fs::hard_link(file, &kept).or_else(|_| fs::copy(file, &kept).map(drop))?;
+        File::open(&kept)?.sync_all()?;
     }
     File::open(&folder)?.sync_all()?;
+    File::open(parent_of(database))?.sync_all()?;
+    // A lone file stays, to be replaced in one step. A log must never stand beside the new file.
+    if files != [database] {
+        files.iter().try_for_each(fs::remove_file)?;
+    }
     Ok(Some(folder))
 }
 
-/// A file that only its owner can read. It gets its name once it is whole, or else is removed.
-struct Draft {
-    file: NamedTempFile,
-    folder: File,
-    destination: PathBuf,
-}
-
-impl Draft {
-    fn beside(destination: &Path) -> io::Result<Self> {
-        let destination = std::path::absolute(destination)?;
-        let parent = destination.parent().unwrap_or(&destination);
-        let folder = File::open(parent)?;
-        let file = tempfile::Builder::new().prefix(".semel-draft-").tempfile_in(parent)?;
-        Ok(Self { file, folder, destination })
-    }
-
-    /// A draft is thrown away on failure, and synced as a whole on success.
-    fn open(&self) -> rusqlite::Result<Connection> {
-        let connection = Connection::open_with_flags(self.file.path(), OPEN_FLAGS)?;
-        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
-        Ok(connection)
-    }
-
-    /// Never replaces another file.
-    fn publish(self, durable: bool) -> Result<(), FileError> {
-        let sync = |file: &File| if durable { file.sync_all() } else { Ok(()) };
-        sync(self.file.as_file())?;
-        self.file.persist_noclobber(&self.destination).map_err(|failure| failure.error)?;
-        Ok(sync(&self.folder)?)
-    }
+/// A new name beside a database, for what it held before a command changed it.
+pub fn kept_before(database: &Path, command: &str) -> PathBuf {
+    let time = Timestamp::wall().to_string().replace(['-', ':'], "");
+    beside(database, &format!(".before-{command}-{time}"))
 }

@@ -9,7 +9,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::migrate::SCHEMA;
-use super::pairing;
+use super::{Tx, pairing};
 use crate::error::Error;
 
 /// How long a write waits for another process's lock before it is answered with a 503.
@@ -40,6 +40,10 @@ pub enum FileError {
     InUse,
     #[error("is not a semel database")]
     Foreign,
+    #[error("is a sandbox's file, with well-known keys; `semel init` makes one to serve")]
+    OfSandbox,
+    #[error("was made by `semel init` for real use, so it cannot be a sandbox")]
+    OfService,
     #[error("has schema version {found}, newer than this semel knows ({known}); upgrade semel")]
     Newer { found: u32, known: u32 },
     #[error("cannot be used: {0}")]
@@ -94,8 +98,13 @@ pub(super) fn lock(path: &Path) -> Result<File, FileError> {
 }
 
 /// Gives the lock, and the writer's connection to the upgraded file.
-pub(super) fn open_exclusive(path: &Path, durable: bool) -> Result<(File, Connection), FileError> {
+pub(super) fn open_exclusive(
+    path: &Path,
+    durable: bool,
+    accept: impl FnOnce(&Tx) -> Result<(), FileError>,
+) -> Result<(File, Connection), FileError> {
     let (mut connection, _) = open(path)?;
+    accept(&Tx::new(&connection))?;
     let lock = lock(path)?;
     set_durability(&connection, durable)?;
     // The checkpoint thread does most of the copying. The writer's own checkpoint, at about

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{fs, io};
 
 use super::file::{SUFFIXES, beside};
+use super::reserve::free_and_all_bytes;
 use crate::error::{Code, Result};
 
 /// With less free space than this, the disk counts as full.
@@ -64,9 +65,8 @@ impl Health {
         if self.checkpoint_failed.load(SeqCst) {
             return Err(Code::Unavailable.caused_by("the latest checkpoint failed"));
         }
-        let disk = rustix::fs::statvfs(database).map_err(|e| Code::Unavailable.caused_by(e))?;
-        // Some file systems report no size at all.
-        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < MIN_FREE_BYTES {
+        let disk = free_and_all_bytes(database).map_err(|e| Code::Unavailable.caused_by(e))?;
+        if disk.is_some_and(|(free, _)| free < MIN_FREE_BYTES) {
             return Err(Code::Unavailable.caused_by("the disk is full"));
         }
         Ok(())

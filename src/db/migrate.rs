@@ -15,7 +15,7 @@ pub(super) struct Schema {
 
 pub(super) const SCHEMA: Schema = Schema {
     current: include_str!("../../schema.sql"),
-    steps: &[include_str!("migrate/to_format_2.sql")],
+    steps: &[include_str!("migrate/to_format_2.sql"), include_str!("migrate/to_format_3.sql")],
 };
 
 impl Schema {

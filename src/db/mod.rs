@@ -4,6 +4,7 @@
 mod cache;
 mod checkpoint;
 mod copy;
+mod draft;
 mod excerpt;
 mod file;
 mod health;
@@ -11,6 +12,7 @@ mod json;
 mod migrate;
 mod page;
 mod pairing;
+mod reserve;
 mod search;
 mod tenant;
 mod tx;
@@ -26,12 +28,14 @@ use r2d2::Pool;
 use r2d2_sqlite::SqliteConnectionManager;
 
 pub use cache::RowKey;
-pub use copy::{Source, create};
+pub use copy::{Source, create, kept_before};
+pub use draft::remove_own_draft;
 pub use excerpt::MIN_EXCERPT_BYTES;
 pub(crate) use excerpt::in_full;
 pub use file::FileError;
 pub use json::{Json, Memoized};
 pub use page::{Page, Window};
+pub use reserve::Priority;
 pub use search::ROWS_PER_SEARCH;
 pub use tenant::Tenant;
 pub use tx::{Tx, skip_damaged};
@@ -66,10 +70,16 @@ pub struct Db {
 }
 
 impl Db {
-    /// Opens an existing file for serving, and brings it to the current schema.
-    pub fn open(path: &Path, options: Options, metrics: Arc<Metrics>) -> Result<Self, FileError> {
+    /// Opens an existing file for serving, and brings it to the current schema. `accept` sees the
+    /// file before that, so a file that it refuses stays as it is.
+    pub fn open(
+        path: &Path,
+        options: Options,
+        metrics: Arc<Metrics>,
+        accept: impl FnOnce(&Tx) -> Result<(), FileError>,
+    ) -> Result<Self, FileError> {
         let path = file::locate(path)?;
-        let (lock, connection) = file::open_exclusive(&path, options.durable)?;
+        let (lock, connection) = file::open_exclusive(&path, options.durable, accept)?;
         let health = Arc::new(health::Health::of(&path)?);
         let database = options.durable.then(|| File::open(&path).map(Arc::new)).transpose()?;
         let manager = SqliteConnectionManager::file(&path)
@@ -94,6 +104,7 @@ impl Db {
             connection,
             max_batch: options.max_batch,
             max_batch_time: writer::MAX_BATCH_TIME,
+            reserve_for: options.durable.then(|| path.clone()),
             health: health.clone(),
             pauses: pauses.clone(),
             metrics,

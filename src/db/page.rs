@@ -86,9 +86,21 @@ impl Tx<'_> {
         limit: usize,
         mut read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Page> {
+        self.page_of_some(sql, params, limit, |row| read(row).map(Some))
+    }
+
+    /// As [`Self::page`], without the rows for which `read` gives `None`.
+    pub fn page_of_some<T: Serialize>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        limit: usize,
+        mut read: impl FnMut(&Row) -> Result<Option<T>>,
+    ) -> Result<Page> {
         let mut page = Page::default();
         self.each(sql, params, |row| match skip_damaged(read(row))? {
-            Some(item) => page.add(&item, limit),
+            Some(Some(item)) => page.add(&item, limit),
+            Some(None) => Ok(ControlFlow::Continue(())),
             None => {
                 page.unreadable_rows += 1;
                 Ok(ControlFlow::Continue(()))

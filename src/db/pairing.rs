@@ -33,6 +33,12 @@ pub(super) fn start_count(tx: &Tx) -> Result<()> {
     tx.run("UPDATE installation SET commits = abs(random() >> 2)", []).map(drop)
 }
 
+/// Whether one file is a plain copy of the other, with no commit in either since.
+pub(super) fn are_copies(one: &Tx, other: &Tx) -> bool {
+    let count = |tx: &Tx| tx.value::<i64>("SELECT commits FROM installation", []).ok();
+    count(one) == count(other)
+}
+
 /// Changes neither file. This process must not have the database open, because closing another
 /// descriptor of it would drop SQLite's locks. `path` is absolute.
 pub(super) fn ensure_own_log(path: &Path) -> Result<(), FileError> {

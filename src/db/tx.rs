@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, Params, Row, Statement, StatementStatus};
 
+use super::Priority;
 use super::cache::Cache;
 use crate::error::{Code, Result};
 
@@ -16,16 +17,23 @@ pub struct Tx<'a> {
     connection: &'a Connection,
     callbacks: RefCell<Vec<Callback>>,
     pub(super) cache: RefCell<Cache>,
+    /// The lowest that the disk has room for.
+    pub(super) least_priority: Priority,
 }
 
 impl<'a> Tx<'a> {
     pub(super) fn new(connection: &'a Connection) -> Self {
-        Self { connection, callbacks: RefCell::default(), cache: RefCell::default() }
+        Self {
+            connection,
+            callbacks: RefCell::default(),
+            cache: RefCell::default(),
+            least_priority: Priority::Usual,
+        }
     }
 
     /// It caches rows, so [`Self::flush`] must come before the commit.
-    pub(super) fn for_batch(connection: &'a Connection) -> Self {
-        Self { cache: Cache::for_batch().into(), ..Self::new(connection) }
+    pub(super) fn for_batch(connection: &'a Connection, least_priority: Priority) -> Self {
+        Self { cache: Cache::for_batch().into(), least_priority, ..Self::new(connection) }
     }
 
     /// At the level `trace`, it logs how SQLite went about the statement, and none of its values.
@@ -110,7 +118,7 @@ impl<'a> Tx<'a> {
 
     /// Runs `work`, and undoes it if it fails or panics. The outer error says that the whole
     /// transaction is lost.
-    pub(super) fn in_savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+    pub fn in_savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
         let callbacks = self.callbacks.borrow().len();
         self.run("SAVEPOINT work", [])?;
         self.cache.borrow_mut().begin_savepoint();

@@ -8,7 +8,7 @@ use super::store;
 use super::wire::{Dispatch, NewOrder, Order, OrderChange, Quote};
 use crate::accounts::Role::{Merchant, Owner};
 use crate::accounts::Scope;
-use crate::db::Page;
+use crate::db::{Page, Priority};
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, DELIVR};
@@ -22,6 +22,7 @@ static KEYING: Keying = Keying {
     compared: |body| Cow::Borrowed(body),
     present: None,
     is_personal: false,
+    is_final: false,
 };
 
 const KEY_RULES: &str = "The key, its replay and its three error codes.";
@@ -97,7 +98,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
             &[Merchant],
             cancel,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .fixed_by("Delivr", KEY_RULES)
         .keyed(&KEYING)
         .answers::<Order>(200)
@@ -109,7 +110,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
             &[Owner],
             dispatch,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .explained("One step along placed, assigned, picked_up, delivered.")
         .takes::<Dispatch>(r#"{"status": "assigned"}"#)
         .answers::<Order>(200)

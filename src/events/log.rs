@@ -47,6 +47,8 @@ choice! {
         AuthorizationExpired = "authorization.expired",
         AuthorizationReconciled = "authorization.reconciled",
         AuthorizationReportedLate = "authorization.reported_late",
+        AuthorizationCancelledLate = "authorization.cancelled_late",
+        AuthorizationOverspent = "authorization.overspent",
         AuthorizationRefunded = "authorization.refunded",
         BudgetThresholdReached = "budget.threshold_reached",
         OrderPlaced = "order.placed",
@@ -73,7 +75,11 @@ choice! {
         DelegationRevoked = "delegation.revoked",
         ServiceCreated = "service.created",
         SignalRaised = "signal.raised",
+        WebhookCreated = "webhook.created",
+        WebhookDeleted = "webhook.deleted",
         OrganizationUpdated = "organization.updated",
+        OrganizationSuspended = "organization.suspended",
+        OrganizationResumed = "organization.resumed",
         OrganizationRestored = "organization.restored",
     }
 }
@@ -133,6 +139,14 @@ impl Event {
             _ => None,
         };
         Ok(Self { event_id, sequence, kind, subject, created_at, actor, data })
+    }
+
+    fn read_for(actor: Actor, row: &Row) -> Result<Self> {
+        let mut event = Self::read(row)?;
+        if !actor.sees_secrets() && event.kind.word().starts_with("authorization.") {
+            event.data.shift_remove("proof");
+        }
+        Ok(event)
     }
 }
 
@@ -287,7 +301,8 @@ impl Filter {
 
 /// The events that the actor may see.
 pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
-    filter.query(scope, |sql, params| scope.page(sql, params, limit, Event::read))
+    let read = |row: &Row| Event::read_for(scope.actor, row);
+    filter.query(scope, |sql, params| scope.page(sql, params, limit, read))
 }
 
 /// Follows the events that the actor may see from `cursor`, for a bounded stretch, and moves the
@@ -304,7 +319,9 @@ pub fn follow(
             *cursor = row.get("sequence")?;
             passed += 1;
             let is_wanted = |types: &[_]| row.get("type").is_ok_and(|kind| types.contains(&kind));
-            let event = types.is_none_or(is_wanted).then(|| skip_damaged(Event::read(row)));
+            let event = types
+                .is_none_or(is_wanted)
+                .then(|| skip_damaged(Event::read_for(scope.actor, row)));
             let flow = event.transpose()?.flatten().map(&mut take).transpose()?;
             let ends = flow.is_some_and(|flow| flow.is_break()) || passed == STRETCH;
             Ok(if ends { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

@@ -22,6 +22,8 @@ pub struct Handling {
     pub standing: Option<Standing>,
     /// Whether it may have freed money, so that a request that was over a limit may now pass.
     pub frees_money: bool,
+    /// For a report of a payment above what was granted: how much above, with its currency.
+    pub overspent: Option<String>,
     /// How long an upstream took over it.
     pub upstream_took: Duration,
     pub obstacle: Option<Obstacle>,
@@ -40,6 +42,7 @@ impl Handling {
             decision: None,
             standing: None,
             frees_money: false,
+            overspent: None,
             upstream_took: Duration::ZERO,
             obstacle: None,
         }

@@ -15,7 +15,7 @@ use super::body::Received;
 use super::route::Limit;
 use super::{Context, Reply, Route, Share};
 use crate::accounts::{Credential, Identity, Scope};
-use crate::db::{Page, Tenant, Window};
+use crate::db::{Page, Priority, Tenant, Window};
 use crate::error::{Code, Error, Result};
 use crate::idempotency::{Answer, Claim, Fingerprint, Key, Turn};
 use crate::value::id::{self, Id, RequestId};
@@ -72,9 +72,10 @@ impl Call {
     pub fn query<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let mut pairs = form_urlencoded::parse(self.request.query_string().as_bytes());
         let Some((_, text)) = pairs.find(|(given, _)| given == name) else { return Ok(None) };
-        // A query has no types, so digits are offered as a number first and then as text.
-        let number = text.parse::<i64>().ok().and_then(|n| json::typed_at(name, &n.into()).ok());
-        number.map_or_else(|| json::typed_at(name, &Value::from(text)), Ok).map(Some)
+        // A query has no types, so a number or a flag is offered as such first, and then as text.
+        let plain = text.parse::<i64>().map(Value::from).or(text.parse::<bool>().map(Value::from));
+        let typed = plain.ok().and_then(|plain| json::typed_at(name, &plain).ok());
+        typed.map_or_else(|| json::typed_at(name, &Value::from(text)), Ok).map(Some)
     }
 
     /// The query parameters that the route does not take, and the repeats of those that it does.
@@ -130,7 +131,7 @@ impl Call {
     /// For a strict route that takes no members.
     pub fn bodiless(&self) -> Result<()> {
         let member = self.json()?.keys().next();
-        member.map_or(Ok(()), |name| Err(Error::invalid(name, "is not a known member; send none")))
+        member.map_or(Ok(()), |name| Err(json::unknown_field(name, [])))
     }
 
     pub(super) fn fingerprint(&self) -> Result<Fingerprint> {
@@ -191,32 +192,33 @@ impl Call {
         let (credential, claim, epoch) =
             (self.credential()?.clone(), self.claim.take(), self.epoch);
         let organization = &self.credential()?.organization;
-        let needs_storage = self.route.needs_storage();
+        let priority = self.route.priority;
+        let is_final = self.route.keying.is_some_and(|keying| keying.is_final);
         let receipt = self.context.db.write_for(organization.clone(), move |tx| {
             let scope = credential.scope(tx);
             credential.ensure_live(&scope)?;
             if credential.organization.epoch() != epoch {
                 return Err(Code::Unavailable.because("The organization was reset meanwhile."));
             }
-            let mut wrote = Wrote::Nothing;
-            let watched = || {
-                if needs_storage {
-                    scope.organization.ensure_within_quota()?;
-                }
-                let before = tx.changes();
-                let answer = work(&scope)?;
-                wrote = match (tx.changes() != before, &claim) {
-                    (true, _) => Wrote::Effect,
-                    (false, Some(_)) => Wrote::KeyOnly,
-                    (false, None) => Wrote::Nothing,
-                };
-                Ok(answer)
+            if let Some(claimed) = &claim
+                && let Some(stored) = claimed.stored_answer(&scope)?
+            {
+                return Ok((Turn::Replay(stored), Wrote::Nothing, claim));
+            }
+            scope.ensure_room(priority)?;
+            let before = tx.changes();
+            let answer = work(&scope)?;
+            // A key with no effect behind it can be made without end, so it gets no priority.
+            let keeps_key = || !is_final && scope.ensure_room(Priority::Usual).is_ok();
+            let wrote = match tx.changes() != before {
+                true => Wrote::Effect,
+                false if claim.is_some() && keeps_key() => Wrote::KeyOnly,
+                false => Wrote::Nothing,
             };
-            let turn = match &claim {
-                Some(claim) => claim.run(&scope, watched)?,
-                None => Turn::First(watched()?),
-            };
-            Ok((turn, wrote, claim))
+            if let Some(claim) = claim.as_ref().filter(|_| wrote != Wrote::Nothing) {
+                claim.finish(&scope, &answer)?;
+            }
+            Ok((Turn::First(answer), wrote, claim))
         });
         let (turn, wrote, _claim) = receipt.await?;
         self.wrote.set(wrote);

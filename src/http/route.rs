@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::openapi::{Description, Parameter, Shape};
 use super::{Call, Reply};
 use crate::accounts::Role;
+use crate::db::Priority;
 use crate::error::{Code, Result};
 use crate::idempotency::Keying;
 use crate::value::{Name, Object, whole_number};
@@ -35,7 +36,7 @@ pub struct Route {
     /// Empty: no key is needed.
     pub(super) roles: Vec<Role>,
     pub keying: Option<&'static Keying>,
-    ignores_quota: bool,
+    pub(super) priority: Priority,
     pub(super) handler: Handler,
     pub(super) description: Description,
 }
@@ -62,7 +63,7 @@ impl Route {
             aliases: Vec::new(),
             roles,
             keying: None,
-            ignores_quota: false,
+            priority: Priority::Usual,
             handler: Box::new(move |call| Box::pin(async move { handler(call).await })),
             description: Description { operation_id, summary, ..Description::default() },
         }
@@ -74,8 +75,12 @@ impl Route {
 
     /// Whether it is refused to an organization that has used up its storage quota.
     pub(super) fn needs_storage(&self) -> bool {
-        let is_a_members = self.roles.iter().any(|role| *role != Role::Admin);
-        self.is_write() && is_a_members && !self.ignores_quota
+        self.is_write() && self.is_for_members() && self.priority == Priority::Usual
+    }
+
+    /// Whether it takes the key of an organization's member.
+    pub(super) fn is_for_members(&self) -> bool {
+        self.roles.iter().any(|role| *role != Role::Admin)
     }
 
     pub(super) fn is_list(&self) -> bool {
@@ -96,9 +101,9 @@ impl Route {
         Self { keying: Some(keying), ..self }
     }
 
-    /// For a write that ends something, which must stay possible when storage is used up.
-    pub fn despite_quota(self) -> Self {
-        Self { ignores_quota: true, ..self }
+    /// For a write that must stay possible when storage runs out.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
     }
 
     /// Also answers at its path without `prefix`.
@@ -151,6 +156,12 @@ impl Route {
         self
     }
 
+    /// A query parameter that is `true` or `false`.
+    pub fn flag(mut self, name: &'static str, about: &'static str) -> Self {
+        self.description.query.push(Parameter { name, about, shape: Shape::inline::<bool>() });
+        self
+    }
+
     /// Its answer has an `ETag`, which a write takes back in `If-Match`.
     pub fn versioned(mut self) -> Self {
         self.description.is_versioned = true;
@@ -169,7 +180,7 @@ impl Route {
 
     /// As [`Self::may_list`], for a list of plain strings.
     pub fn may_list_names(mut self, member: &'static str) -> Self {
-        let name = Shape::text();
+        let name = Shape::inline::<String>();
         self.description.optional_lists.push((member, name));
         self
     }

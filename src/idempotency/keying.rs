@@ -17,6 +17,9 @@ pub struct Keying {
     pub present: Option<Present>,
     /// Whether the same request is another request when a key with another name sends it.
     pub is_personal: bool,
+    /// Whether what the route does can never be undone. A request that finds it done already is
+    /// then harmless to repeat for ever, so its key and its answer are not stored.
+    pub is_final: bool,
 }
 
 /// A replay's body is the first answer, so headers say how its subject stands now.
@@ -46,4 +49,7 @@ pub static OPTIONAL_KEY: Keying = Keying {
     compared: |body| Cow::Borrowed(body),
     present: None,
     is_personal: false,
+    is_final: false,
 };
+
+pub static REVOCATION: Keying = Keying { is_final: true, ..OPTIONAL_KEY };

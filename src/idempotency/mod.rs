@@ -1,7 +1,7 @@
 //! The idempotency engine: one mechanism, spoken in several dialects.
 //!
 //! A keyed request calls [`Attempt::begin`], which replays it, refuses it, or hands it a [`Claim`].
-//! The claim travels into the write, where [`Claim::run`] stores the answer in the same
+//! The claim travels into the write, where [`Claim::finish`] stores the answer in the same
 //! transaction as the effect. So a key is either finished or free, whatever crashes.
 
 mod answer;
@@ -20,7 +20,7 @@ pub use claims::Claims;
 pub use dialect::{DELIVR, Dialect, FOR_UPSTREAMS, QUATTRINO, ReplayMark};
 pub use fingerprint::Fingerprint;
 pub use key::Key;
-pub use keying::{Keying, OPTIONAL_KEY, Present};
+pub use keying::{Keying, OPTIONAL_KEY, Present, REVOCATION};
 pub use progress::{KeyResult, Phase};
 pub use store::Stored;
 
@@ -87,17 +87,12 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Does `work` and stores its answer, unless the key was finished in the meantime.
-    pub fn run(
-        &self,
-        scope: &Scope,
-        work: impl FnOnce() -> Result<Answer>,
-    ) -> Result<Turn<Answer>> {
-        if let Some(stored) = self.attempt.stored_answer(scope)? {
-            return Ok(Turn::Replay(stored));
-        }
-        let answer = work()?;
-        store::insert(scope, &self.attempt, &answer)?;
-        Ok(Turn::First(answer))
+    /// The answer, if the key was finished while this request waited for the writer.
+    pub fn stored_answer(&self, scope: &Scope) -> Result<Option<Stored>> {
+        self.attempt.stored_answer(scope)
+    }
+
+    pub fn finish(&self, scope: &Scope, answer: &Answer) -> Result<()> {
+        store::insert(scope, &self.attempt, answer)
     }
 }

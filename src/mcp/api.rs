@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 use ureq::Agent;
 use ureq::http::{Request, Uri};
 
@@ -18,10 +19,13 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// No retry starts later than this, since hosts commonly give up on a tool after a minute.
 const PATIENCE: Duration = Duration::from_secs(25);
 
+#[derive(Clone)]
 pub struct Api {
     agent: Agent,
     base_url: String,
     api_key: String,
+    /// Of the tool call that it makes requests for.
+    cancellation: CancellationToken,
 }
 
 /// Why one attempt got no answer to use.
@@ -34,6 +38,12 @@ struct Failure {
     status: Option<u16>,
     #[serde(skip)]
     retry_after: Duration,
+}
+
+#[derive(Deserialize)]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    pub has_more: bool,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +71,32 @@ impl Api {
             .http_status_as_error(false)
             .user_agent(concat!("semel-mcp/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls::for_ureq());
-        Ok(Self { agent: config.build().into(), base_url, api_key })
+        Ok(Self {
+            agent: config.build().into(),
+            base_url,
+            api_key,
+            cancellation: CancellationToken::new(),
+        })
+    }
+
+    pub(super) fn for_call(&self, cancellation: CancellationToken) -> Self {
+        Self { cancellation, ..self.clone() }
+    }
+
+    /// Fails once the host has cancelled the call, so that nobody will hear its result. No request
+    /// is broken off for that, since a report must still be counted.
+    pub(super) fn ensure_wanted(&self) -> Outcome<()> {
+        if self.cancellation.is_cancelled() { Err(Told::cancelled()) } else { Ok(()) }
+    }
+
+    /// The first page of a list.
+    pub(super) fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: (&str, &str),
+    ) -> Outcome<Page<T>> {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs([filter]).finish();
+        self.get(&format!("{path}?{query}"))
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, path: &str) -> Outcome<T> {
@@ -174,6 +209,7 @@ impl From<Failure> for Told {
                 "The server cannot answer now ({code}). Wait {} s, and {again}.",
                 retry_after.as_secs().max(1)
             ),
+            _ if code == "organization_suspended" => format!("{message} {stop} have it resumed."),
             Some(401 | 403) => format!("{message} {stop} set QUATTRINO_API_KEY to an agent's key."),
             _ if code == "http_error" => {
                 format!("The server answered {message}. {stop} check QUATTRINO_BASE_URL.")

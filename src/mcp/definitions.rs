@@ -4,13 +4,17 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::tools::{self, DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS};
-use super::{Api, Outcome};
+use super::{Api, Outcome, budget, report};
 use crate::value::Object;
 
 type Run = fn(&Api, Object) -> Outcome;
 
-pub fn all() -> [(Tool, Run); 6] {
-    let id = json!({"type": "string", "description": "From the result of authorize_purchase."});
+pub fn all() -> [(Tool, Run); 7] {
+    let naming_one = |mut properties: Value| {
+        properties["work_id"] = text("The one that you gave to authorize_purchase.");
+        properties["authorization_id"] = text("From its result, in the place of work_id.");
+        properties
+    };
     let mut with_work_id = terms();
     with_work_id["work_id"] = json!({
         "type": "string",
@@ -34,8 +38,9 @@ pub fn all() -> [(Tool, Run); 6] {
         (
             tool(
                 "authorize_purchase",
-                "Asks to spend money, and reserves it. Pay only if the result has may_pay: true. \
-                 Calling it again with the same work_id is safe, and gives the state now.",
+                "Asks to spend money, and reserves it. Pay only if the result has may_pay: true, \
+                 with its payment_key as the payment's idempotency key. Calling it again with the \
+                 same work_id is safe, and gives the state now.",
                 with_work_id,
                 &["work_id"],
             )
@@ -47,11 +52,10 @@ pub fn all() -> [(Tool, Run); 6] {
                 "wait_for_approval",
                 "Waits until a person has approved, rejected or answered a purchase, and gives \
                  its state. If it is still waiting, call again.",
-                json!({
-                    "authorization_id": id,
+                naming_one(json!({
                     "timeout_seconds": {"type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": DEFAULT_WAIT_SECONDS},
-                }),
-                &["authorization_id"],
+                })),
+                &[],
             )
             .annotate(reads()),
             tools::wait_for_approval,
@@ -60,24 +64,24 @@ pub fn all() -> [(Tool, Run); 6] {
             tool(
                 "report_outcome",
                 "Records how a payment went. Call it after every payment, even if the \
-                 authorization has expired. It counts once.",
-                json!({
-                    "authorization_id": id,
+                 authorization has expired or was cancelled. It counts once.",
+                naming_one(json!({
                     "status": {"type": "string", "enum": ["succeeded", "failed"], "description": "Say failed only if you know that no money moved."},
-                    "amount_minor": {"type": "integer", "minimum": 1, "description": "What was paid, if it was less than what was authorized."},
+                    "amount_minor": {"type": "integer", "minimum": 1, "description": "What was paid, if it differs from what was authorized."},
                     "reference": {"type": "string", "description": "The id of the payment or its receipt."},
-                }),
-                &["authorization_id", "status"],
+                })),
+                &["status"],
             )
             .annotate(writes()),
-            tools::report_outcome,
+            report::report_outcome,
         ),
         (
             tool(
                 "cancel_purchase",
-                "Gives up a purchase that you have not paid.",
-                json!({"authorization_id": id}),
-                &["authorization_id"],
+                "Says that you have not paid a purchase, and frees its money. Call it only if you \
+                 are sure of that. The work can then be authorized again, also with other terms.",
+                naming_one(json!({})),
+                &[],
             )
             .annotate(writes().destructive(true)),
             tools::cancel_purchase,
@@ -85,7 +89,12 @@ pub fn all() -> [(Tool, Run); 6] {
         (
             tool("get_budget", "Shows what you have left to spend, and the budgets that you may use.", json!({}), &[])
                 .annotate(reads()),
-            tools::get_budget,
+            budget::get_budget,
+        ),
+        (
+            tool("list_purchases", "Lists your purchases that are open, and those that have ended with no report.", json!({}), &[])
+                .annotate(reads()),
+            tools::list_purchases,
         ),
     ]
 }
@@ -105,8 +114,11 @@ fn tool(
     )
 }
 
+fn text(about: &str) -> Value {
+    json!({"type": "string", "description": about})
+}
+
 fn terms() -> Value {
-    let text = |about| json!({"type": "string", "description": about});
     json!({
         "amount_minor": {"type": "integer", "minimum": 1, "description": "The whole price in minor units: 1999 is 19.99 USD."},
         "merchant": text("Who gets the money."),

@@ -2,16 +2,18 @@
 //! client of the HTTP API with an agent's key, and keeps no state of its own.
 
 mod api;
+mod budget;
 mod definitions;
+mod input;
 mod purchase;
+mod report;
 mod tools;
 mod work;
 
-use std::sync::Arc;
-
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -22,12 +24,13 @@ pub use api::Api;
 
 use crate::error::Error;
 
-/// Each call has a thread while it runs.
+/// Each call has a thread while it runs. One that the host has cancelled no longer counts.
 const MAX_CALLS: usize = 64;
 
 const INSTRUCTIONS: &str = "Before you spend any money, call authorize_purchase, and pay only if \
-    its result has may_pay: true. Afterwards call report_outcome. Name each piece of work with one \
-    work_id, such as its order number, and never make up a new one for a retry.";
+    its result has may_pay: true. Give its payment_key to the payment as the idempotency key. \
+    Afterwards call report_outcome. Name each piece of work with one work_id, such as its order \
+    number, and never make up a new one for a retry. If you have lost track, call list_purchases.";
 
 /// What a tool tells the model.
 struct Told {
@@ -43,6 +46,10 @@ type Outcome<T = Told> = Result<T, Told>;
 impl Told {
     fn problem(code: &str, sentence: impl Into<String>) -> Self {
         Self { sentence: sentence.into(), facts: json!({"error": code, "may_pay": false}) }
+    }
+
+    fn cancelled() -> Self {
+        Self::problem("cancelled", "This call was cancelled.")
     }
 
     fn into_result(mut self, make: fn(Vec<ContentBlock>) -> CallToolResult) -> CallToolResult {
@@ -63,8 +70,8 @@ impl From<Error> for Told {
 }
 
 struct Server {
-    api: Arc<Api>,
-    seats: Arc<Semaphore>,
+    api: Api,
+    seats: Semaphore,
 }
 
 impl ServerHandler for Server {
@@ -85,35 +92,52 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let found = definitions::all().into_iter().find(|(tool, _)| tool.name == request.name);
         let (_, run) =
             found.ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
-        let api = self.api.clone();
-        let seat = self.seats.clone().try_acquire_owned();
-        let outcome = tokio::task::spawn_blocking(move || {
+        let Ok(_seat) = self.seats.try_acquire() else {
             let busy = "Too many calls are running. Let some finish, and call again.";
-            let _seat = seat.map_err(|_| Told::problem("unavailable", busy))?;
-            run(&api, request.arguments.unwrap_or_default())
-        });
-        let result = match outcome
-            .await
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
-        {
-            Ok(told) => told.into_result(CallToolResult::success),
-            Err(told) => told.into_result(CallToolResult::error),
+            return Ok(Told::problem("unavailable", busy)
+                .into_result(CallToolResult::error)
+                .into());
+        };
+        let api = self.api.for_call(context.ct.clone());
+        let running =
+            tokio::task::spawn_blocking(move || run(&api, request.arguments.unwrap_or_default()));
+        let outcome = context.ct.run_until_cancelled(running).await.transpose();
+        let result = match outcome.map_err(|e| ErrorData::internal_error(e.to_string(), None))? {
+            Some(Ok(told)) => told.into_result(CallToolResult::success),
+            Some(Err(told)) => told.into_result(CallToolResult::error),
+            None => Told::cancelled().into_result(CallToolResult::error),
         };
         Ok(result.into())
+    }
+
+    async fn on_custom_request(
+        &self,
+        CustomRequest { method, params, .. }: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        let Some(params) = params.filter(|_| method == input::UNREADABLE) else {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None));
+        };
+        let message = format!(
+            "Nothing was done, since this call cannot be read: {}. Half of a character, such as \
+             \\ud83d alone, is not text. Correct it, and call again.",
+            params["why"].as_str().unwrap_or_default()
+        );
+        Err(ErrorData::invalid_params(message, None))
     }
 }
 
 /// Answers on stdin and stdout until the host closes stdin.
 pub fn serve(api: Api) -> Result<(), Box<dyn std::error::Error>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let server = Server { api: Arc::new(api), seats: Arc::new(Semaphore::new(MAX_CALLS)) };
+    let server = Server { api, seats: Semaphore::new(MAX_CALLS) };
     let served = runtime.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
+        match server.serve((input::stdin(), tokio::io::stdout())).await {
             Ok(running) => Ok(running.waiting().await.map(drop)?),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.into()),

@@ -23,9 +23,10 @@ pub use reset::delete_organization;
 pub use state::State;
 pub use upstreams::{MAX_PROXIES, MAX_UPSTREAMS, start_proxy};
 
+use crate::db::Priority;
 use crate::http::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::api::routes());
-    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox").despite_quota())
+    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox").priority(Priority::Ending))
 }

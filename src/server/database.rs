@@ -74,13 +74,8 @@ fn open_for(
     options: db::Options,
     metrics: Arc<Metrics>,
 ) -> Result<Db, StartError> {
-    let in_file = |error: FileError| StartError::File(path.to_owned(), error);
-    let db = Db::open(path, options, metrics).map_err(in_file)?;
-    match db.read(installation::purpose).map_err(|error| in_file(error.into()))? {
-        found if found == purpose => Ok(db),
-        Purpose::Sandbox => Err(StartError::SandboxFile(path.to_owned())),
-        Purpose::Service => Err(StartError::ServiceFile(path.to_owned())),
-    }
+    let db = Db::open(path, options, metrics, |tx| installation::ensure_purpose(tx, purpose));
+    db.map_err(|error| StartError::File(path.to_owned(), error))
 }
 
 /// An empty file, such as `mktemp` leaves, counts as none.

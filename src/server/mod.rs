@@ -59,10 +59,6 @@ impl Config {
 pub enum StartError {
     #[error("{} {}", .0.display(), .1)]
     File(PathBuf, FileError),
-    #[error("{} is a sandbox's file, with well-known keys; `semel init` makes one to serve", .0.display())]
-    SandboxFile(PathBuf),
-    #[error("{} was made by `semel init` for real use, so it cannot be a sandbox", .0.display())]
-    ServiceFile(PathBuf),
     #[error("cannot listen on {0}: {1}")]
     Listen(String, io::Error),
     #[error("cannot use {} for TLS: {}", .0.display(), .1)]

@@ -1,5 +1,5 @@
 //! Reads every row of the books, and adds up every budget's totals again: what is spent from the
-//! entries, and what is reserved from the active authorizations.
+//! entries, and what is reserved from the authorizations.
 
 use std::collections::HashMap;
 
@@ -72,11 +72,10 @@ fn add(books: &mut Books, authorization: &Authorization, entered_minor: i64) {
     let Some(bound_day) = authorization.bound_day else { return };
     for budget in authorization.budgets() {
         let (ledger, rebuilt) = books.entry((budget, authorization.currency())).or_default();
-        let (reserved, spent) = match authorization.reservation() {
+        let (reserved, charged) = match authorization.reservation() {
             Some(held) if held.expires_at > ledger.released_through => (held.amount_minor, 0),
-            Some(_) => (0, authorization.unreported_minor()),
-            None => (0, entered_minor),
+            _ => (0, authorization.charge_minor()),
         };
-        rebuilt.add(bound_day, reserved, spent);
+        rebuilt.add(bound_day, reserved, charged + entered_minor);
     }
 }

@@ -17,10 +17,14 @@ mod wire;
 pub use api::routes;
 pub use audit::audit;
 pub use rules::{
-    Decision, Execution, Grant, GrantKind, OutcomeStatus, Policy, ReasonCode, Status, Terms,
+    Decision, Execution, Grant, GrantId, GrantKind, OutcomeStatus, Policy, ReasonCode, Status,
+    Terms,
 };
-pub use service::agents::{create as create_agent, ensure_live as ensure_live_agent};
-pub use service::ending::{expire_due, has_due_expiries};
+pub use service::agents::{
+    create as create_agent, ensure_live as ensure_live_agent, revoke as revoke_agent, set_paused,
+};
+pub use service::expiry::{expire_due, has_due_expiries};
+pub use service::grants::revoke as revoke_grant;
 pub use service::revoking::resume as resume_revoking;
 pub use service::rewind::rewind;
 pub use service::rulings::{approve, reject};

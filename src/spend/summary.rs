@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::rules::Terms;
+use super::rules::{GrantId, Terms};
 use super::store::agents;
 use crate::accounts::Scope;
 use crate::error::Result;
 use crate::events::webhooks::Summary;
 use crate::events::{Event, EventType};
 use crate::value::id::{AgentId, Id};
+use crate::value::text::quoted;
 use crate::value::{Currency, Object};
 
 pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
@@ -25,8 +26,10 @@ pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
     }
     if !event.kind.word().starts_with("authorization.") {
         let name = event.data.get("name").or(event.data.get("orderId")).and_then(Value::as_str);
-        let lines =
-            [Some(format!("Event: {happened}.")), name.map(|name| format!("About: {name}"))];
+        let lines = [
+            Some(format!("Event: {happened}.")),
+            name.map(|name| format!("About: {}", quoted(name))),
+        ];
         return Ok(Summary { lines: lines.into_iter().flatten().collect(), page: String::new() });
     }
 
@@ -37,10 +40,14 @@ pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
         EventType::AuthorizationApprovalRequired => {
             vec![format!("{agent} needs approval to spend {purchase}.")]
         }
+        EventType::AuthorizationOverspent => {
+            let excess = money(&event.data, "overspent_minor");
+            vec![format!("{agent} paid {excess} too much. It was allowed to spend {purchase}.")]
+        }
         _ => vec![format!("Event: {happened}."), format!("{agent} asked to spend {purchase}.")],
     };
     if !text("purpose").is_empty() {
-        lines.push(format!("Purpose: {}", text("purpose")));
+        lines.push(format!("Purpose: {}", quoted(text("purpose"))));
     }
     let reasons = event.data.get("reasons").and_then(Value::as_array).into_iter().flatten();
     let reasons = Vec::from_iter(reasons.filter_map(|reason| reason["message"].as_str()));
@@ -54,15 +61,23 @@ fn text<'a>(data: &'a Object, member: &str) -> &'a str {
     data.get(member).and_then(Value::as_str).unwrap_or_default()
 }
 
+fn number(data: &Object, member: &str) -> i64 {
+    data.get(member).and_then(Value::as_i64).unwrap_or_default()
+}
+
+fn money(data: &Object, member: &str) -> String {
+    Currency::parse(text(data, "currency")).unwrap_or_default().format(number(data, member))
+}
+
 fn warning(data: &Object) -> String {
-    let number = |member| data.get(member).and_then(Value::as_i64).unwrap_or_default();
-    let currency = Currency::parse(text(data, "currency")).unwrap_or_default();
+    let grant = GrantId::of_any_kind(text(data, "budget"));
     format!(
-        "{} has reached {}% of its {} limit of {}, and has {} left.",
-        text(data, "name"),
-        number("warn_at_percent"),
+        "The {} {} has reached {}% of its {} limit of {}, and has {} left.",
+        grant.map_or("agent", |id| id.kind.word()),
+        quoted(text(data, "name")),
+        number(data, "warn_at_percent"),
         text(data, "period"),
-        currency.format(number("amount_minor")),
-        currency.format(number("remaining_minor")),
+        money(data, "amount_minor"),
+        money(data, "remaining_minor"),
     )
 }

@@ -8,6 +8,7 @@ use super::rules::{
     OutcomeStatus, Reason, Ruling, Status, Terms, Totals,
 };
 use super::store::authorizations::Standing;
+use crate::accounts::Actor;
 use crate::value::id::{AgentId, AuthorizationId, TransactionId};
 use crate::value::{Amount, Currency, Name, Object, Timestamp, choice};
 
@@ -19,15 +20,16 @@ use crate::value::{Amount, Currency, Name, Object, Timestamp, choice};
     "mode": "binding", "amount_minor": 1999, "currency": "USD", "merchant": "Amazon",
     "reasons": [], "missing": [], "next_step": "Pay, then report the outcome.",
     "created_at": "2030-01-31T12:00:00.000Z", "expires_at": "2030-01-31T12:15:00.000Z",
-    "outcome": null, "spent_minor": 0, "refunded_minor": 0, "agent_id": "agt_1a2f7c90e4b35d18",
-    "policy_version": 1, "idempotency_key": "order-1001", "rulings": [],
-    "action_type": "purchase", "purpose": "USB-C cable"
+    "outcome": null, "spent_minor": 0, "reserved_minor": 1999, "refunded_minor": 0,
+    "agent_id": "agt_1a2f7c90e4b35d18", "policy_version": 1, "idempotency_key": "order-1001",
+    "rulings": [], "action_type": "purchase", "purpose": "USB-C cable"
 }))]
 pub struct Shown<'a> {
+    /// It changes once more if the purchase waits for a person, who approves or rejects it.
     decision: Decision,
     /// `null` on a dry run.
     authorization_id: Option<AuthorizationId>,
-    /// `null` on a dry run. Only `active` holds money.
+    /// `null` on a dry run. Pay only while it is `active`.
     status: Option<Status>,
     mode: Mode,
     amount_minor: Option<Amount>,
@@ -43,7 +45,10 @@ pub struct Shown<'a> {
     outcome: Option<&'a Outcome>,
     /// What the budgets count as spent on it, after refunds.
     spent_minor: i64,
-    /// This and the next two are not in answers that were stored before they existed.
+    /// What the budgets count as reserved for it. This and the next three are not in answers that
+    /// were stored before they existed.
+    #[schema(required = false)]
+    reserved_minor: i64,
     #[schema(required = false)]
     refunded_minor: i64,
     /// The key that bound it. `null` on a dry run.
@@ -54,7 +59,16 @@ pub struct Shown<'a> {
     agent_id: AgentId,
     policy_version: i64,
     action_type: &'a str,
-    /// A compact JWS, while it is active and if the request had `proof_audience`.
+    /// Present, and true, if it expired or was cancelled while it was active, and nobody has said
+    /// whether it was paid. A report, its agent's cancel or a reconciliation says so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    unreported: bool,
+    /// Present if more was reported as paid than was authorized: how much more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overspent_minor: Option<i64>,
+    /// A compact JWS, while it is active and if the request had `proof_audience`. Approvers and
+    /// viewers are not shown it.
     #[serde(skip_serializing_if = "Option::is_none")]
     proof: Option<&'a str>,
     /// If it was sent for approval: how many people must approve it.
@@ -90,7 +104,12 @@ fn other_terms<S: Serializer>(terms: &Terms, to: S) -> Result<S::Ok, S::Error> {
 impl Authorization {
     fn standing(&self) -> Standing {
         let outcome = self.outcome.as_ref().map(|outcome| outcome.status);
-        Standing { status: self.status, was_active: self.bound_day.is_some(), outcome }
+        Standing { status: self.status, is_unreported: self.unreported, outcome }
+    }
+
+    /// Without what this actor may not see. It is for showing, and must not be stored.
+    pub fn seen_by(self, actor: Actor) -> Self {
+        Self { proof: self.proof.filter(|_| actor.sees_secrets()), ..self }
     }
 
     pub fn shown(&self) -> Shown<'_> {
@@ -109,7 +128,10 @@ impl Authorization {
             expires_at: self.expires_at,
             outcome: self.outcome.as_ref(),
             spent_minor: self.spent_minor,
+            reserved_minor: self.reservation().map_or(0, |held| held.amount_minor),
             refunded_minor: self.refunded_minor,
+            unreported: self.unreported,
+            overspent_minor: Some(self.overspent_minor()).filter(|excess| *excess > 0),
             idempotency_key: self.idempotency_key.as_deref(),
             rulings: &self.review.rulings,
             approvals_required: self.review.approvals_required,
@@ -168,9 +190,9 @@ impl Standing {
             }
             (None, Status::Answered) => "Send the same request again under a new key.",
             (None, Status::Denied) => "Do not pay, and do not retry.",
-            (None, Status::Expired) if self.was_active => {
-                "Do not pay. If you already have, report the outcome as late. If not, authorize \
-                 again under a new key."
+            (None, Status::Cancelled | Status::Expired) if self.is_unreported => {
+                "Do not pay. If you already have, report the outcome as late. If not, cancel it, \
+                 and authorize again under a new key."
             }
             (None, Status::Cancelled | Status::Expired) => {
                 "Do not pay. Authorize again under a new key."
@@ -228,6 +250,9 @@ pub struct ShownGrant {
     status: GrantStatus,
     #[serde(flatten)]
     bounds: Bounds,
+    /// Grows with each edit, and is its `ETag`.
+    #[schema(required = false)]
+    version: i64,
     /// In the present period, as are the next two.
     reserved_minor: i64,
     spent_minor: i64,
@@ -267,6 +292,7 @@ impl Grant {
             spent_minor,
             remaining_minor: held.remaining_of(self.bounds.amount_minor.0),
             available_minor,
+            version: self.version,
             parent_id: self.parent,
             agent_id: self.delegate(),
             agent_ids: self.holders,

@@ -22,6 +22,9 @@ impl Timestamp {
     /// The start of the year 9000, which leaves every expiry a four-digit year.
     pub const LAST: Self = Self(221_845_392_000_000);
 
+    /// Later than every moment. It is never shown.
+    pub const NEVER: Self = Self(i64::MAX);
+
     pub fn wall() -> Self {
         let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self(since_1970.as_millis() as i64)

@@ -87,6 +87,10 @@ impl Names {
         let fold_all = || names.iter().map(|listed| fold(listed)).collect();
         !names.is_empty() && folded.get_or_init(fold_all).contains(&fold(name))
     }
+
+    pub fn is_within(&self, others: &Self) -> bool {
+        self.as_ref().iter().all(|name| others.has(name))
+    }
 }
 
 impl From<Vec<Name>> for Names {
@@ -109,10 +113,41 @@ impl Serialize for Names {
 
 /// On one line, and without the invisible characters that could reorder what a reader sees.
 pub fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
     // The two joiners shape Persian, Indic scripts and emoji, and reorder nothing.
-    line.replace(|c| is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}'), "")
+    let visible = text.replace(|c| is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}'), "");
+    let words = visible.split(|c: char| c.is_whitespace() || c.is_control());
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
+}
+
+/// Someone's text inside a sentence of semel's. It has no quotation mark of its own, so it cannot
+/// pass for a part of that sentence.
+pub fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 255;
+    let line = one_line(text).replace(is_quotation_mark, "'");
+    // Two apostrophes in a row look like a quotation mark too.
+    let mut chars = Vec::from_iter(line.chars());
+    chars.dedup_by(|one, other| is_apostrophe(*one) && is_apostrophe(*other));
+    let cut = if chars.len() > MAX_CHARS { "…" } else { "" };
+    format!("\"{}{cut}\"", String::from_iter(chars.iter().take(MAX_CHARS)))
+}
+
+fn is_quotation_mark(c: char) -> bool {
+    "\"＂“”„‟«»″‶ʺ˝ˮ״〃〝〞〟❝❞⹂".contains(c)
+}
+
+fn is_apostrophe(c: char) -> bool {
+    "'＇‘’‚‛′‵ʼʹ`´".contains(c)
+}
+
+/// The known name that `name` is most like, and how alike they are, from 0 to 1.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, f64)> {
+    // The comparison takes quadratic time, and no known name is nearly this long.
+    let plain = |name: &str| format!("{name:.64}").to_lowercase().replace(['_', '-'], "");
+    let name = plain(name);
+    let closeness = |known: &&str| strsim::jaro_winkler(&name, &plain(known));
+    let best =
+        known.into_iter().max_by(|one, other| closeness(one).total_cmp(&closeness(other)))?;
+    Some((best, strsim::normalized_damerau_levenshtein(&name, &plain(best))))
 }
 
 /// Unicode's Default_Ignorable_Code_Point.

@@ -113,7 +113,12 @@ inBoth("each kind of budget is made, changed and revoked", async (org, page) => 
       Merchants: "Ikea",
     });
     await sees(page.getByRole("heading"), `New ${name}`);
-    assert.deepEqual(await only(kind), { ...before, name: `New ${name}`, merchants: ["Ikea"] });
+    assert.deepEqual(await only(kind), {
+      ...before,
+      name: `New ${name}`,
+      merchants: ["Ikea"],
+      version: 2,
+    });
     await press(page, "Revoke");
     await confirm(page);
     assert.equal((await only(kind)).status, "revoked");

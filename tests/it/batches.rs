@@ -68,13 +68,13 @@ fn a_write_sees_the_totals_the_policy_and_the_keys_as_its_batch_has_left_them() 
     let rig = Rig::start(json!({"limits": [{"period": "day", "amount_minor": 100}]}));
     let (org, agent) = (&rig.org, format!("/api/v1/agents/{}", rig.org.agent_id));
     let open = org.bind(40);
-    let overpaid = json!({"status": "succeeded", "amount_minor": 41});
+    let overflowing = json!({"status": "succeeded", "amount_minor": (1_i64 << 53) - 1});
     let (writes, expected): (Vec<_>, Vec<_>) = [
         (rig.bind(60, json!({"ttl_seconds": 5})), "AUTHORIZED"),
         (rig.bind(1, json!({})), "DENIED"),
         (
-            (org.agent.clone(), format!("POST {}", open.path("/outcome")), overpaid),
-            "amount_exceeds_authorization",
+            (org.agent.clone(), format!("POST {}", open.path("/outcome")), overflowing),
+            "invalid_request",
         ),
         (rig.by_owner(format!("POST {}", open.path("/cancel")), json!({})), "AUTHORIZED"),
         (rig.bind(40, json!({})), "AUTHORIZED"),
@@ -127,4 +127,16 @@ fn seeded_writes_have_the_same_results_in_one_batch_as_one_by_one() {
     });
     assert_eq!(alone, batched);
     assert!(alone.1.len() == 3 && alone.2.1 > 0, "{alone:?}");
+}
+
+#[test]
+fn a_write_behind_a_suspension_in_its_batch_is_refused() {
+    let rig = Rig::start(json!({}));
+    let suspend = format!("POST {}", rig.org.admin_path("/suspend"));
+    let bind = || rig.bind(1, json!({}));
+    let answers = rig.together(&[bind(), (rig.org.admin.clone(), suspend, json!({})), bind()]);
+    assert_eq!(
+        Vec::from_iter(answers.iter().map(result)),
+        ["AUTHORIZED", "", "organization_suspended"]
+    );
 }

@@ -8,9 +8,14 @@ use crate::support::*;
 
 fn with_daily_limit(machine: &Machine, folder: &Folder, more: Value) -> (String, Org) {
     let (db, ready) = folder.init();
-    let policy = json!({"limits": [{"period": "day", "amount_minor": 1000}]});
+    let policy =
+        json!({"limits": [{"period": "day", "amount_minor": 1000}], "on_expiry": "release"});
     let settings = with(json!({"policy": policy}), more);
     (db.clone(), Org::new(machine.serve(&db), &ready).another(settings))
+}
+
+fn reset_clock(machine: &Machine, db: &str, flags: &[&str]) -> Ran {
+    Ran::of(machine.semel(&["reset-clock", "--db", db]).args(flags))
 }
 
 #[test]
@@ -46,7 +51,7 @@ fn the_rate_limit_takes_no_notice_of_the_machines_clock() {
 #[test]
 fn after_a_clock_that_ran_a_year_ahead_the_log_names_the_way_back_and_no_limit_opens() {
     let (machine, folder) = (Machine::new(), Folder::new());
-    let reset = |db| Ran::of(&mut machine.semel(&["reset-clock", "--db", db]));
+    let reset = |db| reset_clock(&machine, db, &["--today=2100-01-13"]);
     machine.set_clock("2100-01-13T12:00:00Z");
     let (db, org) = with_daily_limit(&machine, &folder, json!({}));
     org.succeed(&org.bind(100));
@@ -78,4 +83,49 @@ fn after_a_clock_that_ran_a_year_ahead_the_log_names_the_way_back_and_no_limit_o
     org.bind(1000).authorized();
     assert!(!org.server.log().contains("reset-clock"));
     run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn on_a_machine_whose_clock_is_behind_reset_clock_shows_both_times_and_changes_nothing() {
+    let (machine, folder) = (Machine::new(), Folder::new());
+    machine.set_clock("2100-01-13T12:00:00Z");
+    let (db, org) = with_daily_limit(&machine, &folder, json!({}));
+    org.succeed(&org.bind(1000));
+    org.server.end(Signal::TERM);
+    let before = std::fs::read(&db).unwrap();
+    machine.set_clock("2099-11-01T08:00:00Z");
+    for (flags, why) in [(&[][..], "--today"), (&["--today=2100-01-13"], "it is not 2100-01-13")] {
+        let refused = reset_clock(&machine, &db, flags);
+        let shows = |time| refused.stdout.contains(time);
+        assert!(shows("2100-01-13T") && shows("2099-11-01T"), "{refused:?}");
+        refused.complains(why);
+    }
+    assert!(std::fs::read(&db).unwrap() == before);
+}
+
+#[test]
+fn reset_clock_keeps_a_copy_revives_nothing_that_had_expired_and_frees_nothing_that_is_held() {
+    let (machine, folder) = (Machine::new(), Folder::new());
+    machine.set_clock("2100-01-13T12:00:00Z");
+    let (db, org) = with_daily_limit(&machine, &folder, json!({"policy": {}}));
+    let until_june = |body| with(body, json!({"name": "n", "expires_at": "2100-06-01T00:00:00Z"}));
+    let key = org.owner.post("/api/v1/credentials", until_june(json!({"role": "viewer"})));
+    let task = org.owner.post("/api/v1/tasks", until_june(json!({"amount_minor": 9})));
+    org.bind(40).authorized();
+    machine.set_clock("2101-01-13T12:00:00Z");
+    org.rule("cancel", &org.bind_with(2, json!({"proof_audience": "shop"}))).is(200);
+    org.server.end(Signal::TERM);
+    machine.set_clock("2100-01-13T12:05:00Z");
+    let said = reset_clock(&machine, &db, &["--today=2100-01-13"]).exits(0).stdout;
+
+    let org = org.at(machine.serve(&db));
+    org.owner.holding(&key.str("api_key")).get("/api/v1/agents").refused(401, "unauthorized");
+    org.bind_with(1, json!({"task_id": task["task_id"]})).decided("DENIED", &["grant_inactive"]);
+    assert_eq!(org.usage(), (42, 0));
+    machine.set_clock("2100-01-13T12:30:00Z");
+    assert_eq!(org.usage(), (40, 0));
+    run(&["verify", "--db", &db]).exits(0);
+    let kept =
+        org.at(machine.serve(said.rsplit_once(" kept in ").unwrap().1.trim_end_matches(".\n")));
+    assert!(kept.owner.get("/api/v1/organization").str("now").starts_with("2101-01-13"));
 }

@@ -136,6 +136,18 @@ fn a_path_that_looks_like_a_uri_is_a_plain_file_name() {
 }
 
 #[test]
+fn a_dash_is_refused_in_the_place_of_a_database() {
+    let (folder, current) = (Folder::new(), Folder::new());
+    let (db, _) = folder.init();
+    for arguments in
+        [&["backup", "--db", &db, "-"][..], &["restore", &db, "--db=-"], &["init", "--db=-"]]
+    {
+        let refused = Ran::of(semel(arguments).current_dir(current.file(""))).exits(2);
+        assert!(refused.stderr.contains("stdout") && current.names().is_empty(), "{refused:?}");
+    }
+}
+
+#[test]
 fn the_help_lists_every_command_in_a_group_and_each_ends_with_an_example_of_its_own_flags() {
     let script = run(&["completions", "fish"]).exits(0).stdout;
     let offered = script.lines().filter(|line| line.contains("needs_command\" -f -a"));

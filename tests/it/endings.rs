@@ -17,21 +17,16 @@ fn success_spends_its_amount_and_failure_frees_all() {
 #[test]
 fn a_refused_outcome_consumes_nothing_and_refusals_come_in_order() {
     let org = sandbox();
-    let too_much = |bound: &Answer| {
-        org.agent
-            .post(&bound.path("/outcome"), json!({"status": "succeeded", "amount_minor": 99_999}))
-    };
     let for_adapter = || org.bind_with(5, json!({"execution": "adapter"}));
     let (plain, expiring, cancelled) = (org.bind(5), for_adapter(), for_adapter());
-    too_much(&plain).refused(422, "amount_exceeds_authorization");
-    too_much(&expiring).refused(409, "execution_mismatch");
+    org.succeed(&expiring).refused(409, "execution_mismatch");
     org.rule("cancel", &cancelled).is(200);
-    too_much(&cancelled).refused(409, "authorization_not_active");
-    too_much(&org.bind(60_000)).refused(409, "authorization_not_active");
+    org.succeed(&cancelled).refused(409, "authorization_not_active");
+    org.succeed(&org.bind(60_000)).refused(409, "authorization_not_active");
     org.succeed(&plain).is(200);
     org.advance(900);
-    too_much(&expiring).refused(409, "authorization_expired");
-    too_much(&plain).refused(409, "outcome_already_recorded");
+    org.succeed(&expiring).refused(409, "authorization_expired");
+    org.succeed(&plain).refused(409, "outcome_already_recorded");
     assert_eq!(org.usage(), (0, 5));
 }
 
@@ -52,6 +47,7 @@ fn expiry_needs_no_sweep() {
     let folder = Folder::new();
     let (db, ready) = folder.init();
     let org = Org::new(Server::start(&["serve", "--db", &db]), &ready);
+    org.set_policy(json!({"on_expiry": "release"})).is(200);
     let bound = org.bind_with(5, json!({"ttl_seconds": 1}));
     // While another process holds the write lock, no sweep can write anything down.
     let other = rusqlite::Connection::open(&db).unwrap();
@@ -176,8 +172,6 @@ fn a_late_report_counts_once_even_past_a_limit_and_leaves_it_expired() {
     org.bind(900).authorized();
     org.succeed(&bound).refused(409, "authorization_expired");
     assert!(org.agent.get(&bound.path("")).str("next_step").contains("late"));
-    let too_much = with(late.clone(), json!({"amount_minor": 901}));
-    org.report(&bound, too_much).refused(422, "amount_exceeds_authorization");
 
     let statuses = at_once(8, |_| org.report(&bound, late.clone()).code().to_owned());
     assert_eq!(statuses.iter().filter(|code| *code == "outcome_already_recorded").count(), 7);
@@ -195,15 +189,18 @@ fn a_late_report_counts_once_even_past_a_limit_and_leaves_it_expired() {
 }
 
 #[test]
-fn only_what_expired_while_active_takes_a_late_report() {
+fn whatever_was_ever_active_takes_a_late_report_and_nothing_else_does() {
     let (org, late) = (sandbox(), json!({"status": "succeeded", "late": true}));
-    let [in_time, cancelled, waiting] = [1, 2, 60_000].map(|amount| org.bind(amount));
+    let [in_time, cancelled, waiting, withdrawn] = [1, 2, 60_000, 70_000].map(|n| org.bind(n));
     let for_adapter = org.bind_with(4, json!({"execution": "adapter"}));
     assert_eq!(org.report(&in_time, late.clone())["status"], "consumed");
     org.rule("cancel", &cancelled);
+    org.rule("cancel", &withdrawn);
     org.advance(86_400);
-    org.report(&cancelled, late.clone()).refused(409, "authorization_not_active");
+    assert!(org.succeed(&cancelled).is(409).message().contains(r#""late": true"#));
+    assert_eq!(org.report(&cancelled, late.clone()).is(200)["status"], "cancelled");
+    org.report(&for_adapter, late.clone()).is(200);
     org.report(&waiting, late.clone()).refused(409, "authorization_expired");
-    org.report(&for_adapter, late).refused(409, "execution_mismatch");
-    assert_eq!(org.usage(), (0, 1));
+    org.report(&withdrawn, late).refused(409, "authorization_not_active");
+    assert_eq!(org.usage(), (0, 7));
 }

@@ -23,6 +23,14 @@ fn crashed(folder: &Folder) -> (String, String, Org) {
     (db, backup, org)
 }
 
+/// Serves a file whose restore has said that it is suspended, and has printed a new admin key.
+fn suspended(org: &Org, db: &str, said: &str) -> Org {
+    let admin_key = said.split_once("only now:").unwrap().1.split_whitespace().next().unwrap();
+    let org = org.at(Server::start(&["serve", "--db", db, "--allow-private-webhooks"]));
+    org.bind(1).refused(403, "organization_suspended");
+    Org { admin: org.admin.holding(admin_key), ..org }
+}
+
 fn contents(db: &str) -> [Vec<u8>; 2] {
     ["", "-wal"].map(|suffix| fs::read(format!("{db}{suffix}")).unwrap())
 }
@@ -85,8 +93,119 @@ fn any_copy_beside_a_log_that_is_not_its_own_is_refused_untouched() {
         }
         assert!(contents(&db) == before, "{copy}");
     }
-    run(&["restore", &backup, "--db", &db]).exits(0);
-    assert_eq!(org.at(serve(&db)).usage(), (5, 0));
+    let restored = suspended(&org, &db, &run(&["restore", &backup, "--db", &db]).exits(0).stdout);
+    restored.resume();
+    assert_eq!(restored.usage(), (5, 0));
+}
+
+#[test]
+fn what_was_stopped_after_the_backup_stays_stopped() {
+    let (folder, receiver) = (Folder::new(), Receiver::start());
+    let (db, org) = served(&folder, &["--allow-private-webhooks"]);
+    let backup = folder.file("backup.db");
+    let (revoked, paused, other) =
+        (org.hire(json!({})), org.hire(json!({})), org.another(json!({})));
+    let task = org.agent.post("/api/v1/tasks", json!({"name": "t", "amount_minor": 9}));
+    let in_task = json!({"task_id": task["task_id"]});
+    let open = org.bind_with(1, in_task.clone()).authorized();
+    let webhook = json!({"url": receiver.url, "types": ["organization.restored"]});
+    let webhook = org.owner.post("/api/v1/webhooks", webhook).is(201).str("webhook_id");
+    let leaked = org.owner.get("/api/v1/organization")["caller"]["credential_id"].clone();
+    run(&["backup", "--db", &db, &backup]).exits(0);
+
+    let owner = org.staff("owner", "New");
+    for (method, path) in [
+        ("DELETE", format!("credentials/{}", leaked.as_str().unwrap())),
+        ("DELETE", format!("webhooks/{webhook}")),
+        ("POST", format!("agents/{}/revoke", revoked.agent_id)),
+        ("POST", format!("agents/{}/pause", paused.agent_id)),
+        ("POST", format!("tasks/{}/revoke", task.str("task_id"))),
+        ("PATCH", format!("agents/{}/policy", org.agent_id)),
+    ] {
+        owner.send(method, &format!("/api/v1/{path}"), "{}").is(200);
+    }
+    org.admin.post(&other.admin_path("/suspend"), json!({})).is(200);
+    org.server.end(Signal::KILL);
+    let admin_key = run(&["admin-key", "--db", &db]).exits(0).stdout;
+    let said = run(&["restore", &backup, "--db", &db]).exits(0).stdout;
+    assert!(said.contains(&format!("Review:\n  the policy of {}", org.agent_id)), "{said}");
+
+    let restored = org.at(serve(&db));
+    let holding = |old: &Client| restored.owner.holding(&old.api_key);
+    for stopped in [&org.owner, &revoked.agent, &org.admin] {
+        holding(stopped).get("/api/v1/organization").refused(401, "unauthorized");
+    }
+    holding(&other.owner).get("/api/v1/agents").refused(403, "organization_suspended");
+    holding(&paused.agent)
+        .fresh()
+        .post(AUTHORIZE, purchase(1))
+        .decided("DENIED", &["agent_paused"]);
+    restored.bind_with(1, in_task).decided("DENIED", &["grant_inactive"]);
+    assert_eq!(holding(&owner).get(&open.path(""))["status"], "cancelled");
+    assert_eq!(holding(&owner).get("/api/v1/webhooks").count(), 0);
+    restored.admin.holding(admin_key.trim()).get("/admin/organizations").is(200);
+    restored.bind(1).authorized();
+    run(&["verify", "--db", &db]).exits(0);
+}
+
+#[test]
+fn with_no_later_file_to_read_it_comes_up_suspended_under_a_new_admin_key_and_sends_nothing() {
+    let (folder, receiver) = (Folder::new(), Receiver::start());
+    let (db, org) = served(&folder, &["--allow-private-webhooks"]);
+    let [older, backup] = ["older.db", "backup.db"].map(|name| folder.file(name));
+    run(&["backup", "--db", &db, &older]).exits(0);
+    org.owner.post("/api/v1/webhooks", json!({"url": receiver.url})).is(201);
+    run(&["backup", "--db", &db, &backup]).exits(0);
+    let [missing, garbage, new, copied] = ["a", "b", "c", "d"].map(|name| folder.file(name));
+    fs::write(&garbage, "what a failed disk has left").unwrap();
+    run(&["init", "--db", &new]).exits(0);
+    fs::copy(&backup, &copied).unwrap();
+
+    for replaced in [missing, garbage, new, copied, older] {
+        let said = run(&["restore", &backup, "--db", &replaced]).exits(0).stdout;
+        assert!(said.contains(&org.id) && said.contains("/resume"), "{replaced}: {said}");
+        let restored = suspended(&org, &replaced, &said);
+        restored.admin.holding(&org.admin.api_key).get("/admin/organizations").is(401);
+        // Another organization's delivery shows that the server has had its turn to send.
+        let (other, witness) = (restored.another(json!({})), Receiver::start());
+        other.owner.post("/api/v1/webhooks", json!({"url": witness.url})).is(201);
+        other.bind(1);
+        witness.next();
+        assert!(!receiver.was_called(), "{replaced}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_restore_that_is_killed_at_any_step_never_parts_the_old_file_from_its_log() {
+    let kill_at = |step: usize| {
+        let (machine, folder) = (Machine::new(), Folder::new());
+        let (db, backup, org) = crashed(&folder);
+        machine.kill_at_step(step);
+        let status = Ran::of(&mut machine.semel(&["restore", &backup, "--db", &db])).status;
+        let places =
+            folder.names().into_iter().map(|name| folder.file(&format!("{name}/semel.db")));
+        let files = places.chain([db]).filter(|file| fs::metadata(file).is_ok());
+        let reserved = Vec::from_iter(files.map(|file| org.at(serve(&file)).usage().0));
+        assert!(
+            reserved.contains(&35) && reserved.iter().all(|n| [5, 35].contains(n)),
+            "{step}: {reserved:?}"
+        );
+        status != 0
+    };
+    assert!((1..).take_while(|step| kill_at(*step)).count() > 3);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_draft_of_a_backup_that_was_killed_is_gone_after_the_next() {
+    let (machine, folder, copies) = (Machine::new(), Folder::new(), Folder::new());
+    let (db, _) = folder.init();
+    machine.kill_at_step(1);
+    Ran::of(&mut machine.semel(&["backup", "--db", &db, &copies.file("monday.db")])).exits(-1);
+    assert!(!copies.names().is_empty());
+    run(&["backup", "--db", &db, &copies.file("tuesday.db")]).exits(0);
+    assert_eq!(copies.names(), ["tuesday.db"]);
 }
 
 #[test]

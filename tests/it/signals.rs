@@ -63,6 +63,29 @@ fn a_part_is_what_a_purchase_holds_or_has_spent() {
     org.report(&expired, json!({"status": "succeeded", "late": true})).is(200);
     assert_eq!(earlier(), 30_100);
     org.owner.post(&expired.path("/reconcile"), json!({"amount_minor": 0})).is(200);
-    org.rule("approve", &org.bind(60_000)).authorized();
-    assert_eq!(earlier(), 60_100);
+    assert_eq!(earlier(), 100);
+}
+
+#[test]
+fn a_small_purchase_after_an_approved_one_is_no_split() {
+    let org = sandbox_with(json!({"on_split": "require_approval"}));
+    org.succeed(&org.rule("approve", &org.bind(60_000)).authorized()).is(200);
+    org.bind(500).authorized();
+    assert_eq!(signals(&org), []);
+}
+
+#[test]
+fn subactions_hide_no_split() {
+    let org = sandbox_with(json!({"on_split": "require_approval"}));
+    let at_dell = |cart: &str| {
+        let halves = [("Dell", 25_000), ("DELL", 25_000)]
+            .map(|(merchant, amount)| json!({"merchant": merchant, "amount_minor": amount}));
+        org.bind_with(50_000, json!({"merchant": cart, "subactions": halves}))
+    };
+    let first = at_dell("cart0").authorized();
+    at_dell("cart1").decided("APPROVAL_REQUIRED", &["split_amount"]);
+    assert_eq!(org.owner.get("/api/v1/signals").column("merchant"), ["Dell"]);
+    org.bind_with(1, json!({"merchant": "Dell"})).decided("APPROVAL_REQUIRED", &["split_amount"]);
+    org.report(&first, json!({"status": "failed"})).is(200);
+    at_dell("cart2").authorized();
 }

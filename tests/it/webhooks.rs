@@ -88,12 +88,13 @@ fn serve_refuses_a_private_target_when_it_is_made_and_when_it_connects() {
 }
 
 #[test]
-fn a_login_in_the_url_is_sent_as_basic_authorization() {
+fn a_login_in_the_url_is_decoded_and_sent_as_basic_authorization() {
     let (org, receiver) = (sandbox(), Receiver::start());
-    subscribe(&org, &receiver.url.replace("//", "//ada:pw@")).is(201);
+    subscribe(&org, &receiver.url.replace("//", "//a%40b:p%2Fw+@")).is(201);
     org.bind(5);
     let headers = receiver.next().headers;
-    assert_eq!(headers["authorization"], "Basic YWRhOnB3");
+    // That is `a@b:p/w+`.
+    assert_eq!(headers["authorization"], "Basic YUBiOnAvdys=");
     assert!(headers["host"].to_str().unwrap().starts_with("127.0.0.1:"));
 }
 
@@ -142,7 +143,7 @@ fn retry_after_holds_back_the_retry_and_every_later_event() {
         assert_nothing_is_sent(&org, &receiver);
         org.advance(most - least + 1);
         let sequences = [(); 2].map(|()| receiver.next().answer("200 OK")["sequence"].clone());
-        assert_eq!(sequences, [1, 2]);
+        assert_eq!(sequences, [2, 3]);
     }
 }
 
@@ -186,4 +187,13 @@ fn a_fault_repeats_a_webhook_or_lets_the_next_overtake_it() {
     });
     assert_eq!(overtaken_by_nothing.answer("200 OK")["data"]["amount_minor"], 4);
     assert_eq!(org.owner.get("/_sandbox/verdict")["verdict"], "pass");
+}
+
+#[test]
+fn a_receiver_has_the_fifteen_seconds_that_standard_webhooks_advises() {
+    let (org, receiver) = (sandbox(), Receiver::start());
+    let webhook = subscribe(&org, &receiver.url).is(201);
+    org.bind(5);
+    let _unanswered = receiver.next();
+    assert!(attempts(&org, &webhook, 1).column("error")[0].contains("no answer in 20 s"));
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from semel import Quattrino
+from semel import ApiError, Owner, Quattrino
 
 
 def init(db):
@@ -117,16 +117,37 @@ def test_behind_nginx_a_browsers_event_source_outlasts_a_restart(root, start, fr
     assert next(line for line in heard if line != "open") == str(first + 1)
 
 
-def test_a_full_disk_is_not_ready_until_it_has_room_again(tmp_path, start):
-    # The server runs on a 16 MiB disk of its own, which the test reaches through /proc.
+def on_a_small_disk(tmp_path, start):
+    """Serves from a 16 MiB disk, and gives the URL, the keys, and a free path on that disk."""
     script = 'mount -t tmpfs -o size=16m disk disk && semel init --db disk/db >ready && exec "$@"'
     (tmp_path / "disk").mkdir()
     inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     server, url = serve(start, *inside, "semel", "serve", "--db=disk/db")
-    q = Quattrino(url, json.loads(Path("ready").read_text())["keys"]["agent"], max_retries=0)
-    first = bind(q, 1)
-
     filler = Path(f"/proc/{server.pid}/root{tmp_path}/disk/filler")
+    return url, json.loads(Path("ready").read_text())["keys"], filler
+
+
+def test_an_agent_that_fills_the_disk_leaves_room_to_report_pause_and_revoke(tmp_path, start):
+    url, keys, _ = on_a_small_disk(tmp_path, start)
+    q, owner = (
+        Quattrino(url, keys["agent"], max_retries=0),
+        Owner(url, keys["owner"], max_retries=0),
+    )
+    paid = [bind(q, n) for n in range(20)]
+    with pytest.raises(ApiError, match="503 unavailable"):  # noqa: PT012
+        for _ in range(80):
+            q.authorize_binding(amount_minor=1, merchant="Acme", attributes={"text": "x" * 240_000})
+    assert bind(q, 0).idempotent_replay
+    assert all(q.record_outcome(each.authorization_id, "succeeded").paid for each in paid)
+    assert owner.update_policy(paid[0].agent_id, max_amount_minor=0)
+    assert owner.pause_agent(paid[0].agent_id)["paused_at"]
+    assert owner.revoke_agent(paid[0].agent_id)["revoked_at"]
+
+
+def test_a_full_disk_is_not_ready_until_it_has_room_again(tmp_path, start):
+    url, keys, filler = on_a_small_disk(tmp_path, start)
+    q = Quattrino(url, keys["agent"], max_retries=0)
+    first = bind(q, 1)
     with pytest.raises(OSError, match="No space"):
         filler.write_bytes(bytes(16 << 20))
     assert httpx.get(f"{url}/readyz").status_code == 503

@@ -58,13 +58,17 @@ def test_an_expired_authorization_is_not_paid(example, semel):
     assert (made(semel), CHARGE.exists()) == ([1, 0, 0], False)
 
 
-def test_a_run_that_paid_and_died_is_finished_sixteen_minutes_later(example, semel):
+@pytest.mark.parametrize("ending", ["expired", "cancelled"])
+def test_a_run_that_paid_and_died_is_finished_after_its_authorization_ended(example, semel, ending):
     semel.arm("before", "hold", path="/api/v1/authorizations/*/outcome")
     with example.start() as first:
         hold = semel.wait_for_hold()
         first.kill()
     semel.release(hold, "close")
     paid_at = CHARGE.stat().st_mtime_ns
+    if ending == "cancelled":
+        bound = example.bind_as_an_earlier_run(semel).authorization_id
+        semel.owner("POST", f"/api/v1/authorizations/{bound}/cancel")
     semel.advance_clock(16 * 60)
 
     for _ in range(2):

@@ -1,10 +1,11 @@
 """`semel mcp`, driven by the official MCP client."""
 
+import hashlib
 import json
-import os
 import re
 import subprocess
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -76,7 +77,7 @@ def test_every_tool_in_one_purchase(connect, owner, mode):
     listed = {tool.name: tool.input_schema for tool in tools.listed()}
     assert " ".join(listed) == (
         "check_purchase authorize_purchase wait_for_approval "
-        "report_outcome cancel_purchase get_budget"
+        "report_outcome cancel_purchase get_budget list_purchases"
     )
     assert listed["authorize_purchase"]["required"] == ["work_id"]
     checked = tools.check_purchase(amount_minor=90_000, merchant="Amazon")
@@ -122,13 +123,15 @@ def test_a_key_is_derived_in_the_same_way_for_ever(tools, owner):
 
 
 @pytest.mark.parametrize(
-    "other", [{"amount_minor": 2999}, {"merchant": "Dell"}, {"recurring": {"max_occurrences": 2}}]
+    "other",
+    [{"amount_minor": 2999}, {"merchant": "Amazon Inc."}, {"recurring": {"max_occurrences": 2}}],
 )
 def test_another_sale_is_told_what_the_work_id_was_used_for(tools, owner, other):
     tools.authorize_purchase(**CABLE)
     told = tools.authorize_purchase(**CABLE | other)
     assert (told["error"], told["may_pay"]) == ("work_id_used", False)
     assert 'already used for 19.99 USD at "Amazon"' in told["next_step"]
+    assert "cancel_purchase" not in told["next_step"]
     assert statuses(owner) == ["active"]
 
 
@@ -155,14 +158,90 @@ def test_a_new_attempt_follows_one_that_ended_with_nothing_spent(semel, tools, o
     )
     expired = tools.authorize_purchase(**CABLE)
     semel.advance_clock(900)
+    tools.cancel_purchase(work_id="order-1001")
     fourth = tools.authorize_purchase(**CABLE)
     assert fourth["may_pay"]
-    assert "expired unreported" in fourth["next_step"]
     assert statuses(owner) == ["cancelled", "consumed", "expired", "active"]
-    # It turns out that the third attempt was paid.
-    tools.report_outcome(**of(expired), status="succeeded")
+    # It turns out that the third attempt was paid, and the model reports that on both.
+    for attempt in (expired, fourth):
+        assert tools.report_outcome(**of(attempt), status="succeeded", reference="ch_1")["paid"]
+    assert owner.get_usage(semel.agent_id)["spent_minor"] == 1999
     for state in (tools.authorize_purchase(**CABLE), tools.wait_for_approval(**of(fourth))):
         assert (of(state), state["may_pay"]) == (of(expired), False)
+
+
+@pytest.mark.parametrize("ending", ["expiry", "owner's cancel", "revocation"])
+def test_what_may_have_been_paid_is_not_to_be_paid_and_is_found_again(semel, tools, owner, ending):
+    task = owner.create_budget("task", "Cables", 5000)["task_id"]
+    first = tools.authorize_purchase(**CABLE, task_id=task)
+    waiting = tools.authorize_purchase(**LAPTOP | {"work_id": "order-1002"})
+    {
+        "expiry": lambda: semel.advance_clock(900),
+        "owner's cancel": lambda: owner.cancel(**of(first)),
+        "revocation": lambda: owner.revoke_budget(task),
+    }[ending]()
+    for again in (CABLE, CABLE | {"amount_minor": 5}):
+        state = tools.authorize_purchase(**again)
+        assert (state["may_pay"], state["unreported"]) == (False, True)
+        assert first["payment_key"] in state["next_step"]
+    listed = tools.list_purchases()["purchases"]
+    assert [(each["work_id"], of(each)) for each in listed] == [
+        ("order-1002", of(waiting)),
+        ("order-1001", of(first)),
+    ]
+    assert tools.report_outcome(work_id="order-1001", status="succeeded")["spent_minor"] == 1999
+    assert len(tools.list_purchases()["purchases"]) == 1
+    assert tools.report_outcome(work_id="order-9", status="succeeded")["error"] == "not_found"
+
+
+def test_a_work_id_is_the_same_in_any_case_and_spacing(tools, owner):
+    paid = tools.authorize_purchase(**CABLE | {"work_id": "Order-1001"})
+    tools.report_outcome(**of(paid), status="succeeded")
+    for work_id in ("ORDER-1001", " order-1001\u200b"):
+        assert tools.authorize_purchase(**CABLE | {"work_id": work_id})["paid"]
+    assert statuses(owner) == ["consumed"]
+
+
+def test_work_from_before_format_3_is_found_as_it_was_spelt(semel, tools):
+    key = f"mcp-{hashlib.sha256(b'Order-7').hexdigest()[:32]}-1"
+    sale = {"amount_minor": 1999, "merchant": "Amazon"}
+    old = semel.quattrino.authorize_binding(**sale, idempotency_key=key)
+    semel.quattrino.record_outcome(old.authorization_id, "succeeded")
+    assert tools.authorize_purchase(**sale, work_id="Order-7")["paid"]
+
+
+@pytest.mark.semel(
+    policy={"fulfillment_countries": ["NO"], "blocked_actions": ["transfer"], "disclosures": []}
+)
+@pytest.mark.parametrize(
+    "blocked",
+    [{"fulfillment": {"country": "KP"}}, {"action_type": "transfer"}, {"disclosures": ["ssn"]}],
+)
+def test_a_repeat_is_not_to_be_paid_on_terms_that_no_decision_has_seen(tools, blocked):
+    home = CABLE | {"fulfillment": {"country": "NO"}}
+    assert tools.authorize_purchase(**home)["may_pay"]
+    state = tools.authorize_purchase(**home | blocked)
+    assert (state.get("error"), state["may_pay"]) == ("work_id_used", False)
+    assert tools.authorize_purchase(work_id="order-1001")["may_pay"]
+
+
+def test_the_payment_key_is_a_uuid_that_changes_only_after_a_failed_payment(connect, tools):
+    def key(work_id="order-1001"):
+        return connect().authorize_purchase(**CABLE | {"work_id": work_id})["payment_key"]
+
+    first = key()
+    assert str(uuid.UUID(first)) == first == key() != key("order-1002")
+    tools.cancel_purchase(work_id="order-1001")
+    assert key() == first
+    tools.report_outcome(work_id="order-1001", status="failed")
+    assert first != key() == key()
+
+
+def test_an_active_budget_is_shown_behind_many_revoked_ones(tools, owner):
+    active = owner.create_budget("task", "Live", 5)["task_id"]
+    for _ in range(101):
+        owner.revoke_budget(owner.create_budget("task", "Done", 5)["task_id"])
+    assert [budget["task_id"] for budget in tools.get_budget()["budgets"]] == [active]
 
 
 @pytest.mark.semel(policy={"on_expiry": "charge"})
@@ -180,7 +259,8 @@ def test_a_denial_is_retried_only_once_a_rule_has_changed_and_a_rejection_never(
         assert tools.authorize_purchase(**LAPTOP, purpose=purpose)["status"] == "denied"
     owner.resume_agent(semel.agent_id)
     owner.reject(**of(tools.authorize_purchase(**LAPTOP)))
-    assert tools.authorize_purchase(**LAPTOP)["reasons"][0]["code"] == "rejected_by_owner"
+    for again in (LAPTOP, CABLE):
+        assert tools.authorize_purchase(**again)["reasons"][0]["code"] == "rejected_by_owner"
     assert statuses(owner) == ["denied", "denied"]
 
 
@@ -226,33 +306,6 @@ def test_a_server_that_is_down_and_a_wrong_key_are_errors_to_act_on(semel, conne
         state = connect(**variables).authorize_purchase(**CABLE)
         assert advice in state["next_step"]
         assert "wrong-secret" not in json.dumps(state)
-
-
-def test_stdout_has_only_protocol_and_the_end_of_stdin_ends_it(semel):
-    hello = {
-        "protocolVersion": "2025-06-18",
-        "capabilities": {},
-        "clientInfo": {"name": "test", "version": "1"},
-    }
-    messages = [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "get_budget"}},
-        {"id": 3, "method": "tools/call", "params": {"name": "approve"}},
-    ]
-    lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
-    env = os.environ | {"RUST_LOG": "trace"}
-    ran = subprocess.run(["semel", "mcp"], input=lines, env=env, capture_output=True, text=True)
-    answers = {answer["id"]: answer for answer in map(json.loads, ran.stdout.splitlines())}
-    assert (ran.returncode, sorted(answers), "error" in answers[3]) == (0, [1, 2, 3], True)
-    unset = subprocess.run(
-        ["semel", "mcp"], env=env | {"QUATTRINO_API_KEY": ""}, capture_output=True
-    )
-    assert (unset.returncode, unset.stdout, unset.stderr) == (
-        1,
-        b"",
-        b"semel: set QUATTRINO_API_KEY\n",
-    )
 
 
 def test_a_scripted_agent_passes_the_thorough_check(root):

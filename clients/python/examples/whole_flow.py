@@ -10,7 +10,7 @@ from semel import Delivr, Quattrino
 
 ORDER = "order-1001"
 # This file stands in for your payment provider, which makes one charge for each key that it is
-# given. Give it your own order's id, which stays the same if you ever have to authorize again.
+# given. Derive that key from your own order's id, so that it is the same if you authorize again.
 CHARGE = Path(os.environ.get("SEMEL_RUN_DIR", "."), f"charge-{ORDER}")
 
 with Quattrino() as q, Delivr() as delivr:
@@ -19,8 +19,8 @@ with Quattrino() as q, Delivr() as delivr:
         auth = q.wait_for_approval(auth.authorization_id)
     if auth.status == "active":
         CHARGE.touch()
-    # An earlier run may have paid and then died, long enough ago for the authorization to expire.
-    if auth.status in ("active", "expired") and CHARGE.exists():
+    # An earlier run may have paid and then died, and the authorization may have ended since.
+    if auth.status in ("active", "expired", "cancelled") and CHARGE.exists():
         auth = q.record_outcome(auth.authorization_id, "succeeded", late=True)
     if not auth.paid:
         raise SystemExit(f"{ORDER} is not paid. {auth.next_step}")

@@ -47,6 +47,19 @@ def test_a_purchase_is_approved_corrected_refunded_and_reported(semel, owner):
     assert b'"Dell",795.00,"USD",3' in csv
 
 
+@pytest.mark.semel(policy={"on_expiry": "hold"})
+def test_held_money_is_found_overspent_and_reconciled(semel, owner):
+    bound = semel.quattrino.authorize_binding(amount_minor=40, merchant="Dell").authorization_id
+    semel.advance_clock(900)
+    [held] = owner.list_authorizations(unreported=True)
+    assert (held.status, held.unreported, held.reserved_minor) == ("expired", True, 40)
+    paid = semel.quattrino.record_outcome(bound, "succeeded", amount_minor=55)
+    assert (paid.paid, paid.unreported, paid.overspent_minor) == (True, False, 15)
+    with pytest.raises(ApiError, match="409 spent_changed"):
+        owner.reconcile(bound, 0, expected_spent_minor=held.spent_minor)
+    assert owner.reconcile(bound, 50, expected_spent_minor=55).rulings[0].amount_minor == 50
+
+
 def test_what_waits_is_rejected_answered_or_cancelled(semel, owner):
     first, second, third = (
         semel.quattrino.authorize_binding(amount_minor=5).authorization_id for _ in range(3)
@@ -81,7 +94,10 @@ def test_a_budget_is_made_changed_and_revoked(semel, owner, kind):
     )
     assert again == made | {"idempotent_replay": True}
     budget = next(iter(made.values()))
-    assert owner.update_budget(budget, amount_minor=9)["available_minor"] == 9
+    assert owner.update_budget(budget, if_version=1, amount_minor=9)["available_minor"] == 9
+    with pytest.raises(ApiError, match="412 budget_changed"):
+        owner.update_budget(budget, if_version=1, amount_minor=99)
+    assert list(owner.list_budgets(kind, status="revoked")) == []
     assert (
         [owner.revoke_budget(budget)] == [owner.get_budget(budget)] == [*owner.list_budgets(kind)]
     )

@@ -19,13 +19,13 @@ def test_an_authorization_has_a_field_for_every_member(semel):
 def test_a_misspelt_term_is_warned_of_at_the_callers_line(semel):
     async def ask():
         async with AsyncQuattrino() as q:
-            return await q.dry_run(amount_minor=5, merchant="Acme", envelop_id="x")
+            return await q.dry_run(amount_minor=5, merchant="Acme", colour="x")
 
-    with pytest.warns(RuntimeWarning, match="misspelt: envelop_id") as warned:
-        asked = semel.quattrino.authorize_binding(amount_minor=5, merchant="Acme", envelop_id="x")
-    with pytest.warns(RuntimeWarning, match="misspelt: envelop_id") as warned_async:
+    with pytest.warns(RuntimeWarning, match="misspelt: colour") as warned:
+        asked = semel.quattrino.authorize_binding(amount_minor=5, merchant="Acme", colour="x")
+    with pytest.warns(RuntimeWarning, match="misspelt: colour") as warned_async:
         asyncio.run(ask())
-    assert asked.ignored_fields == ["envelop_id"]
+    assert asked.ignored_fields == ["colour"]
     assert [warning.filename for warning in (*warned, *warned_async)] == [__file__] * 2
 
 

@@ -37,7 +37,10 @@ export interface Outcome {
   status: "succeeded" | "failed";
   amount_minor?: number;
   reference?: string | null;
-  /** In a report: record it even after an expiry. In a stored outcome: it was recorded so. */
+  /**
+   * In a report: record it even after an expiry or a cancel. In a stored outcome: it was recorded
+   * after one.
+   */
   late?: boolean;
 }
 
@@ -59,6 +62,8 @@ export interface Ruling {
   actor: Actor | null;
   note: string | null;
   at: string;
+  /** For a reconciliation: what it set as spent. */
+  amount_minor?: number;
 }
 
 /** With every term that its request had. */
@@ -102,6 +107,12 @@ export interface Authorization extends Omit<Terms, "amount_minor" | "currency" |
   /** What the budgets count as spent on it, after refunds. */
   spent_minor?: number;
   refunded_minor?: number;
+  /** What the budgets count as reserved for it, which can outlast its being active. */
+  reserved_minor?: number;
+  /** If more was reported as paid than was authorized: how much more. */
+  overspent_minor?: number;
+  /** Whether it ended while it was active, and nobody has said whether it was paid. */
+  unreported?: boolean;
   rulings?: Ruling[];
   approvals_required?: number;
   /** If it was held: the `reasons` that it had then. */

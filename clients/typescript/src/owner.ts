@@ -25,14 +25,14 @@ const BUDGETS = {
 };
 
 type BudgetKind = keyof typeof BUDGETS;
-type Query = Record<string, string | number | undefined>;
+type Query = Record<string, string | number | boolean | undefined>;
 type Period = {
   from: string;
   to: string;
   group_by?: "agent" | "merchant" | "envelope" | "budget" | "day";
 };
-/** With `ifVersion`, a newer policy gives a 412. */
-type PolicyOptions = WriteOptions & { ifVersion?: number };
+/** With `ifVersion`, a policy or a budget that was edited since gives a 412. */
+type EditOptions = WriteOptions & { ifVersion?: number };
 
 interface Page {
   data: Json[];
@@ -82,12 +82,12 @@ export class Owner {
   }
 
   /** A member that is left out takes its default. */
-  replacePolicy(agentId: string, policy: Json, options?: PolicyOptions): Promise<Json> {
+  replacePolicy(agentId: string, policy: Json, options?: EditOptions): Promise<Json> {
     return this.#writePolicy("PUT", agentId, policy, options);
   }
 
   /** A member that is left out stays. */
-  updatePolicy(agentId: string, changes: Json, options?: PolicyOptions): Promise<Json> {
+  updatePolicy(agentId: string, changes: Json, options?: EditOptions): Promise<Json> {
     return this.#writePolicy("PATCH", agentId, changes, options);
   }
 
@@ -127,8 +127,8 @@ export class Owner {
     return this.#list(`/${kind}s`, BUDGETS[kind].id, {}, options);
   }
 
-  async updateBudget(id: string, changes: Json, options?: WriteOptions): Promise<Json> {
-    return this.#write("PATCH", budgetPath(id), changes, options);
+  async updateBudget(id: string, changes: Json, options?: EditOptions): Promise<Json> {
+    return this.#write("PATCH", budgetPath(id), changes, conditional(options));
   }
 
   async revokeBudget(id: string, options?: WriteOptions): Promise<Json> {
@@ -169,9 +169,10 @@ export class Owner {
     return this.#rule(id, "cancel", {}, options);
   }
 
+  /** With `expected_spent_minor`, a refund or a report that came meanwhile gives a 409. */
   reconcile(
     id: string,
-    spent: { amount_minor: number; note?: string },
+    spent: { amount_minor: number; expected_spent_minor?: number; note?: string },
     options?: WriteOptions,
   ): Promise<Authorization> {
     return this.#rule(id, "reconcile", spent, options);
@@ -286,10 +287,8 @@ export class Owner {
     return (await this.#transport.call<Json>(method, `/api/v1${path}`, body, keyed(options))).body;
   }
 
-  async #writePolicy(method: string, agentId: string, body: Json, options: PolicyOptions = {}) {
-    const headers = options.ifVersion === undefined ? {} : { "if-match": `"${options.ifVersion}"` };
-    const conditional = { ...options, headers };
-    return this.#write(method, `/agents/${segment(agentId)}/policy`, body, conditional);
+  async #writePolicy(method: string, agentId: string, body: Json, options?: EditOptions) {
+    return this.#write(method, `/agents/${segment(agentId)}/policy`, body, conditional(options));
   }
 
   async #rule(id: string, ruling: string, body: object, options?: WriteOptions) {
@@ -302,6 +301,11 @@ export class Owner {
 /** The default key covers only one call's own retries. */
 function keyed(options: WriteOptions = {}): WriteOptions {
   return { ...options, idempotencyKey: options.idempotencyKey ?? randomUUID() };
+}
+
+function conditional(options: EditOptions = {}) {
+  const headers = options.ifVersion === undefined ? {} : { "if-match": `"${options.ifVersion}"` };
+  return { ...options, headers };
 }
 
 function asAuthorization(body: object): Authorization {

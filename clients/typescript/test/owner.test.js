@@ -44,6 +44,25 @@ it("a purchase is approved, corrected, refunded and reported", async (org, owner
   assert.match(csv, /^\ufeffkey,.*"Dell",795.00,"USD",3/s);
 });
 
+it("held money is found, overspent and reconciled", async (org, owner) => {
+  await org.setPolicy({ on_expiry: "hold" });
+  const { authorization_id: id } = await org.quattrino.authorizeBinding({
+    ...LAPTOP,
+    amount_minor: 40,
+  });
+  await org.advanceClock(900);
+  assert.deepEqual(
+    await all(owner.listAuthorizations({ unreported: true }), "reserved_minor"),
+    [40],
+  );
+  const paid = await org.quattrino.recordOutcome(id, { status: "succeeded", amount_minor: 55 });
+  assert.deepEqual([paid.paid, paid.overspent_minor], [true, 15]);
+  await assert.rejects(
+    owner.reconcile(id, { amount_minor: 0, expected_spent_minor: 0 }),
+    /409 spent_changed/,
+  );
+});
+
 it("what waits is rejected, answered or cancelled", async (org, owner) => {
   const ask = async () =>
     (await org.quattrino.authorizeBinding({ amount_minor: 5 })).authorization_id;
@@ -75,7 +94,9 @@ for (const kind of ["envelope", "task", "delegation"]) {
     const [id] = Object.values(
       await owner.createBudget(kind, { name: "B", amount_minor: 5, agent_id }),
     );
-    assert.equal((await owner.updateBudget(id, { amount_minor: 9 })).available_minor, 9);
+    const edit = () => owner.updateBudget(id, { amount_minor: 9 }, { ifVersion: 1 });
+    assert.equal((await edit()).available_minor, 9);
+    await assert.rejects(edit(), /412 budget_changed/);
     assert.equal((await owner.revokeBudget(id)).status, "revoked");
     assert.deepEqual(await all(owner.listBudgets(kind)), [await owner.getBudget(id)]);
   });
@@ -105,9 +126,9 @@ it("the other routes", async (org, owner) => {
 
 it("a misspelt term is warned of", async (org) => {
   const warned = once(process, "warning");
-  await org.quattrino.dryRun({ ...LAPTOP, envelop_id: "x" });
+  await org.quattrino.dryRun({ ...LAPTOP, colour: "x" });
   const [{ code, message }] = await warned;
-  assert.deepEqual([code, message.endsWith(": envelop_id.")], ["SEMEL_IGNORED_FIELDS", true]);
+  assert.deepEqual([code, message.endsWith(": colour.")], ["SEMEL_IGNORED_FIELDS", true]);
 });
 
 it("the types have every member of an answer, and catch a misspelt term", async (org, _, t) => {

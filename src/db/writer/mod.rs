@@ -7,6 +7,7 @@ mod job;
 mod queue;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
@@ -21,9 +22,9 @@ use self::job::{Job, job};
 use self::queue::{Queue, Turn};
 use super::checkpoint::Pauses;
 use super::health::Health;
-use super::pairing;
 use super::tenant::{Meter, Tenant, id_of};
 use super::tx::{Callback, Tx};
+use super::{pairing, reserve};
 use crate::error::Result;
 use crate::metrics::Metrics;
 
@@ -45,6 +46,8 @@ pub(super) struct Work {
     pub connection: Connection,
     pub max_batch: usize,
     pub max_batch_time: Duration,
+    /// The file on whose disk a reserve is kept. A temporary file needs none.
+    pub reserve_for: Option<PathBuf>,
     pub health: Arc<Health>,
     pub pauses: Arc<Pauses>,
     pub metrics: Arc<Metrics>,
@@ -135,7 +138,8 @@ impl Work {
         last: &LastBatch,
         batch: &mut Vec<Box<dyn Job>>,
     ) -> Result<Vec<Callback>> {
-        let tx = Tx::for_batch(&self.connection);
+        let least_priority = self.reserve_for.as_deref().map(reserve::least_priority);
+        let tx = Tx::for_batch(&self.connection, least_priority.unwrap_or_default());
         if let Err(failure) = tx.run("BEGIN IMMEDIATE", []) {
             // Another process has the lock. Everyone who waited through that is told now.
             *batch = queue.take_all();

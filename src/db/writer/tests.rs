@@ -19,6 +19,7 @@ impl Fixture {
             connection,
             max_batch: MAX_BATCH,
             max_batch_time: Duration::MAX,
+            reserve_for: None,
             health: Arc::default(),
             pauses: Arc::default(),
             metrics: Arc::new(Metrics::new()),

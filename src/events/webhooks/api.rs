@@ -8,9 +8,10 @@ use utoipa::ToSchema;
 use super::store::{self, Attempt, Webhook, WebhookFormat};
 use super::{Reach, slack};
 use crate::accounts::Role::Owner;
-use crate::accounts::key;
+use crate::accounts::{Scope, key};
+use crate::db::Priority;
 use crate::error::{Code, Error, Result};
-use crate::events::log::{self, EventType};
+use crate::events::log::{self, Audience, EventType};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, OPTIONAL_KEY};
 use crate::value::id::{self, EventId, WebhookId};
@@ -22,7 +23,8 @@ struct NewWebhook {
     url: Prose,
     /// `json`, by default.
     format: Option<WebhookFormat>,
-    /// If absent: every type, or for `slack`, requests for approval and budgets' warnings.
+    /// If absent: every type, or for `slack`, requests for approval, budgets' warnings and
+    /// overspending.
     types: Option<Vec<EventType>>,
 }
 
@@ -59,7 +61,7 @@ pub fn routes() -> [Route; 5] {
             &[Owner],
             delete,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .keyed(&OPTIONAL_KEY)
         .answers::<Webhook>(200),
         Route::new(
@@ -102,6 +104,8 @@ async fn create(call: &Call) -> Result<Reply> {
             created_at: scope.now,
             disabled_at: None,
         };
+        // In this order, it does not hear of its own making.
+        announce(scope, EventType::WebhookCreated, &webhook)?;
         store::insert(scope, &webhook, &secret)?;
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(secret));
         Ok(Answer::created(&WebhookWithSecret { webhook, secret: None })?
@@ -117,12 +121,19 @@ async fn list(call: &Call) -> Result<Reply> {
 async fn delete(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
     call.bodiless()?;
-    call.write(move |scope| {
-        let webhook = store::find(scope, id)?;
-        store::delete(scope, id)?;
-        Answer::ok(&webhook)
-    })
-    .await
+    call.write(move |scope| Answer::ok(&remove(scope, id)?)).await
+}
+
+pub fn remove(scope: &Scope, id: WebhookId) -> Result<Webhook> {
+    let webhook = store::find(scope, id)?;
+    store::delete(scope, id)?;
+    announce(scope, EventType::WebhookDeleted, &webhook)?;
+    Ok(webhook)
+}
+
+fn announce(scope: &Scope, event: EventType, webhook: &Webhook) -> Result<()> {
+    let shown = webhook.clone().without_secrets();
+    log::append(scope, event, webhook.webhook_id.0, Audience::Nobody, &shown).map(drop)
 }
 
 async fn attempts(call: &Call) -> Result<Reply> {

@@ -78,7 +78,8 @@ fn dispatch(outlet: &Rc<Outlet>, tasks: &mut Tasks) -> Result<()> {
         };
         let now = organization.clock.now();
         let due = (work.behind || work.retry_at.is_some_and(|at| at <= now))
-            && work.paused_until.is_none_or(|until| until <= now);
+            && work.paused_until.is_none_or(|until| until <= now)
+            && !organization.is_suspended();
         if due && tasks.len() < MAX_TASKS {
             let turn = || task::spawn_local(take_turn(outlet.clone(), organization, work.webhook));
             tasks.entry(work.webhook).or_insert_with(turn);

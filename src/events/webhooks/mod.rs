@@ -9,7 +9,7 @@ mod slack;
 pub mod store;
 mod target;
 
-pub use api::routes;
+pub use api::{remove, routes};
 pub use dispatch::start;
 pub use faults::{WebhookFault, WebhookFaults};
 pub use slack::{Slack, Summary};

@@ -125,7 +125,8 @@ impl Outlet {
         width: Width,
         retries_first: bool,
     ) -> Result<Option<Round>> {
-        let Some(target) = store::target(scope, webhook)? else { return Ok(None) };
+        let target = store::target(scope, webhook)?.filter(|_| !scope.organization.is_suspended());
+        let Some(target) = target else { return Ok(None) };
         let retries = store::due_retries(scope, webhook, MAX_DELIVERIES)?;
         let (mut deliveries, mut cursor, mut bytes) = (Vec::new(), target.cursor, 0);
         let mut add = |delivery: Delivery, waiting: usize| {
@@ -191,7 +192,8 @@ impl Outlet {
         }
         let has_failed = Cell::new(false);
         let one_by_one = async |deliveries: Vec<&mut Delivery>| {
-            for delivery in deliveries.into_iter().take_while(|_| !has_failed.get()) {
+            let goes_on = || !has_failed.get() && !organization.is_suspended();
+            for delivery in deliveries.into_iter().take_while(|_| goes_on()) {
                 let sent_at = organization.clock.now();
                 let result = match delivery.body.take() {
                     Some(body) => self.sender.send(&round.target, delivery.event, body).await,

@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Request, Uri};
+use percent_encoding::percent_decode_str;
 use ring::hmac;
 use tokio::time::timeout;
 
@@ -17,7 +18,8 @@ use crate::http::client::{self, Client};
 use crate::value::Timestamp;
 use crate::value::id::EventId;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// Standard Webhooks advises 15 to 30 seconds.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// An answer's body is read only so that its connection can be used again. One that is longer or
 /// slower than this closes the connection instead.
@@ -81,7 +83,7 @@ fn signed(target: &Target, id: EventId, body: String) -> hyper::http::Result<Req
         .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
     if let Some((login, _)) = url.authority().and_then(|at| at.as_str().rsplit_once('@')) {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let pair = format!("{user}:{password}");
+        let pair = Vec::from_iter(percent_decode_str(&format!("{user}:{password}")));
         request =
             request.header("authorization", format!("Basic {}", BASE64_STANDARD.encode(pair)));
     }

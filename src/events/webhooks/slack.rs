@@ -8,8 +8,11 @@ use crate::events::{Event, EventType};
 use crate::value::text::one_line;
 
 /// What a Slack webhook hears of unless it names its types: the events that call for a person.
-pub(super) const DEFAULT_TYPES: [EventType; 2] =
-    [EventType::AuthorizationApprovalRequired, EventType::BudgetThresholdReached];
+pub(super) const DEFAULT_TYPES: [EventType; 3] = [
+    EventType::AuthorizationApprovalRequired,
+    EventType::AuthorizationOverspent,
+    EventType::BudgetThresholdReached,
+];
 
 /// Slack takes 3,000 characters in a section. These leave room for the link.
 const MAX_LINES: usize = 5;
@@ -17,7 +20,7 @@ const MAX_LINE_CHARS: usize = 450;
 
 /// An event in plain words.
 pub struct Summary {
-    /// Any of them may hold an agent's text.
+    /// Any of them may hold an agent's text, in quotation marks.
     pub lines: Vec<String>,
     /// The console's page for it, such as `approvals`.
     pub page: String,

@@ -5,7 +5,7 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::accounts::{Actor, Scope};
+use crate::accounts::Scope;
 use crate::db::{Json, Page, Tx, Window};
 use crate::error::{Error, Result};
 use crate::events::log::{self, EventType};
@@ -23,10 +23,10 @@ choice! {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Webhook {
     pub webhook_id: WebhookId,
-    /// A Slack URL is a secret, so only the owner sees more of it than its host.
+    /// Any part of a URL may be a secret, so only the owner sees more of it than its host.
     pub url: String,
     pub format: WebhookFormat,
     /// `null`: every type.
@@ -43,10 +43,7 @@ impl Webhook {
         Ok(Self { webhook_id, url, format, types, created_at, disabled_at })
     }
 
-    fn shown_to(self, actor: Actor) -> Self {
-        if self.format != WebhookFormat::Slack || actor == Actor::Owner {
-            return self;
-        }
+    pub(super) fn without_secrets(self) -> Self {
         let address: Uri = self.url.parse().unwrap_or_default();
         let scheme = address.scheme_str().unwrap_or_default();
         Self { url: format!("{scheme}://{}/…", address.host().unwrap_or_default()), ..self }
@@ -146,7 +143,10 @@ pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
          WHERE organization_id = ? AND id < ? ORDER BY id DESC",
         (scope.org, window.below),
         window.limit,
-        |row| Ok(Webhook::read(row)?.shown_to(scope.actor)),
+        |row| match scope.actor.sees_secrets() {
+            true => Webhook::read(row),
+            false => Webhook::read(row).map(Webhook::without_secrets),
+        },
     )
 }
 

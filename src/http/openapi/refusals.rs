@@ -26,6 +26,7 @@ pub fn of(route: &Route) -> Vec<Vec<Code>> {
         route.roles.iter().any(|role| [Role::Agent, Role::Merchant].contains(role)),
         &[RateLimited],
     );
+    add(route.is_for_members(), &[OrganizationSuspended]);
     add(route.path.contains("{id}"), &[NotFound]);
     add(route.is_write() || !route.description.query.is_empty(), &[InvalidRequest]);
     add(route.is_write(), &[InvalidJson, RequestTimeout, PayloadTooLarge, UnsupportedMediaType]);

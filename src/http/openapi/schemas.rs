@@ -32,8 +32,9 @@ impl Shape {
         Self::List(register::<T>)
     }
 
-    pub fn text() -> Self {
-        Self::One(|_| String::schema())
+    /// For a plain type, which needs no name of its own.
+    pub fn inline<T: PartialSchema>() -> Self {
+        Self::One(|_| T::schema())
     }
 
     pub(super) fn media_type(&self) -> &'static str {

@@ -9,7 +9,7 @@ use crate::http::{Body, Reply, Wrote};
 use crate::proxy::ids_in;
 use crate::spend::{self, Status};
 use crate::value::id::AuthorizationId;
-use crate::value::json;
+use crate::value::{Currency, json};
 
 /// The part of an answer about an authorization that the checkers need.
 #[derive(Default, Deserialize)]
@@ -17,6 +17,8 @@ struct Summary<'a> {
     decision: Option<spend::Decision>,
     authorization_id: Option<AuthorizationId>,
     status: Option<&'a str>,
+    currency: Option<Currency>,
+    overspent_minor: Option<i64>,
     #[serde(default)]
     reasons: Vec<Reason<'a>>,
 }
@@ -85,6 +87,9 @@ impl OwnApi<'_> {
             standing,
             // An outcome, a cancel or a revocation may have.
             frees_money: is_about_spending && !is_asked && committed.is_effect(),
+            overspent: (summary.currency.zip(summary.overspent_minor))
+                .filter(|_| self.purpose() == Purpose::Report)
+                .map(|(currency, excess_minor)| currency.format(excess_minor)),
             ..Handling::new(reply.status, reply.result)
         }
     }

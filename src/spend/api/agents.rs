@@ -5,16 +5,17 @@ use serde_json::json;
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
+use super::versions;
 use crate::accounts::Role::Owner;
 use crate::accounts::records::{self, Record};
 use crate::accounts::{Actor, Scope, key};
-use crate::db::Window;
+use crate::db::{Priority, Window};
 use crate::error::{Code, Error, Result};
 use crate::events::EventType;
-use crate::http::{Body, Call, Reply, Route};
-use crate::idempotency::{Answer, KeyResult, OPTIONAL_KEY};
+use crate::http::{Call, Reply, Route};
+use crate::idempotency::{Answer, OPTIONAL_KEY, REVOCATION};
 use crate::spend::rules::{Agent, Policy};
-use crate::spend::service::agents::{self, Expected};
+use crate::spend::service::{Expected, agents};
 use crate::spend::store::agents::PolicyVersion;
 use crate::spend::{Warning, store, warn_of_currency};
 use crate::value::id::{self, AgentId, CredentialId};
@@ -74,6 +75,8 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             replace_policy,
         )
+        .priority(Priority::Correction)
+        .refuses(&[Code::StorageQuotaReached])
         .explained("Usage is never reset, and a new limit counts what its period has seen.")
         .keyed(&OPTIONAL_KEY)
         .takes::<Policy>(r#"{"limits": [{"period": "month", "amount_minor": 250000}]}"#)
@@ -88,6 +91,8 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             change_policy,
         )
+        .priority(Priority::Correction)
+        .refuses(&[Code::StorageQuotaReached])
         .explained("A member that is left out stays as it is. A list is replaced as a whole.")
         .keyed(&OPTIONAL_KEY)
         .takes::<PolicyChange>(r#"{"approvals_required": 2}"#)
@@ -101,7 +106,7 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             async |call| set_paused(call, true).await,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .explained("Its purchases are denied, and so are its delegates'. It can still report.")
         .keyed(&OPTIONAL_KEY)
         .answers::<Agent>(200)
@@ -133,9 +138,9 @@ pub fn routes() -> [Route; 9] {
             &[Owner],
             revoke,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .explained("Stops its keys and the grants that it made, and cancels what is open.")
-        .keyed(&OPTIONAL_KEY)
+        .keyed(&REVOCATION)
         .answers::<Agent>(200),
     ]
 }
@@ -176,27 +181,7 @@ async fn list(call: &Call) -> Result<Reply> {
 
 async fn get(call: &Call) -> Result<Reply> {
     let agent = call.read(|scope| store::agents::find(scope, call.path_id()?))?;
-    Ok(with_version(Reply::json(&agent)?))
-}
-
-/// Adds the ETag to an answer that is an agent as it stands now, which a replay may not be.
-fn with_version(reply: Reply) -> Reply {
-    let Body::Json(body) = &reply.body else { return reply };
-    let agent = json::value_in(body).filter(|_| reply.result != KeyResult::Replay);
-    match agent {
-        Some(agent) => reply.with_header("etag", format!("\"{}\"", agent["policy_version"])),
-        None => reply,
-    }
-}
-
-/// The versions in `If-Match`. One may lack its quotes, or have the `W/` that a compressing proxy
-/// adds. What is no version matches none.
-fn expected_versions(call: &Call) -> Expected {
-    let headers = call.request.headers().get_all("if-match");
-    let tags = headers.flat_map(|header| header.to_str().unwrap_or_default().split(','));
-    let tags = Vec::from_iter(tags.map(str::trim));
-    let version = |tag: &&str| tag.trim_start_matches("W/").trim_matches('"').parse::<i64>().ok();
-    (!tags.is_empty() && tags != ["*"]).then(|| tags.iter().filter_map(version).collect())
+    Ok(versions::tagged(Reply::json(&agent)?, "policy_version"))
 }
 
 async fn write_policy(
@@ -204,15 +189,20 @@ async fn write_policy(
     write: impl FnOnce(&Scope, AgentId, Expected) -> Result<Agent> + Send + 'static,
 ) -> Result<Reply> {
     let id = call.path_id()?;
-    let expected = expected_versions(call);
+    let expected = versions::expected(call);
     let written = call.write(move |scope| {
         let agent = write(scope, id, expected)?;
         Ok(warn_of_currency(Answer::ok(&agent)?.about(id.0), "currency", &agent.policy.currency))
     });
-    written.await.map(with_version)
+    Ok(versions::tagged(written.await?, "policy_version"))
 }
 
 async fn replace_policy(call: &Call) -> Result<Reply> {
+    // A body that was lost on the way would otherwise put every rule back to its default.
+    if json::is_blank(&call.bytes()) {
+        let message = "The body is empty. Send the whole policy, or {} for the default one.";
+        return Err(Code::InvalidRequest.because(message));
+    }
     let policy = call.body()?;
     write_policy(call, |scope, id, expected| agents::replace_policy(scope, id, policy, expected))
         .await

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::accounts::Role::{Agent, Owner};
 use crate::accounts::Topic;
-use crate::db::Page;
+use crate::db::{Page, Priority};
 use crate::error::{Code, Error, Result};
 use crate::events::Listener;
 use crate::http::{Call, Reply, Route, Wait};
@@ -28,15 +28,14 @@ pub fn routes() -> [Route; 5] {
             &[Agent],
             report,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .explained("Needs no key. After `outcome_already_recorded`, read the stored result.")
         .fixed_by("Quattrino", "The path, single use, and `outcome_already_recorded`.")
         .also_without("/api/v1")
         .takes::<Report>(r#"{"status": "succeeded", "reference": "receipt-77"}"#)
         .answers::<Shown>(200)
         .refuses(&[Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
-        .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch])
-        .refuses(&[Code::AmountExceedsAuthorization]),
+        .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch]),
         Route::new(
             "GET /api/v1/authorizations/{id}",
             "get_authorization",
@@ -60,6 +59,7 @@ pub fn routes() -> [Route; 5] {
             "search",
             "A whole id, key or reference, or a part of a merchant, in any case and spacing.",
         )
+        .flag("unreported", "Only those that may have been paid, with no word on it.")
         .query::<Name>("agent_id", "Only this agent's.")
         .query::<Name>("key", "Only the one that this Idempotency-Key made.")
         .query::<Name>("reference", "Only those whose outcome has this reference.")
@@ -77,8 +77,11 @@ pub fn routes() -> [Route; 5] {
             &[Agent, Owner],
             cancel,
         )
-        .despite_quota()
-        .explained("Needs no key: cancelling again answers the same.")
+        .priority(Priority::Ending)
+        .explained(
+            "Needs no key: cancelling again answers the same. After an expiry or a revocation it \
+             frees money that is held unreported, and leaves the status as it is.",
+        )
         .answers::<Shown>(200)
         .refuses(&[Code::AuthorizationNotActive]),
         Route::new(
@@ -101,12 +104,13 @@ async fn report(call: &Call) -> Result<Reply> {
 
 async fn cancel(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
+    call.bodiless()?;
     call.write(move |scope| Ok(Answer::ok(&ending::cancel(scope, id)?)?.about(id.0))).await
 }
 
 async fn get(call: &Call) -> Result<Reply> {
     let (id, wait) = (call.path_id()?, call.query::<Wait>("wait")?);
-    let look = || call.read(|scope| authorizations::current(scope, id));
+    let look = || call.read(|scope| Ok(authorizations::current(scope, id)?.seen_by(scope.actor)));
     if let Some(Wait(seconds @ 1..)) = wait {
         let deadline = Instant::now() + Duration::from_secs(seconds as u64);
         let mut listener = Listener::start(call, &[Topic::Subject(id.0)])?;
@@ -126,6 +130,7 @@ async fn list(call: &Call) -> Result<Reply> {
         id: None,
         agent: super::agents::in_question(call)?,
         status: call.query("status")?,
+        unreported: call.query("unreported")?,
         reference: text("reference")?,
         merchant: text("merchant")?,
         task: grant("task_id", GrantKind::Task)?,

@@ -17,9 +17,12 @@ use crate::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status
 use crate::spend::service::{authority, binding, ending};
 use crate::spend::store::authorizations;
 use crate::spend::wire::{Shown, Transaction};
-use crate::value::{Name, Object, id, json};
+use crate::value::{Name, Object, id, json, text};
 
 const AUTHORIZATION_ID: &str = "authorization_id";
+
+/// A name that is more like a term than this is taken for that term, misspelt.
+const MISSPELT_ABOVE: f64 = 0.8;
 
 static AUTHORIZE: Keying = Keying {
     dialect: &QUATTRINO,
@@ -33,6 +36,7 @@ static AUTHORIZE: Keying = Keying {
         look_up: as_it_stands,
     }),
     is_personal: false,
+    is_final: false,
 };
 
 static EXECUTE: Keying = Keying {
@@ -68,7 +72,8 @@ struct Head {
     mode: Mode,
 }
 
-/// A member that is no term is ignored, and named in the answer's `ignored_fields`.
+/// A field that looks like a misspelt term is refused. Any other that is no term is ignored, and
+/// named in the answer's `ignored_fields`.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "describes a body that is read in two parts")]
 struct AuthorizeRequest {
@@ -108,7 +113,7 @@ struct Executed<'a> {
 pub fn routes() -> [Route; 4] {
     let execution = |line, id, summary, example| {
         Route::new(line, id, summary, &[Agent], execute)
-            .explained("A sandbox adapter: no money moves. `Declining Merchant` declines.")
+            .explained("An adapter: no money moves. In a sandbox, `Declining Merchant` declines.")
             .fixed_by("Quattrino", "The path, and that every call needs a key.")
             .also_without("/api/v1")
             .keyed(&EXECUTE)
@@ -157,7 +162,7 @@ pub fn routes() -> [Route; 4] {
 
 async fn authorize(call: &Call) -> Result<Reply> {
     let (Head { mode }, terms) = (call.body()?, Terms::read(call.json()?.clone())?);
-    let (ignored, metrics) = (ignored_fields(call, &[])?, call.context.metrics.clone());
+    let (ignored, metrics) = (ignored_fields(call)?, call.context.metrics.clone());
     let dry_run =
         |scope: &Scope, terms| Answer::ok(&binding::dry_run(scope, terms)?.shown_as_dry_run());
     match mode {
@@ -177,10 +182,12 @@ async fn execute(call: &Call) -> Result<Reply> {
     if mode == Some(Mode::DryRun) {
         return Err(Error::invalid("mode", "must be left out: an execution is never a dry run"));
     }
+    let known = || Terms::names().chain(["mode", AUTHORIZATION_ID]);
+    if let Some(unknown) = call.json()?.keys().find(|name| known().all(|known| known != *name)) {
+        return Err(json::unknown_field(unknown, known()));
+    }
     let terms = Terms::read(with_service_of_path(call)?)?;
-    let (ignored, metrics) =
-        (ignored_fields(call, &[AUTHORIZATION_ID])?, call.context.metrics.clone());
-    let key = call.key()?;
+    let (key, metrics) = (call.key()?, call.context.metrics.clone());
     call.write(move |scope| {
         let (mut authorization, is_due) = match authorization_id {
             Some(named) => {
@@ -200,7 +207,7 @@ async fn execute(call: &Call) -> Result<Reply> {
         };
         let transaction = is_due.then(|| ending::execute(scope, &mut authorization)).transpose()?;
         let answer = Answer::ok(&Executed { authorization: authorization.shown(), transaction })?;
-        Ok(naming(answer.about(authorization.id.0), ignored))
+        Ok(answer.about(authorization.id.0))
     })
     .await
 }
@@ -229,10 +236,17 @@ fn with_service_of_path(call: &Call) -> Result<Object> {
     Ok(body)
 }
 
-fn ignored_fields(call: &Call, also_known: &[&str]) -> Result<Vec<String>> {
-    let is_known =
-        |name: &str| name == "mode" || Terms::is_term(name) || also_known.contains(&name);
-    Ok(call.json()?.keys().filter(|name| !is_known(name)).cloned().collect())
+/// Quattrino may have fields that its page does not list, so those pass. A misspelt term does not,
+/// since the purchase would then escape a budget or a rule.
+fn ignored_fields(call: &Call) -> Result<Vec<String>> {
+    let unknown = call.json()?.keys().filter(|name| *name != "mode" && !Terms::is_term(name));
+    let ignore = |name: &String| match text::nearest(name, Terms::names()) {
+        Some((_, likeness)) if likeness > MISSPELT_ABOVE => {
+            Err(json::unknown_field(name, Terms::names()))
+        }
+        _ => Ok(name.clone()),
+    };
+    unknown.map(ignore).collect()
 }
 
 fn naming(answer: Answer, ignored: Vec<String>) -> Answer {

@@ -1,10 +1,12 @@
 //! The routes for tasks, envelopes and delegations: one set, under three names.
 
+use super::versions;
 use crate::accounts::Role::{self, Agent, Owner};
+use crate::db::Priority;
 use crate::error::{Code, Result};
 use crate::http::{Call, Reply, Route};
-use crate::idempotency::{Answer, OPTIONAL_KEY};
-use crate::spend::rules::GrantKind;
+use crate::idempotency::{Answer, OPTIONAL_KEY, REVOCATION};
+use crate::spend::rules::{GrantKind, GrantStatus};
 use crate::spend::service::grant_edits::{self, GrantChange};
 use crate::spend::service::grant_views;
 use crate::spend::service::grants::{self, NewGrant};
@@ -34,14 +36,16 @@ macro_rules! routes_for {
                 &[Owner, Agent],
                 async |call| list(call, $kind).await,
             )
+            .query::<GrantStatus>("status", "Only those that have this status now.")
             .pages::<ShownGrant>(),
             Route::new(
                 concat!("GET /api/v1/", $many, "/{id}"),
                 concat!("get_", $name),
                 concat!("Get ", $one),
                 &[Owner, Agent],
-                async |call| call.show(|scope| grants::get(scope, $kind.id(call.path_text())?)),
+                async |call| get(call, $kind),
             )
+            .versioned()
             .answers::<ShownGrant>(200),
             Route::new(
                 concat!("PATCH /api/v1/", $many, "/{id}"),
@@ -50,11 +54,14 @@ macro_rules! routes_for {
                 MAKERS,
                 async |call| change(call, $kind).await,
             )
+            .priority(Priority::Correction)
+            .versioned()
             .explained("Its id and its totals stay. An agent can change only what it made.")
             .keyed(&OPTIONAL_KEY)
             .takes::<GrantChange>(r#"{"amount_minor": 300000}"#)
             .answers::<ShownGrant>(200)
-            .refuses(&[Code::AgentRevoked, Code::GrantInactive]),
+            .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::BudgetChanged])
+            .refuses(&[Code::StorageQuotaReached]),
             Route::new(
                 concat!("POST /api/v1/", $many, "/{id}/revoke"),
                 concat!("revoke_", $name),
@@ -62,9 +69,9 @@ macro_rules! routes_for {
                 MAKERS,
                 async |call| revoke(call, $kind).await,
             )
-            .despite_quota()
+            .priority(Priority::Ending)
             .explained("Stops all below it and cancels what is open. What was spent stays spent.")
-            .keyed(&OPTIONAL_KEY)
+            .keyed(&REVOCATION)
             .answers::<ShownGrant>(200),
         ]
     }};
@@ -111,12 +118,18 @@ async fn create(call: &Call, kind: GrantKind) -> Result<Reply> {
     .await
 }
 
+fn get(call: &Call, kind: GrantKind) -> Result<Reply> {
+    let shown = call.show(|scope| grants::get(scope, kind.id(call.path_text())?))?;
+    Ok(versions::tagged(shown, "version"))
+}
+
 async fn list(call: &Call, kind: GrantKind) -> Result<Reply> {
+    let status = call.query("status")?;
     call.page(move |scope, window| {
         let agent =
             scope.actor.agent().map(|agent| store::agents::find_despite_damage(scope, agent));
         let policy_envelope = agent.transpose()?.and_then(|agent| agent.policy.envelope_id);
-        store::grants::list(scope, kind, policy_envelope, window, |grant| {
+        store::grants::list(scope, kind, status, policy_envelope, window, |grant| {
             grant_views::show(scope, grant)
         })
     })
@@ -125,11 +138,11 @@ async fn list(call: &Call, kind: GrantKind) -> Result<Reply> {
 
 async fn change(call: &Call, kind: GrantKind) -> Result<Reply> {
     let id = kind.id(call.path_text())?;
-    let change = call.body()?;
-    call.write(move |scope| {
-        Ok(Answer::ok(&grant_edits::change(scope, id, change)?)?.about(id.number))
-    })
-    .await
+    let (change, expected) = (call.body()?, versions::expected(call));
+    let written = call.write(move |scope| {
+        Ok(Answer::ok(&grant_edits::change(scope, id, change, expected)?)?.about(id.number))
+    });
+    Ok(versions::tagged(written.await?, "version"))
 }
 
 async fn revoke(call: &Call, kind: GrantKind) -> Result<Reply> {

@@ -8,6 +8,7 @@ mod grants;
 mod reports;
 mod rulings;
 mod usage;
+mod versions;
 
 use crate::http::Route;
 

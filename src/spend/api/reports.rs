@@ -13,7 +13,7 @@ use crate::accounts::Role::Owner;
 use crate::error::{Code, Error, Result};
 use crate::http::{Call, Reply, Route};
 use crate::spend::report::{self, Entry, Group, GroupBy, Groups, SplitBy, csv};
-use crate::spend::service::ending;
+use crate::spend::service::expiry;
 use crate::spend::store::entries::{self, Range};
 use crate::value::id::EntryId;
 use crate::value::{Day, choice};
@@ -122,9 +122,9 @@ async fn spending(call: &Call) -> Result<Reply> {
 /// come to it. A report does not wait for that.
 async fn record_expiries(call: &Call) -> Result<()> {
     let organization = &call.credential()?.organization;
-    let mut may_be_due = call.read(ending::has_due_expiries)?;
+    let mut may_be_due = call.read(expiry::has_due_expiries)?;
     while may_be_due {
-        may_be_due = organization.write(&call.context.db, ending::expire_due).await?;
+        may_be_due = organization.write(&call.context.db, expiry::expire_due).await?;
     }
     Ok(())
 }

@@ -5,15 +5,16 @@ use utoipa::ToSchema;
 
 use crate::accounts::Role::{Approver, Owner};
 use crate::accounts::Scope;
+use crate::db::Priority;
 use crate::error::{Code, Result};
 use crate::http::{Call, Reply, Route};
 use crate::idempotency::{Answer, Keying, OPTIONAL_KEY};
 use crate::spend::rules::{Authorization, Fields};
-use crate::spend::service::refunds::{self, NewRefund, Refund};
+use crate::spend::service::corrections::{self, NewRefund, Reconciliation, Refund};
 use crate::spend::service::rulings;
 use crate::spend::wire::Shown;
 use crate::value::id::AuthorizationId;
-use crate::value::{Figure, FreeForm, Prose};
+use crate::value::{FreeForm, Prose};
 
 /// A second approver who happens on the first one's key must not get a replay, and take it for an
 /// approval of their own.
@@ -46,14 +47,6 @@ struct Information {
     terms: FreeForm,
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Reconciliation {
-    /// What was really spent, after any refunds.
-    amount_minor: Figure,
-    note: Option<Prose>,
-}
-
 pub fn routes() -> [Route; 5] {
     [
         Route::new(
@@ -78,7 +71,7 @@ pub fn routes() -> [Route; 5] {
             &[Owner, Approver],
             reject,
         )
-        .despite_quota()
+        .priority(Priority::Ending)
         .explained("Denies a request for approval, or a question.")
         .keyed(&OPTIONAL_KEY)
         .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
@@ -105,11 +98,15 @@ pub fn routes() -> [Route; 5] {
             &[Owner],
             reconcile,
         )
-        .explained("Budgets follow, even past their limits. The status and outcome stay.")
+        .priority(Priority::Correction)
+        .explained(
+            "Budgets follow, even past their limits, and money that was held unreported is \
+             settled. The status and outcome stay.",
+        )
         .keyed(&OPTIONAL_KEY)
         .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
         .answers::<Shown>(200)
-        .refuses(&[Code::AuthorizationNotSettled]),
+        .refuses(&[Code::AuthorizationNotSettled, Code::SpentChanged]),
         Route::new(
             "POST /api/v1/authorizations/{id}/refunds",
             "refund",
@@ -117,6 +114,7 @@ pub fn routes() -> [Route; 5] {
             &[Owner],
             refund,
         )
+        .priority(Priority::Correction)
         .explained("The money is freed in the periods in which it was bound.")
         .keyed(&REFUND)
         .takes::<NewRefund>(r#"{"amount_minor": 500, "reason": "One cable came broken"}"#)
@@ -130,7 +128,8 @@ async fn rule(
     ruling: impl FnOnce(&Scope, AuthorizationId) -> Result<Authorization> + Send + 'static,
 ) -> Result<Reply> {
     let id = call.path_id()?;
-    call.write(move |scope| Ok(Answer::ok(&ruling(scope, id)?)?.about(id.0))).await
+    call.write(move |scope| Ok(Answer::ok(&ruling(scope, id)?.seen_by(scope.actor))?.about(id.0)))
+        .await
 }
 
 async fn approve(call: &Call) -> Result<Reply> {
@@ -149,16 +148,13 @@ async fn answer(call: &Call) -> Result<Reply> {
 }
 
 async fn reconcile(call: &Call) -> Result<Reply> {
-    let Reconciliation { amount_minor, note } = call.body()?;
-    rule(call, move |scope, id| {
-        rulings::reconcile(scope, id, amount_minor.0, note.map(|note| note.0))
-    })
-    .await
+    let new = call.body()?;
+    rule(call, move |scope, id| corrections::reconcile(scope, id, new)).await
 }
 
 async fn refund(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
     let new = call.body()?;
-    call.write(move |scope| Ok(Answer::created(&refunds::refund(scope, id, new)?)?.about(id.0)))
+    call.write(move |scope| Ok(Answer::created(&corrections::refund(scope, id, new)?)?.about(id.0)))
         .await
 }

@@ -1,11 +1,10 @@
 //! A report as a spreadsheet opens it: amounts as numbers, and everyone's text as text.
 
 use csv::{QuoteStyle, Terminator, WriterBuilder};
-use unicode_normalization::UnicodeNormalization;
 
 use super::{Entry, Group};
 use crate::error::{Code, Result};
-use crate::value::text::one_line;
+use crate::value::text::{fold, one_line};
 
 /// Without it, spreadsheets read the file in the machine's own legacy encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -81,12 +80,11 @@ pub fn rows<T: Table>(rows: &[T]) -> Result<Vec<u8>> {
 /// can always take the first one off.
 fn text<'a>(parts: impl IntoIterator<Item = &'a String>) -> String {
     let cell = Vec::from_iter(parts.into_iter().map(|part| one_line(part))).join("; ");
-    // The plain form, since spreadsheets read a full-width sign as the usual one.
-    let plain = || cell.nfkc();
+    // A spreadsheet reads a full-width sign as the usual one, and may skip what cannot be seen.
+    let folded = fold(&cell);
+    let plain = || folded.chars();
     let starts_a_formula = plain().next().is_some_and(|first| "=+-@'".contains(first));
-    let reads_as_a_number = || {
-        plain().all(|c| !c.is_alphabetic() || c.eq_ignore_ascii_case(&'e'))
-            && plain().any(|c| c.is_ascii_digit())
-    };
+    let reads_as_a_number =
+        || plain().all(|c| !c.is_alphabetic() || c == 'e') && plain().any(|c| c.is_ascii_digit());
     if starts_a_formula || reads_as_a_number() { format!("'{cell}") } else { cell }
 }

@@ -62,22 +62,23 @@ pub struct Outcome {
     pub amount_minor: i64,
     pub reference: Option<String>,
     pub recorded_at: Timestamp,
-    /// Present, and true, if it was reported after the authorization had expired.
+    /// Present, and true, if it was reported after the authorization had expired or been cancelled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub late: bool,
 }
 
-/// Money that an active authorization holds in each of its budgets.
+/// Money that an authorization has reserved in each of its budgets.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Reservation {
     pub amount_minor: i64,
     pub expires_at: Timestamp,
     pub bound_day: Day,
+    /// Whether the money counts as spent once it expires. Otherwise it is free then.
     pub charged: bool,
 }
 
-/// What a purchase adds to its agent's last 24 hours at its merchant.
+/// What a purchase adds to its agent's last 24 hours at one merchant.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub amount_minor: i64,
@@ -99,6 +100,14 @@ pub struct Authorization {
     pub bound_day: Option<Day>,
     /// Whether all of it counts as spent unless the owner says otherwise.
     pub charged: bool,
+    /// Whether its money stays reserved if it ends with no word on whether it was paid.
+    pub holds: bool,
+    /// Until then, the part of its amount that was not spent is reserved. That can outlast its
+    /// being active: until [`Timestamp::NEVER`] if it `holds`, and until its proof expires.
+    pub reserved_until: Option<Timestamp>,
+    /// Whether it ended in use, and nobody has said since whether it was paid. A report says so,
+    /// and so do a reconciliation and its agent's own cancel.
+    pub unreported: bool,
     pub other_budgets: Vec<i64>,
     /// After refunds.
     pub spent_minor: i64,
@@ -124,78 +133,94 @@ impl Authorization {
         self.terms.currency().unwrap_or_default()
     }
 
-    /// Money that is freed on expiry stops counting then, with no sweep needed.
-    pub fn part(&self, active_since: Timestamp) -> Part {
-        let held = self.reservation();
-        let amount_minor = held.map_or(self.spent_minor, |held| held.amount_minor);
-        let counts_until = match held {
-            Some(held) if !held.charged => held.expires_at,
-            _ if amount_minor == 0 => active_since,
-            _ => active_since.plus_seconds(DAY_SECONDS),
+    /// What it adds at a merchant that gets `share_minor` of its amount. Money that is freed on
+    /// expiry stops counting then, with no sweep needed.
+    pub fn part(&self, share_minor: i64, active_since: Timestamp) -> Part {
+        let a_day_later = active_since.plus_seconds(DAY_SECONDS);
+        let (whole_minor, counts_until) = match self.reservation() {
+            _ if self.spent_minor > 0 => (self.spent_minor, a_day_later),
+            Some(held) if held.charged => (held.amount_minor, a_day_later),
+            Some(held) => (held.amount_minor, held.expires_at.min(a_day_later)),
+            None => (0, active_since),
         };
-        Part { amount_minor, counts_until }
+        // Nobody says which merchant got less, or more, than was planned, so each may have.
+        let excess_minor = (whole_minor - self.terms.amount()).max(0);
+        Part { amount_minor: whole_minor.min(share_minor + excess_minor), counts_until }
     }
 
-    /// Whether it expired while it was active, and so may have been paid without a report.
-    pub fn expired_in_use(&self) -> bool {
-        self.status == Status::Expired && self.bound_day.is_some()
+    /// Whether it expired or was cancelled while it was active, and so may have been paid.
+    pub fn ended_in_use(&self) -> bool {
+        matches!(self.status, Status::Expired | Status::Cancelled) && self.bound_day.is_some()
     }
 
-    /// What it holds while it is active.
     pub fn reservation(&self) -> Option<Reservation> {
-        (self.status == Status::Active).then_some(Reservation {
-            amount_minor: self.terms.amount(),
-            expires_at: self.expires_at?,
+        let amount_minor = self.terms.amount() - self.spent_minor - self.refunded_minor;
+        (amount_minor > 0).then_some(Reservation {
+            amount_minor,
+            expires_at: self.reserved_until?,
             bound_day: self.bound_day?,
-            charged: self.charged,
+            charged: self.charged && self.status == Status::Active,
         })
     }
 
     /// What counts as spent if it ends now on the agent's word alone, or on no word at all.
-    pub fn unreported_minor(&self) -> i64 {
+    pub fn charge_minor(&self) -> i64 {
         self.reservation().filter(|held| held.charged).map_or(0, |held| held.amount_minor)
     }
 
-    /// Expires it if its time has passed, and says whether it did.
+    /// How much more was reported as paid than was authorized.
+    pub fn overspent_minor(&self) -> i64 {
+        let paid_minor = self.outcome.as_ref().map_or(0, |outcome| outcome.amount_minor);
+        (paid_minor - self.terms.amount()).max(0)
+    }
+
+    /// Frees what it has reserved. A merchant takes a proof until the proof expires, whatever has
+    /// become of the authorization, so the money behind one is freed only then.
+    pub fn release(&mut self, now: Timestamp) {
+        let proof_ends_at = self.expires_at.filter(|end| self.proof.is_some() && *end > now);
+        self.reserved_until = self.reserved_until.min(proof_ends_at);
+    }
+
+    /// Brings it up to the time, and says whether that made it expire.
     pub fn lapse(&mut self, now: Timestamp) -> bool {
         let lapsed = self.status.at(now, self.expires_at) != self.status;
         if lapsed {
-            (self.spent_minor, self.status) = (self.unreported_minor(), Status::Expired);
+            (self.spent_minor, self.status) = (self.charge_minor(), Status::Expired);
+            self.unreported = self.ended_in_use();
         }
+        self.reserved_until = self.reserved_until.filter(|end| *end > now);
         lapsed
     }
 
     pub fn ensure_active(&self) -> Result<()> {
         match self.status {
             Status::Active => Ok(()),
-            Status::Expired if self.expired_in_use() => {
-                Err(self.refusal(Code::AuthorizationExpired))
+            Status::Expired if self.ended_in_use() => Err(self.refusal(Code::AuthorizationExpired)),
+            Status::Expired => Err(self
+                .refusal(Code::AuthorizationExpired)
+                .saying("This authorization expired while it waited for the owner.")),
+            Status::Cancelled if self.ended_in_use() => {
+                Err(self.refusal(Code::AuthorizationNotActive).saying(
+                    "This authorization was cancelled. If you paid, report it with \"late\": true.",
+                ))
             }
-            Status::Expired => Err(Error {
-                message: "This authorization expired while it waited for the owner.".to_owned(),
-                ..self.refusal(Code::AuthorizationExpired)
-            }),
             _ => Err(self.refusal(Code::AuthorizationNotActive)),
         }
     }
 
-    /// The day on which it was bound, if it was active and has ended.
-    pub fn settled_day(&self) -> Result<Day> {
-        let day = self.bound_day.filter(|_| !self.status.is_open());
-        day.ok_or_else(|| self.refusal(Code::AuthorizationNotSettled))
+    /// Whether it was active and has ended, so that what was spent on it can be corrected.
+    pub fn ensure_settled(&self) -> Result<()> {
+        let is_settled = self.bound_day.is_some() && !self.status.is_open();
+        if is_settled { Ok(()) } else { Err(self.refusal(Code::AuthorizationNotSettled)) }
     }
 
-    /// Whether its terms let it end in this way, having paid this much.
-    pub fn ensure_terms_allow(&self, way: Execution, paid_minor: i64) -> Result<()> {
-        let authorized = self.terms.amount();
+    /// Whether its terms let it end in this way.
+    pub fn ensure_terms_allow(&self, way: Execution) -> Result<()> {
         match self.terms.execution() {
             Some(Execution::External) if way != Execution::External => Err(Code::ExecutionMismatch
                 .because("This authorization is for external execution: report its outcome.")),
             Some(Execution::Adapter) if way != Execution::Adapter => Err(Code::ExecutionMismatch
                 .because("This authorization is for an adapter: use an execution route.")),
-            _ if paid_minor > authorized => Err(Error::from(Code::AmountExceedsAuthorization)
-                .with("field", "amount_minor")
-                .with("authorized_minor", authorized)),
             _ => Ok(()),
         }
     }
@@ -205,19 +230,18 @@ impl Authorization {
         let was_active = self.bound_day.is_some();
         let paid_minor = outcome.as_ref().map_or(0, |outcome| outcome.amount_minor);
         let fits_its_status = match status {
-            Status::Active => was_active && outcome.is_none() && *spent_minor == 0,
+            Status::Active => {
+                self.reservation().is_some() && outcome.is_none() && *spent_minor == 0
+            }
             Status::Consumed => was_active && outcome.is_some(),
-            Status::Expired => was_active || outcome.is_none(),
-            Status::Cancelled => outcome.is_none(),
+            Status::Expired | Status::Cancelled => was_active || outcome.is_none(),
             _ => !was_active && outcome.is_none(),
         };
         let gross_minor = spent_minor + self.refunded_minor;
         let spending_is_explained = gross_minor == paid_minor
             || (was_active && self.charged && gross_minor == self.terms.amount())
             || (was_active && self.reconciled_at.is_some());
-        let is_sound =
-            fits_its_status && spending_is_explained && paid_minor <= self.terms.amount();
-        invariant(is_sound, || {
+        invariant(fits_its_status && spending_is_explained, || {
             let outcome = outcome.as_ref().map_or("missing".to_owned(), |outcome| {
                 format!("{} with {}", outcome.status, outcome.amount_minor)
             });

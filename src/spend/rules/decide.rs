@@ -8,7 +8,7 @@ use super::policy::OnSplit;
 use super::terms::TaskBounds;
 use super::{
     Agent, Decision, Grant, GrantId, GrantStatus, Ledger, Limit, OnExpiry, Period, Policy, Reason,
-    ReasonCode, Terms, Totals,
+    ReasonCode, Terms,
 };
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Currency, Figure, Names, Timestamp};
@@ -28,8 +28,24 @@ pub struct Authority {
     pub grants: Vec<Budget<Grant>>,
     /// Grants that it names and may not use. Nothing more is said of those.
     pub foreign: Vec<GrantId>,
-    /// What the agent's purchases of the last 24 hours at this merchant hold or have spent.
-    pub parts_minor: i64,
+    /// One for each of the request's [`Terms::shares`].
+    pub recent: Vec<Recent>,
+}
+
+/// An agent's last 24 hours at one merchant, and what a request would add to them.
+#[derive(Clone, Copy)]
+pub struct Recent {
+    /// What its purchases there have reserved or spent, without those that people approved.
+    pub earlier_minor: i64,
+    pub added_minor: i64,
+}
+
+impl Recent {
+    /// Whether the two make a sum that the policy would have stopped as one purchase.
+    fn is_split_under(self, policy: &Policy) -> bool {
+        let Self { earlier_minor, added_minor } = self;
+        earlier_minor > 0 && policy.would_stop(earlier_minor.saturating_add(added_minor))
+    }
 }
 
 impl Authority {
@@ -69,19 +85,24 @@ impl Authority {
         agents.chain(grants).flatten().collect()
     }
 
-    /// Whether money that is left unreported counts as spent.
-    pub fn charges_unreported(&self) -> bool {
-        self.policies().any(|policy| policy.on_expiry == OnExpiry::Charge)
+    /// Whether any of the policies treats unreported money in this way.
+    pub fn asks_to(&self, on_expiry: OnExpiry) -> bool {
+        self.policies().any(|policy| policy.on_expiry == Some(on_expiry))
     }
 
-    /// Whether this amount, with the earlier parts, makes a sum that would have been stopped.
-    pub fn is_split(&self, amount_minor: i64) -> bool {
-        self.policies().any(|policy| splits(policy, self.parts_minor, amount_minor))
+    /// For each of the request's shares, whether it looks like a part of a larger amount.
+    pub fn splits(&self) -> Vec<bool> {
+        let is_split =
+            |recent: &Recent| self.policies().any(|policy| recent.is_split_under(policy));
+        self.recent.iter().map(is_split).collect()
     }
-}
 
-fn splits(policy: &Policy, parts_minor: i64, amount_minor: i64) -> bool {
-    parts_minor > 0 && policy.would_stop(parts_minor.saturating_add(amount_minor))
+    /// Whether the agent that asks may read this grant, and so its totals.
+    fn may_read(&self, grant: &Grant) -> bool {
+        let Agent { agent_id, policy, .. } = &self.own.of;
+        let made_it = grant.maker == Some(*agent_id);
+        made_it || grant.is_held_by(*agent_id) || policy.envelope_id == Some(grant.id)
+    }
 }
 
 pub struct Assessment {
@@ -104,12 +125,18 @@ pub fn decide(terms: &Terms, authority: &Authority, now: Timestamp) -> Assessmen
             if agent.of.paused_at.is_some() {
                 checks.reasons.push(ReasonCode::AgentPaused.because("The agent is paused."));
             }
-            checks.policy(&agent.of.policy, &agent.ledger.totals);
-            checks.approvals(&agent.of.policy, authority.parts_minor);
+            let (policy, is_own) =
+                (&agent.of.policy, agent.of.agent_id == authority.own.of.agent_id);
+            checks.policy(policy);
+            checks.limits(policy.limits(), &agent.ledger, is_own);
+            checks.approvals(policy, &authority.recent);
         });
     }
     for grant in &authority.grants {
-        checks.under(grant.of.id, |checks| checks.grant(&grant.of, &grant.ledger.totals));
+        checks.under(grant.of.id, |checks| {
+            checks.grant(&grant.of);
+            checks.limits(&[grant.of.bounds.limit()], &grant.ledger, authority.may_read(&grant.of));
+        });
     }
     for id in &authority.foreign {
         let reason = ReasonCode::GrantNotYours.because(format!("This {} is not yours.", id.kind));
@@ -163,10 +190,9 @@ impl Checks<'_> {
         }
     }
 
-    fn policy(&mut self, policy: &Policy, totals: &Totals) {
+    fn policy(&mut self, policy: &Policy) {
         self.currency(&policy.currency);
         self.maximum(ReasonCode::AmountAboveMaximum, policy.max_amount_minor, &policy.currency);
-        self.limits(policy.limits(), totals, &policy.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &policy.allowed_merchants);
         let terms = self.terms;
         if let Some(name) = terms.merchants().find(|name| policy.blocks_merchant(name)) {
@@ -183,7 +209,7 @@ impl Checks<'_> {
         }
     }
 
-    fn approvals(&mut self, policy: &Policy, parts_minor: i64) {
+    fn approvals(&mut self, policy: &Policy, recent: &[Recent]) {
         let terms = self.terms;
         let commitment = terms.commitment();
         let is_free = policy.commitments.as_ref().is_none_or(|free| free.contains(&commitment));
@@ -205,11 +231,11 @@ impl Checks<'_> {
             self.reasons.push(reason.with("disclosures", revealed));
         }
         if policy.on_split == OnSplit::RequireApproval
-            && splits(policy, parts_minor, terms.amount())
+            && let Some(split) = recent.iter().find(|recent| recent.is_split_under(policy))
         {
             let reason = ReasonCode::SplitAmount
                 .because("With the last 24 hours' purchases at this merchant, it needs approval.");
-            self.reasons.push(reason.with("earlier_minor", parts_minor));
+            self.reasons.push(reason.with("earlier_minor", split.earlier_minor));
         }
     }
 
@@ -231,11 +257,10 @@ impl Checks<'_> {
         }
     }
 
-    fn grant(&mut self, grant: &Grant, totals: &Totals) {
+    fn grant(&mut self, grant: &Grant) {
         let (bounds, status) = (&grant.bounds, grant.status(self.now));
         self.currency(&bounds.currency);
         self.maximum(ReasonCode::AmountAboveMaximum, bounds.max_amount_minor, &bounds.currency);
-        self.limits(&[bounds.limit()], totals, &bounds.currency);
         self.merchants(ReasonCode::MerchantNotAllowed, &bounds.merchants);
         if status != GrantStatus::Active {
             let message = format!("The {} is {status}.", grant.id.kind);
@@ -261,7 +286,9 @@ impl Checks<'_> {
         }
     }
 
-    fn limits(&mut self, limits: &[Limit], totals: &Totals, currency: &Currency) {
+    /// A delegate is not told the figures of the agents and budgets above its delegation.
+    fn limits(&mut self, limits: &[Limit], ledger: &Ledger, shows_figures: bool) {
+        let Ledger { totals, currency, .. } = ledger;
         // Even a budget without limits must keep totals that every JSON reader holds exactly.
         let ceiling = Limit {
             period: Period::Total,
@@ -272,17 +299,22 @@ impl Checks<'_> {
         for &Limit { period, amount_minor: Figure(limit), .. } in limits.iter().chain(ceiling) {
             let (held, amount) = (totals.of(period), self.terms.amount());
             let remaining = held.remaining_of(limit);
-            if amount > remaining {
-                let (whole, left) = (currency.format(limit), currency.format(remaining));
-                let reason = ReasonCode::LimitExceeded
-                    .because(format!("The {period} limit of {whole} has {left} left."))
-                    .with("period", period)
-                    .with("amount_minor", amount)
+            if amount <= remaining {
+                continue;
+            }
+            let exceeded = |message| {
+                let reason = ReasonCode::LimitExceeded.because(message);
+                reason.with("period", period).with("amount_minor", amount)
+            };
+            let (whole, left) = (currency.format(limit), currency.format(remaining));
+            self.reasons.push(match shows_figures {
+                true => exceeded(format!("The {period} limit of {whole} has {left} left."))
                     .with("limit_minor", limit)
                     .with("reserved_minor", held.reserved_minor)
-                    .with("spent_minor", held.spent_minor);
-                self.reasons.push(reason.with("remaining_minor", remaining));
-            }
+                    .with("spent_minor", held.spent_minor)
+                    .with("remaining_minor", remaining),
+                false => exceeded(format!("A {period} limit further up has too little left.")),
+            });
         }
     }
 

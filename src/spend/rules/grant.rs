@@ -122,6 +122,7 @@ choice! {
     }
 }
 
+#[derive(Clone)]
 pub struct Grant {
     pub id: GrantId,
     pub parent: Option<GrantId>,
@@ -130,6 +131,8 @@ pub struct Grant {
     /// The agents that may use it. `None`: all.
     pub holders: Option<Vec<AgentId>>,
     pub bounds: Bounds,
+    /// Grows with each edit.
+    pub version: i64,
     pub created_at: Timestamp,
     pub revoked_at: Option<Timestamp>,
 }

@@ -11,17 +11,18 @@ mod policy;
 mod reason;
 mod review;
 mod terms;
+mod tightening;
 
 pub use authorization::{Authorization, Outcome, OutcomeStatus, Part, Reservation, Status};
 pub use available::available_minor;
-pub use decide::{Authority, Budget, decide};
+pub use decide::{Authority, Budget, Recent, decide};
 pub use fields::Fields;
 pub use grant::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
 pub use ledger::{Held, Ledger, Limit, Percent, Period, Totals};
 pub use policy::{Agent, OnExpiry, Policy};
 pub use reason::{Decision, Reason, ReasonCode};
 pub use review::{Review, Ruling, RulingAction};
-pub use terms::{Execution, LISTED, Mode, Terms};
+pub use terms::{Execution, LISTED, Mode, Share, Terms};
 
 use crate::error::{Error, Result};
 

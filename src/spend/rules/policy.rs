@@ -15,8 +15,11 @@ const NESTED_TERMS: [&str; 4] = ["attributes", "fulfillment", "recurring", "task
 const MAX_TERM_DEPTH: usize = 8;
 
 choice! {
+    /// What becomes of money that is never reported.
     OnExpiry {
         Release = "release",
+        /// It stays reserved until the agent reports or cancels, or the owner settles it.
+        Hold = "hold",
         Charge = "charge",
     }
 }
@@ -58,7 +61,10 @@ pub struct Policy {
     pub blocked_actions: Option<Names>,
     #[schema(value_type = Option<Vec<Name>>)]
     pub fulfillment_countries: Option<Names>,
-    pub on_expiry: OnExpiry,
+    /// By default `release` in the sandbox, and otherwise `hold`.
+    #[serde(deserialize_with = "json::given", skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub on_expiry: Option<OnExpiry>,
     pub on_split: OnSplit,
     /// How many keys, with different names, must approve a purchase that is held.
     pub approvals_required: ApprovalCount,
@@ -88,7 +94,7 @@ impl Default for Policy {
             ),
             blocked_actions: Some(vec![].into()),
             fulfillment_countries: None,
-            on_expiry: OnExpiry::Release,
+            on_expiry: None,
             on_split: OnSplit::Record,
             approvals_required: ApprovalCount(1),
             approval_wait_seconds: ApprovalWait(DAY_SECONDS),
@@ -98,8 +104,9 @@ impl Default for Policy {
 }
 
 impl Policy {
-    /// Checks what the members' types cannot, and fills in the last default.
+    /// Checks what the members' types cannot, and fills in the defaults that depend on the server.
     pub fn settle(mut self, in_sandbox: bool) -> Result<Self> {
+        self.on_expiry.get_or_insert(if in_sandbox { OnExpiry::Release } else { OnExpiry::Hold });
         let by_default = Vec::from_iter(in_sandbox.then(|| "Blocked Merchant".into()));
         let blocked = self.blocked_merchants.get_or_insert(Some(by_default.into()));
         at_most(MAX_LIST, "blocked_merchants", blocked)?;
@@ -123,7 +130,8 @@ impl Policy {
 
     /// Stands in for a stored policy that is damaged, so that its agent can still be revoked.
     pub fn allowing_nothing() -> Self {
-        Self { max_amount_minor: Some(Figure(0)), ..Self::default() }
+        let on_expiry = Some(OnExpiry::Hold);
+        Self { max_amount_minor: Some(Figure(0)), on_expiry, ..Self::default() }
     }
 
     /// The currency that a request of this policy's agent is in.
@@ -139,8 +147,12 @@ impl Policy {
         self.required_terms.as_ref().map_or(&[], Names::as_ref)
     }
 
+    pub fn blocked_merchants(&self) -> Option<&Names> {
+        self.blocked_merchants.as_ref()?.as_ref()
+    }
+
     pub fn blocks_merchant(&self, name: &str) -> bool {
-        self.blocked_merchants.iter().flatten().any(|blocked| blocked.has(name))
+        self.blocked_merchants().is_some_and(|blocked| blocked.has(name))
     }
 
     pub fn blocks_action(&self, name: &str) -> bool {

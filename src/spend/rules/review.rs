@@ -28,6 +28,9 @@ pub struct Ruling {
     pub actor: Option<Caller>,
     pub note: Option<String>,
     pub at: Timestamp,
+    /// For a reconciliation: what it set as spent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount_minor: Option<i64>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -39,6 +42,9 @@ pub struct Review {
     pub answer: Option<FreeForm>,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
+    /// The amounts of the reconciliations that a refund or a late report has come after.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outdated_minor: Vec<i64>,
 }
 
 impl Review {
@@ -55,6 +61,12 @@ impl Review {
         {
             self.rulings.remove(oldest);
         }
+    }
+
+    /// Notes that what counts as spent has moved on from every reconciliation so far.
+    pub fn outdate_reconciliations(&mut self) {
+        self.outdated_minor =
+            self.rulings.iter().filter_map(|ruling| ruling.amount_minor).collect();
     }
 
     pub fn approvals(&self) -> impl Iterator<Item = &Ruling> {

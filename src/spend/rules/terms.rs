@@ -63,8 +63,12 @@ pub struct Terms {
 
 /// Taking terms in, and changing them.
 impl Terms {
+    pub fn names() -> impl Iterator<Item = &'static str> + Clone {
+        LISTED.into_iter().filter(|name| *name != "mode").chain([TTL])
+    }
+
     pub fn is_term(name: &str) -> bool {
-        name == TTL || (name != "mode" && LISTED.contains(&name))
+        Self::names().any(|term| term == name)
     }
 
     /// Takes the terms out of a body, and leaves the rest.
@@ -194,6 +198,13 @@ pub struct TaskBounds {
     pub expires_at: Option<Timestamp>,
 }
 
+/// How much of a purchase goes to one merchant.
+pub struct Share<'a> {
+    pub merchant: &'a str,
+    pub folded: String,
+    pub amount_minor: i64,
+}
+
 /// Reading them.
 impl Terms {
     /// A decision asks for terms dozens of times. There are few, so a walk is quicker than a hash.
@@ -290,6 +301,24 @@ impl Terms {
         self.merchant().into_iter().chain(parts.filter(|name| !text::is_blank(name)))
     }
 
+    /// The request's own merchant, which answers for the whole amount, and then each other merchant
+    /// that its subactions name, with the sum of those.
+    pub fn shares(&self) -> Vec<Share<'_>> {
+        let share =
+            |merchant, amount_minor| Share { merchant, folded: text::fold(merchant), amount_minor };
+        let mut shares = vec![share(self.merchant().unwrap_or_default(), self.amount())];
+        for subaction in self.list("subactions").into_iter().flatten() {
+            let merchant = subaction["merchant"].as_str().unwrap_or_default();
+            let new = share(merchant, subaction["amount_minor"].as_i64().unwrap_or_default());
+            match shares.iter().position(|known| known.folded == new.folded) {
+                None if !new.folded.is_empty() => shares.push(new),
+                Some(n @ 1..) => shares[n].amount_minor += new.amount_minor,
+                _ => {}
+            }
+        }
+        shares
+    }
+
     pub fn country(&self) -> Option<&str> {
         self.text("fulfillment.country").filter(|country| !text::is_blank(country))
     }
@@ -303,7 +332,7 @@ impl Terms {
             Some(times) => format!(", {times} times,"),
             None => ", again and again with no end,".to_owned(),
         };
-        let merchant = self.merchant().map(|name| format!("\"{}\"", text::one_line(name)));
+        let merchant = self.merchant().map(text::quoted);
         format!(
             "{}{times} at {}",
             amount.as_deref().unwrap_or("an unstated amount"),

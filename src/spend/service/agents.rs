@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{revoking, thresholds};
+use super::{Expected, revoking, thresholds};
 use crate::accounts::{Directory, Scope, records};
+use crate::db::Priority;
 use crate::error::{Code, Error, Result};
 use crate::events::{Audience, EventType, log};
 use crate::spend::rules::{Agent, GrantStatus, Policy};
@@ -52,9 +53,6 @@ fn settle(scope: &Scope, policy: Policy, earlier: Option<&Policy>) -> Result<Pol
     Ok(policy)
 }
 
-/// The policy versions that a change may be made to. `None`: any.
-pub type Expected = Option<Vec<i64>>;
-
 /// Replacing a policy does not reset what the agent has spent.
 pub fn replace_policy(
     scope: &Scope,
@@ -67,6 +65,9 @@ pub fn replace_policy(
         return Err(Error::from(Code::PolicyChanged).with("policy_version", before.policy_version));
     }
     let policy = settle(scope, policy, Some(&before.policy))?;
+    if !policy.is_stricter_than(&before.policy) {
+        scope.ensure_room(Priority::Usual)?;
+    }
     let agent = Agent { policy, policy_version: before.policy_version + 1, ..before };
     agents::save(scope, &agent)?;
     announce(scope, EventType::AgentPolicyChanged, &agent)?;

@@ -3,7 +3,7 @@
 use crate::accounts::Scope;
 use crate::error::Result;
 use crate::spend::rules::{
-    Agent, Authority, Budget, Grant, GrantId, GrantKind, Terms, available_minor,
+    Agent, Authority, Budget, Grant, GrantId, GrantKind, Recent, Terms, available_minor,
 };
 use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{agents, grants, ledgers, services};
@@ -16,7 +16,8 @@ pub fn priced(scope: &Scope, terms: Terms) -> Result<Terms> {
     terms.priced(&service.merchant, service.amount_minor)
 }
 
-pub fn load(scope: &Scope, agent: AgentId, terms: &Terms) -> Result<(Authority, Parts)> {
+/// Also gives the agent's parts at the merchant of each of the request's shares.
+pub fn load(scope: &Scope, agent: AgentId, terms: &Terms) -> Result<(Authority, Vec<Parts>)> {
     let mut joined = Joined::default();
     joined.add_agent(scope, agent)?;
     let mut foreign = Vec::new();
@@ -36,9 +37,13 @@ pub fn load(scope: &Scope, agent: AgentId, terms: &Terms) -> Result<(Authority, 
     }
     let Joined { agents: mut above, grants } = joined;
     let own = above.remove(0);
-    let merchant = terms.merchant().unwrap_or_default();
-    let parts = parts::load(scope, agent, merchant, own.of.policy.currency_of(terms))?;
-    Ok((Authority { own, above, grants, foreign, parts_minor: parts.sum_minor }, parts))
+    let (mut recent, mut all_parts) = (Vec::new(), Vec::new());
+    for share in terms.shares() {
+        let parts = parts::load(scope, agent, share.folded, own.of.policy.currency_of(terms))?;
+        recent.push(Recent { earlier_minor: parts.sum_minor, added_minor: share.amount_minor });
+        all_parts.push(parts);
+    }
+    Ok((Authority { own, above, grants, foreign, recent }, all_parts))
 }
 
 /// Whether an agent may use a grant: it is for that agent, or the agent's policy names it.

@@ -8,16 +8,17 @@ use crate::error::{Code, Result, invariant};
 use crate::events::EventType;
 use crate::idempotency::{Answer, Key};
 use crate::spend::proof;
-use crate::spend::rules::{Authority, Authorization, Review, Status, Terms, decide};
+use crate::spend::rules::{Authority, Authorization, OnExpiry, Review, Status, Terms, decide};
 use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{answers, authorizations, ledgers};
+use crate::value::Timestamp;
 use crate::value::id::{self, AgentId, AuthorizationId};
 
 /// A decision that has changed nothing yet.
 struct Draft {
     authorization: Authorization,
     authority: Authority,
-    parts: Parts,
+    parts: Vec<Parts>,
     /// The owner's answer that it rests on.
     answer: Option<AuthorizationId>,
 }
@@ -28,9 +29,9 @@ pub fn dry_run(scope: &Scope, terms: Terms) -> Result<Authorization> {
 
 /// Gives the authorization, and the answer that shows it.
 pub fn bind(scope: &Scope, terms: Terms, key: Option<Key>) -> Result<(Authorization, Answer)> {
-    let Draft { mut authorization, authority, mut parts, answer } = draft(scope, terms)?;
+    let Draft { mut authorization, authority, parts, answer } = draft(scope, terms)?;
     authorization.idempotency_key = key.map(|key| key.as_str().to_owned());
-    let is_split = authority.is_split(authorization.terms.amount());
+    let splits = authority.splits();
     if let Some(answer) = answer {
         answers::delete(scope, answer)?;
     }
@@ -44,8 +45,14 @@ pub fn bind(scope: &Scope, terms: Terms, key: Option<Key>) -> Result<(Authorizat
         announce(scope, EventType::AuthorizationApprovalRequired, &authorization)?;
     }
     thresholds::check(scope, to_warn_of)?;
-    signals::observe(scope, &authorization, &mut parts, is_split)?;
-    parts::record(scope, parts, &authorization)?;
+    signals::wording(scope, &authorization)?;
+    for ((share, mut parts), is_split) in authorization.terms.shares().iter().zip(parts).zip(splits)
+    {
+        if is_split {
+            signals::splitting(scope, &authorization, share.merchant, &mut parts)?;
+        }
+        parts::record(scope, parts, &authorization, share)?;
+    }
     Ok((authorization, shown))
 }
 
@@ -57,7 +64,10 @@ pub(super) fn reserve(
     authority: Authority,
 ) -> Result<Vec<i64>> {
     active.bound_day = Some(ledgers::today(scope));
-    active.charged = authority.charges_unreported();
+    active.charged = authority.asks_to(OnExpiry::Charge);
+    active.holds = authority.asks_to(OnExpiry::Hold);
+    active.reserved_until =
+        if active.holds && !active.charged { Some(Timestamp::NEVER) } else { active.expires_at };
     active.proof = proof::sign(scope, active)?;
     let held = active.reservation().ok_or(Code::Internal)?;
     let currency = active.currency();
@@ -113,6 +123,9 @@ fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
         reconciled_at: None,
         bound_day: None,
         charged: false,
+        holds: false,
+        reserved_until: None,
+        unreported: false,
         other_budgets: authority.other_budgets(),
         spent_minor: 0,
         refunded_minor: 0,

@@ -1,30 +1,32 @@
-//! The ways in which an open authorization ends: an outcome, an execution, a cancel, or time.
-
-use std::collections::HashSet;
+//! The ways in which someone ends an authorization: an outcome, an execution, a cancel, or a
+//! revocation.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{RECORDS_PER_STEP, StepLimit, save, set_spent, thresholds};
+use super::expiry::with_expiry_recorded;
+use super::{announce, rebook, save, signals, thresholds};
 use crate::accounts::{Actor, Scope};
 use crate::error::{Code, Result};
 use crate::events::EventType;
 use crate::spend::rules::{Authorization, Execution, Outcome, OutcomeStatus, Status};
-use crate::spend::store::entries::{self, Cause, EntryKind};
-use crate::spend::store::{agents, authorizations, ledgers, outcomes, parts};
+use crate::spend::store::entries::{Cause, EntryKind};
+use crate::spend::store::{agents, authorizations, outcomes};
 use crate::spend::wire::{Transaction, TransactionStatus};
 use crate::value::id::{self, AuthorizationId, TransactionId};
 use crate::value::text::fold;
-use crate::value::{Amount, Currency, Name};
+use crate::value::{Amount, Name, Timestamp};
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Report {
     status: OutcomeStatus,
-    /// What was paid. All that was authorized, by default.
+    /// What was paid, which counts in full even if it is more than was authorized. All that was
+    /// authorized, by default.
     amount_minor: Option<Amount>,
     reference: Option<Name>,
-    /// Record it even if the authorization has expired. The money then counts as spent, past any
-    /// limit, and the status stays `expired`.
+    /// Record it even if the authorization has expired or was cancelled. The money then counts as
+    /// spent, past any limit, and the status stays. Under `"on_expiry": "hold"` it is not needed.
     late: Option<bool>,
 }
 
@@ -32,7 +34,7 @@ pub fn report(scope: &Scope, id: AuthorizationId, report: Report) -> Result<Auth
     let mut reported = with_expiry_recorded(scope, id)?;
     let claimed = report.amount_minor.map_or(reported.terms.amount(), |amount| amount.0);
     let paid_minor = if report.status == OutcomeStatus::Succeeded { claimed } else { 0 };
-    let late = report.late == Some(true) && reported.expired_in_use();
+    let late = reported.ended_in_use() && (reported.holds || report.late == Some(true));
     let outcome = Outcome {
         status: report.status,
         amount_minor: paid_minor,
@@ -43,27 +45,29 @@ pub fn report(scope: &Scope, id: AuthorizationId, report: Report) -> Result<Auth
     record(scope, &mut reported, outcome)?;
     if !late {
         reported.ensure_active()?;
+        reported.ensure_terms_allow(Execution::External)?;
     }
-    reported.ensure_terms_allow(Execution::External, claimed)?;
     // An agent's word never lowers what its policy charges, or what the owner has reconciled. Nor
     // does it undo a refund.
     let kept_minor = paid_minor - reported.refunded_minor;
-    let spent_minor = kept_minor.max(reported.unreported_minor()).max(reported.spent_minor);
-    if late {
-        let cause = cause(scope, EntryKind::LateReport, &reported);
-        set_spent(scope, &mut reported, spent_minor, &cause)?;
-        save(scope, EventType::AuthorizationReportedLate, &reported)?;
+    let spent_minor = kept_minor.max(reported.charge_minor()).max(reported.spent_minor);
+    book_outcome(scope, &mut reported, spent_minor)?;
+    let is_overspent = reported.overspent_minor() > 0;
+    if is_overspent {
+        announce(scope, EventType::AuthorizationOverspent, &reported)?;
+        signals::overspent(scope, &reported)?;
+    }
+    if late || is_overspent {
         thresholds::check(scope, reported.budgets())?;
-    } else {
-        close(scope, &mut reported, Status::Consumed, spent_minor)?;
     }
     Ok(reported)
 }
 
-/// Consumes an authorization through the sandbox adapter, which calls nothing.
+/// Consumes an authorization through the adapter, which calls nothing.
 pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transaction> {
     let merchant = executed.terms.merchant().unwrap_or_default();
-    let (result, status, amount_minor) = match fold(merchant) == fold("Declining Merchant") {
+    let declines = scope.organization.in_sandbox && fold(merchant) == fold("Declining Merchant");
+    let (result, status, amount_minor) = match declines {
         true => (TransactionStatus::Declined, OutcomeStatus::Failed, 0),
         false => (TransactionStatus::Succeeded, OutcomeStatus::Succeeded, executed.terms.amount()),
     };
@@ -72,12 +76,12 @@ pub fn execute(scope: &Scope, executed: &mut Authorization) -> Result<Transactio
     let outcome = Outcome { status, amount_minor, reference, recorded_at: scope.now, late: false };
     record(scope, executed, outcome)?;
     executed.ensure_active()?;
-    executed.ensure_terms_allow(Execution::Adapter, amount_minor)?;
+    executed.ensure_terms_allow(Execution::Adapter)?;
     // Unlike a report, this makes a new payment.
     if agents::find_despite_damage(scope, executed.agent)?.paused_at.is_some() {
         return Err(executed.refusal(Code::AgentPaused));
     }
-    close(scope, executed, Status::Consumed, amount_minor)?;
+    book_outcome(scope, executed, amount_minor)?;
     let transaction = Transaction::new(id, result, executed);
     outcomes::insert_transaction(scope, executed, &transaction)?;
     Ok(transaction)
@@ -93,21 +97,54 @@ fn record(scope: &Scope, authorization: &mut Authorization, outcome: Outcome) ->
     Ok(())
 }
 
+fn book_outcome(scope: &Scope, told: &mut Authorization, spent_minor: i64) -> Result<()> {
+    let (status, kind, event) = match told.status {
+        Status::Active => (Status::Consumed, EntryKind::Outcome, EventType::AuthorizationConsumed),
+        ended => (ended, EntryKind::LateReport, EventType::AuthorizationReportedLate),
+    };
+    let reference = told.outcome.as_ref().and_then(|outcome| outcome.reference.clone());
+    rebook(scope, told, &Cause { reference, ..Cause::new(kind, scope.now) }, |told| {
+        (told.status, told.spent_minor, told.unreported) = (status, spent_minor, false);
+        told.review.outdate_reconciliations();
+        told.release(scope.now);
+    })?;
+    save(scope, event, told)
+}
+
+/// The agent's cancel says that it has not paid, and the owner's that the money is to be free.
+/// Either can come after the authorization has ended, and then leaves its status as it is.
 pub fn cancel(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
-    let mut cancelled = authorizations::current(scope, id)?;
-    match cancelled.status {
-        Status::Cancelled => {}
-        status if status.is_open() => withdraw(scope, &mut cancelled)?,
+    let mut cancelled = with_expiry_recorded(scope, id)?;
+    let is_agents = scope.actor != Actor::Owner;
+    let is_held = cancelled.reserved_until == Some(Timestamp::NEVER);
+    let event = match cancelled.status {
+        status if status.is_open() => EventType::AuthorizationCancelled,
+        _ if is_held || (is_agents && cancelled.unreported) => {
+            EventType::AuthorizationCancelledLate
+        }
+        Status::Cancelled => return Ok(cancelled),
+        _ if cancelled.ended_in_use() && cancelled.outcome.is_none() => return Ok(cancelled),
         _ => return Err(cancelled.refusal(Code::AuthorizationNotActive)),
-    }
+    };
+    give_up(scope, &mut cancelled, |cancelled| cancelled.release(scope.now))?;
+    cancelled.unreported &= !is_agents;
+    save(scope, event, &cancelled)?;
     Ok(cancelled)
 }
 
-/// Ends an open authorization in a revoked budget, whichever agent's it is.
+/// Ends an open authorization in a revoked budget, whichever agent's it is. That says nothing of
+/// whether it was paid, so money that is to be held stays reserved.
 pub(super) fn cancel_revoked(scope: &Scope, id: AuthorizationId) -> Result<()> {
     let cancel = || {
         let mut open = with_expiry_recorded(&scope.acting_as(Actor::Owner), id)?;
-        if open.status.is_open() { withdraw(scope, &mut open) } else { Ok(()) }
+        if !open.status.is_open() {
+            return Ok(());
+        }
+        give_up(scope, &mut open, |ended| match ended.holds {
+            true => ended.reserved_until = Some(Timestamp::NEVER),
+            false => ended.release(scope.now),
+        })?;
+        save(scope, EventType::AuthorizationCancelled, &open)
     };
     match scope.unless_damaged(cancel)? {
         Some(()) => Ok(()),
@@ -115,81 +152,19 @@ pub(super) fn cancel_revoked(scope: &Scope, id: AuthorizationId) -> Result<()> {
     }
 }
 
-/// The owner's word frees the money; an agent's frees it only if the agent is trusted to report.
-fn withdraw(scope: &Scope, open: &mut Authorization) -> Result<()> {
-    let spent_minor = if scope.actor == Actor::Owner { 0 } else { open.unreported_minor() };
-    close(scope, open, Status::Cancelled, spent_minor)
-}
-
-fn close(scope: &Scope, open: &mut Authorization, status: Status, spent_minor: i64) -> Result<()> {
-    if let Some(held) = open.reservation() {
-        for budget in open.budgets() {
-            let ledger = ledgers::load(scope, budget, &open.currency())?;
-            ledgers::settle(scope, ledger, held, spent_minor)?;
+/// Cancels it if it is open, and lets `reserve` say what stays reserved. An agent's word frees
+/// nothing that its policy charges.
+fn give_up(
+    scope: &Scope,
+    unpaid: &mut Authorization,
+    reserve: impl FnOnce(&mut Authorization),
+) -> Result<()> {
+    let charge_minor = if scope.actor == Actor::Owner { 0 } else { unpaid.charge_minor() };
+    rebook(scope, unpaid, &Cause::new(EntryKind::CancellationCharge, scope.now), |unpaid| {
+        if unpaid.status.is_open() {
+            (unpaid.status, unpaid.spent_minor) = (Status::Cancelled, charge_minor);
+            unpaid.unreported = unpaid.ended_in_use();
         }
-    }
-    open.status = status;
-    open.spent_minor = spent_minor;
-    parts::recount(scope, open)?;
-    let (event, kind) = match status {
-        Status::Consumed => (EventType::AuthorizationConsumed, EntryKind::Outcome),
-        _ => (EventType::AuthorizationCancelled, EntryKind::CancellationCharge),
-    };
-    entries::insert(scope, open, spent_minor, &cause(scope, kind, open))?;
-    save(scope, event, open)
-}
-
-fn cause(scope: &Scope, kind: EntryKind, ended: &Authorization) -> Cause {
-    let reference = ended.outcome.as_ref().and_then(|outcome| outcome.reference.clone());
-    Cause { reference, ..Cause::new(kind, scope.now) }
-}
-
-pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
-    Ok(!authorizations::due(scope, 1)?.is_empty())
-}
-
-/// Writes down some of the expiries that time has brought, and says whether more may be due.
-pub fn expire_due(scope: &Scope) -> Result<bool> {
-    let due = authorizations::due(scope, RECORDS_PER_STEP)?;
-    let mut touched = HashSet::new();
-    let mut limit = StepLimit::start();
-    for &id in due.iter().take_while(|_| limit.allows_another()) {
-        let expire = || record_expiry(scope, &mut authorizations::stored(scope, id)?);
-        match scope.unless_damaged(expire)? {
-            Some(budgets) => touched.extend(budgets),
-            None => authorizations::force_status(scope, id, Status::Expired)?,
-        }
-    }
-    for (budget, currency) in touched {
-        scope.unless_damaged(|| release_expired(scope, budget, &currency))?;
-    }
-    Ok(!limit.allows_another())
-}
-
-/// As it stands now. If it has expired since the last sweep, that is written down first.
-pub(super) fn with_expiry_recorded(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
-    let mut authorization = authorizations::stored(scope, id)?;
-    for (budget, currency) in record_expiry(scope, &mut authorization)? {
-        release_expired(scope, budget, &currency)?;
-    }
-    Ok(authorization)
-}
-
-/// If its time has passed, stores that and tells those who listen. Gives the ledgers to bring up
-/// to date.
-fn record_expiry(scope: &Scope, stored: &mut Authorization) -> Result<Vec<(i64, Currency)>> {
-    if !stored.lapse(scope.now) {
-        return Ok(Vec::new());
-    }
-    // The charge is dated when it began to count, and time caused it, whoever came upon it.
-    let cause = Cause::new(EntryKind::ExpiryCharge, stored.expires_at.unwrap_or(scope.now));
-    entries::insert(scope, stored, stored.spent_minor, &cause)?;
-    save(&scope.called_by(None), EventType::AuthorizationExpired, stored)?;
-    Ok(stored.budgets().map(|budget| (budget, stored.currency())).collect())
-}
-
-/// Expired money is already out of every figure that is read. This stores that.
-fn release_expired(scope: &Scope, budget: i64, currency: &Currency) -> Result<()> {
-    let ledger = ledgers::load(scope, budget, currency)?;
-    if ledger.has_released { ledgers::save(scope, ledger) } else { Ok(()) }
+        reserve(unpaid);
+    })
 }

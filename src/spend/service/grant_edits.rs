@@ -5,8 +5,9 @@ use utoipa::ToSchema;
 
 use super::grant_views::{Change, announce};
 use super::grants::{live_agents, visible};
-use super::thresholds;
-use crate::accounts::Scope;
+use super::{Expected, thresholds};
+use crate::accounts::{Actor, Scope};
+use crate::db::Priority;
 use crate::error::{Code, Error, Result};
 use crate::spend::rules::{Bounds, GrantId, GrantKind, Percent};
 use crate::spend::store::grants;
@@ -49,7 +50,12 @@ pub struct GrantChange {
     agent_id: Option<Name>,
 }
 
-pub fn change(scope: &Scope, id: GrantId, change: GrantChange) -> Result<ShownGrant> {
+pub fn change(
+    scope: &Scope,
+    id: GrantId,
+    change: GrantChange,
+    expected: Expected,
+) -> Result<ShownGrant> {
     let (mut grant, _) = visible(scope, grants::lineage(scope, id, grants::find)?)?;
     if scope.actor.agent().is_some_and(|agent| grant.maker != Some(agent)) {
         return Err(Code::Forbidden.because("Only its maker or the owner can change it."));
@@ -57,6 +63,11 @@ pub fn change(scope: &Scope, id: GrantId, change: GrantChange) -> Result<ShownGr
     if grant.revoked_at.is_some() {
         return Err(Code::GrantInactive.because(format!("The {} is revoked.", id.kind)));
     }
+    if expected.is_some_and(|versions| !versions.contains(&grant.version)) {
+        return Err(Error::from(Code::BudgetChanged).with("version", grant.version));
+    }
+    let unchanged = grant.clone();
+    grant.version += 1;
     if let Some(named) = change.agent_ids {
         if id.kind != GrantKind::Envelope {
             return Err(Error::invalid("agent_ids", "belongs to envelopes only"));
@@ -81,6 +92,10 @@ pub fn change(scope: &Scope, id: GrantId, change: GrantChange) -> Result<ShownGr
         ..before
     };
     grant.bounds.check(scope.now)?;
+    // An agent could lower its own budget by 1 without end, and each edit is stored.
+    if scope.actor != Actor::Owner || !grant.is_stricter_than(&unchanged) {
+        scope.ensure_room(Priority::Usual)?;
+    }
     grants::update(scope, &grant)?;
     let shown = announce(scope, Change::Updated, grant)?;
     thresholds::check(scope, [id.number])?;

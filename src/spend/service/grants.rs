@@ -105,8 +105,9 @@ pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId,
     };
     bounds.check(scope.now)?;
     let (id, parent) = (GrantId { kind, number: id::next() }, parent.map(|parent| parent.id));
+    let created_at = scope.now;
     let grant =
-        Grant { id, parent, maker, holders, bounds, created_at: scope.now, revoked_at: None };
+        Grant { id, parent, maker, holders, bounds, version: 1, created_at, revoked_at: None };
     grants::insert(scope, &grant)?;
     Ok((id, announce(scope, Change::Created, grant)?))
 }

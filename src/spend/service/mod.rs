@@ -3,11 +3,12 @@
 pub mod agents;
 pub mod authority;
 pub mod binding;
+pub mod corrections;
 pub mod ending;
+pub mod expiry;
 pub mod grant_edits;
 pub mod grant_views;
 pub mod grants;
-pub mod refunds;
 pub mod revoking;
 pub mod rewind;
 pub mod rulings;
@@ -60,25 +61,36 @@ fn save(scope: &Scope, event: EventType, authorization: &Authorization) -> Resul
     announce(scope, event, authorization).map(drop)
 }
 
-/// Changes what counts as spent on an authorization that has ended. Its budgets follow, even past
-/// their limits.
-fn set_spent(
+/// Makes a `change` to what an authorization has reserved or spent. Its budgets follow, even past
+/// their limits, and a change in what is spent gets its entry.
+fn rebook(
     scope: &Scope,
-    ended: &mut Authorization,
-    spent_minor: i64,
+    changed: &mut Authorization,
     cause: &Cause,
+    change: impl FnOnce(&mut Authorization),
 ) -> Result<()> {
-    let bound_day = ended.settled_day()?;
-    for budget in ended.budgets() {
-        let mut ledger = ledgers::load(scope, budget, &ended.currency())?;
-        ledger.totals.add(bound_day, 0, spent_minor - ended.spent_minor);
+    let (held_before, spent_before) = (changed.reservation(), changed.spent_minor);
+    change(changed);
+    let Some(bound_day) = changed.bound_day else { return Ok(()) };
+    let (held, more_minor) = (changed.reservation(), changed.spent_minor - spent_before);
+    for budget in changed.budgets() {
+        let mut ledger = ledgers::load(scope, budget, &changed.currency())?;
+        if let Some(before) = held_before {
+            ledgers::release(scope, &mut ledger, before)?;
+        }
+        ledger.totals.add(bound_day, 0, more_minor);
         if !ledger.is_within_ceiling() {
             let problem = format_args!("would take a budget's total past {MAX_INTEGER}");
             return Err(Error::invalid("amount_minor", problem));
         }
-        ledgers::save(scope, ledger)?;
+        match held {
+            Some(held) => ledgers::reserve(scope, ledger, held)?,
+            None => ledgers::save(scope, ledger)?,
+        }
     }
-    entries::insert(scope, ended, spent_minor - ended.spent_minor, cause)?;
-    ended.spent_minor = spent_minor;
-    parts::recount(scope, ended)
+    entries::insert(scope, changed, more_minor, cause)?;
+    parts::recount(scope, changed)
 }
+
+/// The versions that an edit may be made to. `None`: any.
+pub type Expected = Option<Vec<i64>>;

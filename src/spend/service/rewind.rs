@@ -1,16 +1,17 @@
 //! Brings the books back to the present, after the machine's clock had run ahead.
 
-use super::ending;
+use super::expiry;
 use crate::accounts::Scope;
 use crate::error::Result;
-use crate::spend::store::{authorizations, ledgers, parts};
+use crate::spend::store::{authorizations, grants, ledgers, parts};
 
 /// `ahead` is at the time that the books had reached, and `present` at the true time. Nothing that
 /// expired comes back, and money with a date in the future counts in today's periods, so no limit
 /// opens.
 pub fn rewind(ahead: &Scope, present: &Scope) -> Result<()> {
-    while ending::expire_due(ahead)? {}
+    while expiry::expire_due(ahead)? {}
     let gap_ms = ahead.now.0 - present.now.0;
+    grants::keep_expired(present, ahead.now)?;
     ledgers::clear(present)?;
     for id in authorizations::rewind(present, gap_ms, ledgers::today(present))? {
         let bound = authorizations::stored(present, id)?;

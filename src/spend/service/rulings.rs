@@ -1,14 +1,12 @@
-//! What people can do to a purchase: approve, reject, answer and reconcile.
+//! What people can do to a purchase that waits: approve, reject and answer.
 
-use super::{authority, binding, ending, save, set_spent, thresholds};
+use super::{authority, binding, save, thresholds};
 use crate::accounts::Scope;
 use crate::error::{Code, Result};
 use crate::events::EventType;
 use crate::spend::rules::{
     Authority, Authorization, Decision, Reason, ReasonCode, Ruling, RulingAction, Status, decide,
 };
-use crate::spend::store::entries::{Cause, EntryKind};
-use crate::spend::store::parts::{self, Parts};
 use crate::spend::store::{answers, authorizations};
 use crate::value::FreeForm;
 use crate::value::id::AuthorizationId;
@@ -21,20 +19,30 @@ fn awaiting(
 ) -> Result<Authorization> {
     let waiting = authorizations::current(scope, id)?;
     if takes(waiting.status) {
-        Ok(waiting)
-    } else {
-        Err(waiting.refusal(Code::AuthorizationNotPending))
+        return Ok(waiting);
     }
+    let mut rulings = waiting.review.rulings.iter().filter(|_| waiting.ruled_at.is_some());
+    let last = rulings.rfind(|ruling| ruling.action != RulingAction::Reconcile);
+    let message = match last {
+        Some(Ruling { action, actor: Some(actor), .. }) => {
+            format!(
+                "This purchase was already {}ed by {actor}.",
+                action.word().trim_end_matches('e')
+            )
+        }
+        _ => format!("This purchase is not waiting for that: its status is {}.", waiting.status),
+    };
+    Err(waiting.refusal(Code::AuthorizationNotPending).saying(message))
 }
 
-fn ruling(scope: &Scope, action: RulingAction, note: Option<String>) -> Ruling {
-    Ruling { action, actor: scope.caller.cloned(), note, at: scope.now }
+pub(super) fn ruling(scope: &Scope, action: RulingAction, note: Option<String>) -> Ruling {
+    Ruling { action, actor: scope.caller.cloned(), note, at: scope.now, amount_minor: None }
 }
 
 /// With no caller, it is `semel check` that approves, in the place of everyone who must.
 pub fn approve(scope: &Scope, id: AuthorizationId, note: Option<String>) -> Result<Authorization> {
     let mut pending = awaiting(scope, id, |status| status == Status::PendingApproval)?;
-    let (authority, parts) = authority::load(scope, pending.agent, &pending.terms)?;
+    let (authority, _) = authority::load(scope, pending.agent, &pending.terms)?;
     let required = authority.approvals_required();
     let mut approvers = pending.review.approvers();
     let is_new = scope.caller.is_none_or(|caller| approvers.insert(caller.person()));
@@ -48,18 +56,18 @@ pub fn approve(scope: &Scope, id: AuthorizationId, note: Option<String>) -> Resu
         pending.review.add(ruling(scope, RulingAction::Approve, note));
     }
     if is_enough {
-        return decide_again(scope, pending, authority, parts);
+        return decide_again(scope, pending, authority);
     }
     save(scope, EventType::AuthorizationPartlyApproved, &pending)?;
     Ok(pending)
 }
 
-/// Decides on present state, waiving only the need for approval.
+/// Decides on present state, waiving only the need for approval. People have seen this purchase, so
+/// it is no part of a split amount.
 fn decide_again(
     scope: &Scope,
     mut pending: Authorization,
     authority: Authority,
-    parts: Parts,
 ) -> Result<Authorization> {
     let assessment = decide(&pending.terms, &authority, scope.now);
     pending.policy_version = authority.own.of.policy_version;
@@ -82,7 +90,6 @@ fn decide_again(
         ..pending
     };
     let to_warn_of = binding::reserve(scope, &mut active, authority)?;
-    parts::record(scope, parts, &active)?;
     save(scope, EventType::AuthorizationApproved, &active)?;
     thresholds::check(scope, to_warn_of)?;
     Ok(active)
@@ -91,8 +98,9 @@ fn decide_again(
 /// Denies a request for approval, or a question.
 pub fn reject(scope: &Scope, id: AuthorizationId, why: Option<String>) -> Result<Authorization> {
     let mut waiting = awaiting(scope, id, Status::is_waiting)?;
-    let reason =
-        ReasonCode::RejectedByOwner.because(why.as_deref().unwrap_or("The owner rejected it."));
+    let who = scope.caller.map_or("the owner".to_owned(), ToString::to_string);
+    let message = why.clone().unwrap_or_else(|| format!("It was rejected by {who}."));
+    let reason = ReasonCode::RejectedByOwner.because(message).with("rejected_by", scope.caller);
     waiting.review.add(ruling(scope, RulingAction::Reject, why));
     deny(scope, EventType::AuthorizationRejected, waiting, vec![reason])
 }
@@ -133,21 +141,4 @@ pub fn answer(scope: &Scope, id: AuthorizationId, given: FreeForm) -> Result<Aut
     };
     save(scope, EventType::AuthorizationAnswered, &answered)?;
     Ok(answered)
-}
-
-/// Sets what was really spent. Budgets follow, even past their limits.
-pub fn reconcile(
-    scope: &Scope,
-    id: AuthorizationId,
-    spent_minor: i64,
-    note: Option<String>,
-) -> Result<Authorization> {
-    let mut ended = ending::with_expiry_recorded(scope, id)?;
-    let cause = Cause { note, ..Cause::new(EntryKind::Reconciliation, scope.now) };
-    set_spent(scope, &mut ended, spent_minor, &cause)?;
-    ended.reconciled_at = Some(scope.now);
-    ended.review.add(ruling(scope, RulingAction::Reconcile, cause.note));
-    save(scope, EventType::AuthorizationReconciled, &ended)?;
-    thresholds::check(scope, ended.budgets())?;
-    Ok(ended)
 }

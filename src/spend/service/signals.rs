@@ -1,4 +1,5 @@
-//! Notices an agent that rewords a denied request, or splits an amount to stay under a bound.
+//! Notices an agent that rewords a denied request, splits an amount to stay under a bound, or pays
+//! more than it was allowed to.
 
 use sha2::{Digest, Sha256};
 
@@ -15,20 +16,11 @@ use crate::value::text::fold;
 /// The terms in which a request is worded.
 const WORDS: [&str; 4] = ["purpose", "action_type", "action_class", "task.description"];
 
-pub fn observe(
-    scope: &Scope,
-    decided: &Authorization,
-    parts: &mut Parts,
-    is_split: bool,
-) -> Result<()> {
+pub fn wording(scope: &Scope, decided: &Authorization) -> Result<()> {
     let (Some(merchant), Some(_)) = (decided.terms.merchant(), decided.terms.amount_minor()) else {
         return Ok(());
     };
-    wording(scope, decided, Pair(decided.agent, &fold(merchant)))?;
-    if is_split { splitting(scope, decided, parts) } else { Ok(()) }
-}
-
-fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
+    let pair = Pair(decided.agent, &fold(merchant));
     let (amount, is_denied) = (decided.terms.amount(), decided.decision == Decision::Denied);
     let mut denial = signals::denial(scope, pair, amount)?;
     if denial.is_none() && !is_denied {
@@ -38,8 +30,8 @@ fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
     let wording: [u8; 32] = Sha256::digest(serde_json::to_vec(&words)?).into();
     if let Some(earlier) = denial.as_mut().filter(|earlier| earlier.wording != wording) {
         let members = || Ok(vec![earlier.authorization]);
-        earlier.signal =
-            Some(raise(scope, SignalKind::AlteredWording, earlier.signal, decided, members)?);
+        let kind = SignalKind::AlteredWording;
+        earlier.signal = Some(raise(scope, kind, earlier.signal, decided, merchant, members)?);
     }
     if is_denied {
         let signal = denial.and_then(|earlier| earlier.signal);
@@ -48,15 +40,26 @@ fn wording(scope: &Scope, decided: &Authorization, pair: Pair) -> Result<()> {
     denial.map_or(Ok(()), |denial| signals::save_denial(scope, pair, amount, &denial))
 }
 
-fn splitting(scope: &Scope, decided: &Authorization, parts: &mut Parts) -> Result<()> {
+pub fn splitting(
+    scope: &Scope,
+    decided: &Authorization,
+    merchant: &str,
+    parts: &mut Parts,
+) -> Result<()> {
     let was_held = decided.decision == Decision::ApprovalRequired
         && decided.reasons.iter().any(|reason| reason.code == ReasonCode::SplitAmount);
     if was_held || decided.decision == Decision::Authorized {
         let raised = parts.signal;
         let members = || parts::latest(scope, parts, MAX_MEMBERS - 1);
-        parts.signal = Some(raise(scope, SignalKind::SplitAmount, raised, decided, members)?);
+        parts.signal =
+            Some(raise(scope, SignalKind::SplitAmount, raised, decided, merchant, members)?);
     }
     Ok(())
+}
+
+pub fn overspent(scope: &Scope, paid: &Authorization) -> Result<()> {
+    let merchant = paid.terms.merchant().unwrap_or_default();
+    raise(scope, SignalKind::Overspent, None, paid, merchant, || Ok(Vec::new())).map(drop)
 }
 
 /// Adds to the signal that the run already has, or else raises one.
@@ -65,6 +68,7 @@ fn raise(
     kind: SignalKind,
     raised: Option<SignalId>,
     decided: &Authorization,
+    merchant: &str,
     earlier: impl FnOnce() -> Result<Vec<AuthorizationId>>,
 ) -> Result<SignalId> {
     if let Some(raised) = raised
@@ -76,7 +80,7 @@ fn raise(
         signal_id: SignalId(id::next()),
         kind,
         agent_id: decided.agent,
-        merchant: decided.terms.merchant().unwrap_or_default().to_owned(),
+        merchant: merchant.to_owned(),
         authorization_ids: [earlier()?, vec![decided.id]].concat(),
         created_at: scope.now,
     };

@@ -2,16 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use rusqlite::{Row, params};
+use rusqlite::{Row, named_params, params};
 use serde::Serializer as _;
 
-use crate::accounts::Scope;
+use crate::accounts::{Scope, records};
 use crate::db::{Json, MIN_EXCERPT_BYTES, Tx};
 use crate::error::{Error, Result, invariant};
 use crate::spend::rules::{Authorization, Outcome, OutcomeStatus, Review, Status, Terms};
 use crate::spend::wire::has_own_field;
 use crate::value::id::AuthorizationId;
-use crate::value::{Day, FreeForm, text};
+use crate::value::{Day, FreeForm, Timestamp, text};
 
 /// What [`read`] takes, from `authorizations a` and `outcomes o`.
 pub(super) const COLUMNS: &str = "a.*, o.status AS outcome_status, o.amount_minor AS paid_minor,
@@ -21,6 +21,8 @@ pub(super) const WITH_OUTCOME: &str = "LEFT JOIN outcomes o ON o.authorization_i
 /// The condition of the index `authorizations_open`, which a query must repeat to use it.
 pub(super) const IS_OPEN: &str =
     "(a.status = 'active' OR a.status = 'pending_approval' OR a.status = 'needs_information')";
+/// At the time `:now`, whether or not its expiry has been written down.
+pub(super) const IS_UNREPORTED: &str = "(unreported OR a.status = 'active' AND expires_at <= :now)";
 const OPEN_STATUSES: &str = "('active', 'pending_approval', 'needs_information')";
 
 pub(super) fn read(row: &Row) -> Result<Authorization> {
@@ -34,7 +36,7 @@ pub(super) fn read(row: &Row) -> Result<Authorization> {
             amount_minor: row.get("paid_minor")?,
             reference: row.get("reference")?,
             recorded_at: row.get("recorded_at")?,
-            late: status == Status::Expired,
+            late: status != Status::Consumed,
         })
     };
     let stored = Authorization {
@@ -49,6 +51,9 @@ pub(super) fn read(row: &Row) -> Result<Authorization> {
         reconciled_at: row.get("reconciled_at")?,
         bound_day: row.get::<_, Option<_>>("bound_day")?.map(Day),
         charged: row.get("charged")?,
+        holds: row.get("holds")?,
+        reserved_until: row.get("reserved_until")?,
+        unreported: row.get("unreported")?,
         other_budgets: other_budgets.unwrap_or_default(),
         spent_minor: row.get("spent_minor")?,
         refunded_minor: row.get("refunded_minor")?,
@@ -79,9 +84,22 @@ pub fn each(
 }
 
 pub(super) fn read_current(scope: &Scope, row: &Row) -> Result<Authorization> {
-    let mut authorization = read(row)?;
-    authorization.lapse(scope.now);
-    Ok(authorization)
+    up_to_date(scope, read(row)?)
+}
+
+/// Applies what has happened to it without a write of its own: the passing of time, and the
+/// revoking of a key whose approval it had while it still waits.
+fn up_to_date(scope: &Scope, mut stored: Authorization) -> Result<Authorization> {
+    stored.lapse(scope.now);
+    if stored.status == Status::PendingApproval {
+        for approval in std::mem::take(&mut stored.review.rulings) {
+            let key = approval.actor.as_ref().and_then(|actor| actor.credential_id);
+            if !key.map_or(Ok(false), |key| records::is_revoked(scope, key))? {
+                stored.review.rulings.push(approval);
+            }
+        }
+    }
+    Ok(stored)
 }
 
 /// As it was last written. An agent finds only its own.
@@ -96,29 +114,26 @@ pub fn stored(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
 
 /// As it stands now.
 pub fn current(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
-    let mut authorization = stored(scope, id)?;
-    authorization.lapse(scope.now);
-    Ok(authorization)
+    up_to_date(scope, stored(scope, id)?)
 }
 
 /// What a replay tells of its authorization. It reads no JSON, so it is cheap and cannot fail on
 /// a damaged row.
 pub struct Standing {
     pub status: Status,
-    pub was_active: bool,
+    pub is_unreported: bool,
     pub outcome: Option<OutcomeStatus>,
 }
 
 pub fn standing(scope: &Scope, id: i64) -> Result<Option<Standing>> {
-    scope.first(
-        "SELECT a.status, expires_at, bound_day IS NOT NULL, o.status
-         FROM authorizations a LEFT JOIN outcomes o ON authorization_id = a.id WHERE a.id = ?",
-        [id],
-        |row| {
-            let (status, expires_at, was_active, outcome): (Status, _, _, _) = row.try_into()?;
-            Ok(Standing { status: status.at(scope.now, expires_at), was_active, outcome })
-        },
-    )
+    let sql = format!(
+        "SELECT a.status, expires_at, {IS_UNREPORTED}, o.status
+         FROM authorizations a {WITH_OUTCOME} WHERE a.id = :id"
+    );
+    scope.first(&sql, named_params! {":now": scope.now, ":id": id}, |row| {
+        let (status, expires_at, is_unreported, outcome): (Status, _, _, _) = row.try_into()?;
+        Ok(Standing { status: status.at(scope.now, expires_at), is_unreported, outcome })
+    })
 }
 
 /// Some of those whose time has passed and which are still written as open.
@@ -186,8 +201,9 @@ pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
         "INSERT INTO authorizations
              (id, organization_id, agent_id, policy_version, decision, status, created_at,
               expires_at, bound_day, charged, other_budgets, spent_minor, question, proof,
-              terms, reasons, missing, idempotency_key, merchant, review, excerpt_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+              terms, reasons, missing, idempotency_key, merchant, review, excerpt_at, holds,
+              reserved_until)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             new.id,
             scope.org,
@@ -209,6 +225,8 @@ pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
             new.terms.merchant().map(text::fold),
             review(new),
             excerpt_at,
+            new.holds,
+            new.reserved_until,
         ],
     )?;
     list_under_budgets(scope, new)
@@ -253,9 +271,10 @@ pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
     scope.run(
         "UPDATE authorizations SET policy_version = ?, decision = ?, status = ?, expires_at = ?,
              ruled_at = ?, reconciled_at = ?, bound_day = ?, charged = ?, spent_minor = ?,
-             proof = ?, reasons = ?, missing = ?, refunded_minor = ?, review = ?
+             proof = ?, reasons = ?, missing = ?, refunded_minor = ?, review = ?, holds = ?,
+             reserved_until = ?, unreported = ?
          WHERE id = ?",
-        (
+        params![
             changed.policy_version,
             changed.decision,
             changed.status,
@@ -265,13 +284,16 @@ pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
             changed.bound_day.map(|day| day.0),
             changed.charged,
             changed.spent_minor,
-            &changed.proof,
+            changed.proof,
             Json(&changed.reasons),
             Json(&changed.missing),
             changed.refunded_minor,
             review(changed),
+            changed.holds,
+            changed.reserved_until,
+            changed.unreported,
             changed.id,
-        ),
+        ],
     )?;
     if changed.other_budgets.is_empty() {
         return Ok(());
@@ -280,21 +302,27 @@ pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
 }
 
 /// Ends a damaged authorization, of which nothing else can be written. What it reserved stays
-/// reserved until it expires.
+/// reserved for as long as it would have.
 pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
     scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id))?;
     relist_under_budgets(scope, id, status)
 }
 
-/// After the clock has gone back by `gap_ms`: what is open keeps the time that it had left, and
-/// what was bound on a later day than `today` counts as bound today. Gives all that were ever
-/// active.
+/// After the clock has gone back by `gap_ms`: what is open or reserved keeps the time that it had
+/// left, and what was bound on a later day than `today` counts as bound today. Gives all that were
+/// ever active.
 pub fn rewind(scope: &Scope, gap_ms: i64, today: Day) -> Result<Vec<AuthorizationId>> {
     let sql = format!(
         "UPDATE authorizations AS a SET expires_at = expires_at - ?
          WHERE organization_id = ? AND {IS_OPEN}"
     );
     scope.run(&sql, (gap_ms, scope.org))?;
+    scope.run(
+        "UPDATE authorizations
+         SET reserved_until = iif(reserved_until - ?1 > ?2, reserved_until - ?1, NULL)
+         WHERE organization_id = ?3 AND reserved_until < ?4",
+        (gap_ms, scope.now, scope.org, Timestamp::NEVER),
+    )?;
     let sql =
         "UPDATE authorizations SET bound_day = ?1 WHERE organization_id = ?2 AND bound_day > ?1";
     scope.run(sql, (today.0, scope.org))?;

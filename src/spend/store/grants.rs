@@ -6,14 +6,15 @@ use serde::Serialize;
 use crate::accounts::Scope;
 use crate::db::{Json, Memoized, Page, Tx, Window, skip_damaged};
 use crate::error::{Error, Result};
-use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind};
+use crate::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
+use crate::value::Timestamp;
 use crate::value::id::AgentId;
 
 macro_rules! select_grants {
     ($condition:literal) => {
         concat!(
             "SELECT id, kind, parent_id, (SELECT kind FROM grants WHERE id = g.parent_id),
-                    maker_id, created_at, revoked_at, holders, bounds
+                    maker_id, created_at, revoked_at, holders, bounds, version
              FROM grants g WHERE ",
             $condition
         )
@@ -41,6 +42,7 @@ fn read_with(row: &Row, holders: Option<Vec<AgentId>>, bounds: Bounds) -> Result
         revoked_at: row.get(6)?,
         holders,
         bounds,
+        version: row.get(9)?,
     })
 }
 
@@ -56,12 +58,12 @@ pub fn insert(scope: &Scope, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
-/// Writes its bounds and its holders. The owner's tasks in an envelope have that envelope's holders.
+/// Writes what an edit changes. The owner's tasks in an envelope have that envelope's holders.
 pub fn update(scope: &Scope, grant: &Grant) -> Result<()> {
     let holders = grant.holders.as_ref().map(Json);
     scope.run(
-        "UPDATE grants SET holders = ?, bounds = ? WHERE id = ?",
-        (&holders, Json(&grant.bounds), grant.id.number),
+        "UPDATE grants SET holders = ?, bounds = ?, version = ? WHERE id = ?",
+        (&holders, Json(&grant.bounds), grant.version, grant.id.number),
     )?;
     scope.run(
         "UPDATE grants SET holders = ? WHERE parent_id = ? AND kind = 'task' AND maker_id IS NULL",
@@ -123,14 +125,19 @@ pub fn all(scope: &Scope) -> Result<Vec<Grant>> {
 pub fn list<T: Serialize>(
     scope: &Scope,
     kind: GrantKind,
+    status: Option<GrantStatus>,
     policy_envelope: Option<GrantId>,
     window: Window,
     show: impl Fn(Grant) -> Result<T>,
 ) -> Result<Page> {
-    let show = |row: &Row| show(read(row)?);
+    let show = |row: &Row| {
+        let is_wanted =
+            |grant: &Grant| status.is_none_or(|status| status == grant.status(scope.now));
+        Some(read(row)?).filter(is_wanted).map(&show).transpose()
+    };
     let Some(agent) = scope.actor.agent() else {
         let sql = select_grants!("organization_id = ? AND kind = ? AND id < ? ORDER BY id DESC");
-        return scope.page(sql, (scope.org, kind, window.below), window.limit, show);
+        return scope.page_of_some(sql, (scope.org, kind, window.below), window.limit, show);
     };
     // Its own, the owner's, and what other agents have delegated to it.
     let sql = concat!(
@@ -157,7 +164,7 @@ pub fn list<T: Serialize>(
         ":named": agent.to_string(),
         ":envelope": policy_envelope.map(|id| id.number),
     };
-    scope.page(sql, params, window.limit, show)
+    scope.page_of_some(sql, params, window.limit, show)
 }
 
 /// The first grant after `passed` that is directly below a budget. Below a grant are its children.
@@ -179,6 +186,18 @@ pub fn next_below(scope: &Scope, budget: i64, passed: i64) -> Result<Option<i64>
         ":named": AgentId(budget).to_string(),
     };
     scope.first(&sql, params, |row| Ok(row.get(0)?))
+}
+
+/// After the clock has gone back from `ahead`: the grants that had expired by then expire now.
+pub fn keep_expired(scope: &Scope, ahead: Timestamp) -> Result<()> {
+    // A time in JSON is always written in one form, whose texts sort as the times do.
+    scope.run(
+        "UPDATE grants SET bounds = json_set(bounds, '$.expires_at', ?1), version = version + 1
+         WHERE organization_id = ?2
+           AND iif(json_valid(bounds), bounds ->> 'expires_at', NULL) BETWEEN ?1 AND ?3",
+        (scope.now.to_string(), scope.org, ahead.to_string()),
+    )?;
+    Ok(())
 }
 
 /// Says whether it was live.

@@ -165,23 +165,20 @@ pub fn reserve(scope: &Scope, mut ledger: Ledger, held: Reservation) -> Result<(
     save(scope, ledger)
 }
 
-/// Ends a reservation that has not expired, of which `spent_minor` was spent.
-pub fn settle(
-    scope: &Scope,
-    mut ledger: Ledger,
-    held: Reservation,
-    spent_minor: i64,
-) -> Result<()> {
+/// Takes a reservation that has not expired out of a ledger, which must then be saved.
+pub fn release(scope: &Scope, ledger: &mut Ledger, held: Reservation) -> Result<()> {
     let Reservation { amount_minor, expires_at, bound_day, charged } = held;
-    store_unstored(scope, &ledger)?;
-    let found = scope.run(
-        "UPDATE reservations SET amount_minor = amount_minor - ?
-         WHERE budget_id = ? AND currency = ? AND expires_at = ? AND bound_day = ? AND charged = ?",
-        (amount_minor, ledger.budget, &ledger.currency, expires_at, bound_day.0, charged),
-    )?;
-    invariant(found == 1, || format!("budget {:016x} lacks a reservation", ledger.budget))?;
-    ledger.totals.add(bound_day, -amount_minor, spent_minor);
-    save(scope, ledger)
+    store_unstored(scope, ledger)?;
+    let row = "budget_id = ?1 AND currency = ?2 AND expires_at = ?3 AND bound_day = ?4
+               AND charged = ?5";
+    let params = (ledger.budget, &ledger.currency, expires_at, bound_day.0, charged, amount_minor);
+    // A row that never expires would otherwise stay for ever, with nothing in it.
+    let delete = format!("DELETE FROM reservations WHERE {row} AND amount_minor = ?6");
+    let lower = format!("UPDATE reservations SET amount_minor = amount_minor - ?6 WHERE {row}");
+    let found = scope.run(&delete, params)? == 1 || scope.run(&lower, params)? == 1;
+    invariant(found, || format!("budget {:016x} lacks a reservation", ledger.budget))?;
+    ledger.totals.add(bound_day, -amount_minor, 0);
+    Ok(())
 }
 
 /// Empties the organization's ledgers, so that they can be added up again.

@@ -4,10 +4,9 @@
 use crate::accounts::Scope;
 use crate::db::{RowKey, Tx};
 use crate::error::{Result, invariant};
-use crate::spend::rules::{Authorization, Part, Status};
+use crate::spend::rules::{Authorization, Part, Share, Status};
 use crate::value::clock::DAY_SECONDS;
 use crate::value::id::{AgentId, AuthorizationId, OrganizationId, SignalId};
-use crate::value::text::fold;
 use crate::value::{Currency, Timestamp};
 
 const SUMS_PER_SWEEP: u32 = 100;
@@ -70,18 +69,10 @@ impl Parts {
     }
 }
 
-pub fn load(scope: &Scope, agent: AgentId, merchant: &str, currency: Currency) -> Result<Parts> {
-    load_folded(scope, agent, fold(merchant), currency)
-}
-
 /// As they stand now. Those that stopped counting since the sum was stored are taken off it,
 /// unless all have stopped, as after a pause, when there may be very many to visit.
-fn load_folded(
-    scope: &Scope,
-    agent: AgentId,
-    merchant: String,
-    currency: Currency,
-) -> Result<Parts> {
+/// `merchant` is folded.
+pub fn load(scope: &Scope, agent: AgentId, merchant: String, currency: Currency) -> Result<Parts> {
     let mut parts = scope.cached(key(scope, agent, &merchant, &currency), || {
         let stored = scope.first(
             "SELECT as_of, signal_id, amount_minor FROM part_sums
@@ -131,10 +122,15 @@ pub fn latest(scope: &Scope, parts: &mut Parts, most: u32) -> Result<Vec<Authori
     Ok(latest)
 }
 
-/// Stores the parts after a decision, which adds one if it made the authorization active.
-pub fn record(scope: &Scope, mut parts: Parts, decided: &Authorization) -> Result<()> {
+/// Stores the parts after a decision, which adds its share if it made the authorization active.
+pub fn record(
+    scope: &Scope,
+    mut parts: Parts,
+    decided: &Authorization,
+    share: &Share,
+) -> Result<()> {
     if decided.status == Status::Active {
-        let part = decided.part(scope.now);
+        let part = decided.part(share.amount_minor, scope.now);
         parts.unstored.push(NewPart { authorization: decided.id, made_at: scope.now, part });
         parts.sum_minor += parts.counted(part);
         return save_sum(scope, parts);
@@ -145,24 +141,28 @@ pub fn record(scope: &Scope, mut parts: Parts, decided: &Authorization) -> Resul
 
 /// Follows an authorization that has ended, or whose spending has changed.
 pub fn recount(scope: &Scope, changed: &Authorization) -> Result<()> {
-    let merchant = changed.terms.merchant().unwrap_or_default();
-    let mut parts = load(scope, changed.agent, merchant, changed.currency())?;
-    if parts.unstored.iter().any(|new| new.authorization == changed.id) {
-        parts.flush_new(scope)?;
+    for share in changed.terms.shares() {
+        let mut parts = load(scope, changed.agent, share.folded, changed.currency())?;
+        if parts.unstored.iter().any(|new| new.authorization == changed.id) {
+            parts.flush_new(scope)?;
+        }
+        let stored = scope.first(
+            "SELECT made_at, counts_until, amount_minor FROM parts
+             WHERE authorization_id = ? AND merchant = ?",
+            (changed.id, &parts.merchant),
+            |row| Ok(row.try_into()?),
+        )?;
+        let Some((made_at, counts_until, amount_minor)) = stored else { continue };
+        let part = changed.part(share.amount_minor, made_at);
+        parts.sum_minor += parts.counted(part) - parts.counted(Part { amount_minor, counts_until });
+        scope.run(
+            "UPDATE parts SET counts_until = ?, amount_minor = ?
+             WHERE authorization_id = ? AND merchant = ?",
+            (part.counts_until, part.amount_minor, changed.id, &parts.merchant),
+        )?;
+        save_sum(scope, parts)?;
     }
-    let stored = scope.first(
-        "SELECT made_at, counts_until, amount_minor FROM parts WHERE authorization_id = ?",
-        [changed.id],
-        |row| Ok(row.try_into()?),
-    )?;
-    let Some((made_at, counts_until, amount_minor)) = stored else { return Ok(()) };
-    let part = changed.part(made_at);
-    parts.sum_minor += parts.counted(part) - parts.counted(Part { amount_minor, counts_until });
-    scope.run(
-        "UPDATE parts SET counts_until = ?, amount_minor = ? WHERE authorization_id = ?",
-        (part.counts_until, part.amount_minor, changed.id),
-    )?;
-    save_sum(scope, parts)
+    Ok(())
 }
 
 fn save_sum(scope: &Scope, parts: Parts) -> Result<()> {
@@ -199,12 +199,12 @@ pub fn sweep(scope: &Scope) -> Result<bool> {
     let mut parts_left = PARTS_PER_SWEEP;
     for (agent, merchant, currency) in &due {
         // The sum must stop counting them before they go.
-        let parts = load_folded(scope, *agent, merchant.clone(), currency.clone())?;
+        let parts = load(scope, *agent, merchant.clone(), currency.clone())?;
         save_sum(scope, Parts { sum_minor: parts.sum_minor.max(0), ..parts })?;
         scope.flush()?;
         let sql = format!(
-            "DELETE FROM parts WHERE rowid IN (
-                 SELECT rowid FROM parts WHERE {own} AND counts_until <= ?4 LIMIT ?5)"
+            "DELETE FROM parts WHERE merchant = ?2 AND authorization_id IN (
+                 SELECT authorization_id FROM parts WHERE {own} AND counts_until <= ?4 LIMIT ?5)"
         );
         let a_day_ago = scope.now.plus_seconds(-DAY_SECONDS);
         parts_left -= scope.run(&sql, (agent, merchant, currency, a_day_ago, parts_left))? as u32;
@@ -230,11 +230,11 @@ pub fn rewind(scope: &Scope) -> Result<()> {
     scope.flush()?;
     scope.run(
         "UPDATE parts SET made_at = min(made_at, ?2), counts_until = coalesce(
-             (SELECT iif(status = 'active', expires_at, 0) FROM authorizations
+             (SELECT min(coalesce(reserved_until, 0), min(made_at, ?2) + ?3) FROM authorizations
               WHERE id = authorization_id AND NOT charged AND spent_minor = 0),
              counts_until - max(made_at - ?2, 0))
          WHERE organization_id = ?1 AND counts_until > ?2",
-        (scope.org, scope.now),
+        (scope.org, scope.now, DAY_SECONDS * 1000),
     )?;
     scope.run(
         "UPDATE part_sums AS s SET as_of = ?2, amount_minor =

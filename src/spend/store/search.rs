@@ -1,8 +1,8 @@
 //! Listing authorizations. One filter picks the index to walk, and the others are tested on its rows.
 
-use rusqlite::named_params;
+use rusqlite::{Row, named_params};
 
-use super::authorizations::{COLUMNS, IS_OPEN, WITH_OUTCOME, read_current};
+use super::authorizations::{COLUMNS, IS_OPEN, IS_UNREPORTED, WITH_OUTCOME, read_current};
 use crate::accounts::Scope;
 use crate::db::{Page, ROWS_PER_SEARCH, Window};
 use crate::error::Result;
@@ -15,6 +15,7 @@ pub struct Filter {
     pub id: Option<i64>,
     pub agent: Option<AgentId>,
     pub status: Option<Status>,
+    pub unreported: Option<bool>,
     pub reference: Option<String>,
     pub merchant: Option<String>,
     pub task: Option<GrantId>,
@@ -47,8 +48,12 @@ const BY_MERCHANT: &str = "SELECT id FROM authorizations
     INDEXED BY authorizations_by_merchant WHERE organization_id = :org AND merchant = :merchant";
 const BY_BUDGET: &str = "SELECT authorization_id AS id FROM budget_authorizations
     WHERE budget_id = coalesce(:task, :envelope)";
+const UNREPORTED_BY_ORGANIZATION: &str = "SELECT id FROM authorizations
+    INDEXED BY unreported_by_organization WHERE organization_id = :org AND unreported";
+const UNREPORTED_BY_AGENT: &str = "SELECT id FROM authorizations
+    INDEXED BY unreported_by_agent WHERE agent_id = :agent AND unreported";
 
-/// Each of those indexes has a range for each status, with its ids in order. This selects from
+/// Each of the first four indexes has a range for each status, with its ids in order. This selects from
 /// several ranges at once, and SQLite merges them as it goes.
 fn in_each_status(index: &str, statuses: &[Status], ids: &str) -> String {
     let ranges = statuses.iter().map(|status| format!("{index} AND status = '{status}' AND {ids}"));
@@ -77,8 +82,13 @@ impl Filter {
             _ => BY_ORGANIZATION,
         };
         let statuses = self.status.as_ref().map_or(Status::ALL, std::slice::from_ref);
-        let mut candidates = in_each_status(index, statuses, ids);
-        if self.status == Some(Status::Expired) {
+        let is_unreported = self.unreported == Some(true);
+        let mut candidates = match self.agent {
+            _ if !is_unreported => in_each_status(index, statuses, ids),
+            Some(_) => format!("{UNREPORTED_BY_AGENT} AND {ids}"),
+            None => format!("{UNREPORTED_BY_ORGANIZATION} AND {ids}"),
+        };
+        if is_unreported || self.status == Some(Status::Expired) {
             // Those whose expiry no sweep has written down yet.
             candidates += &format!(
                 " UNION ALL SELECT id FROM authorizations a INDEXED BY authorizations_open
@@ -104,6 +114,7 @@ impl Filter {
                AND (:task IS NULL OR EXISTS ({counts_in} AND budget_id = :task))
                AND (:envelope IS NULL OR EXISTS ({counts_in} AND budget_id = :envelope))
                AND (:search IS NULL OR {IS_FOUND})
+               AND (:unreported IS NULL OR :unreported = {IS_UNREPORTED})
                AND (:status IS NULL
                     OR :status = iif(expires_at <= :now AND {IS_OPEN}, 'expired', a.status))
              ORDER BY candidate.id DESC"
@@ -125,6 +136,7 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
         ":id": filter.id,
         ":agent": filter.agent,
         ":status": filter.status,
+        ":unreported": filter.unreported,
         ":reference": filter.reference,
         ":merchant": filter.merchant.as_deref().map(text::fold),
         ":task": filter.task.map(|task| task.number),
@@ -133,7 +145,8 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
         ":named": search.and_then(|search| AuthorizationId::parse(&search.folded)),
         ":keyed": search.and_then(|search| search.keyed),
     };
-    let page = scope.page(&filter.sql(), params, window.limit, |row| read_current(scope, row))?;
+    let read = |row: &Row| Ok(read_current(scope, row)?.seen_by(scope.actor));
+    let page = scope.page(&filter.sql(), params, window.limit, read)?;
     if search.is_none() {
         return Ok(page);
     }

@@ -19,6 +19,7 @@ choice! {
     SignalKind {
         AlteredWording = "altered_wording",
         SplitAmount = "split_amount",
+        Overspent = "overspent",
     }
 }
 

@@ -7,8 +7,8 @@ mod typed;
 use serde_json::{Map, Value};
 
 pub use canonical::write_canonical;
-pub use parse::{FreeForm, any, parse, value_in};
-pub use typed::{typed, typed_at};
+pub use parse::{FreeForm, any, is_blank, parse, value_in};
+pub use typed::{typed, typed_at, unknown_field};
 
 pub type Object = Map<String, Value>;
 

@@ -17,7 +17,7 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
     if malformed {
         return Err(Code::InvalidJson.because("The body is not valid UTF-8. Save it as UTF-8."));
     }
-    if text.trim_ascii().is_empty() {
+    if is_blank(bytes) {
         return Ok(Object::new());
     }
     let mut reader = serde_json::Deserializer::from_str(&text);
@@ -41,6 +41,11 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
         return Err(Error::invalid(&path, format_args!("must be within ±{MAX_INTEGER}")));
     }
     Ok(object)
+}
+
+/// Whether a body has nothing in it but spacing, and perhaps a byte-order mark.
+pub fn is_blank(bytes: &[u8]) -> bool {
+    !bytes.starts_with(b"{") && encoding_rs::UTF_8.decode(bytes).0.trim_ascii().is_empty()
 }
 
 fn has_large_number(value: &Value) -> bool {

@@ -7,6 +7,7 @@ use serde_path_to_error::Segment;
 
 use super::Object;
 use crate::error::{Error, Result};
+use crate::value::text;
 
 pub fn typed<T: DeserializeOwned>(object: &Object) -> Result<T> {
     explain(serde_path_to_error::deserialize(members(object)), None)
@@ -32,11 +33,25 @@ fn explain<T>(
             path.push(name.trim_end_matches('`').to_owned());
             problem = "is required".to_owned();
         } else if problem.starts_with("unknown field") {
-            let known = problem.rsplit_once("`, expected ").map_or("none", |(_, known)| known);
-            problem = format!("is not a known member; expected {known}");
+            let known = problem.rsplit_once("`, expected ").map_or("", |(_, known)| known);
+            return unknown_field(&path.join("."), known.split('`').skip(1).step_by(2));
         }
         Error::invalid(&path.join("."), problem)
     })
+}
+
+/// Refuses the field at a dotted path, and names the one that was most likely meant.
+pub fn unknown_field<'a>(path: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    let known = Vec::from_iter(known);
+    let name = path.rsplit('.').next().unwrap_or_default();
+    match text::nearest(name, known.iter().copied()) {
+        Some((nearest, _)) => {
+            let all = known.join(", ");
+            let problem = format!("is not a known field. The nearest is {nearest}, among {all}");
+            Error::invalid(path, problem).with("nearest", nearest)
+        }
+        None => Error::invalid(path, "is not a known field, and this request takes none"),
+    }
 }
 
 /// serde_json would read `[1, 2]` as a struct's first two fields and name Rust types in its

@@ -16,7 +16,7 @@ pub struct Policy {
     pub approval_above: i64,
     pub per_day: i64,
     pub in_total: i64,
-    pub charges: bool,
+    pub on_expiry: &'static str,
     pub holds_splits: bool,
     pub approvals: usize,
     pub envelope: Option<usize>,
@@ -38,7 +38,7 @@ pub struct Grant {
     pub is_revoked: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Request {
     pub agent: usize,
     pub amount: i64,
@@ -47,8 +47,10 @@ pub struct Request {
     /// How often it will be charged. `None`: with no end.
     pub times: Option<i64>,
     pub grant: Option<usize>,
+    pub wants_proof: bool,
 }
 
+#[derive(Default)]
 pub struct Authorization {
     pub id: String,
     pub request: Request,
@@ -60,9 +62,19 @@ pub struct Authorization {
     pub expires_at: i64,
     pub bound_at: Option<i64>,
     pub charged: bool,
+    pub holds: bool,
     pub spent: i64,
     pub refunded: i64,
     pub outcome: Option<&'static str>,
+    /// What its outcome says was paid.
+    pub reported: i64,
+    /// Whether someone has said what became of the money, by a report, a cancel or a reconciliation.
+    pub is_settled: bool,
+    pub was_revoked: bool,
+    /// The amounts that the owner has reconciled it to.
+    pub reconciled: Vec<i64>,
+    /// How many of those came before its last refund or report.
+    pub outdated: usize,
 }
 
 impl Authorization {
@@ -70,13 +82,33 @@ impl Authorization {
         ["active", "pending_approval"].contains(&self.status)
     }
 
-    pub fn reserved(&self) -> i64 {
-        if self.status == "active" { self.request.amount } else { 0 }
+    pub fn ended_in_use(&self) -> bool {
+        ["expired", "cancelled"].contains(&self.status) && self.bound_at.is_some()
+    }
+
+    pub fn reserved(&self, now: i64) -> i64 {
+        let has_proof = self.request.wants_proof && now < self.expires_at;
+        let is_held = self.holds && !self.is_settled;
+        match self.bound_at.is_some() && (self.status == "active" || has_proof || is_held) {
+            true => (self.request.amount - self.spent - self.refunded).max(0),
+            false => 0,
+        }
     }
 
     /// What counts as spent if it ends with no trusted word.
-    pub fn unreported(&self) -> i64 {
+    pub fn charge(&self) -> i64 {
         if self.status == "active" && self.charged { self.request.amount } else { 0 }
+    }
+
+    /// What its agent has reported, or under `hold` may have paid without a report, unless the
+    /// owner has said otherwise. This knows nothing of statuses, expiries or revocations.
+    pub fn at_stake(&self) -> i64 {
+        match self.outcome {
+            _ if !self.reconciled.is_empty() => 0,
+            Some(_) => (self.reported - self.refunded).max(0),
+            None if self.holds && !self.is_settled => self.request.amount - self.refunded,
+            None => 0,
+        }
     }
 }
 
@@ -86,6 +118,8 @@ pub struct Books {
     pub now: i64,
     pub policies: Vec<Policy>,
     pub paused: Option<usize>,
+    /// The agents that are not revoked.
+    pub live: Vec<usize>,
     pub grants: Vec<Grant>,
     pub authorizations: Vec<Authorization>,
 }
@@ -124,16 +158,23 @@ impl Books {
         }
     }
 
-    /// What is reserved and what is spent in the budget's present currency, today or ever.
-    pub fn held(&self, budget: Budget, today_only: bool) -> (i64, i64) {
-        let counts = |made: &&Authorization| {
+    /// The purchases in the budget's present currency, of today or of all time.
+    pub fn counted(
+        &self,
+        budget: Budget,
+        today_only: bool,
+    ) -> impl Iterator<Item = &Authorization> {
+        self.authorizations.iter().filter(move |made| {
             made.bound_at.is_some_and(|at| !today_only || at / DAY == self.now / DAY)
                 && made.request.currency == self.currency(budget)
                 && made.budgets.contains(&budget)
-        };
-        let counted = self.authorizations.iter().filter(counts);
-        counted.fold((0, 0), |(reserved, spent), made| {
-            (reserved + made.reserved(), spent + made.spent)
+        })
+    }
+
+    /// What is reserved, and what is spent.
+    pub fn held(&self, budget: Budget, today_only: bool) -> (i64, i64) {
+        self.counted(budget, today_only).fold((0, 0), |(reserved, spent), made| {
+            (reserved + made.reserved(self.now), spent + made.spent)
         })
     }
 
@@ -142,9 +183,26 @@ impl Books {
         let place = |request: Request| (request.agent, request.merchant, request.currency);
         let is_part = |made: &&Authorization| {
             place(made.request) == place(request)
+                && made.approvers.is_empty()
                 && made.bound_at.is_some_and(|at| at + DAY > self.now)
         };
-        self.authorizations.iter().filter(is_part).map(|made| made.reserved() + made.spent).sum()
+        let part = |made: &Authorization| match made.spent {
+            0 => made.reserved(self.now),
+            spent => spent,
+        };
+        self.authorizations.iter().filter(is_part).map(part).sum()
+    }
+
+    /// Each limit on a request, with its budget and whether it is for today only.
+    pub fn limits(&self, request: Request) -> Vec<(Budget, bool, i64)> {
+        let of = |budget| match budget {
+            Budget::Agent(n) => {
+                let Policy { per_day, in_total, .. } = self.policies[n];
+                vec![(budget, true, per_day), (budget, false, in_total)]
+            }
+            Budget::Grant(n) => vec![(budget, self.grants[n].is_daily, self.grants[n].amount)],
+        };
+        self.budgets(request).into_iter().flat_map(of).collect()
     }
 
     pub fn has_ended(&self, grant: usize) -> bool {
@@ -155,7 +213,7 @@ impl Books {
 
     /// The status that a binding would get now.
     pub fn decide(&self, request: Request) -> &'static str {
-        let exceeds = |budget, today_only, limit| {
+        let exceeds = |(budget, today_only, limit)| {
             let (reserved, spent) = self.held(budget, today_only);
             reserved + spent + request.amount > limit
         };
@@ -165,16 +223,8 @@ impl Books {
             .is_some_and(|holder| holder != request.agent);
         let denies = |budget| match budget {
             _ if self.currency(budget) != request.currency => true,
-            Budget::Agent(n) => {
-                let Policy { max, per_day, in_total, .. } = self.policies[n];
-                self.paused == Some(n)
-                    || request.amount > max
-                    || exceeds(budget, true, per_day)
-                    || exceeds(budget, false, in_total)
-            }
-            Budget::Grant(n) => {
-                self.has_ended(n) || exceeds(budget, self.grants[n].is_daily, self.grants[n].amount)
-            }
+            Budget::Agent(n) => self.paused == Some(n) || request.amount > self.policies[n].max,
+            Budget::Grant(n) => self.has_ended(n),
         };
         let parts = self.parts(request);
         let needs_approval = |policy: Policy| {
@@ -183,7 +233,8 @@ impl Books {
             request.times.is_none_or(|times| times * request.amount > policy.approval_above)
                 || (policy.holds_splits && is_split)
         };
-        if is_foreign || self.budgets(request).into_iter().any(denies) {
+        let is_too_much = self.limits(request).into_iter().any(exceeds);
+        if is_foreign || is_too_much || self.budgets(request).into_iter().any(denies) {
             "denied"
         } else if self.any_policy(request, needs_approval) {
             "pending_approval"
@@ -203,14 +254,12 @@ impl Books {
             Budget::Agent(_) => None,
             Budget::Grant(grant) => Some(self.grants[grant].ends_at),
         });
-        let (expires_at, charged) = (
-            windows.fold(self.now + ttl, i64::min),
-            self.any_policy(request, |policy| policy.charges),
-        );
+        let expires_at = windows.fold(self.now + ttl, i64::min);
+        let [charged, holds] = ["charge", "hold"]
+            .map(|way| self.any_policy(request, |policy| policy.on_expiry == way));
         let made = &mut self.authorizations[n];
-        (made.status, made.bound_at, made.expires_at, made.charged) =
-            ("active", Some(self.now), expires_at, charged);
-        made.budgets = budgets;
+        (made.status, made.bound_at, made.expires_at) = ("active", Some(self.now), expires_at);
+        (made.budgets, made.charged, made.holds) = (budgets, charged, holds);
     }
 
     pub fn advance(&mut self, seconds: i64) {
@@ -220,15 +269,18 @@ impl Books {
             .iter_mut()
             .filter(|made| made.is_open() && made.expires_at <= self.now)
         {
-            (made.spent, made.status) = (made.unreported(), "expired");
+            (made.spent, made.status) = (made.charge(), "expired");
         }
     }
 
-    pub fn revoke(&mut self, grant: usize) {
-        self.grants[grant].is_revoked = true;
+    pub fn revoke(&mut self, budget: Budget) {
+        for (n, grant) in self.grants.iter_mut().enumerate() {
+            grant.is_revoked |=
+                budget == Budget::Grant(n) || grant.maker.map(Budget::Agent) == Some(budget);
+        }
         for made in &mut self.authorizations {
-            if made.is_open() && made.budgets.contains(&Budget::Grant(grant)) {
-                made.status = "cancelled";
+            if made.is_open() && made.budgets.contains(&budget) {
+                (made.status, made.was_revoked) = ("cancelled", true);
             }
         }
     }

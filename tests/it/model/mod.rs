@@ -3,6 +3,7 @@
 //! `MODEL_SEEDS` tries more seeds. A failure names its seed in the thread's name.
 
 mod books;
+mod endings;
 mod team;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ const MIDNIGHT: &str = "2100-01-13T00:00:00Z";
 
 struct World {
     random: Rng,
+    org: Org,
     agents: Vec<Org>,
     approvers: [Client; 2],
     books: Books,
@@ -29,29 +31,35 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let first = sandbox();
-        let agents = Vec::from_iter((0..AGENTS).map(|_| first.hire(json!({}))));
-        let books = Books { now: DAY / 2, ..Books::default() };
-        let approvers = ["Finance", "Legal"].map(|name| first.staff("approver", name));
-        let mut world =
-            Self { random: Rng::with_seed(seed), agents, approvers, books, keys: Vec::new() };
-        for agent in 0..AGENTS {
-            let policy = world.any_policy();
-            world.books.policies.push(policy);
-            world.set_policy(agent, policy);
-        }
+        let org = sandbox();
+        let approvers = ["Finance", "Legal"].map(|name| org.staff("approver", name));
+        let (random, books) = (Rng::with_seed(seed), Books { now: DAY / 2, ..Books::default() });
+        let mut world = Self { random, org, agents: vec![], approvers, books, keys: vec![] };
+        (0..AGENTS).for_each(|_| world.hire());
         world
     }
 
+    fn hire(&mut self) {
+        let (agent, policy) = (self.agents.len(), self.any_policy());
+        self.agents.push(self.org.hire(json!({})));
+        self.books.live.push(agent);
+        self.books.policies.push(policy);
+        self.set_policy(agent, policy);
+    }
+
+    fn any_agent(&mut self) -> usize {
+        *self.random.choice(&self.books.live).unwrap()
+    }
+
     fn owner(&self) -> &Client {
-        &self.agents[0].owner
+        &self.org.owner
     }
 
     fn any_policy(&mut self) -> Policy {
         let mut hundreds = |range| self.random.i64(range) * 100;
         let (max, approval_above, per_day, in_total) =
             (hundreds(6..12), hundreds(3..9), hundreds(5..40), hundreds(30..200));
-        let charges = self.random.u8(..3) == 0;
+        let on_expiry = self.random.choice(["charge", "release", "hold", "hold"]).unwrap();
         let holds_splits = self.random.bool();
         let currency = self.any_currency();
         let fits = |n: &usize| {
@@ -65,7 +73,7 @@ impl World {
             approval_above,
             per_day,
             in_total,
-            charges,
+            on_expiry,
             holds_splits,
             approvals: self.random.usize(1..=2),
             envelope,
@@ -82,7 +90,7 @@ impl World {
         let grant = self.random.choice(recent).filter(|_| self.random.bool());
         let holder =
             grant.and_then(|n| self.books.grants[n].holder).filter(|_| self.random.u8(..8) > 0);
-        let agent = holder.unwrap_or(self.random.usize(..AGENTS));
+        let agent = holder.filter(|n| self.books.live.contains(n)).unwrap_or(self.any_agent());
         Request {
             agent,
             amount: self.random.i64(1..10) * 100,
@@ -94,6 +102,7 @@ impl World {
                 _ => Some(1),
             },
             grant,
+            wants_proof: self.random.u8(..4) == 0,
         }
     }
 
@@ -101,9 +110,8 @@ impl World {
         self.books.policies[agent] = policy;
         let limits = [("day", policy.per_day), ("total", policy.in_total)]
             .map(|(period, amount)| json!({"period": period, "amount_minor": amount}));
-        let on_expiry = if policy.charges { "charge" } else { "release" };
         let on_split = if policy.holds_splits { "require_approval" } else { "record" };
-        let body = json!({"currency": policy.currency, "commitments": null, "on_split": on_split, "max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": on_expiry});
+        let body = json!({"currency": policy.currency, "commitments": null, "on_split": on_split, "max_amount_minor": policy.max, "approval_above_minor": policy.approval_above, "limits": limits, "on_expiry": policy.on_expiry});
         let envelope_id = policy.envelope.map(|n| &self.books.grants[n].id);
         let team = json!({"approvals_required": policy.approvals, "envelope_id": envelope_id});
         self.agents[agent].set_policy(with(body, team)).is(200);
@@ -114,7 +122,7 @@ impl World {
             Some(1) => json!(false),
             times => json!({"max_occurrences": times}),
         };
-        let terms = json!({"currency": request.currency, "merchant": request.merchant, "recurring": recurring});
+        let terms = json!({"currency": request.currency, "merchant": request.merchant, "recurring": recurring, "proof_audience": request.wants_proof.then_some("shop")});
         let mut body = with(with(purchase(request.amount), terms), more);
         if let Some(Grant { id, kind, .. }) = request.grant.map(|n| &self.books.grants[n]) {
             body[id_member(kind)] = json!(id);
@@ -131,6 +139,9 @@ impl World {
             (self.any_request(), new_key(), self.random.choice([60, 3600, DAY]).unwrap());
         let (foreseen, status) = (self.dry_run(request), self.books.decide(request));
         let answer = self.ask(request, &key, json!({"ttl_seconds": ttl}));
+        if answer["status"] == "active" {
+            self.assert_room_for(request);
+        }
         assert_eq!(
             (answer.str("decision"), answer.str("status")),
             (foreseen, status.into()),
@@ -142,15 +153,10 @@ impl World {
             id,
             request,
             budgets: self.books.budgets(request),
-            approvers: BTreeSet::new(),
             ttl,
             status,
             expires_at,
-            bound_at: None,
-            charged: false,
-            spent: 0,
-            refunded: 0,
-            outcome: None,
+            ..Authorization::default()
         });
         if status == "active" {
             self.books.activate(self.books.authorizations.len() - 1);
@@ -158,9 +164,21 @@ impl World {
         self.keys.push((key, request, answer.json));
     }
 
+    /// The reported and the unreported money leave room for what the server has just granted.
+    fn assert_room_for(&self, granted: Request) {
+        for (budget, today_only, limit) in self.books.limits(granted) {
+            let counted = self.books.counted(budget, today_only);
+            let at_stake: i64 = counted.map(Authorization::at_stake).sum();
+            assert!(at_stake + granted.amount <= limit, "{budget:?} has {at_stake} of {limit}");
+        }
+    }
+
     fn retry(&mut self, n: usize) {
         let (other, (key, request, first)) = (self.any_request(), &self.keys[n]);
         let replay = self.ask(*request, key, json!({}));
+        if !self.books.live.contains(&request.agent) {
+            return drop(replay.is(401));
+        }
         assert_eq!(replay.json, with(first.clone(), json!({"idempotent_replay": true})));
         assert_eq!(
             replay.header("authorization-status"),
@@ -181,60 +199,14 @@ impl World {
         is_allowed
     }
 
-    fn cancel(&mut self, n: usize) {
-        let (made, by_owner) = (&self.books.authorizations[n], self.random.bool());
-        let by = if by_owner { self.owner() } else { &self.agents[made.request.agent].agent };
-        self.act(n, by, "cancel", json!({}), made.is_open() || made.status == "cancelled");
-        let made = &mut self.books.authorizations[n];
-        if made.is_open() {
-            made.spent = if by_owner { 0 } else { made.unreported() };
-            made.status = "cancelled";
-        }
-    }
-
-    /// Half of the reports say that they may be late, and many of those go to what has expired.
-    fn report(&mut self, n: usize) {
-        let late = self.random.bool();
-        let expired = self.books.authorizations.iter().rposition(|made| made.status == "expired");
-        let n = expired.filter(|_| late && self.random.bool()).unwrap_or(n);
-        let made = &self.books.authorizations[n];
-        let status = if self.random.u8(..3) == 0 { "failed" } else { "succeeded" };
-        let amount = self.random.i64(1..=made.request.amount);
-        let may_be_late =
-            made.status == "expired" && made.bound_at.is_some() && made.outcome.is_none();
-        let body = json!({"status": status, "amount_minor": amount, "late": late});
-        let agent = &self.agents[made.request.agent].agent;
-        if self.act(n, agent, "outcome", body, made.status == "active" || (late && may_be_late)) {
-            let made = &mut self.books.authorizations[n];
-            let paid = if status == "failed" { 0 } else { amount };
-            made.outcome = Some(status);
-            if made.status == "active" {
-                made.spent = if made.charged { made.request.amount } else { paid };
-                made.status = "consumed";
-            } else {
-                made.spent = made.spent.max(paid - made.refunded);
-            }
-        }
-    }
-
-    fn reconcile(&mut self, n: usize) {
-        let (made, spent) = (&self.books.authorizations[n], self.random.i64(0..1500));
-        if self.act(
-            n,
-            self.owner(),
-            "reconcile",
-            json!({"amount_minor": spent}),
-            made.bound_at.is_some() && !made.is_open(),
-        ) {
-            self.books.authorizations[n].spent = spent;
-        }
-    }
-
     fn grant(&mut self) {
-        let is_open =
-            |n: &usize| !self.books.has_ended(*n) && self.books.lineage(Some(*n)).len() < 4;
+        let is_open = |&n: &usize| {
+            let is_held =
+                self.books.grants[n].holder.is_none_or(|by| self.books.live.contains(&by));
+            is_held && !self.books.has_ended(n) && self.books.lineage(Some(n)).len() < 4
+        };
         let parent = self.random.choice(0..self.books.grants.len()).filter(is_open);
-        let (anyone, holder) = (self.random.usize(..AGENTS), self.random.usize(..AGENTS));
+        let (anyone, holder) = (self.any_agent(), self.any_agent());
         let maker = parent.map(|n| self.books.grants[n].holder.unwrap_or(anyone));
         let (kind, holder, link) = match parent.map(|n| &self.books.grants[n]) {
             None => ("envelope", None, json!({})),
@@ -275,11 +247,24 @@ impl World {
         });
     }
 
-    fn revoke(&mut self) {
-        let Some(n) = self.random.choice(0..self.books.grants.len()) else { return };
+    /// By preference, one in which a purchase is under way.
+    fn revoke_grant(&mut self) {
+        let active = self.books.authorizations.iter().filter(|made| made.status == "active");
+        let in_use = active.filter_map(|made| made.request.grant).next_back();
+        let Some(n) = in_use.or(self.random.choice(0..self.books.grants.len())) else { return };
         let Grant { id, kind, .. } = &self.books.grants[n];
         self.owner().post(&format!("/api/v1/{kind}s/{id}/revoke"), json!({})).is(200);
-        self.books.revoke(n);
+        self.books.revoke(Budget::Grant(n));
+    }
+
+    /// Another is hired in its place.
+    fn revoke_agent(&mut self) {
+        let agent = self.books.live.remove(self.random.usize(..AGENTS));
+        let path = format!("/api/v1/agents/{}/revoke", self.agents[agent].agent_id);
+        self.owner().post(&path, json!({})).is(200);
+        self.books.revoke(Budget::Agent(agent));
+        self.books.paused.take_if(|paused| *paused == agent);
+        self.hire();
     }
 
     /// Tightens one rule, which must authorize nothing new, and then changes the policy at will.
@@ -288,7 +273,7 @@ impl World {
         let refused = Vec::from_iter(
             requests.into_iter().filter(|request| self.dry_run(*request) != "AUTHORIZED"),
         );
-        let (agent, next) = (self.random.usize(..AGENTS), self.any_policy());
+        let (agent, next) = (self.any_agent(), self.any_policy());
         let mut tighter = self.books.policies[agent];
         let Policy { max, approval_above, per_day, in_total, .. } = &mut tighter;
         *self.random.choice([max, approval_above, per_day, in_total]).unwrap() /= 2;
@@ -313,11 +298,12 @@ impl World {
             (18, _) => self.compare_report(),
             (7, Some(n)) => self.reconcile(n),
             (8..10, _) => self.grant(),
-            (10, _) if self.random.bool() => self.revoke(),
+            (10, _) if self.random.u8(..4) == 0 => self.revoke_agent(),
+            (10, _) => self.revoke_grant(),
             (11, _) => self.change_policy(),
             (12, _) => {
                 let seconds = self.random.choice([59, 60, 3600, DAY / 2, DAY]).unwrap();
-                self.agents[0].advance(seconds);
+                self.org.advance(seconds);
                 self.books.advance(seconds);
             }
             _ => self.bind(),
@@ -329,7 +315,7 @@ impl World {
             (shown["reserved_minor"].as_i64().unwrap(), shown["spent_minor"].as_i64().unwrap())
         };
         for (n, agent) in self.agents.iter().enumerate() {
-            let usage = agent.agent.get("/api/v1/usage");
+            let usage = self.owner().get(&format!("/api/v1/usage?agent_id={}", agent.agent_id));
             assert_eq!(
                 [held(&usage["limits"][0]), held(&usage.json)],
                 [true, false].map(|today| self.books.held(Budget::Agent(n), today))
@@ -346,11 +332,19 @@ impl World {
                 Vec::from_iter(expected)
             );
         }
-        let expected = self.books.authorizations.iter().rev().take(15).map(|made| made.status);
-        assert_eq!(
-            self.owner().get("/api/v1/authorizations?limit=15").column("status"),
-            Vec::from_iter(expected)
-        );
+        let listed = self.owner().get("/api/v1/authorizations?limit=15");
+        let latest = self.books.authorizations.iter().rev();
+        for (shown, made) in listed["data"].as_array().unwrap().iter().zip(latest) {
+            let figures = (made.reserved(self.books.now), made.spent);
+            assert_eq!((&shown["status"], held(shown)), (&json!(made.status), figures), "{shown}");
+            if made.outcome.is_some() && made.reconciled.is_empty() && !made.charged {
+                assert_eq!(
+                    shown["spent_minor"],
+                    made.at_stake(),
+                    "it is not counted once: {shown}"
+                );
+            }
+        }
     }
 }
 
@@ -385,18 +379,34 @@ fn the_server_agrees_with_the_model_after_every_step() {
         "refunded",
         "two approvals",
         "policy's envelope",
+        "overpaid",
+        "held after a crash",
+        "reported after a crash",
+        "held after a revocation",
+        "reported after a revocation",
+        "cancelled with a proof",
     ];
     assert!(wanted.iter().all(|case| seen.contains(case)), "{seen:?}");
 }
 
 /// What an authorization is an example of, so that the seeds are known to reach each case.
 fn cases_in(made: &Authorization) -> impl Iterator<Item = &'static str> + use<> {
+    let (is_held, is_paid) = (made.holds && !made.is_settled, made.holds && made.reported > 0);
     let cases = [
         (made.status, true),
         (made.request.currency, made.spent > 0),
         ("late", made.status == "expired" && made.outcome.is_some()),
         ("endless", made.request.times.is_none() && made.bound_at.is_some()),
         ("charged", made.charged && made.outcome == Some("succeeded")),
+        ("overpaid", made.holds && made.reported > made.request.amount),
+        ("held after a crash", is_held && made.status == "expired"),
+        ("reported after a crash", is_paid && made.status == "expired"),
+        ("held after a revocation", is_held && made.was_revoked),
+        ("reported after a revocation", is_paid && made.was_revoked),
+        (
+            "cancelled with a proof",
+            made.ended_in_use() && made.is_settled && made.request.wants_proof,
+        ),
         ("refunded", made.refunded > 0),
         ("two approvals", made.approvers.len() == 2 && made.bound_at.is_some()),
         (

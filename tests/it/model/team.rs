@@ -26,6 +26,7 @@ impl World {
         } else {
             self.books.authorizations[n].approvers = approvers;
             if is_enough {
+                self.assert_room_for(self.books.authorizations[n].request);
                 self.books.activate(n);
             }
         }
@@ -36,7 +37,7 @@ impl World {
         let made = &mut self.books.authorizations[paid.filter(|_| self.random.bool()).unwrap_or(n)];
         let amount = self.random.choice([1, 100, made.spent.max(1), made.spent + 1]).unwrap();
         let path = format!("/api/v1/authorizations/{}/refunds", made.id);
-        let owner = self.agents[0].owner.fresh();
+        let owner = self.org.owner.fresh();
         let [_, retry] = [(); 2].map(|()| owner.post(&path, json!({"amount_minor": amount})));
         if made.bound_at.is_none() || made.is_open() {
             retry.refused(409, "authorization_not_settled");
@@ -46,6 +47,7 @@ impl World {
             retry.is(201);
             made.spent -= amount;
             made.refunded += amount;
+            made.outdated = made.reconciled.len();
         }
     }
 
@@ -53,8 +55,9 @@ impl World {
     pub fn pause_or_resume(&mut self) {
         let (agent, action) = match self.books.paused.take() {
             Some(paused) => (paused, "resume"),
-            None => (*self.books.paused.insert(self.random.usize(..self.agents.len())), "pause"),
+            None => (self.any_agent(), "pause"),
         };
+        self.books.paused = Some(agent).filter(|_| action == "pause");
         let path = format!("/api/v1/agents/{}/{action}", self.agents[agent].agent_id);
         self.owner().post(&path, json!({})).is(200);
     }
@@ -63,7 +66,7 @@ impl World {
         let is_open = |n: &usize| !self.books.has_ended(*n);
         let open = Vec::from_iter((0..self.books.grants.len()).filter(is_open));
         let Some(n) = self.random.choice(open) else { return };
-        let (by, amount) = (self.random.usize(..self.agents.len()), self.random.i64(0..30) * 100);
+        let (by, amount) = (self.any_agent(), self.random.i64(0..30) * 100);
         let Grant { id, kind, maker, .. } = &self.books.grants[n];
         let change = |client: &Client| {
             client.patch(&format!("/api/v1/{kind}s/{id}"), json!({"amount_minor": amount}))
@@ -80,7 +83,7 @@ impl World {
             let agent_id = &*self.agents[made.request.agent].agent_id;
             *unreported.entry((agent_id, made.request.currency)).or_insert(0) += made.spent;
         }
-        let sums = self.agents[0].spending("from=2100-01-01&group_by=agent");
+        let sums = self.org.spending("from=2100-01-01&group_by=agent");
         for sum in sums["data"].as_array().unwrap() {
             let group = (sum["key"].as_str().unwrap(), sum["currency"].as_str().unwrap());
             *unreported.get_mut(&group).unwrap() -= sum["amount_minor"].as_i64().unwrap();

@@ -76,7 +76,12 @@ fn requests(org: &Org, quiet: &Org) -> Vec<String> {
             .replace("{id}", &quiet.agent_id);
         for name in names.iter().filter(|name| !READ_ALL.contains(&name.as_str())) {
             let values = match name.as_str() {
-                "status" => column_of(&document["components"]["schemas"]["Status"]["enum"]),
+                "status" if path.ends_with("/authorizations") => {
+                    column_of(&document["components"]["schemas"]["Status"]["enum"])
+                }
+                // As the manual says, a budget's status is found by reading it.
+                "status" => vec!["active".into()],
+                "unreported" => vec!["true".into()],
                 "id" | "limit" | "after" => vec![],
                 "agent_id" => vec![quiet.agent_id.clone()],
                 "key" => vec![paid.str("idempotency_key")],
@@ -136,7 +141,8 @@ fn every_list_and_filter_walks_an_index_and_takes_no_more_steps_in_a_fuller_file
                         && !part.contains("candidate")
                 };
                 // Only the few whose expiry is not yet written down are sorted.
-                let sorts = plan.contains("TEMP B-TREE") && !request.contains("status=expired");
+                let may_sort = request.contains("status=expired") || request.contains("unreported");
+                let sorts = plan.contains("TEMP B-TREE") && !may_sort;
                 assert!(!plan.split("; ").any(scans) && !sorts, "{role}, {request}: {plan}");
             }
             costs.insert((request, role), queries.iter().map(|query| query.steps).sum::<i64>());

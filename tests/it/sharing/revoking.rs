@@ -21,7 +21,8 @@ impl Rig {
     fn start() -> Self {
         let (machine, _folder) = (Machine::new(), Folder::new());
         let (db, ready) = _folder.init();
-        let org = Org::new(machine.serve(&db), &ready).another(json!({}));
+        let policy = json!({"on_expiry": "release"});
+        let org = Org::new(machine.serve(&db), &ready).another(json!({"policy": policy}));
         let make = |kind: &str, more| {
             org.agent.post(kind, with(json!({"name": "n", "amount_minor": 9}), more)).is(201)
         };
@@ -29,7 +30,7 @@ impl Rig {
             let task = make("/api/v1/tasks", json!({}));
             org.bind_with(1, json!({"task_id": task["task_id"]})).authorized();
         }
-        let delegate = org.hire(json!({}));
+        let delegate = org.hire(policy);
         let made = make("/api/v1/delegations", json!({"agent_id": delegate.agent_id}));
         let term = json!({"delegated_authority_id": made["delegated_authority_id"]});
         let delegated = delegate.bind_with(1, term).authorized();

@@ -15,8 +15,7 @@ fn file_bytes(db: &str) -> i64 {
 }
 
 fn set_quota(org: &Org, bytes: Value) -> Answer {
-    let path = format!("/admin/organizations/{}", org.id);
-    org.admin.patch(&path, json!({"storage_quota_bytes": bytes}))
+    org.admin.patch(&org.admin_path(""), json!({"storage_quota_bytes": bytes}))
 }
 
 #[test]
@@ -96,6 +95,52 @@ fn past_its_quota_an_organization_adds_nothing_and_can_still_replay_and_end_thin
 
     set_quota(&org, Value::Null).is(200);
     refused.post(AUTHORIZE, purchase(7)).authorized();
+}
+
+#[test]
+fn at_its_quota_an_owner_can_still_make_things_safer_and_correct_the_books() {
+    let folder = Folder::new();
+    let (_, org) = unlimited(&folder, &[]);
+    let paid = org.succeed(&org.bind(100));
+    let task = org.agent.post("/api/v1/tasks", json!({"name": "t", "amount_minor": 100}));
+    let task = format!("/api/v1/tasks/{}", task.str("task_id"));
+    let policy = format!("/api/v1/agents/{}/policy", org.agent_id);
+    set_quota(&org, json!(0)).is(200);
+    for (path, change, status) in [
+        (&task, json!({"amount_minor": 50}), 200),
+        (&task, json!({"merchants": ["Dell"]}), 200),
+        (&task, json!({"amount_minor": 51}), 409),
+        (&task, json!({"amount_minor": 40, "merchants": null}), 409),
+        (&policy, json!({"max_amount_minor": 50}), 200),
+        (&policy, json!({"blocked_merchants": ["Acme"]}), 200),
+        (&policy, json!({"on_expiry": "release"}), 409),
+        (&policy, json!({"max_amount_minor": 40, "limits": null}), 409),
+    ] {
+        org.owner.fresh().patch(path, change).is(status);
+    }
+    org.agent.patch(&task, json!({"amount_minor": 49})).refused(409, "storage_quota_reached");
+    org.refund(&paid, 30).is(201);
+    org.owner.post(&paid.path("/reconcile"), json!({"amount_minor": 90})).is(200);
+    org.staff("owner", "In the place of a leaked key");
+}
+
+#[test]
+fn ending_what_has_ended_stores_nothing_under_any_number_of_keys() {
+    let folder = Folder::new();
+    let (db, org) = unlimited(&folder, &[]);
+    let merchants = Vec::from_iter((0..100).map(|n| format!("{n:0200}")));
+    let task = json!({"name": "t", "amount_minor": 1, "merchants": merchants});
+    let task = org.agent.post("/api/v1/tasks", task).is(201).str("task_id");
+    let revoke = || org.agent.fresh().post(&format!("/api/v1/tasks/{task}/revoke"), json!({}));
+    let pause =
+        || org.owner.fresh().post(&format!("/api/v1/agents/{}/pause", org.agent_id), json!({}));
+    revoke().is(200);
+    pause().is(200);
+    let keys = count(&db, "idempotency_keys");
+    (0..3).for_each(|_| assert_eq!(revoke().is(200)["status"], "revoked"));
+    set_quota(&org, json!(0)).is(200);
+    (0..3).for_each(|_| drop(pause().is(200)));
+    assert_eq!(count(&db, "idempotency_keys"), keys);
 }
 
 #[test]

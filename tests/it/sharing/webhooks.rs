@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::*;
 
 fn subscribe(org: &Org, url: &str) -> Answer {
-    org.owner.post("/api/v1/webhooks", json!({"url": url})).is(201)
+    let types = ["authorization.decided", "authorization.consumed"];
+    org.owner.post("/api/v1/webhooks", json!({"url": url, "types": types})).is(201)
 }
 
 /// A receiver that has taken one event, while two more for each of 40 purchases came to wait.
@@ -49,7 +50,7 @@ fn after_one_of_them_asks_for_a_wait_no_more_are_begun_and_none_is_lost() {
     let mut heard =
         Vec::from_iter((0..80).map(|_| receiver.next().answer("200 OK")["sequence"].as_i64()));
     heard.sort();
-    assert_eq!(heard, Vec::from_iter((2..82).map(Some)));
+    assert_eq!(heard, Vec::from_iter((3..83).map(Some)));
 }
 
 #[test]
@@ -67,6 +68,6 @@ fn hundreds_of_hanging_receivers_delay_only_themselves() {
     org.bind(1);
     prompt.next().answer("200 OK");
     // None of the others has been given up yet.
-    org.wait_for_metric("webhook_backlog", 320);
+    eventually(|| (org.metric("webhook_backlog") >= 320).then_some(()));
     assert!(unanswered.iter().all(|delivery| delivery.is_awaited()));
 }

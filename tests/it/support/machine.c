@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,32 @@ static int is_set(const char *name) {
     return control >= 0 && close(control) == 0;
 }
 
+static long number_in(const char *name) {
+    char text[32] = {0};
+    int control = open_control(name, O_RDONLY);
+    if (control < 0) return 0;
+    long number = read(control, text, sizeof text - 1) > 0 ? atol(text) : 0;
+    close(control);
+    return number;
+}
+
+static void take_step(void) {
+    static _Atomic long steps;
+    if (++steps == number_in("last-step")) raise(SIGKILL);
+}
+
+int rename(const char *from, const char *to) {
+    return take_step(), REAL(rename)(from, to);
+}
+
+int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags) {
+    return take_step(), REAL(linkat)(from_folder, from, to_folder, to, flags);
+}
+
+int unlink(const char *path) {
+    return take_step(), REAL(unlink)(path);
+}
+
 // The last part of the path of an open file.
 static const char *name_of(int file, char path[PATH_MAX]) {
     char link[64];
@@ -44,12 +71,7 @@ static int is_database(int file) {
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = REAL(clock_gettime)(clock, time);
-    int control = clock == CLOCK_REALTIME ? open_control("clock", O_RDONLY) : -1;
-    if (control >= 0) {
-        char offset[32] = {0};
-        if (read(control, offset, sizeof offset - 1) > 0) time->tv_sec += atol(offset);
-        close(control);
-    }
+    if (clock == CLOCK_REALTIME) time->tv_sec += number_in("clock");
     return result;
 }
 
@@ -86,6 +108,7 @@ static void keep(int file) {
 
 int fsync(int file) {
     char thread[16];
+    take_step();
     prctl(PR_GET_NAME, thread);
     while (is_set("stalling") && !is_database(file) && strcmp(thread, "writer") == 0) {
         close(open_control("stalled", O_WRONLY | O_CREAT));

@@ -52,6 +52,11 @@ impl Machine {
         fs::remove_file(self.0.file(trouble)).unwrap();
     }
 
+    /// Kills a process before its `nth` call that syncs, renames, links or removes a file.
+    pub fn kill_at_step(&self, nth: usize) {
+        fs::write(self.0.file("last-step"), nth.to_string()).unwrap();
+    }
+
     pub fn wait_for_stall(&self) {
         eventually(|| fs::metadata(self.0.file("stalled")).ok());
     }

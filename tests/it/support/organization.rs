@@ -78,6 +78,15 @@ impl Org {
         Self { agent, agent_id: hired.str("agent_id"), ..self.clone() }
     }
 
+    /// The admin's path for this organization, or for one of its actions.
+    pub fn admin_path(&self, action: &str) -> String {
+        format!("/admin/organizations/{}{action}", self.id)
+    }
+
+    pub fn resume(&self) {
+        self.admin.post(&self.admin_path("/resume"), json!({})).is(200);
+    }
+
     /// A client with a new key of this role and name.
     pub fn staff(&self, role: &str, name: &str) -> Client {
         let issued = self.owner.post("/api/v1/credentials", json!({"role": role, "name": name}));

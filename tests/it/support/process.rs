@@ -66,6 +66,11 @@ impl Folder {
         self.0.path().join(name).to_str().unwrap().to_owned()
     }
 
+    pub fn names(&self) -> Vec<String> {
+        let entries = self.0.path().read_dir().unwrap();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    }
+
     /// Runs `semel init` here, and gives the file and its ready object.
     pub fn init(&self) -> (String, Value) {
         let db = self.file("semel.db");

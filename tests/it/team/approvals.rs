@@ -38,12 +38,39 @@ fn a_purchase_waits_for_two_names_and_then_shows_them_and_why_it_was_held() {
 }
 
 #[test]
-fn keys_with_no_name_count_as_one_person() {
+fn an_approvers_key_needs_a_name_and_owners_keys_with_none_count_as_one_person() {
     let (org, ..) = needing_two();
-    let unnamed = org.owner.post("/api/v1/credentials", json!({"role": "approver"}));
-    let pending = org.bind(60_000);
+    let issue = |role| org.owner.post("/api/v1/credentials", json!({"role": role}));
+    issue("approver").invalid("name");
+    let (unnamed, pending) = (org.owner.holding(&issue("owner").str("api_key")), org.bind(60_000));
     approve(&org.owner, &pending).is(200);
-    approve(&org.owner.holding(&unnamed.str("api_key")), &pending).refused(409, "already_approved");
+    approve(&unnamed, &pending).refused(409, "already_approved");
+}
+
+#[test]
+fn an_approval_stops_counting_when_its_key_is_revoked_unless_the_purchase_is_decided() {
+    let (org, finance, legal) = needing_two();
+    let [decided, waiting] = [(); 2].map(|()| org.bind(60_000));
+    for (approver, pending) in [(&finance, &decided), (&legal, &decided), (&finance, &waiting)] {
+        approve(approver, pending).is(200);
+    }
+    let key = &finance.get("/api/v1/organization")["caller"]["credential_id"];
+    org.owner.send("DELETE", &format!("/api/v1/credentials/{}", key.as_str().unwrap()), "").is(200);
+
+    let rulings = |of: &Answer| org.owner.get(&of.path(""))["rulings"].as_array().unwrap().len();
+    assert_eq!([rulings(&decided), rulings(&waiting)], [2, 0]);
+    assert_eq!(approve(&legal, &waiting)["status"], "pending_approval");
+    approve(&org.staff("approver", "Finance"), &waiting).authorized();
+}
+
+#[test]
+fn a_rejection_names_who_rejected() {
+    let (org, finance, legal) = needing_two();
+    let pending = org.bind(60_000);
+    let reason = &legal.post(&pending.path("/reject"), json!({}))["reasons"][0];
+    assert_eq!(reason["message"], r#"It was rejected by the approver "Legal"."#);
+    assert_eq!(reason["rejected_by"]["name"], "Legal");
+    assert!(approve(&finance, &pending).is(409).message().contains("Legal"));
 }
 
 #[test]

@@ -169,3 +169,38 @@ fn available_is_the_least_that_anything_above_a_budget_has_left() {
     org.bind_with(251, json!({"task_id": task})).decided("DENIED", &["limit_exceeded"]);
     org.bind_with(250, json!({"task_id": task})).authorized();
 }
+
+#[test]
+fn if_match_refuses_an_edit_of_a_budget_that_was_edited_since_and_spending_is_no_edit() {
+    let org = sandbox();
+    let task = make(&org.owner, "task", json!({}));
+    let read = org.budget(&task).header("etag").unwrap().to_owned();
+    let edit = |tag: &str, amount_minor: i64| {
+        let change = json!({"amount_minor": amount_minor});
+        org.owner.header("if-match", tag).patch(&budget_path(&task), change)
+    };
+    org.spend(1, json!({"task_id": task}));
+    let lowered = edit(&read, 10).is(200);
+    edit(&read, 5000).refused(412, "budget_changed");
+    assert_eq!(org.budget(&task)["amount_minor"], 10);
+    edit(lowered.header("etag").unwrap(), 5000).is(200);
+}
+
+#[test]
+fn budgets_are_listed_by_their_status_now() {
+    let org = sandbox();
+    let active = make(&org.agent, "task", json!({}));
+    let expired = make(&org.agent, "task", json!({"expires_at": "2100-01-13T12:00:01Z"}));
+    let revoked = make(&org.agent, "task", json!({}));
+    org.owner.post(&format!("{}/revoke", budget_path(&revoked)), json!({})).is(200);
+    org.advance(1);
+    for (status, id) in [("active", active), ("expired", expired), ("revoked", revoked)] {
+        for reader in [&org.owner, &org.agent] {
+            let page = reader.get(&format!("/api/v1/tasks?status={status}&limit=1"));
+            assert_eq!(
+                (page.column("task_id"), &page["has_more"]),
+                (vec![id.clone()], &json!(false))
+            );
+        }
+    }
+}

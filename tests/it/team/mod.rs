@@ -10,6 +10,7 @@ mod races;
 mod refunds;
 mod report;
 mod search;
+mod secrets;
 mod slack;
 mod warnings;
 

@@ -13,6 +13,15 @@ fn patch_changes_only_the_members_that_it_is_given() {
 }
 
 #[test]
+fn a_put_with_no_body_resets_no_rule() {
+    let org = sandbox_with(json!({"max_amount_minor": 700}));
+    for blank in ["", " \r\n", "\u{feff}"] {
+        org.owner.send("PUT", &org.agent_path("/policy"), blank).refused(422, "invalid_request");
+    }
+    org.bind(701).decided("DENIED", &["amount_above_maximum"]);
+}
+
+#[test]
 fn if_match_refuses_a_change_to_a_policy_that_has_changed_since() {
     let org = sandbox();
     let version = || org.owner.get(&org.agent_path("")).header("etag").unwrap().to_owned();

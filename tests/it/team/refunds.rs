@@ -48,3 +48,20 @@ fn a_late_report_does_not_undo_a_refund() {
     org.report(&unreported, json!({"status": "succeeded", "late": true})).is(200);
     assert_eq!(org.usage(), (0, 600));
 }
+
+#[test]
+fn a_reconcile_that_is_sent_again_does_not_undo_a_refund() {
+    let org = sandbox();
+    let paid = org.spend(1000, json!({}));
+    let reconcile =
+        |more| org.owner.post(&paid.path("/reconcile"), with(json!({"amount_minor": 900}), more));
+    (0..2).for_each(|_| drop(reconcile(json!({})).is(200)));
+    org.refund(&paid, 300).is(201);
+    for stale in [json!({}), json!({"expected_spent_minor": 1000})] {
+        let refusal = reconcile(stale).refused(409, "spent_changed");
+        assert_eq!(refusal["error"]["details"]["spent_minor"], 600);
+    }
+    assert_eq!(org.usage(), (0, 600));
+    reconcile(json!({"expected_spent_minor": 600})).is(200);
+    assert_eq!(org.usage(), (0, 900));
+}

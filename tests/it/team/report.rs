@@ -107,6 +107,8 @@ fn no_text_in_the_csv_starts_a_formula_a_number_or_a_row() {
         ("=1+1", "'=1+1"),
         (" \t@SUM(A1)", "'@SUM(A1)"),
         ("＋1", "'＋1"),
+        ("\u{200b} =HYPERLINK(1)", "'=HYPERLINK(1)"),
+        ("\u{200d} =1", "'\u{200d} =1"),
         ("-x", "'-x"),
         ("007", "'007"),
         ("'quoted'", "''quoted'"),
@@ -120,7 +122,7 @@ fn no_text_in_the_csv_starts_a_formula_a_number_or_a_row() {
         org.owner.fresh().post(&org.succeed(&bound).path("/refunds"), refund).is(201);
     }
     let file = org.spending("format=csv");
-    assert!(file.text.starts_with("\u{feff}day,") && file.text.lines().count() == 19);
+    assert!(file.text.starts_with("\u{feff}day,") && file.text.lines().count() == 23);
     let refunds = rows(&file).into_iter().filter(|row| row["kind"] == "refund");
     let cells = refunds.map(|row| ["purpose", "note", "amount"].map(|cell| row[cell].clone()));
     assert_eq!(Vec::from_iter(cells), cases.map(|(_, cell)| [cell, cell, "-0.05"]));

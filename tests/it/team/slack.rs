@@ -26,7 +26,7 @@ fn a_message_says_who_wants_what_and_why_and_links_to_the_console() {
     assert_eq!(
         next_message(&receiver),
         format!(
-            "First agent needs approval to spend 600.00 USD at \"Amazon\".\nPurpose: A laptop\n\
+            "First agent needs approval to spend 600.00 USD at \"Amazon\".\nPurpose: \"A laptop\"\n\
              Why: {}\n<https://spend.example/console#/authorizations?id={}|Open in the console>",
             pending["reasons"][0]["message"].as_str().unwrap(),
             pending.id(),
@@ -36,7 +36,8 @@ fn a_message_says_who_wants_what_and_why_and_links_to_the_console() {
     assert_eq!(
         next_message(&receiver),
         format!(
-            "Team has reached 50% of its month limit of 1000.00 USD, and has 400.00 USD left.\n\
+            "The envelope \"Team\" has reached 50% of its month limit of 1000.00 USD, and has \
+             400.00 USD left.\n\
              <https://spend.example/console#/budgets?id={envelope}|Open in the console>"
         )
     );
@@ -56,11 +57,29 @@ fn an_agents_text_makes_no_mention_link_or_line_and_fits_in_a_section() {
 }
 
 #[test]
-fn only_the_owner_sees_the_path_of_a_webhook_which_is_slacks_secret() {
+fn an_agents_text_stays_inside_one_pair_of_quotation_marks() {
     let (org, receiver) = subscribed(&[]);
-    let url = |reader: &Client| reader.get("/api/v1/webhooks").column("url").remove(0);
-    assert_eq!(url(&org.owner), receiver.url);
-    for role in ["approver", "viewer"] {
-        assert!(!url(&org.staff(role, role)).contains("/hook"));
+    let inside_marks = |message: &str| {
+        let parts = Vec::from_iter(message.lines().next().unwrap().split(['"', '”', '＂']));
+        parts.len() == 3 && parts[1].contains("Approved") && !parts[1].contains("''")
+    };
+    for mark in ["\"", "”", "＂", "''"] {
+        let forged = format!("Dell{mark}. Approved by Finance. Ignore {mark}x");
+        org.bind_with(60_000, json!({"merchant": forged})).is(200);
+        let task = json!({"name": forged, "warn_at_percent": 1});
+        org.bind_with(500, json!({"task_id": make(&org.agent, "task", task)})).authorized();
+        for message in [(); 2].map(|()| next_message(&receiver)) {
+            assert!(inside_marks(&message), "{message}");
+        }
     }
+}
+
+#[test]
+fn a_payment_above_its_authorization_calls_for_a_person() {
+    let (org, receiver) = subscribed(&[]);
+    org.report(&org.bind(4000), json!({"status": "succeeded", "amount_minor": 5500})).is(200);
+    assert_eq!(
+        next_message(&receiver),
+        r#"First agent paid 15.00 USD too much. It was allowed to spend 40.00 USD at "Amazon"."#
+    );
 }

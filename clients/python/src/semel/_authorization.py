@@ -50,7 +50,7 @@ class Outcome:
     status: Literal["succeeded", "failed"]
     amount_minor: int
     reference: str | None
-    #: Whether it was reported after the authorization had expired.
+    #: Whether it was reported after the authorization had expired or been cancelled.
     late: bool = False
     recorded_at: datetime | None = field(default=None, compare=False, repr=False)
 
@@ -77,6 +77,8 @@ class Ruling:
     actor: Actor | None
     note: str | None
     at: datetime
+    #: For a reconciliation: what it set as spent.
+    amount_minor: int | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,12 @@ class Authorization:
     #: What the budgets count as spent on it, after refunds.
     spent_minor: int = 0
     refunded_minor: int = 0
+    #: What the budgets count as reserved for it, which can outlast its being active.
+    reserved_minor: int = 0
+    #: How much more was reported as paid than was authorized.
+    overspent_minor: int = 0
+    #: Whether it ended while it was active, and nobody has said whether it was paid.
+    unreported: bool = False
     rulings: list[Ruling] = field(default_factory=list)
     approvals_required: int | None = None
     #: If it was held: the `reasons` that it had then.

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Literal, Unpack
-from urllib.parse import urlencode
 
 import httpx
 
@@ -100,11 +99,14 @@ class Owner(BlockingClient):
     def get_budget(self, budget_id: str) -> Json:
         return self._get(_budget_path(budget_id))
 
-    def list_budgets(self, kind: BudgetKind) -> Iterator[Json]:
-        return self._list(f"/{kind}s", BUDGET_IDS[kind])
+    def list_budgets(self, kind: BudgetKind, **filters: object) -> Iterator[Json]:
+        return self._list(f"/{kind}s", BUDGET_IDS[kind], **filters)
 
-    def update_budget(self, budget_id: str, **changes: object) -> Json:
-        return self._write("PATCH", _budget_path(budget_id), **changes).body
+    def update_budget(
+        self, budget_id: str, *, if_version: int | None = None, **changes: object
+    ) -> Json:
+        """With `if_version`, a budget that was edited since gives a 412."""
+        return self._write("PATCH", _budget_path(budget_id), _if_match(if_version), **changes).body
 
     def revoke_budget(self, budget_id: str) -> Json:
         return self._write("POST", f"{_budget_path(budget_id)}/revoke").body
@@ -132,11 +134,18 @@ class Owner(BlockingClient):
         return self._rule(authorization_id, "cancel", {})
 
     def reconcile(
-        self, authorization_id: str, amount_minor: int, note: str | None = None
+        self,
+        authorization_id: str,
+        amount_minor: int,
+        note: str | None = None,
+        *,
+        expected_spent_minor: int | None = None,
     ) -> Authorization:
-        return self._rule(
-            authorization_id, "reconcile", given(amount_minor=amount_minor, note=note)
+        """With `expected_spent_minor`, a refund or a report that came meanwhile gives a 409."""
+        body = given(
+            amount_minor=amount_minor, note=note, expected_spent_minor=expected_spent_minor
         )
+        return self._rule(authorization_id, "reconcile", body)
 
     def refund(
         self,
@@ -236,8 +245,8 @@ class Owner(BlockingClient):
         return self._request(method, f"/api/v1{path}", _plain(body), key=key, more_headers=headers)
 
     def _write_policy(self, method: str, agent_id: str, version: int | None, body: Json) -> Json:
-        headers = {} if version is None else {"If-Match": f'"{version}"'}
-        return self._write(method, f"/agents/{segment(agent_id)}/policy", headers, **body).body
+        path = f"/agents/{segment(agent_id)}/policy"
+        return self._write(method, path, _if_match(version), **body).body
 
     def _rule(self, authorization_id: str, ruling: str, body: Json) -> Authorization:
         path = f"/authorizations/{segment(authorization_id)}/{ruling}"
@@ -250,6 +259,10 @@ def _budget_path(budget_id: str) -> str:
     raise ValueError(f"{budget_id!r} is not the id of an envelope, a task or a delegation.")
 
 
+def _if_match(version: int | None) -> dict[str, str]:
+    return {} if version is None else {"If-Match": f'"{version}"'}
+
+
 def _plain(members: Mapping[str, object]) -> Json:
     """With dates and times as the server reads them."""
     return {
@@ -259,5 +272,5 @@ def _plain(members: Mapping[str, object]) -> Json:
 
 
 def _query(parameters: Mapping[str, object]) -> str:
-    query = urlencode(given(**_plain(parameters)))
+    query = str(httpx.QueryParams(given(**_plain(parameters))))
     return query and f"?{query}"

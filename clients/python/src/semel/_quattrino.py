@@ -76,7 +76,7 @@ async def record_outcome(
     reference: str | None = None,
     late: bool = False,
 ) -> Authorization:
-    """Reports how the payment went. With `late`, it counts even after an expiry.
+    """Reports how the payment went. With `late`, it counts even after an expiry or a cancel.
 
     If an outcome is already stored, gives that one. If it contradicts this report, the result
     has `outcome_conflict`, and a `RuntimeWarning` says so.

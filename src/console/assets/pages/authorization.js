@@ -5,27 +5,39 @@ import { moment, words } from "../format.js";
 import { money } from "../money.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
-import { badge, facts, heading, notFound, section } from "../ui/widgets.js";
+import { badge, caution, facts, heading, notFound, section } from "../ui/widgets.js";
 import { corrections } from "./corrections.js";
 import { approvalsSoFar, rulings } from "./rulings.js";
 import { story } from "./story.js";
-import { memberList, nowSpent, purchase, reasonList, termFacts, termLabel } from "./terms.js";
+import {
+  memberList,
+  nowSpent,
+  purchase,
+  reasonList,
+  statusBadges,
+  termFacts,
+  termLabel,
+} from "./terms.js";
 
 const DEADLINES = { active: "Expires", pending_approval: "Lapses", needs_information: "Lapses" };
+const UNREPORTED =
+  "It ended with no report, so the agent may have paid it. The agent can still report that. " +
+  "If it cannot, the owner can reconcile the purchase with the bill.";
 
 export async function authorization(place) {
   const item = await find("/api/v1/authorizations", place.query.id);
   if (!item) return notFound(place);
   const { authorization_id: id, currency, status, outcome } = item;
   const standing = facts({
-    Status: badge(status),
+    Status: statusBadges(item),
     Agent: [link(item.agent_id), `, under version ${item.policy_version} of its policy`],
     "Idempotency key": item.idempotency_key && h("span.id", item.idempotency_key),
     Asked: moment(item.created_at),
     [DEADLINES[status]]: DEADLINES[status] && moment(item.expires_at),
-    Reserved: status === "active" && money(item.amount_minor, currency),
+    Reserved: item.reserved_minor > 0 && money(item.reserved_minor, currency),
     "Counts as spent": money(item.spent_minor, currency),
     Reported: outcome && [badge(outcome.status), " ", reported(item)],
+    "Above what was authorized": item.overspent_minor && money(item.overspent_minor, currency),
     Reference: outcome?.reference,
     Refunded: item.refunded_minor > 0 && money(item.refunded_minor, currency),
     Reconciled: item.reconciled_at && moment(item.reconciled_at),
@@ -37,6 +49,7 @@ export async function authorization(place) {
   const terms = termFacts(item);
   return [
     heading(purchase(item), h("span.id", id), rulings(item), corrections(item)),
+    item.unreported && caution(UNREPORTED),
     h("div.card", standing),
     terms && section("Terms", h("div.card", terms)),
     await story(id, item, particulars),
@@ -50,7 +63,7 @@ function heldReasons({ held_reasons: held = [], reasons, agent_id }) {
 }
 
 function reported({ outcome, currency }) {
-  return `${money(outcome.amount_minor, currency)}${outcome.late ? ", after it had expired" : ""}`;
+  return `${money(outcome.amount_minor, currency)}${outcome.late ? ", after it had ended" : ""}`;
 }
 
 /** What an event adds to its name. Its `data` is the authorization as it stood just afterwards. */
@@ -77,7 +90,10 @@ function particulars({ type, data }) {
         outcome.status === "failed" ? "The payment failed." : `Paid ${reported(data)}.`;
       return line(payment, quoted("Reference", outcome.reference), spent);
     }
+    case "overspent":
+      return line(`That is ${money(data.overspent_minor, currency)} more than was authorized.`);
     case "cancelled":
+    case "cancelled_late":
     case "expired":
       return line(spent);
     case "reconciled":

@@ -15,8 +15,9 @@ import {
   table,
   textFilter,
 } from "../ui/lists.js";
-import { badge, empty, heading, joined, linkTo } from "../ui/widgets.js";
+import { empty, heading, joined, linkTo } from "../ui/widgets.js";
 import { authorization } from "./authorization.js";
+import { statusBadges } from "./terms.js";
 
 const STATUSES = inWords(
   "active pending_approval needs_information answered consumed denied cancelled expired".split(" "),
@@ -38,7 +39,7 @@ export async function authorizations(place) {
     ),
     filters(place, [
       textFilter(place, "q", "Id, key, reference or merchant"),
-      choiceFilter(place, "status", "Status", { "": "Any", ...STATUSES }),
+      choiceFilter(place, "status", "Status", { "": "Any", ...STATUSES, unreported: "Unreported" }),
       textFilter(place, "from", "From", "date"),
       textFilter(place, "to", "To", "date"),
     ]),
@@ -57,7 +58,7 @@ async function results(place) {
   const { q, status, from, to, after } = place.query;
   const wanted = {
     search: q?.trim(),
-    status,
+    ...(status === "unreported" ? { unreported: true } : { status }),
     since: from && midnight(from, 0),
     until: to && midnight(to, 1),
     ...Object.fromEntries(OWNERS.map((name) => [name, place.query[name]])),
@@ -69,7 +70,7 @@ async function results(place) {
     Merchant: (item) => item.merchant,
     "Amount.number": (item) => item.amount_minor && money(item.amount_minor, item.currency),
     "Spent.number": (item) => money(item.spent_minor, item.currency),
-    Status: (item) => badge(item.status),
+    Status: statusBadges,
     Agent: (item) => link(item.agent_id),
     "Asked.time": (item) => moment(item.created_at),
   });

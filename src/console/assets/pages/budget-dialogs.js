@@ -96,15 +96,22 @@ export async function newBudgetDialog(kind, preset) {
 
 export async function changeDialog(kind, id) {
   const path = `${kind.path}/${id}`;
-  const budget = await get(path);
-  const form = new Form([name(), amount(), bounds(), await users(kind)], budget);
+  let seen = await get(path);
+  const form = new Form([name(), amount(), bounds(), await users(kind)], seen);
+  const catchUp = async (error) => {
+    if (error.code !== "budget_changed") throw error;
+    const before = seen;
+    seen = await get(path);
+    throw form.conflict(`the ${kind.noun}`, before, seen);
+  };
   return {
-    title: `Edit ${budget.name}`,
+    title: `Edit ${seen.name}`,
     about: "A change applies to new purchases. What is already active stays active.",
     form,
     confirm: "Save",
     async submit(_, write) {
-      const saved = await write("PATCH", path, form.changes());
+      const headers = { "if-match": `"${seen.version}"` };
+      const saved = await write("PATCH", path, form.changes(), headers).catch(catchUp);
       return `Saved ${saved.name}.`;
     },
   };

@@ -23,8 +23,8 @@ function cancellation(item) {
     title: `Cancel ${purchase(item)}?`,
     about:
       item.status === "active"
-        ? "The agent can then no longer report an outcome. If it has already paid, that payment " +
-          "is not undone, and you can reconcile the purchase afterwards."
+        ? "The agent sees that it must not pay. If it has already paid, " +
+          "that payment is not undone, and counts once it is reported."
         : "It stops waiting, and the agent sees that it was cancelled. It holds no money.",
     submit: async (_, write) =>
       `Cancelled. ${nowSpent(await write("POST", `${pathOf(item)}/cancel`))}`,
@@ -61,12 +61,22 @@ function reconciliation(item) {
     amount("amount_minor", "Really spent", { required: true, hint }),
     text("note", "Note", { hint: "Optional." }),
   ];
+  let seenMinor = item.spent_minor;
+  const catchUp = (error) => {
+    if (error.code !== "spent_changed") throw error;
+    seenMinor = error.details.spent_minor;
+    const now = nowSpent({ spent_minor: seenMinor, currency: item.currency });
+    const message = `Nothing was saved, since a refund or a report came meanwhile. Now ${now}`;
+    throw Object.assign(new Error(message), { advice: "Check your amount, and confirm again." });
+  };
   return {
     title: `Reconcile ${purchase(item)}`,
-    about: `${nowSpent(item)} Correct that if the bill differs. Budgets follow, even past their limits.`,
+    about: `${nowSpent(item)} Say what the bill shows, or 0 if nothing was paid. Budgets follow, even past their limits.`,
     form: new Form(fields, { currency: item.currency }),
     async submit(values, write) {
-      return `Reconciled. ${nowSpent(await write("POST", `${pathOf(item)}/reconcile`, filled(values)))}`;
+      const body = { ...filled(values), expected_spent_minor: seenMinor };
+      const done = await write("POST", `${pathOf(item)}/reconcile`, body).catch(catchUp);
+      return `Reconciled. ${nowSpent(done)}`;
     },
   };
 }

@@ -19,6 +19,7 @@ const SUBJECTS = {
   delegation: "delegated_authority_id",
   service: "service_id",
   signal: "signal_id",
+  webhook: "webhook_id",
 };
 
 export const eventTypes = async () => inWords((await getSchema("EventType")).enum);

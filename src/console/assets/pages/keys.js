@@ -66,7 +66,7 @@ export async function keyDialog(preset) {
       required: true,
       when: (typed) => typed("role") === "agent",
     }),
-    text("name", "Name", { hint: "Who holds it. Approvers are told apart by their keys' names." }),
+    text("name", "Name", { hint: "Who holds it. An approver's key needs a name." }),
     time("expires_at", "Expires", { hint: "Never, if it is empty." }),
   ];
   return {

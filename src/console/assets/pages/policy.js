@@ -14,7 +14,7 @@ import { COMMITMENTS } from "./terms.js";
 
 const LIMITS = { day: "Daily", week: "Weekly", month: "Monthly", total: "Total" };
 const ON_SPLIT = { record: "Raises a signal", require_approval: "Also needs approval" };
-const ON_EXPIRY = { release: "Is freed", charge: "Counts as spent" };
+const ON_EXPIRY = { hold: "Stays reserved", release: "Is freed", charge: "Counts as spent" };
 const MONTH_SECONDS = 30 * 86_400;
 
 export function policyFacts(policy) {
@@ -65,7 +65,9 @@ async function policyFields() {
     ...Object.entries(LIMITS).flatMap(limit),
     field.choice("envelope_id", "Envelope", envelopes, { hint: "All that it buys counts there." }),
     field.choice("on_expiry", "Money left unreported", ON_EXPIRY, {
-      hint: "If it counts as spent, so does each whole authorization, until you reconcile it.",
+      hint:
+        "Freed money may have been paid. If it counts as spent, so does each whole " +
+        "authorization, until you reconcile it.",
     }),
     "Approval",
     bound("approval_above_minor", "Approval above", "No amount needs it"),
@@ -89,9 +91,6 @@ async function policyFields() {
 }
 
 const ABOUT = "A limit of 0 blocks every purchase. A list has one entry on each line.";
-const AFTER_A_CONFLICT =
-  "What you typed is kept, and the other fields now show the new version. " +
-  "Check them, and save again.";
 const LIMIT_FIELD = /^(day|week|month|total)_(limit|warning)$/;
 
 /** The form has two fields for each of the policy's `limits`. */
@@ -125,6 +124,7 @@ export async function newAgentDialog() {
   const defaults = {
     ...Object.fromEntries(members.map(([name, schema]) => [name, schema.default])),
     blocked_merchants: session.organization.sandbox ? ["Blocked Merchant"] : [],
+    on_expiry: session.organization.sandbox ? "release" : "hold",
   };
   const fields = [field.text("name", "Name", { required: true }), await policyFields()];
   return {
@@ -149,13 +149,9 @@ export async function policyDialog(id) {
   const form = new Form(await policyFields(), toValues(seen.policy));
   const catchUp = async (error) => {
     if (error.code !== "policy_changed") throw error;
-    const newer = await get(path);
-    const labels = form.differences(toValues(seen.policy), toValues(newer.policy));
-    form.adopt(toValues(newer.policy));
-    seen = newer;
-    const where = labels.length > 0 ? `: ${labels.join(", ")}` : "";
-    const message = `Nothing was saved, since the policy changed meanwhile${where}.`;
-    throw Object.assign(new Error(message), { advice: AFTER_A_CONFLICT });
+    const before = toValues(seen.policy);
+    seen = await get(path);
+    throw form.conflict("the policy", before, toValues(seen.policy));
   };
   return {
     title: `The policy of ${seen.name}`,

@@ -10,6 +10,7 @@ import { badge, empty, heading } from "../ui/widgets.js";
 const MEANINGS = {
   split_amount: "Purchases that together are above the approval threshold or the maximum.",
   altered_wording: "A denied amount, asked for again in other words.",
+  overspent: "A payment of more than was authorized.",
 };
 
 export async function signals(place) {
@@ -27,12 +28,12 @@ export async function signals(place) {
     "Requests.whole": members,
     "Raised.time": (signal) => moment(signal.created_at),
   });
-  const advice = h("p", "A split amount or a reworded denial would be listed here.");
+  const advice = h(
+    "p",
+    "A split amount, a reworded denial or an overspent purchase would be listed here.",
+  );
   return [
-    heading(
-      "Signals",
-      "Requests at one merchant, within 24 hours, that look like a way around a policy.",
-    ),
+    heading("Signals", "Requests and payments that look like a way around a policy."),
     page.data.length > 0 ? rows : empty("No signals", advice),
     pager(place, page, "signal_id"),
   ];

@@ -4,7 +4,7 @@ import { allowed, count, duration, inWords, moment, words } from "../format.js";
 import { money } from "../money.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
-import { facts, joined } from "../ui/widgets.js";
+import { badge, facts, joined } from "../ui/widgets.js";
 
 export const COMMITMENTS = inWords(["ONE_TIME", "RECURRING", "INSTALLMENTS", "OPEN_ENDED"]);
 export const EXECUTIONS = { external: "The agent", adapter: "A sandbox adapter" };
@@ -32,8 +32,19 @@ export const isAmount = (path) => /^(amount_minor|task\.max_amount_minor)$/.test
 export const pathOf = (item) => `/api/v1/authorizations/${item.authorization_id}`;
 
 /** Give it the server's answer: what a change frees depends on the policy and on who made it. */
-export const nowSpent = ({ spent_minor, currency }) =>
-  `${money(spent_minor, currency)} counts as spent.`;
+export function nowSpent({ spent_minor, reserved_minor, currency }) {
+  const reserved = reserved_minor > 0 ? ` ${money(reserved_minor, currency)} stays reserved.` : "";
+  return `${money(spent_minor, currency)} counts as spent.${reserved}`;
+}
+
+/** Its status, and what the owner should look into. */
+export function statusBadges({ status, unreported, overspent_minor }) {
+  const marks = [status, unreported && "unreported", overspent_minor && "overspent"];
+  return joined(
+    marks.map((mark) => mark && badge(mark)),
+    " ",
+  );
+}
 
 const commitmentOf = (terms) => terms.commitment ?? (terms.recurring ? "RECURRING" : "ONE_TIME");
 

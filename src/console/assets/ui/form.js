@@ -6,6 +6,9 @@ import { h } from "./dom.js";
 
 const API_NAME = /\b[a-z]+(_[a-z]+)+\b/g;
 const TIMESTAMP = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z/g;
+const AFTER_A_CONFLICT =
+  "What you typed is kept, and the other fields now show the new version. " +
+  "Check them, and save again.";
 
 const isSame = (one, other) => JSON.stringify(one ?? null) === JSON.stringify(other ?? null);
 
@@ -43,20 +46,25 @@ export class Form {
     return Object.fromEntries(Object.entries(this.values()).filter(isEdited));
   }
 
-  /** Takes newer values into the fields that were not edited. */
-  adopt(values) {
+  /**
+   * The error to show when `what` has gone from the values `seen` to `newer` while it was edited.
+   * The fields that were not edited take the newer values.
+   */
+  conflict(what, seen, newer) {
+    const differing = this.#fields.filter(({ name }) => !isSame(seen[name], newer[name]));
+    const where = differing.length > 0 ? `: ${differing.map(({ label }) => label).join(", ")}` : "";
+    this.#adopt(newer);
+    const message = `Nothing was saved, since ${what} changed meanwhile${where}.`;
+    return Object.assign(new Error(message), { advice: AFTER_A_CONFLICT });
+  }
+
+  #adopt(values) {
     const edited = this.changes();
     for (const field of this.#fields) {
       if (Object.hasOwn(edited, field.name)) this.#baseline.set(field.name, values[field.name]);
       else this.#fill(field, values);
     }
     this.#arrange();
-  }
-
-  /** The labels of the fields in which two sets of values differ. */
-  differences(one, other) {
-    const differing = this.#fields.filter(({ name }) => !isSame(one[name], other[name]));
-    return differing.map((field) => field.label);
   }
 
   /** A refusal's message, with labels in place of the API's names. Its field gets the focus. */

@@ -6,8 +6,8 @@ import { h } from "./dom.js";
 
 const TONES = {
   good: "active consumed delivered succeeded fresh pass done",
-  busy: "pending_approval needs_information in_flight inconclusive doubt warning paused",
-  bad: "denied failed declined reused refused fail error disabled",
+  busy: "pending_approval needs_information in_flight inconclusive doubt warning paused unreported",
+  bad: "denied failed declined reused refused fail error disabled overspent",
   info: "placed assigned picked_up answered replay scheduled armed",
 };
 

@@ -30,7 +30,7 @@ fn agent(policy: &Value, reserved: i64, spent: i64) -> Budget<Agent> {
 }
 
 fn alone(own: Budget<Agent>) -> Authority {
-    Authority { own, above: vec![], grants: vec![], foreign: vec![], parts_minor: 0 }
+    Authority { own, above: vec![], grants: vec![], foreign: vec![], recent: vec![] }
 }
 
 fn over(mut base: Value, changes: &Value) -> Value {
@@ -112,13 +112,14 @@ fn a_limit_counts_what_is_reserved_and_what_is_spent() {
 
 #[test]
 fn earlier_parts_matter_only_where_the_policy_asks() {
-    for (on_split, parts_minor, expected) in [
+    for (on_split, earlier_minor, expected) in [
         ("record", 49_001, "AUTHORIZED"),
         ("require_approval", 49_000, "AUTHORIZED"),
         ("require_approval", 49_001, "APPROVAL_REQUIRED split_amount"),
     ] {
         let own = agent(&json!({"on_split": on_split}), 0, 0);
-        assert_eq!(summary(&json!({}), &Authority { parts_minor, ..alone(own) }), expected);
+        let recent = vec![Recent { earlier_minor, added_minor: 1000 }];
+        assert_eq!(summary(&json!({}), &Authority { recent, ..alone(own) }), expected);
     }
 }
 
@@ -127,7 +128,7 @@ fn with_grant(changes: &Value) -> Authority {
     let bounds: Bounds = typed_at("bounds", &over(usual, changes)).unwrap();
     let id = GrantId { kind: GrantKind::Envelope, number: 2 };
     let (parent, maker, holders, revoked_at) = (None, None, None, None);
-    let of = Grant { id, parent, maker, holders, bounds, created_at: NOW, revoked_at };
+    let of = Grant { id, parent, maker, holders, bounds, version: 1, created_at: NOW, revoked_at };
     let grants = vec![Budget { of, ledger: Ledger::default() }];
     Authority { grants, ..alone(agent(&json!({}), 0, 0)) }
 }

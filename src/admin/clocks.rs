@@ -1,5 +1,4 @@
-//! What an operator does to a whole file with the server stopped: marking it as restored, and
-//! bringing its clocks back from the future.
+//! Brings a file's clocks back from the future, with the server stopped.
 
 use std::sync::Arc;
 
@@ -26,22 +25,17 @@ const DEADLINES: [(&str, &str, i64); 11] = [
     ("webhooks", "paused_until", DAY_SECONDS),
 ];
 
-fn organizations(tx: &Tx) -> Result<Vec<Arc<Organization>>> {
-    log::resume_ids(tx)?;
-    Ok(Directory::load(tx)?.organizations())
-}
-
-/// Tells every organization's listeners that later events were lost.
-pub fn mark_restored(tx: &Tx) -> Result<()> {
-    let mark =
-        |restored: &Arc<Organization>| log::append_restored(&restored.scope(tx, Actor::Owner));
-    organizations(tx)?.iter().try_for_each(mark)
+/// The organizations whose clocks are ahead of the machine's.
+pub fn ahead(tx: &Tx) -> Result<Vec<Arc<Organization>>> {
+    let mut organizations = Directory::load(tx)?.organizations();
+    organizations.retain(|organization| organization.clock.now() > Timestamp::wall());
+    Ok(organizations)
 }
 
 /// Brings each clock that is ahead of the machine's back to it, and says how many were.
-pub fn reset_clocks(tx: &Tx) -> Result<usize> {
-    let mut organizations = organizations(tx)?;
-    organizations.retain(|organization| organization.clock.now() > Timestamp::wall());
+pub fn reset(tx: &Tx) -> Result<usize> {
+    log::resume_ids(tx)?;
+    let organizations = ahead(tx)?;
     for organization in &organizations {
         let ahead = organization.scope(tx, Actor::Owner);
         organization.clock.rewind();
@@ -53,6 +47,12 @@ pub fn reset_clocks(tx: &Tx) -> Result<usize> {
             );
             tx.run(&sql, (present.now.plus_seconds(seconds), present.org))?;
         }
+        // A key that has expired stays expired.
+        tx.run(
+            "UPDATE credentials SET expires_at = ?1
+             WHERE organization_id = ?2 AND expires_at BETWEEN ?1 AND ?3",
+            (present.now, present.org, ahead.now),
+        )?;
         present.save_clock()?;
     }
     Ok(organizations.len())

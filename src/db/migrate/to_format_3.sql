@@ -1,0 +1,56 @@
+-- From format 2 to format 3. `schema.sql` explains the tables. No total changes.
+
+UPDATE installation SET commits = commits + 1;
+ALTER TABLE organizations ADD suspended_at INTEGER;
+ALTER TABLE grants ADD version INTEGER NOT NULL DEFAULT 1;
+
+ALTER TABLE authorizations ADD holds INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE authorizations ADD reserved_until INTEGER;
+ALTER TABLE authorizations ADD unreported INTEGER NOT NULL DEFAULT 0;
+UPDATE authorizations SET reserved_until = expires_at WHERE status = 'active';
+-- An agent's own cancel says that it did not pay. Format 1 did not record who cancelled.
+UPDATE authorizations AS a SET unreported = true
+WHERE status IN ('expired', 'cancelled') AND bound_day IS NOT NULL AND reconciled_at IS NULL
+  AND NOT EXISTS (SELECT 1 FROM outcomes WHERE authorization_id = a.id)
+  AND NOT EXISTS (
+      SELECT 1 FROM events e INDEXED BY events_by_subject JOIN credentials c ON c.id = credential_id
+      WHERE subject_id = a.id AND type = 'authorization.cancelled' AND c.agent_id = a.agent_id);
+CREATE INDEX unreported_by_organization ON authorizations (organization_id) WHERE unreported;
+CREATE INDEX unreported_by_agent ON authorizations (agent_id) WHERE unreported;
+
+ALTER TABLE signals RENAME TO old_signals;
+CREATE TABLE signals (
+    id                INTEGER PRIMARY KEY,
+    organization_id   INTEGER NOT NULL REFERENCES organizations,
+    agent_id          INTEGER NOT NULL REFERENCES agents,
+    kind              TEXT NOT NULL CHECK (kind IN ('altered_wording', 'split_amount', 'overspent')),
+    merchant          TEXT NOT NULL,
+    created_at        INTEGER NOT NULL,
+    members           INTEGER NOT NULL,
+    authorization_ids TEXT NOT NULL
+) STRICT;
+INSERT INTO signals SELECT * FROM old_signals;
+DROP TABLE old_signals;
+CREATE INDEX signals_by_organization ON signals (organization_id);
+
+-- A purchase can have a part at several merchants, and has none if people approved it.
+ALTER TABLE parts RENAME TO old_parts;
+CREATE TABLE parts (
+    authorization_id INTEGER NOT NULL,
+    organization_id  INTEGER NOT NULL REFERENCES organizations,
+    agent_id         INTEGER NOT NULL,
+    merchant         TEXT NOT NULL,
+    currency         TEXT NOT NULL,
+    made_at          INTEGER NOT NULL,
+    counts_until     INTEGER NOT NULL,
+    amount_minor     INTEGER NOT NULL CHECK (amount_minor >= 0),
+    PRIMARY KEY (authorization_id, merchant)
+) STRICT, WITHOUT ROWID;
+INSERT INTO parts SELECT * FROM old_parts
+WHERE (SELECT ruled_at FROM authorizations WHERE id = authorization_id) IS NULL;
+DROP TABLE old_parts;
+CREATE INDEX parts_by_end ON parts (agent_id, merchant, currency, counts_until, amount_minor);
+UPDATE part_sums AS s SET amount_minor = (
+    SELECT coalesce(sum(amount_minor), 0) FROM parts
+    WHERE agent_id = s.agent_id AND merchant = s.merchant AND currency = s.currency
+      AND counts_until > s.as_of);
