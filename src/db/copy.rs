@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
+use rusqlite::config::DbConfig;
 
 use super::draft::{Draft, parent_of, resolved};
 use super::file::{self, FileError, SUFFIXES, beside};
@@ -95,7 +96,7 @@ impl Source {
         let transaction = connection.transaction()?;
         let prepared = {
             let restored = Tx::new(&transaction);
-            let old = Self::open(&database).and_then(Self::into_current).ok();
+            let old = Self::read_replaced(&database).ok();
             let replaced = old.as_ref().map(Tx::new);
             let replaced = replaced.filter(|replaced| !pairing::are_copies(replaced, &restored));
             let prepared = prepare(&restored, replaced.as_ref())?;
@@ -109,8 +110,13 @@ impl Source {
         Ok((prepared, draft.replace(|| set_aside(&database))?))
     }
 
-    fn into_current(self) -> Result<Connection, FileError> {
-        if self.is_current { Ok(self.connection) } else { self.upgraded_copy() }
+    /// Opens a file that may be damaged, and so must be kept as it is. SQLite would otherwise
+    /// write its log into it on closing.
+    fn read_replaced(path: &Path) -> Result<Connection, FileError> {
+        let has_log = beside(path, "-wal").exists();
+        let old = Self::open(path)?;
+        old.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+        if old.is_current { Ok(old.connection) } else { old.upgraded_copy() }
     }
 
     /// A temporary one.

@@ -180,17 +180,15 @@ fn with_no_later_file_to_read_it_comes_up_suspended_under_a_new_admin_key_and_se
 fn a_restore_that_is_killed_at_any_step_never_parts_the_old_file_from_its_log() {
     let kill_at = |step: usize| {
         let (machine, folder) = (Machine::new(), Folder::new());
-        let (db, backup, org) = crashed(&folder);
+        let (db, backup, _) = crashed(&folder);
+        let old = contents(&db);
         machine.kill_at_step(step);
         let status = Ran::of(&mut machine.semel(&["restore", &backup, "--db", &db])).status;
-        let places =
-            folder.names().into_iter().map(|name| folder.file(&format!("{name}/semel.db")));
-        let files = places.chain([db]).filter(|file| fs::metadata(file).is_ok());
-        let reserved = Vec::from_iter(files.map(|file| org.at(serve(&file)).usage().0));
-        assert!(
-            reserved.contains(&35) && reserved.iter().all(|n| [5, 35].contains(n)),
-            "{step}: {reserved:?}"
-        );
+        let aside = folder.names().into_iter().map(|name| folder.file(&format!("{name}/semel.db")));
+        let is_old = |file: &String| fs::read(file).is_ok_and(|bytes| bytes == old[0]);
+        let places = Vec::from_iter(aside.chain([db]).filter(is_old));
+        let has_log = |file| fs::read(format!("{file}-wal")).is_ok_and(|bytes| bytes == old[1]);
+        assert!(!places.is_empty() && places.iter().all(has_log), "{step}: {places:?}");
         status != 0
     };
     assert!((1..).take_while(|step| kill_at(*step)).count() > 3);

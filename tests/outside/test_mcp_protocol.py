@@ -105,7 +105,7 @@ def test_cancelled_waits_leave_room_for_other_calls(host):
     held = host.ask(call("held", "authorize_purchase", **CABLE | {"amount_minor": 90_000}))
     waiting = {"authorization_id": held["result"]["structuredContent"]["authorization_id"]}
     for number in range(64):
-        host.send(call(number, "wait_for_approval", **waiting, timeout_seconds=50))
+        host.send(call(number, "wait_for_approval", **waiting, timeout_seconds=45))
     host.ping()
     host.send(*map(cancel, range(64)))
     host.ping()
