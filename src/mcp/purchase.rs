@@ -239,8 +239,8 @@ impl Purchase {
             (Some(Status::Denied), _) | (None, Decision::Denied) => denied.into(),
             (Some(status), _) if self.state.unreported => format!(
                 "Do not pay: it is {status}, and you may have paid it before that. Find out whether a payment \
-                 was made under the key {payment_key}. If it was, call report_outcome. If you are sure that \
-                 it was not, call cancel_purchase. If you cannot tell, ask the user."
+                 was made for this work, under the key {payment_key} or any other. If it was, call report_outcome. \
+                 If you are sure that it was not, call cancel_purchase. If you cannot tell, ask the user."
             ),
             (Some(_), _) if self.has_spent() => {
                 "Do not pay: it has ended with its money counted as spent, which only the owner can correct.".into()
