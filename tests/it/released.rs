@@ -118,6 +118,19 @@ fn each_recording_has_every_kind_of_row_and_upgrades_to_the_present_schema() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_kill_while_the_upgrade_is_only_in_the_log_leaves_a_file_that_opens() {
+    for format in FORMATS {
+        let (machine, folder) = (Machine::new(), Folder::new());
+        let db = copy_in(format, &folder);
+        machine.begin("failing-writes");
+        let arguments = ["sandbox", "--db", &db, "--json", "--listen=127.0.0.1:0"];
+        Server::of(&mut machine.semel(&arguments)).end(Signal::KILL);
+        run(&["verify", "--db", &db]).exits(0);
+    }
+}
+
 #[test]
 fn a_released_backup_is_verified_untouched_and_can_be_restored() {
     for format in FORMATS {

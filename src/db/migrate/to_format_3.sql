@@ -1,6 +1,9 @@
 -- From format 2 to format 3. `schema.sql` explains the tables. No total changes.
 
-UPDATE installation SET commits = commits + 1;
+-- All the steps of an upgrade are one commit, so only the first one counts it.
+UPDATE installation SET commits = commits + 1
+WHERE (SELECT user_version FROM pragma_user_version) = 2;
+
 ALTER TABLE organizations ADD suspended_at INTEGER;
 ALTER TABLE grants ADD version INTEGER NOT NULL DEFAULT 1;
 
