@@ -7,7 +7,7 @@ use super::tools::{self, DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS};
 use super::{Api, Outcome, budget, report};
 use crate::value::Object;
 
-type Run = fn(&Api, Object) -> Outcome;
+pub type Run = fn(&Api, Object) -> Outcome;
 
 pub fn all() -> [(Tool, Run); 7] {
     let naming_one = |mut properties: Value| {

@@ -19,10 +19,13 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 pub use api::Api;
 
+use self::definitions::Run;
 use crate::error::Error;
+use crate::value::Object;
 
 /// Each call has a thread while it runs. One that the host has cancelled no longer counts.
 const MAX_CALLS: usize = 64;
@@ -74,6 +77,26 @@ struct Server {
     seats: Semaphore,
 }
 
+impl Server {
+    /// Runs a tool on a thread of its own, and stops waiting for it if the host cancels the call.
+    async fn run(
+        &self,
+        tool: Run,
+        arguments: Object,
+        cancellation: CancellationToken,
+    ) -> Result<Outcome, ErrorData> {
+        let Ok(_seat) = self.seats.try_acquire() else {
+            let busy = "Too many calls are running. Let some finish, and call again.";
+            return Ok(Err(Told::problem("unavailable", busy)));
+        };
+        let api = self.api.for_call(cancellation.clone());
+        let running = tokio::task::spawn_blocking(move || tool(&api, arguments));
+        let ended = cancellation.run_until_cancelled(running).await;
+        let outcome = ended.unwrap_or_else(|| Ok(Err(Told::cancelled())));
+        outcome.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -97,20 +120,9 @@ impl ServerHandler for Server {
         let found = definitions::all().into_iter().find(|(tool, _)| tool.name == request.name);
         let (_, run) =
             found.ok_or_else(|| ErrorData::invalid_params("There is no such tool.", None))?;
-        let Ok(_seat) = self.seats.try_acquire() else {
-            let busy = "Too many calls are running. Let some finish, and call again.";
-            return Ok(Told::problem("unavailable", busy)
-                .into_result(CallToolResult::error)
-                .into());
-        };
-        let api = self.api.for_call(context.ct.clone());
-        let running =
-            tokio::task::spawn_blocking(move || run(&api, request.arguments.unwrap_or_default()));
-        let outcome = context.ct.run_until_cancelled(running).await.transpose();
-        let result = match outcome.map_err(|e| ErrorData::internal_error(e.to_string(), None))? {
-            Some(Ok(told)) => told.into_result(CallToolResult::success),
-            Some(Err(told)) => told.into_result(CallToolResult::error),
-            None => Told::cancelled().into_result(CallToolResult::error),
+        let result = match self.run(run, request.arguments.unwrap_or_default(), context.ct).await? {
+            Ok(told) => told.into_result(CallToolResult::success),
+            Err(told) => told.into_result(CallToolResult::error),
         };
         Ok(result.into())
     }

@@ -21,17 +21,19 @@ fn awaiting(
     if takes(waiting.status) {
         return Ok(waiting);
     }
-    let mut rulings = waiting.review.rulings.iter().filter(|_| waiting.ruled_at.is_some());
-    let last = rulings.rfind(|ruling| ruling.action != RulingAction::Reconcile);
-    let message = match last {
-        Some(Ruling { action, actor: Some(actor), .. }) => {
-            format!(
-                "This purchase was already {}ed by {actor}.",
-                action.word().trim_end_matches('e')
-            )
-        }
-        _ => format!("This purchase is not waiting for that: its status is {}.", waiting.status),
+    let in_words = |ruling: &Ruling| {
+        let done = match ruling.action {
+            RulingAction::Approve => "approved",
+            RulingAction::Reject => "rejected",
+            RulingAction::Answer => "answered",
+            RulingAction::Reconcile => return None,
+        };
+        Some(format!("This purchase was already {done} by {}.", ruling.actor.as_ref()?))
     };
+    let last = waiting.review.rulings.iter().rev().find_map(in_words);
+    let message = waiting.ruled_at.and(last).unwrap_or_else(|| {
+        format!("This purchase is not waiting for that: its status is {}.", waiting.status)
+    });
     Err(waiting.refusal(Code::AuthorizationNotPending).saying(message))
 }
 

@@ -53,8 +53,8 @@ const UNREPORTED_BY_ORGANIZATION: &str = "SELECT id FROM authorizations
 const UNREPORTED_BY_AGENT: &str = "SELECT id FROM authorizations
     INDEXED BY unreported_by_agent WHERE agent_id = :agent AND unreported";
 
-/// Each of the first four indexes has a range for each status, with its ids in order. This selects from
-/// several ranges at once, and SQLite merges them as it goes.
+/// For an index that has a range for each status, with its ids in order. This selects from several
+/// ranges at once, and SQLite merges them as it goes.
 fn in_each_status(index: &str, statuses: &[Status], ids: &str) -> String {
     let ranges = statuses.iter().map(|status| format!("{index} AND status = '{status}' AND {ids}"));
     Vec::from_iter(ranges).join(" UNION ALL ")

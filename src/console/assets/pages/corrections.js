@@ -66,7 +66,7 @@ function reconciliation(item) {
     if (error.code !== "spent_changed") throw error;
     seenMinor = error.details.spent_minor;
     const now = nowSpent({ spent_minor: seenMinor, currency: item.currency });
-    const message = `Nothing was saved, since a refund or a report came meanwhile. Now ${now}`;
+    const message = `Nothing was saved, since the purchase changed meanwhile. Now ${now}`;
     throw Object.assign(new Error(message), { advice: "Check your amount, and confirm again." });
   };
   return {
