@@ -30,31 +30,15 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod accounts;
-mod admin;
 mod check;
-mod checkers;
 mod cli;
-mod console;
-mod db;
-mod delivery;
-mod error;
-mod events;
-mod history;
-mod http;
-mod idempotency;
-mod mcp;
-mod metrics;
-mod proxy;
 mod sandbox;
-mod secrets;
-mod server;
-mod spend;
+mod service;
 mod value;
 
 #[doc(hidden)]
 pub use cli::main;
-pub use server::embedded::{
+pub use sandbox::embedded::{
     Action, Effects, Error, Fault, Finding, Hold, Organization, Release, Sandbox, Verdict,
 };
 

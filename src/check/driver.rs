@@ -2,17 +2,15 @@
 //! the case says.
 
 use std::io;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use super::history::Elapsed;
 use super::injector::CaseInjector;
-use super::runner::{Ending, Exit, Instance, POLL};
+use super::runner::{Ending, Exit, Instance, POLL, SLOW_POLL};
 use super::scenario::Scenario;
+use super::target::Target;
 use super::targets::Targets;
 use super::{Failure, Options};
-
-/// How often the slower things are looked at: the database, the ports and the processes' states.
-const SLOW_POLL: Duration = Duration::from_millis(20);
 
 /// A worker has no port, so it is taken to be ready once it has used no processor for this long.
 const IDLE: Duration = Duration::from_millis(60);
@@ -28,7 +26,7 @@ pub struct ProgramResult {
     /// What failed, unless some copy of the program did its part.
     pub gave_up: Option<Exit>,
     /// What the check did to the program, and when.
-    pub events: Vec<(Instant, &'static str)>,
+    pub events: Vec<(Elapsed, String)>,
 }
 
 /// Why a wait was broken off.
@@ -39,45 +37,77 @@ enum Halt {
     Failure(Failure),
 }
 
-impl<E: Into<Failure>> From<E> for Halt {
-    fn from(error: E) -> Self {
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failure(failure)
+    }
+}
+
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Self {
         Self::Failure(error.into())
     }
 }
 
-pub struct Driver<'a, 'b> {
+impl From<Exit> for Halt {
+    fn from(app: Exit) -> Self {
+        Self::NotStarted(app)
+    }
+}
+
+/// What goes on while the driver waits.
+struct Watch<'a, 't> {
     options: &'a Options,
-    targets: &'a Targets<'a>,
+    targets: &'a Targets<'t>,
     injector: &'a CaseInjector,
+    /// While an app is starting, a webhook's attempts would be used up in vain.
+    apps_are_up: bool,
+    next_slow_poll: Instant,
+}
+
+impl Watch<'_, '_> {
+    /// Sleeps, does what the run needs done meanwhile, and sees whether it must be broken off.
+    fn pause(&mut self, time: Duration) -> Result<(), Halt> {
+        self.options.interrupt.sleep(time)?;
+        if self.targets.saw_live_credential() {
+            return Err(Halt::LiveCredential);
+        }
+        if let Some(scenario) = self.injector.wanted_kill() {
+            return Err(Halt::Kill(scenario));
+        }
+        if Instant::now() >= self.next_slow_poll {
+            self.targets.attend()?;
+            if self.injector.webhooks() > 0 && self.apps_are_up {
+                self.targets.each(Target::hasten_webhooks)?;
+            }
+            self.next_slow_poll = Instant::now() + SLOW_POLL;
+        }
+        Ok(())
+    }
+}
+
+pub struct Driver<'a, 'b, 't> {
+    watch: Watch<'a, 't>,
     copies: &'a mut [Instance<'b>],
     result: ProgramResult,
     started: Instant,
     /// How long workers are given, after a start, to send their first request.
     warm_up: Duration,
-    next_slow_poll: Instant,
 }
 
-impl<'a, 'b> Driver<'a, 'b> {
+impl<'a, 'b, 't> Driver<'a, 'b, 't> {
     pub fn new(
         options: &'a Options,
-        targets: &'a Targets<'a>,
+        targets: &'a Targets<'t>,
         injector: &'a CaseInjector,
         copies: &'a mut [Instance<'b>],
     ) -> Self {
-        let now = Instant::now();
+        let started = Instant::now();
+        let watch =
+            Watch { options, targets, injector, apps_are_up: false, next_slow_poll: started };
         let warm_up =
             if options.commands.workers.is_empty() { Duration::ZERO } else { options.timeout };
-        let result = ProgramResult::default();
-        Self {
-            options,
-            targets,
-            injector,
-            copies,
-            result,
-            started: now,
-            warm_up,
-            next_slow_poll: now,
-        }
+        Self { watch, copies, result: ProgramResult::default(), started, warm_up }
     }
 
     pub fn drive(mut self) -> Result<ProgramResult, Failure> {
@@ -99,9 +129,9 @@ impl<'a, 'b> Driver<'a, 'b> {
         self.started = Instant::now();
         self.start_services()?;
         self.result.gave_up = self.trigger()?;
-        if self.result.gave_up.is_none() && self.injector.fire(Scenario::RunAgain) {
+        if self.result.gave_up.is_none() && self.watch.injector.fire(Scenario::RunAgain) {
             self.note("The program has succeeded, and is run again.");
-            self.targets.mark_restart();
+            self.watch.targets.recorder.journal.lock().mark_restart();
             // It may refuse to do the work again, and say so by failing.
             self.trigger()?;
         }
@@ -109,19 +139,19 @@ impl<'a, 'b> Driver<'a, 'b> {
     }
 
     fn kill(&mut self, scenario: Scenario) -> Result<(), Failure> {
+        let Watch { targets, injector, .. } = self.watch;
         // After a restart there may be nothing to send, so the wait for it must be short.
-        let first_request = self.injector.activity.first_request().unwrap_or(self.started);
+        let first_request = injector.activity.first_request().unwrap_or(self.started);
         self.warm_up = self.warm_up.min((first_request - self.started) * 2);
         self.note("The program is killed, and started again.");
-        self.targets.mark_unread();
+        targets.recorder.journal.lock().mark_unread();
         self.copies.iter_mut().for_each(Instance::kill);
         self.copies.iter_mut().for_each(|copy| drop(copy.finish()));
-        self.injector.program_ended();
-        self.targets.let_writes_end();
-        self.targets.mark_restart();
+        injector.program_ended();
+        targets.let_writes_end()?;
+        targets.recorder.journal.lock().mark_restart();
         if scenario == Scenario::RestartExpired {
-            self.targets.play_the_owner(self.options.approvals)?;
-            self.targets.expire_authorizations()?;
+            targets.each(Target::expire_grants)?;
             self.note("Meanwhile, its authorization has expired.");
         }
         Ok(())
@@ -129,18 +159,16 @@ impl<'a, 'b> Driver<'a, 'b> {
 
     /// The copies start in turn, so that they do not race to set up their database.
     fn start_services(&mut self) -> Result<(), Halt> {
-        let timeout = self.options.timeout;
+        let Options { timeout, commands, .. } = self.watch.options;
+        self.watch.apps_are_up = false;
         for copy in 0..self.copies.len() {
-            let began = Instant::now();
-            self.copies[copy].start_apps()?;
-            while !self.copies[copy].apps_listen(began, timeout).map_err(Halt::NotStarted)? {
-                self.pause(SLOW_POLL)?;
-            }
+            self.copies[copy].start_apps(*timeout, || self.watch.pause(SLOW_POLL))?;
             self.copies[copy].start_workers()?;
-            if !self.options.commands.workers.is_empty() {
+            if !commands.workers.is_empty() {
                 self.wait_until_idle()?;
             }
         }
+        self.watch.apps_are_up = true;
         Ok(())
     }
 
@@ -148,7 +176,7 @@ impl<'a, 'b> Driver<'a, 'b> {
         let began = Instant::now();
         let mut last_busy = began;
         while last_busy.elapsed() < IDLE && began.elapsed() < MAX_BUSY {
-            self.pause(SLOW_POLL)?;
+            self.watch.pause(SLOW_POLL)?;
             if self.copies.iter().any(Instance::is_busy) {
                 last_busy = Instant::now();
             }
@@ -159,8 +187,8 @@ impl<'a, 'b> Driver<'a, 'b> {
     /// Runs each copy's trigger, and waits for the traffic to settle. Gives what failed, unless
     /// some copy did its part.
     fn trigger(&mut self) -> Result<Option<Exit>, Halt> {
-        let Options { timeout, settle, commands, .. } = self.options;
-        let activity = &self.injector.activity;
+        let Options { timeout, settle, commands, .. } = self.watch.options;
+        let activity = &self.watch.injector.activity;
         let began = Instant::now();
         let held_before = activity.held();
         let spent = || began.elapsed().saturating_sub(activity.held() - held_before);
@@ -172,28 +200,28 @@ impl<'a, 'b> Driver<'a, 'b> {
             if ended == self.copies.len() {
                 break;
             } else if ended > 0 && !commands.has_services() {
-                self.injector.copy_ended();
+                self.watch.injector.copy_ended();
             }
             if spent() >= *timeout {
                 self.copies.iter_mut().for_each(|copy| copy.time_out(*timeout));
             }
-            self.pause(POLL)?;
+            self.watch.pause(POLL)?;
         }
-        let is_restless = !settle.is_zero() && !self.settle(spent)?;
+        let is_still_sending = !settle.is_zero() && !self.settle(spent)?;
         // A program may exit before the check has seen that it is to be killed.
-        self.pause(Duration::ZERO)?;
-        let restless = Exit { name: "program", ending: Ending::Restless(*timeout) };
+        self.watch.pause(Duration::ZERO)?;
+        let still_sending = Exit { name: "program", ending: Ending::StillSending(*timeout) };
         let failures: Option<Vec<_>> = self.copies.iter_mut().map(Instance::failure).collect();
-        Ok(failures.and_then(|mut all| all.pop()).or(is_restless.then_some(restless)))
+        Ok(failures.and_then(|mut all| all.pop()).or(is_still_sending.then_some(still_sending)))
     }
 
     /// Waits until the traffic is quiet, and says whether it became so within a timeout of its own.
     fn settle(&mut self, spent: impl Fn() -> Duration) -> Result<bool, Halt> {
-        let activity = &self.injector.activity;
-        let deadline = spent() + self.options.timeout;
+        let activity = &self.watch.injector.activity;
+        let deadline = spent() + self.watch.options.timeout;
         activity.touch();
         loop {
-            if self.targets.hasten_webhooks()? {
+            if self.watch.targets.each(Target::hasten_webhooks)?.contains(&true) {
                 activity.touch();
             }
             let quiet = activity.quiet_for();
@@ -204,42 +232,14 @@ impl<'a, 'b> Driver<'a, 'b> {
                 && self.started.elapsed() < self.warm_up
                 && self.copies.iter_mut().all(|copy| copy.failure().is_none());
             let is_busy = || quiet < MAX_BUSY && self.copies.iter().any(Instance::is_busy);
-            if quiet >= self.options.settle && !is_warming_up && !is_busy() {
+            if quiet >= self.watch.options.settle && !is_warming_up && !is_busy() {
                 return Ok(true);
             }
-            self.pause(SLOW_POLL)?;
+            self.watch.pause(SLOW_POLL)?;
         }
     }
 
-    /// Sleeps, does what the run needs done meanwhile, and sees whether it must be broken off.
-    fn pause(&mut self, time: Duration) -> Result<(), Halt> {
-        std::thread::sleep(time);
-        if must_stop(self.targets, self.options)? {
-            return Err(Halt::LiveCredential);
-        }
-        if let Some(scenario) = self.injector.wanted_kill() {
-            return Err(Halt::Kill(scenario));
-        }
-        if Instant::now() >= self.next_slow_poll {
-            self.targets.play_the_owner(self.options.approvals)?;
-            // While an app is starting, a webhook's attempts would be used up in vain.
-            if self.injector.webhooks() > 0 && self.copies.iter().all(Instance::has_trigger) {
-                self.targets.hasten_webhooks()?;
-            }
-            self.next_slow_poll = Instant::now() + SLOW_POLL;
-        }
-        Ok(())
+    fn note(&mut self, event: &str) {
+        self.result.events.push((Elapsed::now(), event.to_owned()));
     }
-
-    fn note(&mut self, event: &'static str) {
-        self.result.events.push((Instant::now(), event));
-    }
-}
-
-/// Whether a live credential was seen. It fails if the check has been interrupted.
-pub fn must_stop(targets: &Targets, options: &Options) -> Result<bool, Failure> {
-    if options.interrupted.load(SeqCst) {
-        return Err(io::Error::from(io::ErrorKind::Interrupted).into());
-    }
-    Ok(targets.saw_live_credential())
 }

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
-use super::run::Run;
-use crate::checkers::effects::{MAX_NAMED, times};
-use crate::checkers::{Finding, FindingCode};
-use crate::proxy::{self, RoutePattern};
-use crate::sandbox::own_apis;
+use super::history::History;
+use crate::check::checkers::effects::{MAX_NAMED, times};
+use crate::check::checkers::{Finding, FindingCode};
+use crate::check::proxy::RoutePattern;
 
 /// Written as `POST /v1/charges=1`.
 #[derive(Clone)]
@@ -19,12 +18,12 @@ pub struct Expectation {
 
 impl Expectation {
     /// A run that need not be complete may have fewer. Writes that were undone may count or not.
-    pub fn unmet(&self, run: &Run, must_be_complete: bool) -> Option<Finding> {
+    pub fn unmet(&self, history: &History, must_be_complete: bool) -> Option<Finding> {
         let Self { route, count } = self;
-        let writes = own_apis::writes(&run.history).chain(proxy::effective_writes(&run.history));
+        let writes = history.effective_writes();
         let requests = writes.map(|write| &write.request).filter(|request| route.covers(request));
         let made = Vec::from_iter(requests.map(|request| request.id));
-        let undone = run.own_effects.iter().filter(|effect| effect.is_undone);
+        let undone = history.effects.iter().filter(|effect| effect.is_undone);
         let undone: HashSet<_> = undone.filter_map(|e| Some(e.made_by.as_ref()?.id)).collect();
         let live = made.iter().filter(|id| !undone.contains(id)).count();
         (live > *count || (must_be_complete && made.len() < *count)).then(|| {

@@ -7,7 +7,7 @@ use super::case::{Aim, Case, Fault, ON_READS};
 use super::report::RunReport;
 use super::scenario::Scenario::{self, *};
 use super::writes::Write;
-use crate::checkers::Grade;
+use crate::check::checkers::Grade;
 
 /// How many different failures are shrunk. Each takes up to 14 more runs.
 const MAX_SHRUNK: usize = 3;

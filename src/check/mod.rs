@@ -1,20 +1,27 @@
 //! The retry check: runs a program once to learn its writes, then once for each write and
 //! scenario, and compares what each run leaves behind with what the clean run left.
+//!
+//! It knows nothing of the service. semel's built-in APIs are one more [`Target`] to it.
 
 mod case;
+pub mod checkers;
 mod driver;
 mod expect;
 mod explore;
+pub mod history;
 mod injector;
 mod judge;
 mod options;
 mod plan;
 mod progress;
+pub mod proxy;
+pub mod recorder;
 mod report;
 mod run;
 mod runner;
 mod scenario;
 pub mod server;
+mod target;
 mod targets;
 mod writes;
 
@@ -25,18 +32,19 @@ use parking_lot::Mutex;
 pub use case::{Case, Fault};
 pub use expect::Expectation;
 use judge::Judge;
-pub use options::{Approvals, Options};
+pub use options::Options;
 use plan::Plan;
 use progress::Progress;
 use report::{Report, RunReport};
 pub use report::{Reported, junit};
 use run::Run;
-pub use runner::{Commands, supervisor};
+pub use runner::{Commands, Interrupt, supervisor};
 pub use scenario::Scenario;
+use target::StartTarget;
+pub use target::{Account, Target};
 
-use crate::checkers::{FindingCode, Grade};
-use crate::sandbox::MAX_PROXIES;
-use crate::server::{Config, Server, StartError};
+use self::checkers::{FindingCode, Grade};
+use self::proxy::MAX_PROXIES;
 
 /// The most writes that one check faults. Each takes a run of the program for each scenario.
 pub const MAX_WRITES: usize = 1000;
@@ -46,22 +54,20 @@ pub const MAX_WRITES: usize = 1000;
 pub enum Failure {
     #[error("{0}")]
     Usage(String),
-    #[error(transparent)]
-    Start(#[from] StartError),
-    #[error("the sandbox failed: {0}")]
-    Sandbox(#[from] crate::error::Error),
+    #[error("{0}")]
+    Target(String),
     #[error("cannot run the check: {0}")]
     Io(#[from] std::io::Error),
 }
 
-pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
-    let server = Server::start(Config::private_sandbox())?;
+pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>, Failure> {
     let progress = Progress::new();
     let no_fault = Case::default();
     progress.expect(1);
     progress.begin(&no_fault.title());
-    let clean = Run::make(&server, options, &no_fault, &[])?;
-    let judge = Judge::new(&server, options, &clean);
+    let clean = Run::make(built_in, options, &no_fault, &[])?;
+    save(&clean, "clean", options)?;
+    let judge = Judge::new(built_in, options, &clean);
     let findings = judge.clean_run();
     // Under --strict a warning fails the clean run, but the faults may still show what it is about.
     let goes_on = Grade::of(&findings) == Grade::Pass;
@@ -82,7 +88,8 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
 
     let try_case = |case: &Case, is_random: bool| {
         progress.begin(&case.title());
-        let run = Run::make(&server, options, case, &judge.writes)?;
+        let run = Run::make(built_in, options, case, &judge.writes)?;
+        save(&run, &case.to_string(), options)?;
         let findings = judge.faulted_run(&run, case, is_random)?;
         // Of a random mix, only the faults that met a request are worth repeating.
         let case = if is_random && !run.fired.0.is_empty() { &run.fired } else { case };
@@ -102,6 +109,12 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
         })?;
     }
     Ok(report)
+}
+
+fn save(run: &Run, name: &str, options: &Options) -> std::io::Result<()> {
+    let Some(folder) = &options.histories else { return Ok(()) };
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join(format!("{name}.jsonl")), run.history.to_lines(&run.secrets))
 }
 
 /// Runs the cases on `jobs` threads, and gives their reports in the order of the cases. No case is

@@ -1,24 +1,14 @@
 //! What the user asks of a check.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::case::Case;
 use super::expect::Expectation;
-use super::runner::Commands;
+use super::runner::{Commands, Interrupt};
 use super::scenario::Scenario;
 use super::writes::Write;
-use crate::proxy::Upstream;
-use crate::spend::Policy;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Approvals {
-    Approve,
-    Reject,
-    None,
-}
+use crate::check::proxy::Upstream;
 
 pub struct Options {
     pub commands: Commands,
@@ -41,8 +31,6 @@ pub struct Options {
     pub settle: Duration,
     pub expectations: Vec<Expectation>,
     pub strict: bool,
-    pub policy: Option<Policy>,
-    pub approvals: Approvals,
     pub allow_give_up: bool,
     /// Each is named after the variable that holds its proxy's URL.
     pub upstreams: Vec<Upstream>,
@@ -51,8 +39,9 @@ pub struct Options {
     pub verify: Option<String>,
     /// The end of a command line that sets these options again.
     pub arguments: Vec<String>,
-    /// Once this is set, every program is killed and no other is started.
-    pub interrupted: Arc<AtomicBool>,
+    /// The folder in which each run's history is saved.
+    pub histories: Option<PathBuf>,
+    pub interrupt: Interrupt,
 }
 
 impl Options {

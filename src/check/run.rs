@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::case::Case;
-use super::driver::{Driver, must_stop};
+use super::checkers::{Advice, Finding, FindingCode, blockers};
+use super::driver::Driver;
+use super::history::History;
 use super::injector::CaseInjector;
-use super::runner::{Ending, Environment, Exit, Finished, Instance, POLL, Process, in_shell};
+use super::runner::{Environment, Exit, Finished, Instance, POLL, Process};
 use super::scenario::Scenario;
+use super::target::StartTarget;
 use super::targets::Targets;
 use super::writes::Write;
-use super::{Failure, Options};
-use crate::checkers::{Finding, FindingCode, obstacles};
-use crate::history::{Effect, History};
-use crate::secrets::Secrets;
-use crate::server::Server;
+use super::{Failure, Options, proxy};
+use crate::value::id;
+use crate::value::secrets::Secrets;
 
 /// What was seen of a run, before it is judged.
 #[derive(Default)]
@@ -24,40 +25,39 @@ pub struct Run {
     pub failed_verification: Option<Exit>,
     /// The program's processes since its last start, and the hooks that failed.
     pub processes: Vec<Finished>,
-    /// The program's own requests. Those of `--before` and `--verify` are left out.
+    /// Of the program alone. The requests of `--before` and `--verify` are left out.
     pub history: History,
-    /// What the check did to the program, and when.
-    pub events: Vec<(Instant, &'static str)>,
-    /// What it left in semel's own APIs. Its effects at upstreams follow from the history.
-    pub own_effects: Vec<Effect>,
-    /// The values that are new in each run: its variables, and the ids that `--before` was sent.
-    pub given_ids: Vec<String>,
     /// What kept it from showing anything.
-    pub obstacles: Vec<Finding>,
+    pub blockers: Vec<Finding>,
     /// Those of the case's faults that met a request.
     pub fired: Case,
     /// Whether the program waited longer than a scenario's patience.
-    pub has_outlasted: bool,
+    pub ran_out_of_patience: bool,
     /// How many events were sent to a webhook.
     pub webhooks: usize,
     /// Whether the program answered one of them twice.
     pub has_repeated_a_webhook: bool,
+    /// From each API that has its own.
+    pub advice: Vec<Advice>,
     pub secrets: Arc<Secrets>,
     pub took: Duration,
+    /// The values that are new in each run: its variables, and the ids that `--before` was sent.
+    pub(super) given_ids: Vec<String>,
 }
 
 impl Run {
     /// `writes` are the clean run's, which the case's faults name.
     pub fn make(
-        server: &Server,
+        built_in: StartTarget,
         options: &Options,
         case: &Case,
         writes: &[Write],
     ) -> Result<Self, Failure> {
         let started = Instant::now();
         let folder = tempfile::tempdir()?;
-        let targets = Targets::start(server, options)?;
-        let mut environment = targets.environment.clone();
+        let targets = Targets::start(built_in, options)?;
+        let mut environment = targets.environment();
+        environment.push(("SEMEL_RUN_ID".to_owned(), format!("run_{:016x}", id::next()).into()));
         environment.push(("SEMEL_RUN_DIR".to_owned(), folder.path().into()));
         let mut copies = vec![Instance::new(&options.commands, environment.clone())?];
         if case.has(Scenario::TwoCopies) {
@@ -66,7 +66,7 @@ impl Run {
         let given = copies.iter().flat_map(|copy| &copy.environment);
         let mut run = Self {
             given_ids: given.map(|(_, value)| value.to_string_lossy().into()).collect(),
-            secrets: targets.secrets.clone(),
+            secrets: targets.recorder.secrets.clone(),
             ..Self::default()
         };
 
@@ -74,13 +74,13 @@ impl Run {
             Hooks { targets: &targets, options, environment: copies[0].environment.clone() };
         let mut before = hooks.run("--before command", options.before.as_deref(), &mut run)?;
         if let Some(exit) = failure_of(&mut before) {
-            run.obstacles.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
+            run.blockers.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
-        if run.obstacles.is_empty() {
+        if run.blockers.is_empty() {
             let injector = Arc::new(CaseInjector::new(case, writes, options.patience));
             run.program(&targets, options, injector, &mut copies)?;
         }
-        if run.obstacles.is_empty() {
+        if run.blockers.is_empty() {
             let mut verify = hooks.run("--verify command", options.verify.as_deref(), &mut run)?;
             run.failed_verification = failure_of(&mut verify);
             run.processes.extend(verify.map(Process::finish).filter(has_failed));
@@ -88,6 +88,7 @@ impl Run {
         run.processes.extend(copies.iter_mut().flat_map(Instance::finish));
         // What `--before` has started, such as a queue, lasts as long as the run.
         run.processes.extend(before.map(Process::finish).filter(has_failed));
+        run.history.ids = proxy::ids_of_run(&run.history, std::mem::take(&mut run.given_ids));
         Ok(Self { took: started.elapsed(), ..run })
     }
 
@@ -98,40 +99,41 @@ impl Run {
         injector: Arc<CaseInjector>,
         copies: &mut [Instance],
     ) -> Result<(), Failure> {
-        targets.inject(injector.clone());
+        targets.recorder.add_injector(injector.clone());
         let result = Driver::new(options, targets, &injector, copies).drive();
         // The apps stay, so that `--verify` can ask them.
         self.processes.extend(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
         injector.program_ended();
         let result = result?;
-        targets.let_writes_end();
-        // What the program left waiting is ruled on too, or its effects would be a race.
-        targets.play_the_owner(options.approvals)?;
+        targets.let_writes_end()?;
+        targets.recorder.remove_injector(&*injector);
 
-        self.history = targets.take_history();
-        self.own_effects = targets.own_effects(&self.history)?;
-        self.obstacles.extend(obstacles_in(&self.history, result.gave_up.is_none()));
+        self.history = History { events: result.events, ..targets.take_history() };
+        for account in targets.each(|target| target.account_of(&self.history))? {
+            self.history.effects.extend(account.effects);
+            self.has_repeated_a_webhook |= account.has_repeated_a_webhook;
+            self.advice.push(account.advice);
+        }
+        self.blockers.extend(blockers_in(&self.history, result.gave_up.is_none()));
         let not_started =
             result.not_started.map(|exit| format!("The {exit}, so the program was not run."));
-        self.obstacles.extend(not_started.map(|message| FindingCode::AppFailed.because(message)));
+        self.blockers.extend(not_started.map(|message| FindingCode::AppFailed.because(message)));
         self.gave_up = result.gave_up;
-        self.events = result.events;
         self.fired = injector.fired();
-        self.has_outlasted = injector.was_outlasted();
+        self.ran_out_of_patience = injector.ran_out_of_patience();
         self.webhooks = injector.webhooks();
-        self.has_repeated_a_webhook = targets.has_repeated_a_webhook()?;
         Ok(())
     }
 }
 
 /// Runs `--before` and `--verify` with the run's variables. Their requests meet no fault.
-struct Hooks<'a> {
-    targets: &'a Targets<'a>,
+struct Hooks<'a, 't> {
+    targets: &'a Targets<'t>,
     options: &'a Options,
     environment: Environment,
 }
 
-impl Hooks<'_> {
+impl Hooks<'_, '_> {
     /// The command has ended when this returns. What it started goes on until it is dropped.
     fn run(
         &self,
@@ -141,23 +143,16 @@ impl Hooks<'_> {
     ) -> Result<Option<Process>, Failure> {
         let Self { targets, options, environment } = self;
         let Some(command) = command else { return Ok(None) };
-        let began = Instant::now();
-        let mut process = Process::start(name, &in_shell(command), environment)?;
-        let exit = loop {
-            if let Some(exit) = process.exit() {
-                break exit;
-            } else if must_stop(targets, options)? {
-                process.kill_as(Ending::Stopped);
-            } else if began.elapsed() >= options.timeout {
-                process.kill_as(Ending::Hung(options.timeout));
-            }
-            std::thread::sleep(POLL);
-        };
-        targets.let_writes_end();
+        let mut process = Process::run_hook(name, command, environment, options.timeout, || {
+            options.interrupt.sleep(POLL)?;
+            targets.attend().map(|()| !targets.saw_live_credential())
+        })?;
+        targets.let_writes_end()?;
         let history = targets.take_history();
         let answers = history.exchanges.iter().filter_map(|exchange| exchange.handling.as_ref());
         run.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
-        run.obstacles.extend(obstacles_in(&history, exit.is_success()));
+        let has_succeeded = process.exit().is_some_and(|exit| exit.is_success());
+        run.blockers.extend(blockers_in(&history, has_succeeded));
         Ok(Some(process))
     }
 }
@@ -170,8 +165,8 @@ fn failure_of(hook: &mut Option<Process>) -> Option<Exit> {
     hook.as_mut()?.exit().filter(|exit| !exit.is_success())
 }
 
-fn obstacles_in(history: &History, has_succeeded: bool) -> Vec<Finding> {
-    let mut found = obstacles::met(history);
-    found.extend(obstacles::unanswered(history, has_succeeded));
+fn blockers_in(history: &History, has_succeeded: bool) -> Vec<Finding> {
+    let mut found = blockers::proxy_errors(history);
+    found.extend(blockers::unanswered(history, has_succeeded));
     found
 }

@@ -3,9 +3,8 @@
 use clap::builder::PossibleValue;
 
 use super::writes::Write;
-use crate::error::Code;
-use crate::idempotency::Phase;
 use crate::value::choice;
+use crate::value::idempotency::Phase;
 
 choice! {
     Scenario {
@@ -38,7 +37,8 @@ choice! {
 /// What a scenario does to a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Injection {
-    Error(Code),
+    /// An answer with this status.
+    Error(u16),
     Close,
     Cut,
     /// No answer comes until the client has stopped waiting.
@@ -89,9 +89,9 @@ impl Scenario {
     pub fn on_a_write(self) -> Option<(Phase, Injection)> {
         use Phase::{AfterCommit, Before, InFlight};
         Some(match self {
-            Self::Unavailable => (Before, Injection::Error(Code::Unavailable)),
-            Self::RateLimited => (Before, Injection::Error(Code::RateLimited)),
-            Self::GatewayError => (AfterCommit, Injection::Error(Code::BadGateway)),
+            Self::Unavailable => (Before, Injection::Error(503)),
+            Self::RateLimited => (Before, Injection::Error(429)),
+            Self::GatewayError => (AfterCommit, Injection::Error(502)),
             Self::LostResponse | Self::LostTwice | Self::LostAlways => {
                 (AfterCommit, Injection::Close)
             }
@@ -99,9 +99,9 @@ impl Scenario {
             Self::Timeout => (AfterCommit, Injection::Silence),
             Self::InFlight => (InFlight, Injection::Detach { commits: true }),
             Self::Restart | Self::RestartExpired => (AfterCommit, Injection::Kill),
-            Self::Committed500 => (AfterCommit, Injection::Error(Code::Internal)),
-            Self::Committed503 => (AfterCommit, Injection::Error(Code::Unavailable)),
-            Self::Committed504 => (AfterCommit, Injection::Error(Code::GatewayTimeout)),
+            Self::Committed500 => (AfterCommit, Injection::Error(500)),
+            Self::Committed503 => (AfterCommit, Injection::Error(503)),
+            Self::Committed504 => (AfterCommit, Injection::Error(504)),
             Self::Stall => (AfterCommit, Injection::Stall),
             Self::InFlightFails => (InFlight, Injection::Detach { commits: false }),
             Self::KilledEarly => (Before, Injection::Kill),

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::history::{Decision, Exchange, History, Purpose, Request, Standing, fits};
-use crate::proxy::Ids;
+use crate::check::history::{Decision, Exchange, History, Request, RequestKind, Standing, fits};
+use crate::check::proxy::Ids;
+use crate::value::Digest;
 use crate::value::id::RequestId;
 
 /// A request that had an effect in the clean run. Its ids and keys may differ from run to run, so
@@ -19,8 +20,8 @@ pub struct Write {
     route: String,
     /// From 1, among the writes on its route.
     pub occurrence: usize,
-    /// From 0, among the distinct requests on its route, whatever became of them. Before a
-    /// commit, this is all that there is to go by.
+    /// Its position among the distinct requests on its route, from 0. It identifies a write that
+    /// has not committed yet.
     pub place: usize,
     /// How many requests of the clean run had its key. Several workers may share one.
     pub sent_with_its_key: usize,
@@ -98,23 +99,23 @@ impl fmt::Display for Write {
 
 fn opens_an_authorization(exchange: &Exchange) -> bool {
     exchange.handling.as_ref().is_some_and(|handling| {
-        exchange.request.purpose == Purpose::Ask
+        exchange.request.kind == RequestKind::Ask
             && matches!(handling.decision(), Some(Decision::Granted | Decision::AwaitsApproval))
-            && handling.standing != Some(Standing::Consumed)
+            && handling.standing() != Some(Standing::Reported)
     })
 }
 
 /// How many requests have had each key, and each body.
 #[derive(Default)]
 pub struct Tally {
-    keys: HashMap<u64, usize>,
-    bodies: HashMap<u64, usize>,
+    keys: HashMap<Digest, usize>,
+    bodies: HashMap<Digest, usize>,
 }
 
 impl Tally {
     pub fn add(&mut self, request: &Request) {
         request.key_id().into_iter().for_each(|key| *self.keys.entry(key).or_default() += 1);
-        *self.bodies.entry(request.whole).or_default() += 1;
+        *self.bodies.entry(request.request_digest).or_default() += 1;
     }
 
     pub fn with_key_of(&self, request: &Request) -> usize {
@@ -122,17 +123,17 @@ impl Tally {
     }
 
     pub fn with_body_of(&self, request: &Request) -> usize {
-        self.bodies.get(&request.whole).map_or(0, |count| *count)
+        self.bodies.get(&request.request_digest).map_or(0, |count| *count)
     }
 }
 
 /// Numbers distinct requests in the order in which they first come. A retry keeps its number.
 #[derive(Default)]
-pub struct Places(HashMap<(Option<u64>, u64), usize>);
+pub struct Places(HashMap<(Option<Digest>, Digest), usize>);
 
 impl Places {
     pub fn of(&mut self, request: &Request) -> usize {
         let next = self.0.len();
-        *self.0.entry((request.key_id(), request.whole)).or_insert(next)
+        *self.0.entry((request.key_id(), request.request_digest)).or_insert(next)
     }
 }

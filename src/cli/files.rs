@@ -11,11 +11,11 @@ use tokio::signal::unix::SignalKind;
 
 use super::signals::Signals;
 use super::{Outcome, print};
-use crate::accounts::installation;
-use crate::admin::audit;
-use crate::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
-use crate::db::{self, FileError, Source};
-use crate::server::{StartError, database};
+use crate::service::accounts::installation;
+use crate::service::admin::audit;
+use crate::service::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
+use crate::service::db::{self, FileError, Source};
+use crate::service::server::{StartError, database};
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Name, Zone};
 

@@ -16,9 +16,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::accounts::installation::Purpose;
 use crate::check::supervisor;
-use crate::{admin, mcp, server};
+use crate::sandbox;
+use crate::service::{admin, mcp, server};
 
 /// A command's exit status, or the one line that says why it could not run.
 type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
@@ -96,7 +96,8 @@ pub fn main() -> ExitCode {
             supervisor::main(&command).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
         Command::Openapi => {
-            print(format_args!("{:#}", admin::document(&server::routes(Purpose::Sandbox))))
+            let routes = server::routes(Some(&*sandbox::State::new(false)));
+            print(format_args!("{:#}", admin::document(&routes)))
         }
     };
     outcome.unwrap_or_else(|error| complain(error, ExitCode::FAILURE))

@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use ureq::Agent;
-use ureq::tls::TlsConfig;
+use hyper::Request;
 
 use super::Outcome;
 use super::serve::DEFAULT_LISTEN;
-use crate::server::{local_url, resolve};
+use crate::service::server::{local_url, resolve};
+use crate::value::client::blocking::Client;
+use crate::value::client::tls::Trust;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,17 +25,11 @@ fn url_from_environment() -> Result<String, String> {
 
 pub fn run(Args { url }: Args) -> Outcome {
     let url = url.map_or_else(url_from_environment, Ok)?;
-    // A probe on loopback cannot match the certificate's name, and it sends nothing secret.
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(crate::http::tls::provider())
-        .disable_verification(true);
-    let config = Agent::config_builder()
-        .proxy(None)
-        .max_redirects(0)
-        .timeout_global(Some(Duration::from_secs(5)))
-        .tls_config(tls.build());
     let url = format!("{}/readyz", url.trim_end_matches('/').trim_end_matches("/readyz"));
-    match Agent::from(config.build()).get(&url).call().map(|response| response.status()) {
+    // A probe on loopback cannot match the certificate's name, and it sends nothing secret.
+    let client =
+        Client { trust: Trust::Anybody, uses_proxy: false, timeout: Duration::from_secs(5) };
+    match client.send(Request::get(&url), String::new()).map(|response| response.status()) {
         Ok(status) if status == 200 => Ok(ExitCode::SUCCESS),
         Ok(status) => Err(format!("{url} is not ready: {status}").into()),
         Err(error) => Err(format!("{url} is not ready: {error}").into()),

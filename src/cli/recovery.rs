@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use super::files::{File, MAX_SHOWN, about, file_name, is_sound, leave_no_draft_of};
 use super::{Outcome, print};
-use crate::accounts::installation::{self, Purpose};
-use crate::admin::clocks;
-use crate::admin::restore::{self, Restored};
-use crate::db::{self, Source};
-use crate::server::database;
+use crate::service::accounts::installation::{self, Purpose};
+use crate::service::admin::clocks;
+use crate::service::admin::restore::{self, Restored};
+use crate::service::db::{self, Source};
+use crate::service::server::database;
 use crate::value::{Day, Timestamp, Zone};
 
 const HOW_TO_RESUME: &str = "\

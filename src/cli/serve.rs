@@ -3,22 +3,24 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
+use hyper::Uri;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::signal::unix::SignalKind;
-use ureq::http::Uri;
 
 use super::files::{File, file_name, ready_object};
 use super::signals::Signals;
 use super::{Outcome, logging, print};
-use crate::accounts::installation::Purpose;
-use crate::accounts::{Role, key};
-use crate::admin::organizations::{Founded, Keys};
-use crate::db::MAX_BATCH;
-use crate::events::webhooks::Reach;
-use crate::server::{Certificate, Config, Server};
+use crate::sandbox;
+use crate::service::accounts::{Role, key};
+use crate::service::admin::organizations::{Founded, Keys};
+use crate::service::db::MAX_BATCH;
+use crate::service::events::webhooks::Reach;
+use crate::service::http::Hook;
+use crate::service::server::{Certificate, Config, Server, Socket};
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4747";
 
@@ -108,14 +110,14 @@ fn public_url(given: &str) -> Result<String, &'static str> {
 }
 
 pub fn sandbox(args: SandboxArgs) -> Outcome {
-    run(Purpose::Sandbox, args.db, args.listening, args.allow_remote)
+    run(Some(sandbox::State::new(args.allow_remote)), args.db, args.listening)
 }
 
 pub fn serve(args: ServeArgs) -> Outcome {
-    run(Purpose::Service, Some(args.file.db), args.listening, false)
+    run(None, Some(args.file.db), args.listening)
 }
 
-fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening, allow_remote: bool) -> Outcome {
+fn run(sandbox: Option<Arc<dyn Hook>>, db: Option<PathBuf>, args: Listening) -> Outcome {
     logging::start(args.log_format, args.quiet);
     allow_many_connections();
     let hangup = SignalKind::hangup();
@@ -124,22 +126,22 @@ fn run(purpose: Purpose, db: Option<PathBuf>, args: Listening, allow_remote: boo
     let certificate = files.map(|(chain, key)| Certificate::load(chain, key)).transpose()?;
     // A closing terminal sends SIGHUP too, and should not leave a sandbox on the port.
     let ends_on_hangup =
-        purpose == Purpose::Sandbox && certificate.is_none() && std::io::stderr().is_terminal();
+        sandbox.is_some() && certificate.is_none() && std::io::stderr().is_terminal();
     // There is one writer, and more than a few workers only queue for it.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let is_trusted = args.allow_private_webhooks || purpose == Purpose::Sandbox;
-    let server = Server::start(Config {
-        purpose,
+    let is_trusted = args.allow_private_webhooks || sandbox.is_some();
+    // The port comes first, so that a busy one leaves no new file behind.
+    let socket = Socket::bind(&args.listen, certificate.as_ref())?;
+    let config = Config {
+        hook: sandbox,
         db,
-        listen: args.listen,
         workers: args.workers.unwrap_or(cores.min(4)),
         max_batch: args.max_batch,
-        tls: certificate.clone(),
         cors_origins: args.cors_origin,
         webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
         public_url: args.public_url,
-        allow_remote,
-    })?;
+    };
+    let server = Server::start(socket, config)?;
     let url = &server.url;
     match (&server.first, args.json) {
         (Some(first), true) => print(ready_object(Some(url), first, &key::well_known(Role::Admin))),

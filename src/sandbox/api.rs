@@ -1,6 +1,5 @@
 //! The routes for faults, holds, the journal and the verdict.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -8,18 +7,17 @@ use serde_json::json;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
-use super::State;
 use super::faults::{Fault, NewFault};
 use super::holds::{Hold, Release, Then};
 use super::journal::shown::{self, Listing};
 use super::journal::timelines;
 use super::state::OrganizationState;
-use super::verdict::{self, Verdict};
-use crate::accounts::Role::Owner;
-use crate::db::Page;
-use crate::error::{Code, Result};
-use crate::http::{Call, Connection, Reply, Route, Wait};
-use crate::idempotency::Answer;
+use super::verdict::{Test, Verdict};
+use crate::service::accounts::Role::Owner;
+use crate::service::db::Page;
+use crate::service::error::{Code, Result};
+use crate::service::http::{Call, Connection, Reply, Route, Wait};
+use crate::service::idempotency::Answer;
 use crate::value::Name;
 
 #[derive(Deserialize, ToSchema)]
@@ -98,46 +96,37 @@ pub fn routes() -> [Route; 9] {
     ]
 }
 
-/// Visits the caller's organization.
-pub(super) fn organization<T>(
-    call: &Call,
-    visit: impl FnOnce(&mut OrganizationState) -> T,
-) -> Result<T> {
-    Ok(call.shared::<Arc<State>>()?.with(call.credential()?.organization.id, visit))
-}
-
 pub(super) fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<Reply> {
     Page::of(oldest_first.into_iter().rev(), usize::MAX).map(Reply::from)
 }
 
 async fn arm(call: &Call) -> Result<Reply> {
     let new = call.body()?;
-    Ok(Answer::created(&organization(call, |state| state.faults.arm(new))??)?.into())
+    Ok(Answer::created(&OrganizationState::of(call)?.injector.faults.lock().arm(new)?)?.into())
 }
 
 async fn faults(call: &Call) -> Result<Reply> {
-    newest_first(organization(call, |state| state.faults.0.clone())?)
+    newest_first(OrganizationState::of(call)?.injector.faults.lock().0.clone())
 }
 
 async fn clear(call: &Call) -> Result<Reply> {
     call.bodiless()?;
-    newest_first(organization(call, |state| std::mem::take(&mut state.faults.0))?)
+    newest_first(std::mem::take(&mut OrganizationState::of(call)?.injector.faults.lock().0))
 }
 
 async fn remove(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
     call.bodiless()?;
-    Reply::json(&organization(call, |state| state.faults.remove(id))??)
+    Reply::json(&OrganizationState::of(call)?.injector.faults.lock().remove(id)?)
 }
 
 async fn holds(call: &Call) -> Result<Reply> {
-    let look = || organization(call, |state| state.holds.list());
+    let injector = &OrganizationState::of(call)?.injector;
+    let look = || injector.holds.lock().list();
     if let Some(Wait(seconds @ 1..)) = call.query("wait")? {
         let _seat = call.seat_waiter()?;
-        let mut parked = call.shared::<Arc<State>>()?.parked.subscribe();
-        let first = async {
-            while look().is_ok_and(|holds| holds.is_empty()) && parked.changed().await.is_ok() {}
-        };
+        let mut parked = injector.parked.subscribe();
+        let first = async { while look().is_empty() && parked.changed().await.is_ok() {} };
         tokio::select! {
             () = first => {}
             () = tokio::time::sleep(Duration::from_secs(seconds as u64)) => {}
@@ -145,7 +134,7 @@ async fn holds(call: &Call) -> Result<Reply> {
             () = Connection::of(&call.request).hung_up() => {}
         }
     }
-    newest_first(look()?)
+    newest_first(look())
 }
 
 async fn release(call: &Call) -> Result<Reply> {
@@ -153,7 +142,7 @@ async fn release(call: &Call) -> Result<Reply> {
     let id = call.path_id()?;
     let (settled, has_settled) = oneshot::channel();
     let release = Release { then: then.unwrap_or(Then::Continue), settled };
-    let hold = organization(call, |state| state.holds.release(id, release))??;
+    let hold = OrganizationState::of(call)?.injector.holds.lock().release(id, release)?;
     // Nothing is ever sent: the request drops its end.
     let _ = has_settled.await;
     Reply::json(&hold)
@@ -162,7 +151,7 @@ async fn release(call: &Call) -> Result<Reply> {
 async fn requests(call: &Call) -> Result<Reply> {
     let key = call.query::<Name>("key")?;
     let window = call.window()?;
-    let history = organization(call, |state| state.journal.history())?;
+    let history = OrganizationState::of(call)?.recorder.journal.lock().history();
     let dropped = history.dropped;
     let page = call.scan(move |_| shown::list(&history, key.as_deref(), window)).await?;
     Ok(Reply::from(page).with_member("dropped", &dropped.into()))
@@ -171,10 +160,10 @@ async fn requests(call: &Call) -> Result<Reply> {
 async fn timelines(call: &Call) -> Result<Reply> {
     let about = call.query::<Name>("about")?;
     let window = call.window()?;
-    let (history, clock_moves, restarted_at) = organization(call, |state| {
-        let journal = &state.journal;
-        (journal.history(), json!(journal.clock_moves), journal.restarted_at)
-    })?;
+    let state = OrganizationState::of(call)?;
+    let history = state.recorder.journal.lock().history();
+    let clock_moves = json!(state.notes.lock().clock_moves);
+    let restarted_at = state.notes.lock().restarted_at;
     let dropped = history.dropped;
     let page = call.scan(move |_| timelines::list(&history, about.as_deref(), window)).await?;
     Ok(Reply::from(page)
@@ -184,15 +173,7 @@ async fn timelines(call: &Call) -> Result<Reply> {
 }
 
 async fn judge(call: &Call) -> Result<Reply> {
-    let test = organization(call, |state| {
-        state.journal.verdicts += 1;
-        verdict::Test {
-            history: state.journal.history(),
-            faults: state.faults.0.clone(),
-            secrets: state.secrets.clone(),
-            has_upstreams: !state.proxies.is_empty(),
-        }
-    })?;
+    let test = Test::ending_now(&*OrganizationState::of(call)?);
     let verdict = call.scan(move |scope| test.verdict(scope));
     Reply::json(&verdict.await?)
 }

@@ -1,18 +1,16 @@
 //! The routes that read and move an organization's clock.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::State;
 use super::journal::ClockMove;
-use crate::accounts::Organization;
-use crate::accounts::Role::Owner;
-use crate::error::{Error, Result};
-use crate::http::{Call, Reply, Route};
-use crate::idempotency::Answer;
-use crate::spend;
+use super::state::OrganizationState;
+use crate::service::accounts::Organization;
+use crate::service::accounts::Role::Owner;
+use crate::service::error::{Error, Result};
+use crate::service::http::{Call, Reply, Route};
+use crate::service::idempotency::Answer;
+use crate::service::spend;
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Timestamp, whole_number};
 
@@ -82,7 +80,7 @@ async fn read(call: &Call) -> Result<Reply> {
 
 async fn change(call: &Call) -> Result<Reply> {
     let change: ClockChange = call.body()?;
-    let state = call.shared::<Arc<State>>()?.clone();
+    let state = OrganizationState::of(call)?;
     let request_id = call.id;
     call.write(move |scope| {
         let (organization, target) = (scope.organization, change.target(scope.now)?);
@@ -90,8 +88,7 @@ async fn change(call: &Call) -> Result<Reply> {
         scope.save_clock()?;
         if target > scope.now {
             let moved = ClockMove { request_id, from: scope.now, to: target };
-            let id = scope.org;
-            scope.on_commit(move || state.with(id, |state| state.journal.clock_moved(moved)));
+            scope.on_commit(move || state.notes.lock().clock_moved(moved));
         }
         let later = organization.scope(scope, scope.actor);
         for _ in 0..EXPIRY_STEPS {

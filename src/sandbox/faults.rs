@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::error::{Code, Error, Result};
-use crate::events::webhooks::WebhookFault;
-use crate::history::{Action, Purpose, Request};
-use crate::idempotency::Phase;
+use crate::check::history::{Action, Request, RequestKind};
+use crate::check::recorder::InjectedError;
+use crate::service::error::{Error, Result};
+use crate::service::http::WebhookFault;
 use crate::value::id::{self, FaultId};
+use crate::value::idempotency::Phase;
 use crate::value::json::MAX_INTEGER;
 use crate::value::{Name, whole_number};
 
@@ -68,7 +69,7 @@ impl NewFault {
         } else if needs_an_answer && self.when != Phase::AfterCommit {
             let action = self.action;
             Err(Error::invalid("do", format_args!("can be `{action}` only when `after_commit`")))
-        } else if self.code().is_none() {
+        } else if !matches!(self.error().status, 429 | 500 | 502..=504) {
             Err(Error::invalid("status", "must be 429, 500, 502, 503 or 504"))
         } else if self.method.as_deref().is_some_and(|method| !is_known(method)) {
             Err(Error::invalid("method", "must be GET, POST, PUT, PATCH or DELETE"))
@@ -79,25 +80,10 @@ impl NewFault {
         }
     }
 
-    fn code(&self) -> Option<Code> {
-        let status = self.status.map_or(503, |status| status.0);
-        [
-            Code::RateLimited,
-            Code::Internal,
-            Code::BadGateway,
-            Code::Unavailable,
-            Code::GatewayTimeout,
-        ]
-        .into_iter()
-        .find(|code| i64::from(code.status()) == status)
-    }
-
-    /// The error that it injects, which looks like the real one.
-    pub fn error(&self) -> Error {
-        let code = self.code().unwrap_or(Code::Unavailable);
-        match self.retry_after_seconds {
-            Some(RetryAfter(seconds)) => Error::from(code).retry_after(seconds),
-            None => code.into(),
+    pub fn error(&self) -> InjectedError {
+        InjectedError {
+            retry_after_seconds: self.retry_after_seconds.map(|seconds| seconds.0),
+            ..InjectedError::of(self.status.map_or(503, |status| status.0 as u16))
         }
     }
 
@@ -116,7 +102,7 @@ impl NewFault {
     }
 
     pub fn matches(&self, request: &Request) -> bool {
-        let is_write = request.purpose != Purpose::Read;
+        let is_write = request.kind != RequestKind::Read;
         self.on_webhooks().is_none()
             && self.method.as_ref().map_or(is_write, |m| m.eq_ignore_ascii_case(&request.method))
             && self.path.as_ref().is_none_or(|pattern| request.fits(pattern))

@@ -4,11 +4,11 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
-use crate::error::{Error, Result};
-use crate::history::Request;
-use crate::idempotency::Phase;
+use crate::check::history::Request;
+use crate::service::error::{Error, Result};
 use crate::value::choice;
 use crate::value::id::{self, HoldId, RequestId};
+use crate::value::idempotency::Phase;
 
 choice! {
     /// What a held request does once it is released.

@@ -1,32 +1,55 @@
-//! What only the test double has: movable clocks, faults, holds, upstreams, the journal and its
-//! verdict.
+//! Joins the two wings. A sandbox is the service with movable clocks, faults, holds, upstreams, a
+//! journal and a verdict. It is also [one target of the check](BuiltInApis).
 //!
-//! A request to semel's own APIs gets here through the one [`Hook`](crate::http::Hook), and a
-//! request for an upstream through its proxy's port. Both then take the same way, an
-//! [`Interception`], so neither the products nor the proxy know that faults exist.
+//! A request to semel's own APIs gets here through the one [`Hook`], and a request for an upstream
+//! through its proxy's port. Both then go through their organization's recorder, so neither the
+//! service nor the proxy knows which faults are armed.
 
 mod api;
-mod broken;
 mod clock;
+pub mod embedded;
 mod faults;
 mod holds;
-mod interception;
+mod injector;
 mod journal;
-pub mod own_apis;
+mod own_apis;
 mod reset;
 mod state;
+mod target;
 mod upstreams;
 mod verdict;
 
-pub use interception::{Disruption, Injector, Interception};
-pub use reset::delete_organization;
-pub use state::State;
-pub use upstreams::{MAX_PROXIES, MAX_UPSTREAMS, start_proxy};
+use std::sync::Arc;
 
-use crate::db::Priority;
-use crate::http::Route;
+use futures_util::future::LocalBoxFuture;
 
-pub fn routes() -> impl Iterator<Item = Route> {
-    let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::api::routes());
-    routes.chain(reset::routes()).map(|route| route.tagged("Sandbox").priority(Priority::Ending))
+pub use self::state::State;
+pub use self::target::{Approvals, BuiltInApis, Owner};
+use crate::service::db::Priority;
+use crate::service::http::{Call, Hook, Reply, Route, WebhookFault};
+use crate::value::id::OrganizationId;
+
+impl Hook for State {
+    fn routes(&self) -> Vec<Route> {
+        let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::routes());
+        let routes = routes.chain(reset::routes());
+        routes.map(|route| route.tagged("Sandbox").priority(Priority::Ending)).collect()
+    }
+
+    fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply> {
+        Box::pin(async move {
+            let reply = own_apis::answer(&self, &call).await;
+            reply.unwrap_or_else(|error| Reply::error(error, call.id))
+        })
+    }
+
+    fn webhook_fault(&self, organization: OrganizationId) -> Option<WebhookFault> {
+        let state = self.find(organization)?;
+        let repeat = state.recorder.repeats_webhook().then_some(WebhookFault::Repeat);
+        repeat.or_else(|| state.injector.faults.lock().fire_on_webhook())
+    }
+
+    fn close(&self) {
+        self.remove_all();
+    }
 }

@@ -7,12 +7,12 @@ use utoipa::ToSchema;
 
 use super::State;
 use super::state::OrganizationState;
-use crate::accounts::Role::Owner;
-use crate::accounts::{Directory, Scope};
-use crate::error::Result;
-use crate::events::log;
-use crate::http::{Call, Reply, Route};
-use crate::idempotency::Answer;
+use crate::service::accounts::Role::Owner;
+use crate::service::accounts::{Directory, Scope};
+use crate::service::error::Result;
+use crate::service::events::log;
+use crate::service::http::{Call, Reply, Route};
+use crate::service::idempotency::Answer;
 use crate::value::id::OrganizationId;
 
 /// Each table stands before those that it refers to.
@@ -73,11 +73,10 @@ pub fn routes() -> [Route; 2] {
 }
 
 async fn reset(call: &Call) -> Result<Reply> {
-    let state = call.shared::<Arc<State>>()?.clone();
+    let state = OrganizationState::of(call)?;
     forget(call, move |scope| {
         forget_activity(scope)?;
-        let id = scope.org;
-        scope.on_commit(move || drop(state.with(id, OrganizationState::reset)));
+        scope.on_commit(move || state.reset());
         let sql = "UPDATE webhooks SET cursor = ? WHERE organization_id = ?";
         scope.run(sql, (log::latest(scope)?, scope.org)).map(drop)
     })
@@ -86,7 +85,7 @@ async fn reset(call: &Call) -> Result<Reply> {
 
 async fn remove(call: &Call) -> Result<Reply> {
     let directory = call.context.directory.clone();
-    let state = call.shared::<Arc<State>>()?.clone();
+    let state = State::of(call)?;
     forget(call, move |scope| {
         let id = scope.org;
         scope.on_commit(move || state.remove(id));

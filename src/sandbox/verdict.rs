@@ -2,18 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::faults::Fault;
 use super::own_apis;
-use crate::accounts::Scope;
-use crate::checkers::{self, Finding, FindingCode, Grade, references};
-use crate::error::Result;
-use crate::history::{History, Request};
-use crate::secrets::Secrets;
-use crate::{proxy, spend};
+use super::state::OrganizationState;
+use crate::check::checkers::{self, Finding, FindingCode, Grade, references};
+use crate::check::history::{History, Request};
+use crate::service::accounts::Scope;
+use crate::service::error::Result;
+use crate::service::spend;
+use crate::value::secrets::Secrets;
 
 #[derive(Serialize, ToSchema)]
 pub struct Verdict {
@@ -41,13 +43,24 @@ struct Effects {
 
 /// What an organization has in memory of a test.
 pub struct Test {
-    pub history: History,
-    pub faults: Vec<Fault>,
-    pub secrets: Arc<Secrets>,
-    pub has_upstreams: bool,
+    history: History,
+    faults: Vec<Fault>,
+    secrets: Arc<Secrets>,
+    has_upstreams: bool,
 }
 
 impl Test {
+    pub fn ending_now(OrganizationState { recorder, injector, .. }: &OrganizationState) -> Self {
+        let mut journal = recorder.journal.lock();
+        journal.verdicts += 1;
+        Self {
+            history: journal.history(),
+            faults: injector.faults.lock().0.clone(),
+            secrets: recorder.secrets.clone(),
+            has_upstreams: recorder.has_upstreams.load(SeqCst),
+        }
+    }
+
     pub fn verdict(&self, scope: &Scope) -> Result<Verdict> {
         let history = &self.history;
         let orders = own_apis::orders(scope, history, &self.secrets)?;
@@ -55,7 +68,10 @@ impl Test {
         found.extend(references::shared(&orders));
         found.extend(self.wasted_faults());
         let count = found.len();
-        let findings = checkers::listed(found);
+        let findings =
+            checkers::listed(found.into_iter().map(|one| one.advised(own_apis::ADVICE)).collect());
+        let at_upstreams =
+            history.effective_writes().filter(|write| write.request.upstream.is_some());
         let made = spend::effects(scope)?;
         Ok(Verdict {
             verdict: Grade::of(&findings),
@@ -66,9 +82,7 @@ impl Test {
                 outcomes: made.iter().filter(|made| made.has_outcome).count(),
                 transactions: made.iter().filter(|made| made.has_transaction).count(),
                 orders: orders.len(),
-                upstream_writes: self
-                    .has_upstreams
-                    .then(|| proxy::effective_writes(history).count()),
+                upstream_writes: self.has_upstreams.then(|| at_upstreams.count()),
             },
         })
     }

@@ -6,11 +6,9 @@
 use std::fmt;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Timestamp, read, schema};
-use crate::error::{Error, Result};
 
 static LATEST: AtomicI64 = AtomicI64::new(0);
 
@@ -45,11 +43,6 @@ pub trait Id: Copy {
     fn parse(text: &str) -> Option<Self>;
 }
 
-/// An id that a request names. A malformed one is one more id that does not exist.
-pub fn named<T: Id>(text: &str) -> Result<T> {
-    T::parse(text).ok_or_else(|| Error::not_found(T::NOUN))
-}
-
 macro_rules! ids {
     ($($name:ident $prefix:literal $noun:literal,)*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -80,18 +73,6 @@ macro_rules! ids {
                 read(from, concat!("an id that starts with ", $prefix, "_"), |value| {
                     Self::parse(value.as_str()?)
                 })
-            }
-        }
-
-        impl ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                Ok(self.0.into())
-            }
-        }
-
-        impl FromSql for $name {
-            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-                value.as_i64().map(Self)
             }
         }
 

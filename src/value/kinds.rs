@@ -1,4 +1,4 @@
-//! Macros that define a checked value once for JSON, SQL and OpenAPI.
+//! Macros that define a checked value once for JSON and OpenAPI.
 
 use serde::de::{Deserializer, Error};
 use serde_json::Value;
@@ -74,20 +74,6 @@ macro_rules! choice {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 let expected = concat!("one of" $(, " `", $word, "`")+);
                 $crate::value::read(from, expected, |value| Self::from_word(value.as_str()?))
-            }
-        }
-
-        impl rusqlite::ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
-                Ok(self.word().into())
-            }
-        }
-
-        impl rusqlite::types::FromSql for $name {
-            fn column_result(
-                value: rusqlite::types::ValueRef<'_>,
-            ) -> rusqlite::types::FromSqlResult<Self> {
-                Self::from_word(value.as_str()?).ok_or(rusqlite::types::FromSqlError::InvalidType)
             }
         }
 

@@ -1,6 +1,5 @@
 //! Amounts and currencies.
 
-use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::json::MAX_INTEGER;
@@ -18,7 +17,7 @@ whole_number!(
 
 /// Three letters, kept in upper case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
-pub struct Currency(String);
+pub struct Currency(pub String);
 
 impl Currency {
     pub fn parse(code: &str) -> Option<Self> {
@@ -64,18 +63,6 @@ impl std::fmt::Display for Currency {
 impl<'de> Deserialize<'de> for Currency {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         read(from, "three letters, such as USD", |value| Self::parse(value.as_str()?))
-    }
-}
-
-impl ToSql for Currency {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        self.0.to_sql()
-    }
-}
-
-impl FromSql for Currency {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        String::column_result(value).map(Self)
     }
 }
 

@@ -139,6 +139,12 @@ fn is_apostrophe(c: char) -> bool {
     "'＇‘’‚‛′‵ʼʹ`´".contains(c)
 }
 
+/// `text` with `new` in the place of `slice`, which must be a slice of that very text.
+pub fn with_slice_replaced(text: &str, slice: &str, new: &str) -> String {
+    let start = slice.as_ptr().addr() - text.as_ptr().addr();
+    [&text[..start], new, &text[start + slice.len()..]].concat()
+}
+
 /// The known name that `name` is most like, and how alike they are, from 0 to 1.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, f64)> {
     // The comparison takes quadratic time, and no known name is nearly this long.

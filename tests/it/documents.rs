@@ -1,7 +1,6 @@
-//! What semel says of itself: its banner, its OpenAPI document, its errors and its layers.
+//! What semel says of itself: its banner, its OpenAPI document and its errors.
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use crate::support::*;
@@ -70,36 +69,5 @@ fn every_error_code_is_documented_with_its_status() {
     for name in document["components"]["examples"].as_object().unwrap().keys() {
         let (status, code) = name.split_once('.').unwrap();
         assert!(page.contains(&format!("| {status} | `{code}` |")), "{name}");
-    }
-}
-
-#[test]
-fn each_module_imports_only_from_the_rows_below_its_own() {
-    fn sources(path: PathBuf) -> Vec<PathBuf> {
-        match path.read_dir() {
-            Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
-            Err(_) => Vec::from_iter(path.extension().is_some_and(|e| e == "rs").then_some(path)),
-        }
-    }
-    let table = include_str!("../../docs/architecture.md").split("\n## ").next().unwrap();
-    let rows = Vec::from_iter(table.lines().filter_map(|line| line.split('|').nth(1)));
-    let row_of = |module: &str| rows.iter().position(|row| row.contains(&format!("`{module}`")));
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for file in sources(src.clone()) {
-        let top = file.strip_prefix(&src).unwrap().iter().next().unwrap();
-        let module = top.to_str().unwrap().trim_end_matches(".rs");
-        if ["lib", "main"].contains(&module) {
-            continue;
-        }
-        let own = row_of(module).unwrap_or_else(|| panic!("{module} has no row"));
-        for path in std::fs::read_to_string(&file).unwrap().split("crate::").skip(1) {
-            let names = match path.strip_prefix('{') {
-                Some(group) => group.split('}').next(),
-                None => path.split(|c: char| !c.is_alphabetic()).next(),
-            };
-            for name in names.unwrap().split(", ").filter(|name| *name != module) {
-                assert!(row_of(name).is_none_or(|row| row > own), "{file:?} imports {name}");
-            }
-        }
     }
 }

@@ -23,6 +23,7 @@ mod endings;
 mod events;
 mod faults;
 mod grants;
+mod layers;
 mod model;
 mod overload;
 mod proxy;

@@ -2,8 +2,13 @@
 
 import json
 import os
+import select
+import socket
+import socketserver
 import subprocess
+import threading
 import time
+from urllib.parse import urlsplit
 
 import pytest
 from semel import Owner
@@ -110,3 +115,26 @@ def test_cancelled_waits_leave_room_for_other_calls(host):
     host.send(*map(cancel, range(64)))
     host.ping()
     assert not host.ask(call("budget", "get_budget"))["result"]["isError"]
+
+
+def test_it_goes_through_the_proxy_that_its_environment_names(semel, monkeypatch, request):
+    heads = []
+
+    class Tunnel(socketserver.StreamRequestHandler):
+        def handle(self):
+            heads.append(b"".join(iter(self.rfile.readline, b"\r\n")).decode())
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            with socket.create_connection(("127.0.0.1", urlsplit(semel.url).port)) as server:
+                other_end = {server: self.connection, self.connection: server}
+                while data := (end := select.select(other_end, [], [])[0][0]).recv(65536):
+                    other_end[end].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("QUATTRINO_BASE_URL", "http://semel.test")
+        monkeypatch.setenv("HTTP_PROXY", f"http://me:pw@127.0.0.1:{proxy.server_address[1]}")
+        answer = request.getfixturevalue("host").ask(call(1, "authorize_purchase", **CABLE))
+        proxy.shutdown()
+    assert answer["result"]["structuredContent"]["may_pay"]
+    assert heads[0].startswith("CONNECT semel.test:80 ")
+    assert "Basic bWU6cHc=" in heads[0]

@@ -1,4 +1,4 @@
-"""Each fault, as curl, Python and Node see it."""
+"""Each fault, as curl, Python and Node see it, at semel's own API and through a proxy."""
 
 import json
 import subprocess
@@ -57,17 +57,30 @@ SEEN = {
     "cut": ({}, ("200 exit 18", "200 IncompleteRead", "200 UND_ERR_SOCKET")),
     "delay": ({"delay_ms": 60_000}, TIMED_OUT),
     "hold": ({}, TIMED_OUT),
+    "stall": ({}, ("200 exit 28", "200 TimeoutError", "200 TimeoutError")),
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-@pytest.mark.parametrize("deed", SEEN)
-def test_a_fault_after_the_commit_loses_the_answer_and_keeps_the_effect(semel, client, deed):
-    options, seen = SEEN[deed]
-    semel.arm("after_commit", deed, **options)
+def assert_it_is_seen(semel, client, action):
+    options, seen = SEEN[action]
+    semel.arm("after_commit", action, **options)
     ran = subprocess.run([*CLIENTS[client], BODY], stdout=subprocess.PIPE, text=True)
     assert " ".join(ran.stdout.split()) == dict(zip(CLIENTS, seen, strict=True))[client]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("action", SEEN)
+def test_a_fault_after_the_commit_loses_the_answer_and_keeps_the_effect(semel, client, action):
+    assert_it_is_seen(semel, client, action)
     retried = semel.quattrino.authorize_binding(
         amount_minor=1999, merchant="Amazon", idempotency_key="order-1001"
     )
     assert retried.idempotent_replay
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("action", SEEN)
+def test_it_looks_the_same_through_a_proxy(semel, client, action, monkeypatch):
+    monkeypatch.setenv("SEMEL_URL", semel.add_upstream("stub"))
+    assert_it_is_seen(semel, client, action)
+    assert semel.verdict().effects["upstream_writes"] == 1

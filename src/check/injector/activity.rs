@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::history::{Purpose, Request};
+use crate::check::history::{Request, RequestKind};
+use crate::value::Digest;
 use crate::value::id::RequestId;
 
 const MAX_KNOWN_READS: usize = 10_000;
@@ -21,7 +22,7 @@ struct State {
     /// The writes that a client is waiting for.
     open: HashSet<RequestId>,
     /// The reads since the last write. A program that only repeats these is polling, and is quiet.
-    reads: HashSet<u64>,
+    reads: HashSet<Digest>,
     holds: usize,
     /// How many of the holds a client is waiting for.
     awaited_holds: usize,
@@ -46,12 +47,12 @@ impl Activity {
     pub(super) fn arrived(&self, request: &Request) {
         let mut state = self.0.lock();
         state.first_request.get_or_insert_with(Instant::now);
-        let is_write = request.is_write() && request.purpose != Purpose::Repeatable;
+        let is_write = request.is_write() && request.kind != RequestKind::Repeatable;
         if is_write || state.reads.len() == MAX_KNOWN_READS {
             state.reads.clear();
         }
         state.open.extend(is_write.then_some(request.id));
-        if is_write || state.reads.insert(request.whole) {
+        if is_write || state.reads.insert(request.request_digest) {
             state.last = Instant::now();
         }
     }

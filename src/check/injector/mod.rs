@@ -19,10 +19,9 @@ use self::waits::{Meeting, Waiting, either, wait};
 use super::case::{Aim, Case};
 use super::scenario::{Injection, Scenario};
 use super::writes::Write;
-use crate::events::webhooks::WebhookFault;
-use crate::history::{Action, InjectedFault};
-use crate::idempotency::Phase;
-use crate::sandbox::{Disruption, Injector, Interception};
+use crate::check::history::{Action, InjectedFault};
+use crate::check::recorder::{Break, Disruption, InjectedError, Injector, Interception};
+use crate::value::idempotency::Phase;
 
 /// A request that waits for the program to be killed goes on after this long, whatever happens.
 const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
@@ -35,7 +34,7 @@ pub struct CaseInjector {
     endings: watch::Sender<()>,
     meeting: Meeting,
     /// Whether a scenario's wait for the program ran out.
-    was_outlasted: Arc<AtomicBool>,
+    ran_out_of_patience: Arc<AtomicBool>,
     pub activity: Activity,
 }
 
@@ -64,7 +63,7 @@ impl CaseInjector {
             state: Mutex::new(State { queues, ..State::default() }),
             endings: watch::Sender::default(),
             meeting: Meeting::new(),
-            was_outlasted: Arc::default(),
+            ran_out_of_patience: Arc::default(),
             activity: Activity::new(),
         }
     }
@@ -98,8 +97,8 @@ impl CaseInjector {
         self.meeting.end();
     }
 
-    pub fn was_outlasted(&self) -> bool {
-        self.was_outlasted.load(SeqCst)
+    pub fn ran_out_of_patience(&self) -> bool {
+        self.ran_out_of_patience.load(SeqCst)
     }
 
     /// How many events have been sent to a webhook.
@@ -134,30 +133,29 @@ impl CaseInjector {
         interception.record(InjectedFault { id: None, phase, action: action_of(injection) });
         let connection = interception.connection.clone();
         match injection {
-            Injection::Error(code) => Some(Disruption::Error(code.into())),
-            Injection::Close => Some(Disruption::Close),
-            Injection::Cut => Some(Disruption::Cut),
+            Injection::Error(status) => Some(Disruption::Error(InjectedError::of(status))),
+            Injection::Close => Some(Disruption::Break(Break::Close)),
+            Injection::Cut => Some(Disruption::Break(Break::cut_at_once())),
             Injection::Kill => {
-                wait(interception, MAX_KILL_WAIT, ending.changed()).await;
-                Some(Disruption::Close)
+                wait(MAX_KILL_WAIT, ending.changed()).await;
+                Some(Disruption::Break(Break::Close))
             }
             Injection::Silence => {
                 let _hold = self.activity.hold(true);
                 let waiting = self.wait_for_retry(interception, queue, None);
-                let moved_on = either(connection.died(), waiting.retried(ending));
-                self.outlasted_unless(wait(interception, self.patience, moved_on).await);
-                Some(Disruption::Close)
+                let moved_on = either(connection.closed(), waiting.retried(ending));
+                self.note_wait(wait(self.patience, moved_on).await);
+                Some(Disruption::Break(Break::Close))
             }
             Injection::Stall => {
                 let hold = self.activity.hold(true);
                 let waiting = self.wait_for_retry(interception, queue, None);
-                let moved_on =
-                    async move { either(connection.died(), waiting.retried(ending)).await };
-                let was_outlasted = self.was_outlasted.clone();
-                Some(interception.stall(self.patience, moved_on, move |in_time| {
-                    was_outlasted.fetch_or(!in_time, SeqCst);
+                let (patience, ran_out) = (self.patience, self.ran_out_of_patience.clone());
+                Some(Disruption::Break(Break::Cut(Box::pin(async move {
+                    let moved_on = either(connection.closed(), waiting.retried(ending));
+                    ran_out.fetch_or(!wait(patience, moved_on).await, SeqCst);
                     drop(hold);
-                }))
+                }))))
             }
             Injection::Detach { commits } => {
                 let _hold = self.activity.hold(false);
@@ -165,8 +163,8 @@ impl CaseInjector {
                 connection.close();
                 self.activity.ended(&interception.request);
                 let retried = waiting.retried(ending);
-                self.outlasted_unless(wait(interception, self.patience, retried).await);
-                (!commits).then_some(Disruption::Close)
+                self.note_wait(wait(self.patience, retried).await);
+                (!commits).then_some(Disruption::Break(Break::Close))
             }
             Injection::Meet => {
                 self.meeting.arrive(interception, &self.activity).await;
@@ -187,8 +185,8 @@ impl CaseInjector {
         waiting
     }
 
-    fn outlasted_unless(&self, in_time: bool) {
-        self.was_outlasted.fetch_or(!in_time, SeqCst);
+    fn note_wait(&self, in_time: bool) {
+        self.ran_out_of_patience.fetch_or(!in_time, SeqCst);
     }
 }
 
@@ -232,14 +230,14 @@ impl Injector for CaseInjector {
         }
         Box::pin(async move {
             for has_ended in retried.iter().filter_map(|waiting| waiting.has_ended.as_ref()) {
-                wait(interception, self.patience, has_ended.wait()).await;
+                wait(self.patience, has_ended.wait()).await;
             }
             self.activity.ended(request);
         })
     }
 
-    fn on_webhook(&self) -> Option<WebhookFault> {
+    fn repeats_webhook(&self) -> bool {
         self.state.lock().webhooks += 1;
-        self.fire(Scenario::WebhookTwice).then_some(WebhookFault::Repeat)
+        self.fire(Scenario::WebhookTwice)
     }
 }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use crate::check::case::{Aim, Fault};
+use crate::check::history::Request;
+use crate::check::recorder::Interception;
 use crate::check::scenario::{Injection, Scenario};
 use crate::check::writes::{Places, Tally, Write};
-use crate::history::Request;
-use crate::idempotency::Phase;
-use crate::sandbox::Interception;
+use crate::value::idempotency::Phase;
 
 pub struct Queue {
     pub aim: Aim,
@@ -87,7 +87,7 @@ impl Queue {
             Some(first) if scenario == Scenario::LostAlways && self.hits > 0 => {
                 retries(request, first) && request.key_id() == first.key_id()
             }
-            Some(first) => retries(request, first) && !interception.connection.is_dead(),
+            Some(first) => retries(request, first) && !interception.connection.is_closed(),
         };
         if !is_due {
             return None;
@@ -114,5 +114,5 @@ impl Queue {
 /// Whether it is another try at `first`: under its key, or with its body under any key.
 fn retries(request: &Request, first: &Request) -> bool {
     let shares_a_key = request.key.is_some() && request.key_id() == first.key_id();
-    request.id != first.id && (shares_a_key || request.whole == first.whole)
+    request.id != first.id && (shares_a_key || request.request_digest == first.request_digest)
 }

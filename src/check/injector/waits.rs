@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{SetOnce, watch};
 
 use super::Activity;
-use crate::sandbox::Interception;
+use crate::check::recorder::Interception;
 use crate::value::id::RequestId;
 
 /// How long one copy's write waits for the other's. The least leaves the other time to retry an
@@ -50,8 +50,8 @@ impl Meeting {
         if !self.has_one_arrived.swap(true, SeqCst) {
             let _hold = activity.hold(true);
             let most = (self.started.elapsed() * 2).clamp(LEAST_MEETING_WAIT, MOST_MEETING_WAIT);
-            let ending = either(self.is_over.wait(), interception.connection.died());
-            wait(interception, most, ending).await;
+            let ending = either(self.is_over.wait(), interception.connection.closed());
+            wait(most, ending).await;
         }
         self.end();
     }
@@ -69,13 +69,6 @@ pub async fn either(one: impl Future, other: impl Future) {
 }
 
 /// Says whether the ending came in time.
-pub async fn wait(interception: &Interception<'_>, most: Duration, ending: impl Future) -> bool {
-    let mut in_time = false;
-    let ending = async {
-        ending.await;
-        in_time = true;
-        None
-    };
-    interception.pause(most, ending).await;
-    in_time
+pub async fn wait(most: Duration, ending: impl Future) -> bool {
+    tokio::time::timeout(most, ending).await.is_ok()
 }

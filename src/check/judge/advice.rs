@@ -2,9 +2,9 @@
 
 use crate::check::Options;
 use crate::check::case::Case;
+use crate::check::checkers::{Finding, FindingCode};
+use crate::check::history::History;
 use crate::check::scenario::Scenario::{self, *};
-use crate::checkers::{Finding, FindingCode};
-use crate::history::History;
 
 pub fn advise(finding: Finding, case: &Case, history: &History, options: &Options) -> Finding {
     let scenario = case.single().filter(|_| case.is_in_the_table()).map(|fault| fault.scenario);

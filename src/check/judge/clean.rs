@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{Judge, failed_verification, ids_of};
-use crate::checkers::{self, Finding, FindingCode, Grade, clean, obstacles, references};
-use crate::history::Purpose;
-use crate::proxy;
+use super::{Judge, failed_verification};
+use crate::check::checkers::{self, Finding, FindingCode, Grade, blockers, clean, references};
+use crate::check::history::RequestKind;
+use crate::check::proxy::{self, Ids};
 
-impl Judge<'_> {
+impl Judge<'_, '_> {
     pub fn clean_run(&self) -> Vec<Finding> {
         let run = self.clean;
-        if !run.obstacles.is_empty() {
-            return run.obstacles.clone();
+        if !run.blockers.is_empty() {
+            return run.blockers.clone();
         }
         let mut findings = checkers::findings(&run.history);
         findings.retain(|finding| finding.code != FindingCode::NoTraffic);
-        findings.extend(obstacles::uncounted_write(&run.history));
+        findings.extend(blockers::uncounted_write(&run.history));
         if let Some(exit) = &run.gave_up {
             let message = format!("With no fault at all, the {exit}.");
             findings.push(FindingCode::CleanRunFailed.because(message));
@@ -25,7 +25,7 @@ impl Judge<'_> {
             findings.extend(self.nothing_to_check());
         }
         findings.extend(clean::warnings(&run.history));
-        findings.extend(references::shared(&run.own_effects));
+        findings.extend(references::shared(&run.history.effects));
         findings.extend(self.unmet_expectations(run, true));
         findings.extend(failed_verification(run));
         findings
@@ -33,10 +33,10 @@ impl Judge<'_> {
 
     /// What the clean run left, each with how many there are of it.
     pub fn clean_effects(&self) -> Vec<(String, usize)> {
-        let at_upstreams = proxy::effects(&self.clean.history, &ids_of(&[self.clean]));
+        let at_upstreams = proxy::effects(&self.clean.history, &Ids::of(&[&self.clean.history]));
         let mut places = BTreeMap::new();
         let mut counted = Vec::new();
-        for effect in self.clean.own_effects.iter().chain(&at_upstreams) {
+        for effect in self.clean.history.effects.iter().chain(&at_upstreams) {
             let place = *places.entry(&effect.description).or_insert(counted.len());
             if place == counted.len() {
                 counted.push((self.clean.secrets.redact(&effect.description), 0));
@@ -59,7 +59,7 @@ impl Judge<'_> {
             let fix = "Make the program write to an API that the check can see: semel's own, at \
                        SEMEL_URL, or one that --upstream names.";
             ("The program changed nothing.".to_owned(), fix.to_owned())
-        } else if self.writes.iter().all(|write| write.request.purpose == Purpose::Repeatable) {
+        } else if self.writes.iter().all(|write| write.request.kind == RequestKind::Repeatable) {
             let finding = FindingCode::NoTraffic.because("Every write is marked as repeatable.");
             return Some(
                 finding.fixed_by("Check a program that makes a write which must happen once."),
@@ -67,21 +67,6 @@ impl Judge<'_> {
         } else {
             return None;
         };
-        let finding = FindingCode::NoTraffic.because(message);
-        Some(match self.runs_pytest() {
-            true => finding.fixed_by(OWN_SANDBOX).or(fix),
-            false => finding.fixed_by(fix),
-        })
-    }
-
-    /// By its command, or by the line with which pytest's output ends.
-    fn runs_pytest(&self) -> bool {
-        let mut words = self.options.commands.trigger.iter();
-        words.any(|word| word.to_string_lossy().contains("pytest"))
-            || self.clean.processes.iter().any(|process| process.output.contains(" passed in "))
+        Some(FindingCode::NoTraffic.because(message).fixed_by(fix))
     }
 }
-
-const OWN_SANDBOX: &str = "The pytest fixture `semel` starts a sandbox of its own, which the \
-    check cannot see. Run such tests with pytest alone. Give the check your code itself, or a test \
-    that does not use that fixture.";

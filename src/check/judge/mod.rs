@@ -2,6 +2,8 @@
 
 mod advice;
 mod clean;
+#[cfg(test)]
+mod tests;
 mod waiting;
 
 use std::collections::HashMap;
@@ -12,16 +14,16 @@ use super::case::Case;
 use super::run::Run;
 use super::runner::{Ending, Exit};
 use super::scenario::Scenario;
+use super::target::StartTarget;
 use super::writes::Write;
 use super::{Failure, Options};
-use crate::checkers::effects::{Comparison, Noise, Variation};
-use crate::checkers::{self, Finding, FindingCode, Grade, Severity, obstacles, references};
-use crate::history::{Effect, Purpose};
-use crate::proxy::{self, Ids};
-use crate::server::Server;
+use crate::check::checkers::effects::{Comparison, Noise, Variation};
+use crate::check::checkers::{self, Finding, FindingCode, Grade, Severity, blockers, references};
+use crate::check::history::{Effect, RequestKind};
+use crate::check::proxy::{self, Ids};
 
-pub struct Judge<'a> {
-    server: &'a Server,
+pub struct Judge<'a, 't> {
+    built_in: StartTarget<'t>,
     options: &'a Options,
     clean: &'a Run,
     pub writes: Vec<Write>,
@@ -33,14 +35,14 @@ pub struct Judge<'a> {
     times_out: Mutex<HashMap<usize, bool>>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(server: &'a Server, options: &'a Options, clean: &'a Run) -> Self {
+impl<'a, 't> Judge<'a, 't> {
+    pub fn new(built_in: StartTarget<'t>, options: &'a Options, clean: &'a Run) -> Self {
         let findings = checkers::findings(&clean.history);
         Self {
-            server,
+            built_in,
             options,
             clean,
-            writes: Write::all_in(&clean.history, &ids_of(&[clean])),
+            writes: Write::all_in(&clean.history, &Ids::of(&[&clean.history])),
             references_vary: findings.iter().any(|f| f.code == FindingCode::ReferencesDiffer),
             noise: Mutex::default(),
             times_out: Mutex::default(),
@@ -54,8 +56,8 @@ impl<'a> Judge<'a> {
         case: &Case,
         is_random: bool,
     ) -> Result<Vec<Finding>, Failure> {
-        if !run.obstacles.is_empty() {
-            return Ok(run.obstacles.clone());
+        if !run.blockers.is_empty() {
+            return Ok(run.blockers.clone());
         }
         let must_be_complete = self.must_be_complete(run, case);
         let conduct = checkers::findings(&run.history).into_iter();
@@ -66,7 +68,7 @@ impl<'a> Judge<'a> {
         findings.extend(self.unmet_expectations(run, must_have_all));
         findings.extend(failed_verification(run));
         findings.extend(run.gave_up.as_ref().and_then(|exit| self.gave_up(exit, case)));
-        findings.extend(self.outlasted(run, case)?);
+        findings.extend(self.waited_too_long(run, case)?);
         findings.extend(self.unfired(run, case, is_random));
         self.excuse(&mut findings, run, case);
         let advise = |finding| advice::advise(finding, case, &run.history, self.options);
@@ -96,7 +98,9 @@ impl<'a> Judge<'a> {
                 Some(finding.into_warning())
             }
             // One copy's requests cannot be told from the other's retries.
-            _ if case.has(Scenario::TwoCopies) && finding.severity != Severity::Doubt => None,
+            _ if case.has(Scenario::TwoCopies) && finding.severity != Severity::Inconclusive => {
+                None
+            }
             _ => Some(finding),
         }
     }
@@ -106,7 +110,9 @@ impl<'a> Judge<'a> {
             return None;
         }
         if let Some(write) = case.write_among(&self.writes)
-            && write.request.key.as_ref().is_some_and(|key| key.dialect.sdks_give_up_on_cut_answers)
+            && let Some(name) = write.request.key.as_ref().and(write.request.upstream.as_ref())
+            && let Some(upstream) = self.options.upstreams.iter().find(|one| one.name == *name)
+            && upstream.dialect.sdks_give_up_on_cut_answers
             && (case.has(Scenario::CutResponse) || case.has(Scenario::Stall))
             && matches!(exit.ending, Ending::Exited(_))
         {
@@ -146,7 +152,7 @@ impl<'a> Judge<'a> {
         use FindingCode::*;
         let is_repeatable = case
             .write_among(&self.writes)
-            .is_some_and(|write| write.request.purpose == Purpose::Repeatable);
+            .is_some_and(|write| write.request.kind == RequestKind::Repeatable);
         for finding in findings.iter_mut() {
             let is_excused = match finding.code {
                 DuplicateEffect | ReferencesDiffer | SharedReference => false,
@@ -160,8 +166,8 @@ impl<'a> Judge<'a> {
         }
         // An upstream that broke down in this run alone may be why the work was not done.
         if Grade::of(findings) == Grade::Fail
-            && obstacles::server_error(&self.clean.history).is_none()
-            && let Some(breakdown) = obstacles::server_error(&run.history)
+            && blockers::server_error(&self.clean.history).is_none()
+            && let Some(breakdown) = blockers::server_error(&run.history)
         {
             findings
                 .retain(|found| found.severity != Severity::Error || found.code == DuplicateEffect);
@@ -170,14 +176,14 @@ impl<'a> Judge<'a> {
     }
 
     fn compare_own_apis(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
-        let clean = &self.clean.own_effects;
-        let comparison = Comparison { run: &run.own_effects, clean, noise: &Noise::new() };
+        let clean = &self.clean.history.effects;
+        let comparison = Comparison { run: &run.history.effects, clean, noise: &Noise::new() };
         let findings = differences(&comparison, must_be_complete);
         if !findings.is_empty() || !references::shared(clean).is_empty() {
             return findings;
         }
         // The count is right if one order was placed twice and another not at all.
-        references::shared(&run.own_effects).into_iter().map(Finding::into_error).collect()
+        references::shared(&run.history.effects).into_iter().map(Finding::into_error).collect()
     }
 
     fn compare_upstreams(
@@ -195,8 +201,8 @@ impl<'a> Judge<'a> {
         if first_look.has_other_work() || (must_be_complete && first_look.shortfall().is_some()) {
             // The fault may not be why it differs. A second run with no fault shows that.
             let control = self.control_run(&Case::default())?;
-            if !control.obstacles.is_empty() {
-                return Ok(control.obstacles);
+            if !control.blockers.is_empty() {
+                return Ok(control.blockers);
             }
             let [first, second] = upstream_effects([self.clean, &control]);
             let variation = Variation::between(&first, &second);
@@ -216,12 +222,12 @@ impl<'a> Judge<'a> {
 
     fn unmet_expectations(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
         let expectations = self.options.expectations.iter();
-        expectations.filter_map(|expected| expected.unmet(run, must_be_complete)).collect()
+        expectations.filter_map(|expected| expected.unmet(&run.history, must_be_complete)).collect()
     }
 
     /// A run that is made only to judge another, and is not reported.
     fn control_run(&self, case: &Case) -> Result<Run, Failure> {
-        Run::make(self.server, self.options, case, &self.writes)
+        Run::make(self.built_in, self.options, case, &self.writes)
     }
 }
 
@@ -236,11 +242,7 @@ fn failed_verification(run: &Run) -> Option<Finding> {
     Some(FindingCode::VerifyFailed.because(format!("The {exit}.")))
 }
 
-fn ids_of(runs: &[&Run]) -> Ids {
-    Ids::of(runs.iter().map(|run| &run.history), runs.iter().flat_map(|run| &run.given_ids))
-}
-
 fn upstream_effects(runs: [&Run; 2]) -> [Vec<Effect>; 2] {
-    let ids = ids_of(&runs);
+    let ids = Ids::of(&runs.map(|run| &run.history));
     runs.map(|run| proxy::effects(&run.history, &ids))
 }

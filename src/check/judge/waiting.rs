@@ -3,16 +3,20 @@
 use super::Judge;
 use crate::check::Failure;
 use crate::check::case::{Aim, Case};
+use crate::check::checkers::{Finding, FindingCode};
 use crate::check::run::Run;
 use crate::check::scenario::Scenario;
-use crate::checkers::{Finding, FindingCode};
 
-impl Judge<'_> {
-    pub(super) fn outlasted(&self, run: &Run, case: &Case) -> Result<Option<Finding>, Failure> {
+impl Judge<'_, '_> {
+    pub(super) fn waited_too_long(
+        &self,
+        run: &Run,
+        case: &Case,
+    ) -> Result<Option<Finding>, Failure> {
         if let Some(write) = case.write().filter(|_| case.has(Scenario::Timeout)) {
-            self.times_out.lock().insert(write, !run.has_outlasted);
+            self.times_out.lock().insert(write, !run.ran_out_of_patience);
         }
-        if !run.has_outlasted {
+        if !run.ran_out_of_patience {
             return Ok(None);
         }
         let seconds = self.options.patience.as_secs_f64();
@@ -43,13 +47,13 @@ impl Judge<'_> {
             return Ok(*known);
         }
         let run = self.control_run(&Case::of(Scenario::Timeout, Aim::Write(write)))?;
-        Ok(run.obstacles.is_empty() && !run.fired.0.is_empty() && !run.has_outlasted)
+        Ok(run.blockers.is_empty() && !run.fired.0.is_empty() && !run.ran_out_of_patience)
     }
 }
 
 /// A program that wants only the status may leave the connection open, and not be waiting at all.
 fn needed_the_body(run: &Run) -> bool {
     let mut from_the_fault = run.history.exchanges.iter().skip_while(|other| other.fault.is_none());
-    let stalled = from_the_fault.next().map(|stalled| stalled.request.work);
-    run.gave_up.is_some() || from_the_fault.any(|later| Some(later.request.work) == stalled)
+    let stalled = from_the_fault.next().map(|stalled| stalled.request.work_digest);
+    run.gave_up.is_some() || from_the_fault.any(|later| Some(later.request.work_digest) == stalled)
 }

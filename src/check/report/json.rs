@@ -3,8 +3,20 @@
 use serde_json::{Value, json};
 
 use super::{Report, Reported, RunReport};
+use crate::check::checkers::Grade;
 use crate::check::writes::Write;
-use crate::checkers::Grade;
+
+impl<C> RunReport<C> {
+    /// Adds to an object what a run of either check has.
+    pub fn add_json(&self, scenario: &str, shown: &mut Value) {
+        shown["scenario"] = scenario.into();
+        shown["verdict"] = json!(self.grade());
+        shown["findings"] = json!(self.findings);
+        if !self.output.is_empty() {
+            shown["output"] = self.output.join("\n").into();
+        }
+    }
+}
 
 impl Report<'_> {
     pub(super) fn as_json(&self) -> Value {
@@ -33,20 +45,13 @@ impl Report<'_> {
 
     fn run_as_json(&self, scenario: &str, run: &RunReport) -> Value {
         let write = run.case.write_among(&self.writes);
-        let mut shown = json!({
-            "write": write.map(Write::name),
-            "scenario": scenario,
-            "verdict": run.grade(),
-            "findings": run.findings,
-        });
+        let mut shown = json!({"write": write.map(Write::name)});
+        run.add_json(scenario, &mut shown);
         if let Some(upstream) = write.and_then(|write| write.request.upstream.as_deref()) {
             shown["upstream"] = upstream.into();
         }
         if matches!(scenario, "explore" | "faults") {
             shown["faults"] = run.case.to_string().into();
-        }
-        if !run.output.is_empty() {
-            shown["output"] = run.output.join("\n").into();
         }
         if let Some(again) = run.again.as_deref().filter(|_| run.grade() != Grade::Pass) {
             shown["again"] = again.into();

@@ -1,10 +1,12 @@
 //! The look that the text reports of `semel check` and `semel check-server` share.
 
+use std::fmt::{self, Formatter};
+
 use console::{Style, StyledObject, style};
 use textwrap::{WordSplitter, fill};
 
 use super::RunReport;
-use crate::checkers::{Finding, Grade, Severity};
+use crate::check::checkers::{Finding, Grade, Severity};
 
 pub const WIDTH: usize = 96;
 
@@ -36,6 +38,14 @@ impl<C> RunReport<C> {
             Grade::Pass => colour(Grade::Pass).apply_to("pass"),
             Grade::Inconclusive => colour(Grade::Inconclusive).apply_to("?"),
             Grade::Fail => colour(Grade::Fail).apply_to("FAIL"),
+        }
+    }
+
+    /// Its story under a heading, unless it has passed.
+    pub fn tell(&self, f: &mut Formatter<'_>, title: &str) -> fmt::Result {
+        match self.grade() {
+            Grade::Pass => Ok(()),
+            grade => writeln!(f, "{} {}\n{}", heading(grade), style(title).bold(), self.story()),
         }
     }
 

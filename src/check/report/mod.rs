@@ -5,17 +5,17 @@ pub mod junit;
 pub(super) mod layout;
 mod run;
 mod text;
-mod timeline;
+pub(super) mod timeline;
 
 use quick_junit::TestCase;
 use serde_json::Value;
 
-pub use run::{RunReport, last_lines};
+pub use run::{RunReport, gravest_first, last_lines};
 
 use super::Options;
 use super::scenario::Scenario;
 use super::writes::Write;
-use crate::checkers::{FindingCode, Grade};
+use crate::check::checkers::{FindingCode, Grade};
 
 /// What a command has found. It displays as the report for a person.
 pub trait Reported: std::fmt::Display {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::timeline;
 use crate::check::Options;
 use crate::check::case::Case;
+use crate::check::checkers::{self, Finding, FindingCode, Grade, Severity};
 use crate::check::run::Run;
 use crate::check::runner::{Ending, Finished};
-use crate::checkers::{self, Finding, FindingCode, Grade, Severity};
-use crate::secrets::Secrets;
+use crate::value::secrets::Secrets;
 
 /// How many lines of the end of a command's output are shown.
 const OUTPUT_LINES: usize = 6;
@@ -28,10 +28,9 @@ pub struct RunReport<C = Case> {
 
 impl RunReport {
     pub fn new(run: &Run, findings: Vec<Finding>, case: Case, options: &Options) -> Self {
-        let mut findings = checkers::listed(findings);
-        let warnings = findings.iter_mut().filter(|found| found.severity == Severity::Warning);
-        warnings.filter(|_| options.strict).for_each(|found| found.severity = Severity::Error);
-        findings.sort_by_key(|finding| finding.severity);
+        let advised = |finding| run.advice.iter().copied().fold(finding, Finding::advised);
+        let findings = checkers::listed(findings.into_iter().map(advised).collect());
+        let findings = gravest_first(findings, |_| options.strict);
 
         // An app or a worker may tell only in its output why its work was not done.
         let is_undone = findings.iter().any(|finding| {
@@ -51,7 +50,7 @@ impl RunReport {
         });
         Self {
             case,
-            timeline: timeline::of(run, &findings),
+            timeline: timeline::of(&run.history, &findings, &run.secrets),
             output: output.collect(),
             findings,
             again,
@@ -83,12 +82,30 @@ impl<C> RunReport<C> {
         if self.is_not_tested() { "not tested" } else { self.grade().word() }
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Warning)
+    }
+
     /// Whether it fails with the gravest finding of `other`.
     pub fn fails_like(&self, other: &Self) -> bool {
         let gravest = other.findings.first().map(|finding| finding.code);
         let mut errors = self.findings.iter().filter(|found| found.severity == Severity::Error);
         errors.any(|finding| Some(finding.code) == gravest)
     }
+}
+
+/// Makes an error of each warning that `is_strict` about, and then sorts them.
+pub fn gravest_first(
+    mut findings: Vec<Finding>,
+    is_strict: impl Fn(&Finding) -> bool,
+) -> Vec<Finding> {
+    for finding in &mut findings {
+        if finding.severity == Severity::Warning && is_strict(finding) {
+            finding.severity = Severity::Error;
+        }
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    findings
 }
 
 /// The end of a command's output, without secrets, and if `is_named` after the command's name.

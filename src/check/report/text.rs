@@ -10,9 +10,9 @@ use super::layout::{WIDTH, heading, paragraph, printable, warning};
 use super::{Report, Reported, RunReport};
 use crate::check::Options;
 use crate::check::case::{Aim, Case};
+use crate::check::checkers::{Finding, FindingCode, Grade};
 use crate::check::scenario::Scenario;
 use crate::check::writes::Write;
-use crate::checkers::{Finding, FindingCode, Grade, Severity};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;
@@ -24,11 +24,8 @@ impl Display for Report<'_> {
         }
         let shrunk = self.shrunk.iter().map(|&at| &self.mixes[at]);
         let doubtful = self.mixes.iter().find(|mix| mix.grade() == Grade::Inconclusive);
-        let runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
-        for run in runs.filter(|run| run.grade() != Grade::Pass) {
-            let grade = heading(run.grade());
-            writeln!(f, "{grade} {}\n{}", style(run.case.title()).bold(), run.story())?;
-        }
+        let mut runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
+        runs.try_for_each(|run| run.tell(f, &run.case.title()))?;
         self.warnings(f)?;
         if !self.has_stopped_early {
             self.coverage(f)?;
@@ -88,7 +85,7 @@ impl Report<'_> {
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut warnings = BTreeMap::<_, (&Finding, Vec<&str>)>::new();
         for run in [&self.clean].into_iter().chain(self.faulted()) {
-            for finding in run.findings.iter().filter(|found| found.severity == Severity::Warning) {
+            for finding in run.warnings() {
                 let reason = (finding.code == FindingCode::NotTested).then_some(&finding.message);
                 let (_, scenarios) =
                     warnings.entry((finding.code, reason)).or_insert((finding, vec![]));

@@ -1,19 +1,45 @@
-//! A run's requests to all of its targets, in one list, as far as they bear on its findings.
+//! A run's requests in one list, as far as they bear on its findings.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
-use crate::check::run::Run;
-use crate::checkers::Finding;
-use crate::history::{Action, Delivery, Exchange, Refusal};
-use crate::idempotency::KeyResult;
+use crate::check::checkers::Finding;
+use crate::check::history::{Action, Delivery, Elapsed, Exchange, History, Refusal};
+use crate::value::idempotency::KeyResult;
+use crate::value::secrets::Secrets;
 
 const MAX_REQUESTS: usize = 12;
 
-/// Two lines for each request, and one for each thing that the check did to the program. A secret
-/// may have become known only after a request was recorded.
-pub fn of(run: &Run, findings: &[Finding]) -> Vec<String> {
-    let Run { history, events, secrets, .. } = run;
+pub struct Entry {
+    pub at: Elapsed,
+    pub request: String,
+    /// What became of it.
+    pub outcome: String,
+}
+
+/// Two lines for each request, and one for each of the `events` that the check caused, with the
+/// time since `start`.
+pub fn lines(
+    start: Elapsed,
+    entries: impl Iterator<Item = Entry>,
+    events: &[(Elapsed, String)],
+    left_out: usize,
+) -> Vec<String> {
+    let line = |at: Elapsed, text: &str| format!("{:5.2}s  {text}", (at - start).as_secs_f64());
+    let mut events = events.iter().peekable();
+    let mut lines = Vec::new();
+    for entry in entries {
+        while let Some((at, event)) = events.next_if(|(at, _)| *at < entry.at) {
+            lines.push(line(*at, event));
+        }
+        lines.extend([line(entry.at, &entry.request), format!("        {}", entry.outcome)]);
+    }
+    lines.extend(events.map(|(at, event)| line(*at, event)));
+    lines.extend((left_out > 0).then(|| format!("        and {left_out} more requests")));
+    lines
+}
+
+/// A secret may have become known only after a request was recorded.
+pub(super) fn of(history: &History, findings: &[Finding], secrets: &Secrets) -> Vec<String> {
     let named: HashSet<_> = findings.iter().flat_map(|finding| &finding.request_ids).collect();
     let exchanges = &history.exchanges;
     let fault_at = exchanges.iter().position(|exchange| exchange.fault.is_some()).unwrap_or(0);
@@ -26,33 +52,25 @@ pub fn of(run: &Run, findings: &[Finding]) -> Vec<String> {
     shown.sort_unstable();
 
     let Some(first) = exchanges.first() else { return Vec::new() };
-    let line = |at: Instant, text: &str| {
-        let seconds = (at - first.request.arrived.wall).as_secs_f64();
-        secrets.redact(&format!("{seconds:5.2}s  {text}"))
-    };
-    let mut events = events.iter().peekable();
-    let mut lines = Vec::new();
-    for exchange in shown.iter().map(|&at| &exchanges[at]) {
-        let request = &exchange.request;
-        while let Some((at, event)) = events.next_if(|(at, _)| *at < request.arrived.wall) {
-            lines.push(line(*at, event));
-        }
+    let entries = shown.iter().map(|&at| {
+        let exchange @ Exchange { request, .. } = &exchanges[at];
         let key = request.key_text().map(|key| format!("  key {key}")).unwrap_or_default();
-        lines.push(line(request.arrived.wall, &format!("{request}{key}")));
-        lines.push(secrets.redact(&format!("        {}", outcome(exchange))));
-    }
-    lines.extend(events.map(|(at, event)| line(*at, event)));
-    let left_out = exchanges.len() - shown.len();
-    lines.extend((left_out > 0).then(|| format!("        and {left_out} more requests")));
-    lines
+        Entry {
+            at: request.arrived.elapsed,
+            request: secrets.redact(&format!("{request}{key}")),
+            outcome: secrets.redact(&outcome(exchange)),
+        }
+    });
+    lines(first.request.arrived.elapsed, entries, &history.events, exchanges.len() - shown.len())
 }
 
 fn outcome(exchange: &Exchange) -> String {
     let Some(handling) = &exchange.handling else { return "still running".to_owned() };
-    let words = exchange.subject().into_iter().chain(handling.decision.map(|(_, word)| word));
+    let words =
+        exchange.subject().into_iter().chain(handling.decision.iter().map(|(_, word)| &**word));
     let about = String::from_iter(words.map(|word| format!(" {word}")));
     let is_dropped = exchange.fault.is_some_and(|fault| fault.action == Action::Close);
-    let handled = match (handling.refusal, handling.result) {
+    let handled = match (&handling.refusal, handling.result) {
         (Some(_), KeyResult::Replay) => format!("replayed the upstream's {}", handling.status),
         (Some(_), KeyResult::Refused) if is_dropped => "did not commit".to_owned(),
         (Some(Refusal { code: Some(code), .. }), _) => format!("refused with {code}"),

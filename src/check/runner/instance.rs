@@ -60,11 +60,29 @@ impl<'a> Instance<'a> {
         self.ports.iter().map(|port| format!("http://127.0.0.1:{port}"))
     }
 
-    pub fn start_apps(&mut self) -> io::Result<()> {
+    /// Starts the apps, and waits until each one's port accepts connections. It fails with the exit
+    /// of an app that has ended, or has not listened within `limit`. `pause` waits a moment.
+    pub fn start_apps<E: From<io::Error> + From<Exit>>(
+        &mut self,
+        limit: Duration,
+        mut pause: impl FnMut() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let began = Instant::now();
         for (command, port) in self.commands.apps.iter().zip(&self.ports) {
             let mut environment = self.environment.clone();
             environment.push(("PORT".to_owned(), port.to_string().into()));
             self.apps.push(Process::start("--app command", &in_shell(command), &environment)?);
+        }
+        while let Some(app) = self.app_not_listening() {
+            if began.elapsed() >= limit {
+                app.kill_as(Ending::NotListening(limit));
+                return Err(Exit { name: app.name, ending: Ending::NotListening(limit) }.into());
+            }
+            // A command that exits with 0 may have left a daemon to listen.
+            if let Some(exit) = app.exit().filter(|exit| !exit.is_success() || app.is_gone()) {
+                return Err(exit.into());
+            }
+            pause()?;
         }
         Ok(())
     }
@@ -84,34 +102,22 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    /// Whether every app's port accepts connections. It fails if an app has ended, or if one has
-    /// not listened within `limit` of its start.
-    pub fn apps_listen(&mut self, started: Instant, limit: Duration) -> Result<bool, Exit> {
-        let Some(app) = self.deaf_app() else { return Ok(true) };
-        if started.elapsed() >= limit {
-            app.kill_as(Ending::Deaf(limit));
-            return Err(Exit { name: app.name, ending: Ending::Deaf(limit) });
-        }
-        // A command that exits with 0 may have left a daemon to listen.
-        app.exit().filter(|exit| !exit.is_success() || app.is_gone()).map_or(Ok(false), Err)
-    }
-
-    fn deaf_app(&mut self) -> Option<&mut Process> {
-        let is_deaf = |port: u16| {
+    fn app_not_listening(&mut self) -> Option<&mut Process> {
+        let is_closed = |port: u16| {
             let address = (Ipv4Addr::LOCALHOST, port).into();
             TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_err()
         };
-        self.apps.iter_mut().zip(&self.ports).find(|(_, port)| is_deaf(**port)).map(|(app, _)| app)
+        self.apps
+            .iter_mut()
+            .zip(&self.ports)
+            .find(|(_, port)| is_closed(**port))
+            .map(|(app, _)| app)
     }
 
     /// Whether an app or a worker is computing. One that waits for work is not.
     pub fn is_busy(&self) -> bool {
         let services = Vec::from_iter(self.apps.iter().chain(&self.workers).map(Process::pid));
         !services.is_empty() && tree::is_busy(&services)
-    }
-
-    pub fn has_trigger(&self) -> bool {
-        self.trigger.is_some()
     }
 
     pub fn has_trigger_ended(&mut self) -> bool {

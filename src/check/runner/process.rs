@@ -11,7 +11,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::process::Pid;
@@ -40,7 +40,7 @@ fn unproxied_hosts() -> String {
 
 pub type Environment = Vec<(String, OsString)>;
 
-pub fn in_shell(command: &str) -> [OsString; 3] {
+pub(super) fn in_shell(command: &str) -> [OsString; 3] {
     ["sh", "-c", command].map(Into::into)
 }
 
@@ -49,9 +49,9 @@ pub enum Ending {
     Exited(ExitStatus),
     Hung(Duration),
     /// It had not started to listen in this time.
-    Deaf(Duration),
+    NotListening(Duration),
     /// The traffic had not become quiet in this time.
-    Restless(Duration),
+    StillSending(Duration),
     /// It was killed, and had done nothing wrong.
     Stopped,
     NeverRan(String),
@@ -84,8 +84,8 @@ impl fmt::Display for Exit {
             Ending::Stopped => return write!(f, "was stopped"),
             Ending::NeverRan(error) => return write!(f, "could not be started: {error}"),
             Ending::Hung(limit) => ("was still running", limit),
-            Ending::Deaf(limit) => ("was not listening on its PORT", limit),
-            Ending::Restless(limit) => ("was still sending new requests", limit),
+            Ending::NotListening(limit) => ("was not listening on its PORT", limit),
+            Ending::StillSending(limit) => ("was still sending new requests", limit),
         };
         write!(f, "{state} after {} s", limit.as_secs_f64())
     }
@@ -109,7 +109,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(
+    pub(super) fn start(
         name: &'static str,
         command: &[OsString],
         environment: &Environment,
@@ -142,6 +142,27 @@ impl Process {
                 tail.drain(..excess);
             }
         })?;
+        Ok(process)
+    }
+
+    /// Runs a shell command until it ends, or has run for `limit`. What it has started goes on until
+    /// the result is dropped. `pause` waits a moment, and says whether the command may go on.
+    pub fn run_hook<E: From<io::Error>>(
+        name: &'static str,
+        command: &str,
+        environment: &Environment,
+        limit: Duration,
+        mut pause: impl FnMut() -> Result<bool, E>,
+    ) -> Result<Self, E> {
+        let began = Instant::now();
+        let mut process = Self::start(name, &in_shell(command), environment)?;
+        while process.exit().is_none() {
+            if !pause()? {
+                process.kill_as(Ending::Stopped);
+            } else if began.elapsed() >= limit {
+                process.kill_as(Ending::Hung(limit));
+            }
+        }
         Ok(process)
     }
 

@@ -4,10 +4,11 @@
 use std::time::Duration;
 
 use super::Stop;
-use super::request::fresh_key;
 use super::session::Session;
-use crate::checkers::FindingCode::{CountFailed, EffectsUnknown};
-use crate::checkers::server::{Checker, Identifier};
+use crate::check::checkers::FindingCode::{CountFailed, EffectsUnknown};
+use crate::check::checkers::server::{Checker, Identifier};
+use crate::check::history::Elapsed;
+use crate::value::idempotency::fresh_key;
 
 const IN_TURN: usize = 3;
 
@@ -20,7 +21,8 @@ pub fn learn(session: &mut Session) -> Result<Checker, Stop> {
     session.peek_at_count()?;
     let mut latencies = Vec::new();
     for _ in 0..IN_TURN {
-        latencies.push(session.send_working(&options.request, &fresh_key())?.at.elapsed());
+        let sent_at = session.send_working(&options.request, &fresh_key())?.at;
+        latencies.push(Elapsed::now() - sent_at);
         if let Some(rise) = session.count_rise(session.pace.step.max(1))? {
             session.pace.step = steady_step(session.pace.step, rise)?;
         }
@@ -39,7 +41,7 @@ pub fn learn(session: &mut Session) -> Result<Checker, Stop> {
                        the key. So the answers cannot show a second effect.";
         return Err(EffectsUnknown.because(message).into());
     }
-    Ok(Checker { dialect: options.dialect, identifier })
+    Ok(Checker { statuses: options.statuses, identifier })
 }
 
 /// `step` is what each earlier request added to the count, or zero before the first.

@@ -1,12 +1,11 @@
 //! Makes other bodies from the user's: with a value changed, or in another layout.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-use crate::secrets::is_secret_name;
-use crate::value::json;
+use crate::value::secrets::is_secret_name;
+use crate::value::{json, text};
 
 /// A value with one of these in its name is the likeliest to be among those that an API compares.
 const MONEY_WORDS: [&str; 5] = ["amount", "price", "total", "cents", "quantity"];
@@ -32,12 +31,8 @@ pub fn changes(body: &[u8]) -> Vec<Changed> {
         (value.trim_matches('"').parse::<f64>().is_err(), !is_money)
     });
     let changes = values.into_iter().filter_map(|(name, old)| {
-        let (value, place) = (another(old)?, place_in(text, old));
-        Some(Changed {
-            body: [&text[..place.start], &value, &text[place.end..]].concat(),
-            name,
-            value,
-        })
+        let value = another(old)?;
+        Some(Changed { body: text::with_slice_replaced(text, old, &value), name, value })
     });
     changes.take(super::MAX_CHANGES).collect()
 }
@@ -92,12 +87,6 @@ fn form_value(pair: &str) -> Option<(String, &str)> {
     let (name, _) = form_urlencoded::parse(pair.as_bytes()).next()?;
     let is_plain = !pair.contains(|c: char| c.is_whitespace() || c == '<');
     Some((name.into_owned(), pair.split_once('=').filter(|_| is_plain)?.1))
-}
-
-/// Where `part`, which is a slice of `text`, stands in it.
-fn place_in(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
 }
 
 /// A value of the same kind and form, so that a server is likely to take it.

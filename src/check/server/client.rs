@@ -1,17 +1,14 @@
 //! Sends requests to the server, each on a connection of its own, and at the moment that is asked.
 
-use std::error::Error;
 use std::io;
 use std::pin::pin;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use actix_web::web::Bytes;
 use futures_util::future::{join_all, poll_immediate};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::Uri;
-use hyper::client::conn::http1;
+use http_body_util::{Full, LengthLimitError};
+use hyper::body::Bytes;
 use hyper::header::{CONTENT_LENGTH, HOST, HeaderValue, LOCATION};
+use hyper::{Response, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -20,8 +17,10 @@ use tokio::time::{sleep, timeout};
 use tower_service::Service;
 
 use super::{Options, Request};
-use crate::history::trial::{Answer, Attempt};
-use crate::http::client::{self, Connector};
+use crate::check::history::Elapsed;
+use crate::check::history::trial::{Answer, Attempt};
+use crate::value::client::tls::Trust;
+use crate::value::client::{self, Connector, Failure};
 use crate::value::json;
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -31,8 +30,6 @@ const MAX_GATHERING: Duration = Duration::from_millis(250);
 
 /// Between the connections of a round, so that they do not overflow a short listen queue.
 const CONNECTING_GAP: Duration = Duration::from_millis(2);
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 /// What is done while a request waits for its answer.
 pub enum Interruption<'a> {
@@ -51,7 +48,7 @@ pub struct Client<'a> {
 impl<'a> Client<'a> {
     pub fn new(origin: Uri, options: &'a Options) -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let connector = client::connector(GaiResolver::new(), origin.scheme_str() == Some("https"));
+        let connector = client::connector(GaiResolver::new(), Trust::for_url(&origin));
         Ok(Self { runtime, connector, origin, options })
     }
 
@@ -96,13 +93,14 @@ impl<'a> Client<'a> {
         turn: impl Future<Output = ()>,
         interruption: Option<(Duration, Interruption<'_>)>,
     ) -> Attempt {
-        let mut at = Instant::now();
+        let mut at = Elapsed::now();
         let answer = async {
             let stream = self.connector.clone().call(self.origin.clone()).await;
             let stream = stream.map_err(|error| client::unreachable(&*error))?;
             turn.await;
-            at = Instant::now();
-            let mut answer = pin!(self.exchange(stream, request, key));
+            at = Elapsed::now();
+            let message = self.message(request, key).map_err(explain)?;
+            let mut answer = pin!(client::exchange(stream, message, MAX_ANSWER_BYTES));
             if let Some((delay, interruption)) = interruption {
                 // The first poll writes the request. Tokio's timers are too coarse for the delay.
                 if let Some(early) = poll_immediate(&mut answer).await {
@@ -118,7 +116,7 @@ impl<'a> Client<'a> {
         };
         let answer = tokio::select! {
             biased;
-            answer = answer => answer,
+            answer = answer => answer.map(read),
             reason = self.giving_up() => Err(reason),
         };
         Attempt { at, key: key.map(str::to_owned), difference: request.difference.clone(), answer }
@@ -126,29 +124,12 @@ impl<'a> Client<'a> {
 
     /// Ends when an answer is no longer waited for, and says why.
     async fn giving_up(&self) -> String {
-        let Options { timeout, interrupted, .. } = self.options;
+        let Options { timeout, interrupt, .. } = self.options;
         let began = Instant::now();
-        while began.elapsed() < *timeout && !interrupted.load(SeqCst) {
+        while began.elapsed() < *timeout && !interrupt.is_raised() {
             sleep(Duration::from_millis(50)).await;
         }
         format!("gave no answer within {} s", timeout.as_secs_f64())
-    }
-
-    async fn exchange(
-        &self,
-        stream: impl hyper::rt::Read + hyper::rt::Write + Unpin,
-        request: &Request,
-        key: Option<&str>,
-    ) -> Result<Answer, Failure> {
-        let (mut sender, connection) =
-            http1::Builder::new().title_case_headers(true).handshake(stream).await?;
-        let response = sender.send_request(self.message(request, key)?);
-        let mut answer = pin!(async { read(response.await?).await });
-        // The connection does the reading and writing. When it ends, the answer says why.
-        tokio::select! {
-            answer = &mut answer => answer,
-            _ = connection => answer.await,
-        }
     }
 
     fn message(
@@ -170,18 +151,17 @@ impl<'a> Client<'a> {
     }
 }
 
-async fn read(response: hyper::Response<hyper::body::Incoming>) -> Result<Answer, Failure> {
-    let (head, body) = response.into_parts();
-    let bytes = Limited::new(body, MAX_ANSWER_BYTES).collect().await?.to_bytes();
+fn read(response: Response<Bytes>) -> Answer {
+    let (head, bytes) = response.into_parts();
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     let body = json::value_in(&bytes);
-    Ok(Answer {
+    Answer {
         status: head.status.as_u16(),
         location: head.headers.get(LOCATION).map(text),
         body: body.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes))),
         is_marked_as_replay: (head.headers.iter())
             .any(|(name, value)| name.as_str().contains("replay") && value != "false"),
-    })
+    }
 }
 
 fn explain(error: Failure) -> String {

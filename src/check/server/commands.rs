@@ -1,14 +1,13 @@
 //! The user's commands: `--app`, which is the server, and `--count`, which counts its effects.
 
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
 use super::{Options, Stop};
 use crate::check::Failure;
-use crate::check::runner::{Ending, Finished, Instance, POLL, Process, in_shell};
-use crate::checkers::FindingCode;
+use crate::check::checkers::FindingCode;
+use crate::check::runner::{Ending, Finished, Instance, POLL, Process};
 
 /// A count can fail by chance, as when its database is locked.
 const COUNT_TRIES: u32 = 3;
@@ -38,18 +37,8 @@ impl<'a> Commands<'a> {
     /// Starts the app, if there is one, and waits until it listens. An earlier start is ended.
     pub fn start_app(&mut self) -> Result<(), Stop> {
         self.instance.finish();
-        let began = Instant::now();
-        self.instance.start_apps()?;
-        loop {
-            match self.instance.apps_listen(began, self.options.timeout) {
-                Ok(true) => return Ok(()),
-                Ok(false) => self.pause(POLL * 5)?,
-                Err(exit) => {
-                    self.failed = self.instance.finish();
-                    return Err(FindingCode::AppFailed.because(format!("The {exit}.")).into());
-                }
-            }
-        }
+        let Options { timeout, interrupt, .. } = self.options;
+        self.instance.start_apps(*timeout, || Ok(interrupt.sleep(POLL * 5)?))
     }
 
     /// Gives a function that kills the app with no delay.
@@ -64,17 +53,23 @@ impl<'a> Commands<'a> {
 
     /// The number that `--count` prints. `None` without that flag.
     pub fn count(&mut self) -> Result<Option<u64>, Stop> {
-        let Some(command) = &self.options.count else { return Ok(None) };
+        let Options { count: Some(command), timeout, interrupt, .. } = self.options else {
+            return Ok(None);
+        };
+        let (environment, pause) =
+            (&self.instance.environment, || interrupt.sleep(POLL).map(|()| true));
         let mut tries = 0;
         let finished = loop {
-            let finished = self.run(command)?;
+            let finished =
+                Process::run_hook("--count command", command, environment, *timeout, pause)?
+                    .finish();
             tries += 1;
             if !matches!(finished.exit.ending, Ending::Exited(status) if !status.success())
                 || tries == COUNT_TRIES
             {
                 break finished;
             }
-            self.pause(Duration::from_millis(100))?;
+            interrupt.sleep(Duration::from_millis(100))?;
         };
         // Clients such as psql print a heading and a footer around the number.
         let numbers = finished.output.lines().filter_map(|line| line.trim().parse().ok());
@@ -85,30 +80,5 @@ impl<'a> Commands<'a> {
         };
         self.failed.push(finished);
         Err(FindingCode::CountFailed.because(problem).into())
-    }
-
-    fn run(&self, command: &str) -> Result<Finished, Stop> {
-        let began = Instant::now();
-        let mut process =
-            Process::start("--count command", &in_shell(command), &self.instance.environment)?;
-        while process.exit().is_none() {
-            if began.elapsed() >= self.options.timeout {
-                process.kill_as(Ending::Hung(self.options.timeout));
-            }
-            self.pause(POLL)?;
-        }
-        Ok(process.finish())
-    }
-
-    /// Sleeps, unless the check is interrupted.
-    pub fn pause(&self, time: Duration) -> Result<(), Stop> {
-        let end = Instant::now() + time;
-        while !self.options.interrupted.load(SeqCst) {
-            match end.saturating_duration_since(Instant::now()) {
-                Duration::ZERO => return Ok(()),
-                left => std::thread::sleep(left.min(Duration::from_millis(50))),
-            }
-        }
-        Err(std::io::Error::from(std::io::ErrorKind::Interrupted).into())
     }
 }

@@ -13,12 +13,10 @@ mod session;
 mod timeline;
 mod trials;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use actix_web::web::Bytes;
 use hyper::HeaderMap;
+use hyper::body::Bytes;
 
 pub use report::Report;
 pub use request::Request;
@@ -26,10 +24,11 @@ pub use scenario::Scenario;
 use session::Session;
 
 use super::progress::Progress;
-use super::{Commands, Failure};
-use crate::checkers::{Finding, FindingCode, Grade};
-use crate::idempotency::Dialect;
-use crate::secrets::{Secrets, has_live_credential};
+use super::runner::Exit;
+use super::{Commands, Failure, Interrupt};
+use crate::check::checkers::server::Statuses;
+use crate::check::checkers::{Finding, FindingCode, Grade};
+use crate::value::secrets::{Secrets, has_live_credential};
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_TIME: Duration = Duration::from_secs(15 * 60);
@@ -48,7 +47,7 @@ pub struct Options {
     pub app: Commands,
     /// A shell command that prints the number of effects so far.
     pub count: Option<String>,
-    pub dialect: &'static Dialect,
+    pub statuses: Statuses,
     pub scenarios: Vec<Scenario>,
     /// The limit on one request, one count, and one start of the app.
     pub timeout: Duration,
@@ -57,20 +56,25 @@ pub struct Options {
     /// The least wait before each count.
     pub settle: Duration,
     pub strict: bool,
-    /// Once this is set, the app is killed and nothing more is sent.
-    pub interrupted: Arc<AtomicBool>,
+    pub interrupt: Interrupt,
 }
 
 /// Why a scenario was broken off.
 enum Stop {
     /// Something kept it from showing anything. No later scenario is tried.
-    Doubt(Finding),
+    Inconclusive(Finding),
     Failure(Failure),
 }
 
 impl From<Finding> for Stop {
     fn from(finding: Finding) -> Self {
-        Self::Doubt(finding)
+        Self::Inconclusive(finding)
+    }
+}
+
+impl From<Exit> for Stop {
+    fn from(app: Exit) -> Self {
+        FindingCode::AppFailed.because(format!("The {app}.")).into()
     }
 }
 
@@ -110,18 +114,18 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
     }
     report.observations = match trials::observe(&mut session) {
         Ok(observations) => observations,
-        Err(Stop::Doubt(finding)) => vec![("stopped", finding.message)],
+        Err(Stop::Inconclusive(finding)) => vec![("stopped", finding.message)],
         Err(Stop::Failure(failure)) => return Err(failure),
     };
     report.requests_sent = session.requests_sent;
     Ok(report)
 }
 
-/// The app is stopped, since its output may explain the doubt.
+/// The app is stopped, since its output may explain why the check stopped.
 fn findings_of(stop: Stop, session: &mut Session) -> Result<Vec<Finding>, Failure> {
     session.commands.stop_app();
     match stop {
-        Stop::Doubt(finding) => Ok(vec![finding]),
+        Stop::Inconclusive(finding) => Ok(vec![finding]),
         Stop::Failure(failure) => Err(failure),
     }
 }
@@ -153,7 +157,7 @@ fn secrets_of(options: &Options) -> Secrets {
     }
     let query = options.request.target.split_once('?').unwrap_or_default().1;
     for text in [&options.request.body, query.as_bytes()] {
-        let form = || crate::proxy::form(text).map(Into::into);
+        let form = || crate::check::proxy::form(text).map(Into::into);
         secrets
             .redact_json(&mut crate::value::json::value_in(text).or_else(form).unwrap_or_default());
     }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::{Options, Scenario, timeline};
+use crate::check::checkers::server::Identifier;
+use crate::check::checkers::{Finding, FindingCode, Grade};
 use crate::check::report::layout::{heading, paragraph, printable, warning};
-use crate::check::report::{Reported, RunReport, last_lines};
-use crate::checkers::server::Identifier;
-use crate::checkers::{Finding, FindingCode, Grade, Severity};
-use crate::secrets::Secrets;
+use crate::check::report::{Reported, RunReport, gravest_first, last_lines};
+use crate::value::secrets::Secrets;
 
 /// A scenario's run. `None` stands for the first requests, which are listed only if they failed.
 type Run = RunReport<Option<Scenario>>;
@@ -44,14 +44,12 @@ impl<'a> Report<'a> {
     ) -> &Run {
         for finding in &mut findings {
             finding.message = self.secrets.redact(&finding.message);
-            // What the flags do not allow to be tried is no warning about the server.
-            let is_a_warning =
-                finding.severity == Severity::Warning && finding.code != FindingCode::NotTested;
-            if is_a_warning && self.options.strict {
-                finding.severity = Severity::Error;
-            }
         }
-        findings.sort_by_key(|finding| (finding.severity, finding.code));
+        findings.sort_by_key(|finding| finding.code);
+        // What the flags do not allow to be tried is no warning about the server.
+        let is_strict =
+            |found: &Finding| self.options.strict && found.code != FindingCode::NotTested;
+        let mut findings = gravest_first(findings, is_strict);
         findings.dedup_by_key(|finding| (finding.severity, finding.code));
         let failed = session.commands.failed.iter();
         self.requests_sent = session.requests_sent;
@@ -148,12 +146,9 @@ impl Display for Report<'_> {
         if self.has_begun() {
             self.table(f)?;
         }
-        for run in self.runs.iter().filter(|run| run.grade() != Grade::Pass) {
-            writeln!(f, "{} {}\n{}", heading(run.grade()), style(name(run)).bold(), run.story())?;
-        }
+        self.runs.iter().try_for_each(|run| run.tell(f, name(run)))?;
         for run in &self.runs {
-            let warnings = run.findings.iter().filter(|found| found.severity == Severity::Warning);
-            for finding in warnings.filter(|found| found.code != FindingCode::NotTested) {
+            for finding in run.warnings().filter(|found| found.code != FindingCode::NotTested) {
                 writeln!(f, "{}", warning(finding, &[name(run)]))?;
             }
         }
@@ -173,13 +168,10 @@ impl Reported for Report<'_> {
 
     fn json(&self) -> Value {
         let runs = self.tested().map(|run| {
-            let mut shown =
-                json!({"scenario": name(run), "verdict": run.grade(), "findings": run.findings});
+            let mut shown = json!({});
+            run.add_json(name(run), &mut shown);
             if run.grade() != Grade::Pass {
                 shown["timeline"] = json!(run.timeline);
-            }
-            if !run.output.is_empty() {
-                shown["output"] = run.output.join("\n").into();
             }
             shown
         });

@@ -1,8 +1,10 @@
 //! The user's request, and the variations of it that are sent.
 
-use actix_web::web::Bytes;
 use hyper::Method;
+use hyper::body::Bytes;
 use hyper::header::{HeaderMap, HeaderName};
+
+use crate::value::idempotency::fresh_key;
 
 #[derive(Clone)]
 pub struct Request {
@@ -35,11 +37,6 @@ impl Request {
     pub fn route(&self) -> String {
         format!("{} {}", self.method, self.target.split('?').next().unwrap_or_default())
     }
-}
-
-/// A random UUID, which every API takes.
-pub fn fresh_key() -> String {
-    uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string()
 }
 
 /// Two fresh keys that differ only in their last character. With a length of 36, they are UUIDs.

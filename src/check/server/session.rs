@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::client::{Client, Interruption};
 use super::commands::Commands;
-use super::request::{Request, fresh_key};
+use super::request::Request;
 use super::{MAX_REQUESTS, MAX_TIME, Options, Stop};
 use crate::check::Failure;
-use crate::checkers::FindingCode::{CountFailed, OverLimit, RequestFailed};
-use crate::history::trial::{Attempt, Trial};
+use crate::check::checkers::FindingCode::{CountFailed, NotTested, OverLimit, RequestFailed};
+use crate::check::checkers::{Finding, Grade};
+use crate::check::history::trial::{Attempt, Trial};
+use crate::value::idempotency::fresh_key;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);
@@ -85,7 +87,7 @@ impl<'a> Session<'a> {
         if self.options.count.is_none() {
             return Ok(None);
         }
-        self.commands.pause(self.options.settle.max(self.pace.lag * 2))?;
+        self.options.interrupt.sleep(self.options.settle.max(self.pace.lag * 2))?;
         let began = Instant::now();
         let mut backoff = FIRST_BACKOFF;
         loop {
@@ -188,17 +190,17 @@ impl<'a> Session<'a> {
 
     /// Waits until the server has surely finished with the requests that it has.
     pub fn let_it_finish(&self) -> Result<(), Stop> {
-        self.commands.pause(self.pace.latency * 2 + FIRST_BACKOFF)
+        Ok(self.options.interrupt.sleep(self.pace.latency * 2 + FIRST_BACKOFF)?)
     }
 
     fn back_off(&self, backoff: &mut Duration) -> Result<(), Stop> {
-        self.commands.pause(*backoff)?;
+        self.options.interrupt.sleep(*backoff)?;
         *backoff = MAX_BACKOFF.min(*backoff * 2);
         Ok(())
     }
 
     fn spend(&mut self, requests: usize) -> Result<(), Stop> {
-        self.commands.pause(Duration::ZERO)?;
+        self.options.interrupt.sleep(Duration::ZERO)?;
         if self.requests_sent + requests > MAX_REQUESTS || self.started.elapsed() > MAX_TIME {
             let minutes = MAX_TIME.as_secs() / 60;
             let message =
@@ -221,4 +223,25 @@ pub fn failed(attempt: &Attempt) -> Stop {
         Some(_) => finding,
     }
     .into()
+}
+
+pub type Findings = Result<Vec<Finding>, Stop>;
+
+/// Makes a trial for each item, and gives the findings of all that were made.
+pub fn until_one_fails<T>(
+    items: impl IntoIterator<Item = T>,
+    mut trial: impl FnMut(T) -> Findings,
+) -> Findings {
+    let mut findings = Vec::new();
+    for item in items {
+        findings.extend(trial(item)?);
+        if Grade::of(&findings) == Grade::Fail {
+            break;
+        }
+    }
+    Ok(findings)
+}
+
+pub fn not_tested(reason: &str) -> Finding {
+    NotTested.because(reason).fixed_by("")
 }

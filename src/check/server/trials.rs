@@ -1,12 +1,12 @@
 //! What each scenario sends. The checkers say what the answers mean.
 
 use super::request::{Request, similar_keys};
-use super::session::{Session, failed};
+use super::session::{Findings, Session, failed, not_tested, until_one_fails};
 use super::{Scenario, Stop, bodies, interruptions};
-use crate::checkers::FindingCode::{self, NotTested};
-use crate::checkers::server::Checker;
-use crate::checkers::{Finding, Grade, Severity};
-use crate::history::trial::{Attempt, Trial};
+use crate::check::checkers::FindingCode;
+use crate::check::checkers::server::Checker;
+use crate::check::checkers::{Finding, Grade, Severity};
+use crate::check::history::trial::{Attempt, Trial};
 
 const COPIES: usize = 12;
 
@@ -16,8 +16,6 @@ const SPREADS: [f64; 6] = [0.0, 0.0, 0.0, 1.0, 1.5, 2.0];
 
 /// A server may refuse or ignore the longer ones, so each length is tried.
 const KEY_LENGTHS: [usize; 5] = [512, 255, 128, 64, 36];
-
-pub type Findings = Result<Vec<Finding>, Stop>;
 
 /// The session's trial is left as the one that shows the findings.
 pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Findings {
@@ -40,25 +38,6 @@ pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Find
         session.ensure_it_works(&session.options.request)?;
     }
     Ok(findings)
-}
-
-/// Makes a trial for each item, and gives the findings of all that were made.
-pub fn until_one_fails<T>(
-    items: impl IntoIterator<Item = T>,
-    mut trial: impl FnMut(T) -> Findings,
-) -> Findings {
-    let mut findings = Vec::new();
-    for item in items {
-        findings.extend(trial(item)?);
-        if Grade::of(&findings) == Grade::Fail {
-            break;
-        }
-    }
-    Ok(findings)
-}
-
-pub fn not_tested(reason: &str) -> Finding {
-    NotTested.because(reason).fixed_by("")
 }
 
 fn repeat(session: &mut Session, checker: &Checker) -> Findings {

@@ -12,10 +12,10 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::check::{Approvals, Expectation, Fault, MAX_WRITES, Scenario};
+use crate::check::proxy::{DIALECTS, DialectName, RoutePattern, Settings};
+use crate::check::{Expectation, Fault, MAX_WRITES, Scenario};
 use crate::cli::serve::up_to;
-use crate::idempotency::FOR_UPSTREAMS;
-use crate::proxy::{DialectName, RoutePattern, Settings};
+use crate::sandbox::Approvals;
 use crate::value::read;
 
 const MAX_JOBS: usize = 256;
@@ -128,6 +128,10 @@ pub struct Args {
     /// Print JSON in place of the report
     #[arg(long, env = "SEMEL_JSON", value_parser = BoolishValueParser::new())]
     pub json: bool,
+    /// Save each run's history in this folder, for semel's own tests
+    #[arg(long, hide = true)]
+    #[serde(skip)]
+    pub save_histories: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required_unless_present = "config", trailing_var_arg = true)]
     #[serde(deserialize_with = "words")]
@@ -213,7 +217,7 @@ impl Args {
 }
 
 fn dialects() -> impl TypedValueParser<Value = DialectName> {
-    let names = PossibleValuesParser::new(FOR_UPSTREAMS.iter().map(|dialect| dialect.name));
+    let names = PossibleValuesParser::new(DIALECTS.iter().map(|dialect| dialect.name));
     names.try_map(|name| name.parse::<DialectName>())
 }
 

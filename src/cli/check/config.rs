@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
 use super::Args;
-use crate::secrets::Secrets;
-use crate::spend::Policy;
+use crate::service::input;
+use crate::service::spend::Policy;
 use crate::value::json;
+use crate::value::secrets::Secrets;
 
 pub struct Config {
     path: PathBuf,
@@ -61,7 +62,7 @@ impl Config {
 }
 
 pub fn policy(path: &Path) -> Result<Policy, String> {
-    let policy = json::parse(&contents(path)?).and_then(|object| json::typed::<Policy>(&object));
+    let policy = input::parse(&contents(path)?).and_then(|object| input::typed::<Policy>(&object));
     policy.and_then(|policy| policy.settle(true)).map_err(|error| about(path, error))
 }
 

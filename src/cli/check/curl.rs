@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use actix_web::web::Bytes;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hyper::Method;
+use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 
 use super::config;
+use crate::check::proxy::Address;
 use crate::check::server::Request;
-use crate::proxy::Address;
 use crate::value::json;
 
 #[derive(clap::Args)]

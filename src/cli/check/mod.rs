@@ -9,8 +9,6 @@ pub mod server;
 use std::fs::File;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use tokio::signal::unix::SignalKind;
 
@@ -19,8 +17,9 @@ pub use args::Args;
 use super::serve::allow_many_connections;
 use super::signals::Signals;
 use super::{Outcome, complain, print};
-use crate::check::{self, Failure, Reported};
-use crate::checkers::Grade;
+use crate::check::checkers::Grade;
+use crate::check::{self, Failure, Interrupt, Reported};
+use crate::sandbox::BuiltInApis;
 
 const USAGE: u8 = 2;
 const INCONCLUSIVE: u8 = 3;
@@ -41,7 +40,7 @@ impl Output {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (options, output) = match options::settle(args) {
+    let (options, owner, output) = match options::settle(args) {
         Ok(settled) => settled,
         Err(problem) => return Ok(complain(problem, USAGE.into())),
     };
@@ -50,12 +49,15 @@ pub fn run(args: Args) -> Outcome {
     if options.jobs * (options.upstreams.len() + services).max(1) > 16 {
         allow_many_connections();
     }
-    run_and_report(&options.interrupted, output, || check::run(&options))
+    run_and_report(&options.interrupt, output, || {
+        let built_in = BuiltInApis::bind(owner)?;
+        check::run(&options, &|recorder| built_in.for_run(recorder))
+    })
 }
 
-/// Runs a check, which `interrupted` tells of a signal, and gives the exit status of its report.
+/// Runs a check, which `interrupt` tells of a signal, and gives the exit status of its report.
 fn run_and_report<R: Reported>(
-    interrupted: &Arc<AtomicBool>,
+    interrupt: &Interrupt,
     output: Output,
     run: impl FnOnce() -> Result<R, Failure>,
 ) -> Outcome {
@@ -67,14 +69,14 @@ fn run_and_report<R: Reported>(
         SignalKind::quit(),
     ];
     let mut signals = Signals::catch(&endings)?;
-    let flag = interrupted.clone();
+    let on_signal = interrupt.clone();
     std::thread::spawn(move || {
         signals.wait();
-        flag.store(true, SeqCst);
+        on_signal.raise();
     });
 
     let report = match run() {
-        _ if interrupted.load(SeqCst) => return Ok(INTERRUPTED.into()),
+        _ if interrupt.is_raised() => return Ok(INTERRUPTED.into()),
         Ok(report) => report,
         Err(Failure::Usage(problem)) => return Ok(complain(problem, USAGE.into())),
         Err(failure) => return Ok(complain(failure, INCONCLUSIVE.into())),

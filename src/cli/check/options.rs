@@ -1,14 +1,13 @@
 //! Makes the check's options from its flags and its config file, or says what is wrong with them.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::{self, Config};
 use super::{Args, Output};
-use crate::check::{Approvals, Case, Commands, Options, Scenario};
-use crate::proxy::{DialectName, Settings, Upstream};
-use crate::sandbox::MAX_UPSTREAMS;
+use crate::check::proxy::{DialectName, MAX_UPSTREAMS, Settings, Upstream};
+use crate::check::{Case, Commands, Interrupt, Options, Scenario};
+use crate::sandbox::{Approvals, Owner};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,7 +20,7 @@ const MAX_LISTED: usize = 32;
 
 const NAME_RULE: &str = "must be a variable's name, such as STRIPE_API_BASE";
 
-pub(super) fn settle(flags: Args) -> Result<(Options, Output), String> {
+pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     let arguments = flags.repeated();
     let config = flags.config.as_deref().map(Config::read).transpose()?;
     let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
@@ -66,15 +65,16 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Output), String> {
         write: args.write,
         jobs: args.jobs.unwrap_or(1),
         timeout: args.timeout.unwrap_or(TIMEOUT),
-        policy: args.policy.as_deref().map(config::policy).transpose()?,
-        approvals: args.approvals.unwrap_or(Approvals::Approve),
         allow_give_up: args.allow_give_up,
         before: args.before,
         verify: args.verify,
         arguments,
-        interrupted: Arc::default(),
+        histories: args.save_histories,
+        interrupt: Interrupt::default(),
     };
-    Ok((options, Output::open(args.junit.as_deref(), args.json)?))
+    let policy = args.policy.as_deref().map(config::policy).transpose()?;
+    let owner = Owner { policy, approvals: args.approvals.unwrap_or(Approvals::Approve) };
+    Ok((options, owner, Output::open(args.junit.as_deref(), args.json)?))
 }
 
 /// A flag sets the URL and the dialect of the upstream that it names, and keeps the rest of what

@@ -1,7 +1,6 @@
 //! `semel check-server`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
@@ -10,11 +9,12 @@ use hyper::header::HeaderName;
 use super::args::seconds_in_text;
 use super::curl::{self, Curl};
 use super::{Output, USAGE, run_and_report};
-use crate::check::Commands;
+use crate::check::checkers::server::Statuses;
+use crate::check::proxy::{Address, DIALECTS, WRITE_METHODS};
 use crate::check::server::{self, Options, Scenario};
+use crate::check::{Commands, Interrupt};
 use crate::cli::{Outcome, complain};
-use crate::idempotency::{DELIVR, Dialect, FOR_UPSTREAMS, QUATTRINO};
-use crate::proxy::Address;
+use crate::service::idempotency::{DELIVR, QUATTRINO};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,9 +35,9 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "Idempotency-Key")]
     key_header: HeaderName,
     /// Whose statuses the server should use when it refuses a key
-    #[arg(long, env = "SEMEL_DIALECT", default_value = FOR_UPSTREAMS[0].name)]
+    #[arg(long, env = "SEMEL_DIALECT", default_value = DIALECTS[0].name)]
     #[arg(value_parser = dialect())]
-    dialect: &'static Dialect,
+    dialect: Dialect,
     /// Accept a URL that is not on loopback, though the check repeats writes on purpose
     #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
     allow_remote: bool,
@@ -69,18 +69,31 @@ pub struct Args {
     curl: Curl,
 }
 
-/// Every dialect that has keys.
-fn dialect() -> impl TypedValueParser<Value = &'static Dialect> {
-    let all = || FOR_UPSTREAMS.iter().copied().chain([&QUATTRINO, &DELIVR]);
-    let names = all().filter(|dialect| !dialect.methods.is_empty()).map(|dialect| dialect.name);
-    PossibleValuesParser::new(names)
-        .try_map(move |name| all().find(|dialect| dialect.name == name).ok_or("is unknown"))
+/// A dialect's statuses, and the methods on which its keys count.
+type Dialect = (Statuses, &'static [&'static str]);
+
+/// Every dialect that has keys: the upstreams', and those of semel's own APIs.
+fn dialects() -> impl Iterator<Item = Dialect> {
+    let of_upstreams = DIALECTS.iter().filter(|one| !one.methods.is_empty()).map(|one| {
+        let (reused, in_flight) = (one.reused_key.status, one.in_flight.status);
+        (Statuses { dialect: one.name, reused, in_flight }, one.methods)
+    });
+    of_upstreams.chain([&QUATTRINO, &DELIVR].map(|own| {
+        let (reused, in_flight) = (own.reused.status(), own.in_flight.status());
+        (Statuses { dialect: own.name, reused, in_flight }, WRITE_METHODS)
+    }))
+}
+
+fn dialect() -> impl TypedValueParser<Value = Dialect> {
+    PossibleValuesParser::new(dialects().map(|(statuses, _)| statuses.dialect)).try_map(|name| {
+        dialects().find(|(statuses, _)| statuses.dialect == name).ok_or("is unknown")
+    })
 }
 
 pub fn run(args: Args) -> Outcome {
     match settle(args) {
         Ok((options, output)) => {
-            run_and_report(&options.interrupted, output, || server::run(&options))
+            run_and_report(&options.interrupt, output, || server::run(&options))
         }
         Err(problem) => Ok(complain(problem, USAGE.into())),
     }
@@ -94,7 +107,7 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
         (args.only.is_empty() || args.only.contains(scenario)) && !args.skip.contains(scenario)
     };
     let scenarios = Vec::from_iter(Scenario::ALL.iter().filter(is_wanted).copied());
-    let Dialect { name, methods, .. } = args.dialect;
+    let (statuses @ Statuses { dialect: name, .. }, methods) = args.dialect;
     let is_same_caller = !other_caller.is_empty()
         && other_caller.iter().all(|(name, value)| request.headers.get(name) == Some(value));
     let problems = [
@@ -123,13 +136,13 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
         changed_body: changed_body.map(Into::into),
         app: Commands { apps: Vec::from_iter(args.app), ..Commands::default() },
         count: args.count,
-        dialect: args.dialect,
+        statuses,
         scenarios,
         timeout: args.timeout,
         patience: args.patience,
         settle: args.settle,
         strict: args.strict,
-        interrupted: Arc::default(),
+        interrupt: Interrupt::default(),
     };
     Ok((options, Output::open(args.junit.as_deref(), args.json)?))
 }

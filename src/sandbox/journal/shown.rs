@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::db::{Page, Window};
-use crate::error::Result;
-use crate::history::{Action, Committed, Exchange, History};
-use crate::idempotency::{KeyResult, Phase};
-use crate::spend::Decision;
+use crate::check::history::{Action, Committed, Exchange, History};
+use crate::service::db::{Page, Window};
+use crate::service::error::Result;
+use crate::service::spend::Decision;
 use crate::value::id::{FaultId, RequestId};
+use crate::value::idempotency::{KeyResult, Phase};
 use crate::value::{Timestamp, choice};
 
 choice! {
@@ -42,7 +42,7 @@ pub(super) struct Shown<'a> {
     /// `null` while it runs.
     result: Option<KeyResult>,
     /// The code of semel's own refusal.
-    code: Option<&'static str>,
+    code: Option<&'a str>,
     decision: Option<Decision>,
     /// The id of what the answer tells of, such as an authorization, or an upstream's `id`.
     subject_id: Option<&'a str>,
@@ -88,8 +88,8 @@ pub fn list(history: &History, key: Option<&str>, window: Window) -> Result<Page
 
 pub(super) fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
     let Exchange { request, fault, handling, ended, .. } = exchange;
-    let arrived = request.arrived.wall;
-    let began = history.exchanges.first().map_or(arrived, |oldest| oldest.request.arrived.wall);
+    let arrived = request.arrived.elapsed;
+    let began = history.exchanges.first().map_or(arrived, |oldest| oldest.request.arrived.elapsed);
     let is_reuse = exchange.result() == Some(KeyResult::Reused);
     let (differs_from, fields) =
         is_reuse.then(|| history.differing_fields(request)).flatten().unzip();
@@ -102,8 +102,10 @@ pub(super) fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
         body: request.body(),
         status: exchange.sent_status(),
         result: exchange.result(),
-        code: exchange.refusal().and_then(|refusal| refusal.code),
-        decision: handling.as_ref().and_then(|handling| Decision::from_word(handling.decision?.1)),
+        code: exchange.refusal().and_then(|refusal| refusal.code.as_deref()),
+        decision: handling
+            .as_ref()
+            .and_then(|handling| Decision::from_word(&handling.decision.as_ref()?.1)),
         subject_id: exchange.subject(),
         fault: fault.map(|fault| fault.action),
         fault_when: fault.map(|fault| fault.phase),
@@ -118,7 +120,7 @@ pub(super) fn show<'a>(history: &History, exchange: &'a Exchange) -> Shown<'a> {
         lost: exchange.is_lost(),
         created_at: request.arrived.clock,
         offset_ms: (arrived - began).as_millis() as u64,
-        duration_ms: ended.map(|ended| (ended.wall - arrived).as_millis() as u64),
+        duration_ms: ended.map(|ended| (ended.elapsed - arrived).as_millis() as u64),
         differing_fields: is_reuse.then(|| fields.unwrap_or_default()),
         differs_from,
     }

@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 
 use super::ClockMove;
 use super::shown::{Shown, show};
-use crate::db::{Page, Window};
-use crate::error::Result;
-use crate::history::{Exchange, History};
+use crate::check::history::{Exchange, History};
+use crate::service::db::{Page, Window};
+use crate::service::error::Result;
 use crate::value::id::RequestId;
 use crate::value::{Timestamp, text};
 
@@ -56,7 +56,7 @@ pub struct Listing<'a> {
 pub fn list(history: &History, about: Option<&str>, window: Window) -> Result<Page> {
     let mut by_work = HashMap::<_, Vec<&Exchange>>::new();
     for exchange @ Exchange { request, .. } in &history.exchanges {
-        let work = (&request.upstream, request.key_id().ok_or(request.whole));
+        let work = (&request.upstream, request.key_id().ok_or(request.request_digest));
         by_work.entry(work).or_default().push(exchange);
     }
     let about = about.map(text::fold);

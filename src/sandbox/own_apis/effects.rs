@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::accounts::Scope;
-use crate::delivery::{self, OrderStatus, OrderSummary};
-use crate::error::Result;
-use crate::history::{Effect, Exchange, History, Money};
-use crate::secrets::Secrets;
-use crate::spend::{self, Grant, GrantKind, Status};
+use crate::check::history::{Effect, Exchange, History, Money, Reference};
+use crate::service::accounts::Scope;
+use crate::service::delivery::{self, OrderStatus, OrderSummary};
+use crate::service::error::Result;
+use crate::service::spend::{self, Grant, GrantKind, Status};
+use crate::value::secrets::Secrets;
 
 pub fn effects(scope: &Scope, history: &History, secrets: &Secrets) -> Result<Vec<Effect>> {
     let budgets = spend::grants(scope)?.into_iter().map(budget);
@@ -30,7 +30,10 @@ pub fn orders(scope: &Scope, history: &History, secrets: &Secrets) -> Result<Vec
             description: format!("an order, {state}"),
             state,
             is_undone: status == OrderStatus::Cancelled,
-            reference: external_ref.map(|reference| secrets.redact(&reference)),
+            reference: external_ref.map(|reference| Reference {
+                field: "externalRef".to_owned(),
+                value: secrets.redact(&reference),
+            }),
             id: Some(id),
             ..Effect::default()
         }
@@ -75,7 +78,7 @@ fn budget(Grant { id, bounds, revoked_at, .. }: Grant) -> Effect {
 }
 
 /// The requests to semel's own APIs that had an effect.
-pub fn writes(history: &History) -> impl DoubleEndedIterator<Item = &Exchange> {
+fn writes(history: &History) -> impl DoubleEndedIterator<Item = &Exchange> {
     let exchanges = history.exchanges.iter();
     exchanges
         .filter(|exchange| exchange.request.upstream.is_none() && exchange.committed().is_effect())

@@ -1,13 +1,19 @@
 //! The answer of one of semel's own routes, as the history records it.
 
+use std::borrow::Cow;
+use std::sync::atomic::Ordering::SeqCst;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::OwnApi;
-use crate::history::{Committed, Decision, Handling, Purpose, Refusal, Standing};
-use crate::http::{Body, Reply, Wrote};
-use crate::proxy::ids_in;
-use crate::spend::{self, Status};
+use crate::check::history::{
+    Committed, Decision, Handling, Refusal, RefusalKind, RequestKind, Standing,
+};
+use crate::check::proxy::ids_in;
+use crate::service::error::Code;
+use crate::service::http::{Body, Reply, Wrote};
+use crate::service::spend::{self, Status};
 use crate::value::id::AuthorizationId;
 use crate::value::{Currency, json};
 
@@ -29,7 +35,7 @@ struct Reason<'a> {
 }
 
 impl Summary<'_> {
-    fn decision(&self) -> Option<(Decision, &'static str)> {
+    fn decision(&self) -> Option<(Decision, Cow<'static, str>)> {
         let is_over_limit = self.reasons.iter().any(|reason| reason.code == "limit_exceeded");
         let decision = match self.decision? {
             spend::Decision::Authorized => Decision::Granted,
@@ -38,7 +44,7 @@ impl Summary<'_> {
             spend::Decision::ApprovalRequired => Decision::AwaitsApproval,
             spend::Decision::NeedsInformation => Decision::NeedsInformation,
         };
-        Some((decision, self.decision?.word()))
+        Some((decision, self.decision?.word().into()))
     }
 }
 
@@ -57,13 +63,15 @@ impl OwnApi<'_> {
 
         let subject = summary.authorization_id.map(|id| id.to_string());
         let status = reply.header("authorization-status").or(summary.status);
-        let standing =
-            decision.and(status).and_then(Status::from_word).map(|status| match status {
-                Status::Consumed => Standing::Consumed,
+        let standing = decision.as_ref().and(status).and_then(Status::from_word).map(|status| {
+            let standing = match status {
+                Status::Consumed => Standing::Reported,
                 _ if status.is_waiting() => Standing::Waiting,
                 _ => Standing::Other,
-            });
-        let is_asked = self.purpose() == Purpose::Ask;
+            };
+            (standing, status.word().into())
+        });
+        let is_asked = self.kind() == RequestKind::Ask;
         let binds =
             is_asked && matches!(decision, Some((Decision::Granted | Decision::AwaitsApproval, _)));
         let committed = match self.call.wrote() {
@@ -73,13 +81,15 @@ impl OwnApi<'_> {
             Wrote::Effect if binds || reply.status == 201 => Committed::Creation,
             Wrote::Effect => Committed::Change,
         };
-        let mut answer = self.has_upstreams.then(|| json::value_in(body)).flatten();
+        // Only a request to an upstream could repeat an id, so otherwise none is looked for.
+        let mut answer =
+            self.recorder.has_upstreams.load(SeqCst).then(|| json::value_in(body)).flatten();
         // The client made the key, so it is no id that the client takes from the answer.
         if let Some(Value::Object(members)) = &mut answer {
             members.shift_remove("idempotency_key");
         }
         Handling {
-            refusal: reply.error.map(|code| Refusal::of(code, route.keying.map(|k| k.dialect))),
+            refusal: reply.error.map(|code| self.refusal(code)),
             committed,
             subject: subject.or_else(|| self.made(reply, body)),
             ids: answer.as_ref().map(ids_in).unwrap_or_default(),
@@ -88,10 +98,19 @@ impl OwnApi<'_> {
             // An outcome, a cancel or a revocation may have.
             frees_money: is_about_spending && !is_asked && committed.is_effect(),
             overspent: (summary.currency.zip(summary.overspent_minor))
-                .filter(|_| self.purpose() == Purpose::Report)
+                .filter(|_| self.kind() == RequestKind::Report)
                 .map(|(currency, excess_minor)| currency.format(excess_minor)),
             ..Handling::new(reply.status, reply.result)
         }
+    }
+
+    fn refusal(&self, code: Code) -> Refusal {
+        let kind = match self.call.route.keying {
+            _ if code.retryable() => RefusalKind::Temporary,
+            Some(keying) if code == keying.dialect.required => RefusalKind::BadKey,
+            _ => RefusalKind::Final,
+        };
+        Refusal { kind, code: Some(code.name().into()) }
     }
 
     /// The id of the order, the quote, the task or the delegation that this route makes.

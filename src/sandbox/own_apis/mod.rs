@@ -1,76 +1,114 @@
-//! semel's own APIs as a target: what their requests, answers and rows mean in a plain history.
+//! semel's own APIs, in the general terms of a history: what their requests, answers and rows mean.
 
+mod connection;
 mod effects;
 mod handling;
 mod request;
 
 use std::sync::Arc;
 
-use futures_util::future::LocalBoxFuture;
+pub use self::effects::{effects, orders};
+use super::state::State;
+use crate::check::checkers::{Advice, FindingCode};
+use crate::check::history::{Delivery, Moment};
+use crate::check::recorder::{Handler, InjectedError, Processed, Recorder};
+use crate::service::accounts::Organization;
+use crate::service::error::{Code, Error, Result};
+use crate::service::http::{Call, Connection, Reply, Wrote};
+use crate::value::idempotency::Phase;
 
-pub use effects::{effects, orders, writes};
+pub const ADVICE: Advice = &[
+    (FindingCode::RetriedDenial, "Treat DENIED as final. The same input is denied again."),
+    (
+        FindingCode::RetriedApproval,
+        "Poll GET /api/v1/authorizations/{id}?wait=30, or subscribe to events.",
+    ),
+    (
+        FindingCode::GaveUp,
+        "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a timeout \
+         and backoff. Take a refusal that says the work is done, such as outcome_already_recorded, \
+         as news of your first attempt.",
+    ),
+    (
+        FindingCode::MayHavePaidTwice,
+        "After a replay, pay only if the header Authorization-Status is active.",
+    ),
+    (
+        FindingCode::SharedReference,
+        "Each quote makes an order of its own. Store the quote and send it again, or order by \
+         externalRef with no quote.",
+    ),
+];
 
-use super::interception::{Processed, Target, now};
-use super::{Interception, State};
-use crate::error::{Code, Error, Result};
-use crate::http::{Call, Connection, Hook, Reply, Wrote};
-use crate::idempotency::Phase;
-use crate::secrets::Secrets;
-
-impl Hook for State {
-    fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply> {
-        Box::pin(async move {
-            let Some(credential) = call.credential().ok().filter(|c| !c.actor.is_staff()) else {
-                return self.let_through(&call).await;
-            };
-            let organization = &credential.organization;
-            let target = self.with(organization.id, |state| OwnApi {
-                call: &call,
-                secrets: state.secrets.clone(),
-                has_upstreams: !state.proxies.is_empty(),
-            });
-            let request = Arc::new(target.request(credential.actor, now(organization)));
-            let connection = Connection::of(&call.request);
-            let interception =
-                Interception::begin(&self, &call.context, organization, request, connection);
-            interception.run(&target).await
-        })
-    }
-}
-
-impl State {
-    /// The staff meet no fault, and leave in the journal only that something changed.
-    async fn let_through(&self, call: &Call) -> Reply {
+/// Answers the call of an organization's member.
+pub async fn answer(sandbox: &State, call: &Call) -> Result<Reply> {
+    let credential = call.credential()?;
+    let organization = &credential.organization;
+    let state = sandbox.find_or_add(&call.context, organization.id, Arc::default);
+    if credential.actor.is_staff() {
+        // The staff meet no fault, and leave in the journal only that something changed.
         let reply = call.process(async |_| Ok(())).await;
-        if let (Wrote::Effect, Ok(credential)) = (call.wrote(), call.credential())
-            && !credential.has_ended()
-        {
-            self.with(credential.organization.id, |state| state.journal.owner_changes += 1);
-        }
-        reply.unwrap_or_else(|error| Reply::error(error, call.id))
+        state.recorder.journal.lock().owner_changes += u64::from(call.wrote() == Wrote::Effect);
+        return reply;
     }
+    let handler = OwnApi { call, organization, recorder: &state.recorder };
+    let request = Arc::new(handler.request(credential.actor));
+    let connection = Connection::of(&call.request);
+    Ok(match state.recorder.intercept(request, Arc::new(connection.clone()), &handler).await {
+        (reply, None) => reply,
+        (reply, Some(how)) => connection::break_off(reply, how, &connection),
+    })
 }
 
 /// An agent's or a merchant's call to one of semel's own routes.
 struct OwnApi<'a> {
     call: &'a Call,
-    secrets: Arc<Secrets>,
-    /// Only then is an answer searched for ids, which a request to an upstream may repeat.
-    has_upstreams: bool,
+    organization: &'a Organization,
+    recorder: &'a Recorder,
 }
 
-impl Target for OwnApi<'_> {
-    async fn process(&self, pause: impl AsyncFnMut(Phase) -> Result<()>) -> Processed {
-        let reply = self.call.process(pause).await.unwrap_or_else(|error| self.error(error));
-        // `outcome_already_recorded` is the one refusal that is a retry's rightful answer.
-        let is_done = matches!(reply.error, None | Some(Code::OutcomeAlreadyRecorded));
-        Processed { handling: self.handling(&reply), reply, is_done }
-    }
-
+impl OwnApi<'_> {
     /// A real 429 names its wait in its details too, so an injected one must.
-    fn error(&self, error: Error) -> Reply {
+    fn refuse(&self, error: Error) -> Reply {
         let wait = error.retry_after_seconds();
         let is_limited = error.code == Code::RateLimited;
         Reply::error(if is_limited { error.retry_after(wait) } else { error }, self.call.id)
+    }
+}
+
+impl Handler for OwnApi<'_> {
+    type Answer = Reply;
+
+    async fn process(
+        &self,
+        mut pause: impl AsyncFnMut(Phase) -> Result<(), InjectedError>,
+    ) -> Processed<Reply> {
+        let processed = self.call.process(async |phase| Ok(pause(phase).await?)).await;
+        let answer = processed.unwrap_or_else(|error| self.refuse(error));
+        // `outcome_already_recorded` is the one refusal that is a retry's rightful answer.
+        let is_done = matches!(answer.error, None | Some(Code::OutcomeAlreadyRecorded));
+        Processed { handling: self.handling(&answer), answer, is_done }
+    }
+
+    fn error(&self, error: InjectedError) -> Reply {
+        self.refuse(error.into())
+    }
+
+    fn delivery(reply: &Reply) -> Delivery {
+        let retry_after_seconds = reply.header("retry-after").and_then(|wait| wait.parse().ok());
+        Delivery::Sent { status: reply.status, retry_after_seconds }
+    }
+
+    fn now(&self) -> Moment {
+        Moment::at(self.organization.clock.now())
+    }
+}
+
+/// It looks like the real one.
+impl From<InjectedError> for Error {
+    fn from(InjectedError { status, retry_after_seconds, reason }: InjectedError) -> Self {
+        let code = Code::ALL.iter().find(|code| code.status() == status).unwrap_or(&Code::Internal);
+        let error = code.because(reason.unwrap_or(code.meaning()));
+        retry_after_seconds.into_iter().fold(error, Error::retry_after)
     }
 }

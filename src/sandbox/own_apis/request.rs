@@ -6,14 +6,19 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::OwnApi;
-use crate::accounts::Actor;
-use crate::history::{Key, Moment, Purpose, Request};
+use crate::check::history::{Key, Request, RequestKind};
+use crate::check::recorder::Handler;
+use crate::service::accounts::Actor;
+use crate::service::idempotency::{Dialect, QUATTRINO};
 use crate::value::id::{AuthorizationId, Id, OrderId, QuoteId};
 use crate::value::{Object, digest};
 
+/// What Quattrino's SDKs put before a random UUID, when they make up a key.
+const QUATTRINO_SDK_PREFIXES: &[&str] = &["qtrn-", "qtrn-exec-"];
+
 impl OwnApi<'_> {
-    pub(super) fn request(&self, actor: Actor, arrived: Moment) -> Request {
-        let Self { call, secrets, .. } = self;
+    pub(super) fn request(&self, actor: Actor) -> Request {
+        let (call, secrets) = (self.call, &self.recorder.secrets);
         let route = &call.route;
         let path = call.path();
         let bytes = call.bytes();
@@ -25,7 +30,9 @@ impl OwnApi<'_> {
         let key = route.keying.zip(call.request.headers().get("idempotency-key"));
         let key = key.map(|(keying, sent)| {
             let sent = String::from_utf8_lossy(sent.as_bytes());
-            Key::new(&sent, keying.dialect, digest(keying.dialect.tag), |key| secrets.redact(key))
+            let Dialect { tag, form, .. } = *keying.dialect;
+            let sdk_prefixes = if tag == QUATTRINO.tag { QUATTRINO_SDK_PREFIXES } else { &[] };
+            Key::new(&sent, form, sdk_prefixes, digest(tag), secrets)
         });
         let (placement, quote) = self.placement().unzip();
         let is_a_subject =
@@ -33,7 +40,7 @@ impl OwnApi<'_> {
         let subject =
             path.split('/').chain(self.text_in_body("authorization_id")).find(is_a_subject);
         let is_paid =
-            self.purpose() == Purpose::Report && self.text_in_body("status") == Some("succeeded");
+            self.kind() == RequestKind::Report && self.text_in_body("status") == Some("succeeded");
         let payment = self.text_in_body("reference").filter(|_| is_paid);
         let shown = |mut value: Value| {
             secrets.redact_json(&mut value);
@@ -45,31 +52,33 @@ impl OwnApi<'_> {
             caller: digest(actor),
             method: route.method.to_owned(),
             path: secrets.redact(&path),
-            optional_prefix: route.optional_prefix(),
+            optional_prefix: route.optional_prefix().into(),
             route: route.path.to_owned(),
-            purpose: self.purpose(),
+            kind: self.kind(),
             key,
             body: (!bytes.is_empty()).then(|| match body {
                 Some(body) => shown(body.clone().into()),
                 None => shown(secrets.redact_prose(&String::from_utf8_lossy(&bytes)).into()),
             }),
-            work: digest_with(placement.as_ref().or(compared.as_deref())),
-            whole: digest_with(body),
+            work_digest: digest_with(placement.as_ref().or(compared.as_deref())),
+            request_digest: digest_with(body),
             compared: compared.map(Cow::into_owned).map(Value::from).map(shown),
             refers_to: subject.map(str::to_owned).or(quote.flatten().map(|id| id.to_string())),
             payment: payment.map(|reference| format!("{:.300}", secrets.redact(reference))),
-            arrived,
+            arrived: self.now(),
         }
     }
 
-    pub(super) fn purpose(&self) -> Purpose {
+    pub(super) fn kind(&self) -> RequestKind {
         match self.call.route.operation_id() {
-            _ if !self.call.route.is_write() => Purpose::Read,
-            "make_quote" => Purpose::Preview,
-            "authorize" if self.text_in_body("mode") == Some("dry_run") => Purpose::Preview,
-            "authorize" | "execute_transaction" | "pay_merchant" | "buy_service" => Purpose::Ask,
-            "report_outcome" => Purpose::Report,
-            _ => Purpose::Write,
+            _ if !self.call.route.is_write() => RequestKind::Read,
+            "make_quote" => RequestKind::Preview,
+            "authorize" if self.text_in_body("mode") == Some("dry_run") => RequestKind::Preview,
+            "authorize" | "execute_transaction" | "pay_merchant" | "buy_service" => {
+                RequestKind::Ask
+            }
+            "report_outcome" => RequestKind::Report,
+            _ => RequestKind::Write,
         }
     }
 

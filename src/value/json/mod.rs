@@ -1,14 +1,10 @@
-//! JSON as requests carry it: from bytes to an object, and from an object to a checked type.
+//! Reading JSON that users wrote, and finding one's way in it.
 
-mod canonical;
 mod parse;
-mod typed;
 
 use serde_json::{Map, Value};
 
-pub use canonical::write_canonical;
-pub use parse::{FreeForm, any, is_blank, parse, value_in};
-pub use typed::{typed, typed_at, unknown_field};
+pub use parse::{FreeForm, any, sent_value, value_in};
 
 pub type Object = Map<String, Value>;
 

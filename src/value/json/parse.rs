@@ -1,5 +1,5 @@
-//! Reads a body strictly enough that it has one meaning: no repeated members, bounded depth, and
-//! one form for each number.
+//! Reads JSON strictly enough that it has one meaning: no repeated members, bounded depth, and one
+//! form for each number.
 
 use std::fmt;
 
@@ -7,91 +7,14 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 use serde_json::Value;
 
 use super::{MAX_INTEGER, Object};
-use crate::error::{Code, Error, Result};
 
 const MAX_DEPTH: usize = 64;
 
-/// An empty body counts as `{}`. A byte-order mark selects UTF-8 or UTF-16.
-pub fn parse(bytes: &[u8]) -> Result<Object> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        return Err(Code::InvalidJson.because("The body is not valid UTF-8. Save it as UTF-8."));
-    }
-    if is_blank(bytes) {
-        return Ok(Object::new());
-    }
-    let mut reader = serde_json::Deserializer::from_str(&text);
-    let value = Nested { levels_left: MAX_DEPTH }
-        .deserialize(&mut reader)
-        .and_then(|value| reader.end().map(|()| value))
-        .map_err(|error| {
-            Code::InvalidJson
-                .because(format!("The body is not valid JSON: {error}."))
-                .with("line", error.line())
-                .with("column", error.column())
-        })?;
-    let Value::Object(object) = value else {
-        let refusal = Code::InvalidJson.because("The body must be a JSON object.");
-        return Err(refusal.with("line", 1).with("column", 1));
-    };
-    // Few bodies have a large number, and only those need their text read a second time.
-    if object.values().any(has_large_number)
-        && let Some(path) = inexact_among(object.iter(), &mut numbers_in(&text))
-    {
-        return Err(Error::invalid(&path, format_args!("must be within ±{MAX_INTEGER}")));
-    }
-    Ok(object)
-}
-
-/// Whether a body has nothing in it but spacing, and perhaps a byte-order mark.
-pub fn is_blank(bytes: &[u8]) -> bool {
-    !bytes.starts_with(b"{") && encoding_rs::UTF_8.decode(bytes).0.trim_ascii().is_empty()
-}
-
-fn has_large_number(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_large_number),
-        Value::Object(members) => members.values().any(has_large_number),
-        plain => plain.as_f64().is_some_and(|number| number.abs() > MAX_INTEGER as f64),
-    }
-}
-
-/// The path of an integer that a double cannot hold, and so a fingerprint could not tell from its
-/// neighbour. A number such as `1E30` claims no exact digits, and only the way that it was written
-/// shows that. `written` has the text of each number among `members`, in order.
-fn inexact_among<'a>(
-    mut members: impl Iterator<Item = (impl fmt::Display, &'a Value)>,
-    written: &mut dyn Iterator<Item = &str>,
-) -> Option<String> {
-    members.find_map(|(name, value)| {
-        let below = match value {
-            Value::Number(_) if is_inexact_integer(written.next()?) => {
-                return Some(name.to_string());
-            }
-            Value::Array(items) => inexact_among(items.iter().enumerate(), written),
-            Value::Object(members) => inexact_among(members.iter(), written),
-            _ => None,
-        };
-        below.map(|path| format!("{name}.{path}"))
-    })
-}
-
-fn is_inexact_integer(number: &str) -> bool {
-    let digits = number.trim_start_matches('-');
-    let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
-    is_integer && !digits.parse::<i64>().is_ok_and(|integer| integer <= MAX_INTEGER)
-}
-
-/// The numbers of a valid JSON text, as they are written.
-fn numbers_in(text: &str) -> impl Iterator<Item = &str> {
-    let (mut in_string, mut escaped) = (false, false);
-    let is_outside_number = move |character: char| {
-        in_string ^= character == '"' && !escaped;
-        escaped = character == '\\' && !escaped;
-        in_string || !matches!(character, '0'..='9' | '-' | '+' | '.' | 'e' | 'E')
-    };
-    // The last letter of `true` or `false` is left over too.
-    text.split(is_outside_number).filter(|piece| !matches!(*piece, "" | "e"))
+/// The value in a request's body.
+pub fn sent_value(text: &str) -> serde_json::Result<Value> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let value = Nested { levels_left: MAX_DEPTH }.deserialize(&mut reader)?;
+    reader.end().map(|()| value)
 }
 
 /// Reads any JSON value. Use it in place of `Value::deserialize`. serde_json's `raw_value` feature

@@ -1,5 +1,6 @@
 //! `semel check`, on programs that are right and on programs with one mistake each.
 
+mod built_in;
 mod client;
 mod config;
 mod explore;

@@ -59,10 +59,3 @@ fn the_rows_of_a_finished_run_are_deleted() {
     );
     Ran::of(command.env("TMPDIR", folder.file(""))).exits(0);
 }
-
-#[test]
-fn pytest_is_told_that_its_fixture_is_out_of_sight() {
-    let hint = |name| run(&["check", "--", "sh", "-c", "true", name]).exits(3).stdout;
-    assert!(hint("pytest").contains("starts a sandbox of its own"));
-    assert!(!hint("checkout").contains("pytest"));
-}

@@ -1,6 +1,8 @@
-//! What passes through the proxy unchanged: framing, compression, redirects and TLS.
+//! What passes through the proxy unchanged: framing, compression, redirects and TLS. And
+//! what becomes of its connections.
 
 use std::io::{BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -147,4 +149,48 @@ fn an_https_upstream_is_reached_once_its_ca_is_trusted() {
         let answer = agent.post(AUTHORIZE, purchase(5)).is(status);
         assert_eq!(answer.message().contains("certificate"), trusted.is_none(), "{answer:?}");
     }
+}
+
+const CHARGE: &str = "POST /v1/charges HTTP/1.1\r\nhost: a\r\ncontent-length: 0\r\n";
+
+#[test]
+fn an_offer_to_upgrade_is_declined_and_no_connection_closes_unannounced() {
+    let (org, mock) = (sandbox(), Mock::answering(|_| response("200 OK", "")));
+    let offer =
+        "connection: Upgrade, HTTP2-Settings\r\nupgrade: h2c\r\nhttp2-settings: AAEAAEAA\r\n";
+    let offer_on = |mut stream: &TcpStream| {
+        write!(stream, "{CHARGE}{offer}\r\n").unwrap();
+        head_of(stream)
+    };
+    let to_the_proxy = org.proxy(&mock.url, json!({})).connect();
+    for head in [offer_on(&to_the_proxy), offer_on(&to_the_proxy)] {
+        assert!(head.starts_with("HTTP/1.1 200 ") && !head.contains("connection"), "{head}");
+    }
+    assert_eq!(mock.requests()[0].header("upgrade"), None);
+    let head = offer_on(&org.agent.connect());
+    assert!(head.contains("connection: close\r\n"), "{head}");
+}
+
+#[test]
+fn a_client_that_has_stopped_sending_still_gets_its_answer() {
+    let (org, mock) = (sandbox(), Mock::with_new_ids());
+    let mut stream = org.proxy(&mock.url, json!({})).connect();
+    write!(stream, "{CHARGE}\r\n").unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    assert!(head_of(&stream).starts_with("HTTP/1.1 200 "));
+}
+
+#[test]
+fn a_held_write_whose_client_has_left_is_seen_as_lost_and_still_goes_on() {
+    let (org, mock) = (sandbox(), Mock::with_new_ids());
+    let mut stream = org.proxy(&mock.url, json!({})).connect();
+    org.owner.post("/_sandbox/faults", json!({"when": "in_flight", "do": "hold"})).is(201);
+    write!(stream, "{CHARGE}\r\n").unwrap();
+    let hold = org.owner.get("/_sandbox/holds?wait=30").column("hold_id").remove(0);
+    let is_lost = || org.owner.get("/_sandbox/requests")["data"][0]["lost"] == true;
+    assert!(!is_lost());
+    drop(stream);
+    eventually(|| is_lost().then_some(()));
+    org.owner.post(&format!("/_sandbox/holds/{hold}/release"), json!({})).is(200);
+    assert_verdict(&org, "inconclusive", &["never_retried"], 1);
 }

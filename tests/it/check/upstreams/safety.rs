@@ -24,7 +24,7 @@ fn an_upstream_off_loopback_is_refused_before_any_connection_unless_it_is_allowe
 }
 
 #[test]
-fn no_secret_reaches_any_report() {
+fn no_secret_reaches_any_report_or_saved_history() {
     let folder = Folder::new();
     let mock = Mock::answering(|_| json_response(200, json!({"id": "pi_1_secret_SECRET1"})));
     let body =
@@ -38,13 +38,16 @@ fn no_secret_reaches_any_report() {
     );
     let upstream = format!("PAY={}", mock.url);
     let junit = folder.file("junit.xml");
-    let options =
-        ["--upstream", &upstream, "--only=lost_response", "--verify", &verify, "--junit", &junit];
+    let save = format!("--save-histories={}", folder.file(""));
+    let only = "--only=lost_response";
+    let options = ["--upstream", &upstream, only, "--verify", &verify, "--junit", &junit, &save];
     for json in ["true", "false"] {
         let ran = Ran::of(script::command(&steps, &options).env("SEMEL_JSON", json)).exits(1);
-        let shown = ran.stdout + &ran.stderr + &std::fs::read_to_string(&junit).unwrap();
+        let files = ["junit.xml", "clean.jsonl", "lost_response@1.jsonl"];
+        let files = files.map(|name| std::fs::read_to_string(folder.file(name)).unwrap());
+        let shown = ran.stdout + &ran.stderr + &files.concat();
         assert!(shown.contains("duplicate_effect") && shown.contains("x-api-key"), "{shown}");
-        for secret in ["SECRET", "4242424242424242", "semel_test_"] {
+        for secret in ["SECRET", "4242424242424242", "semel_test_", "_sk_"] {
             assert!(!shown.contains(secret), "{secret} is in {shown}");
         }
     }

@@ -1,0 +1,101 @@
+//! What keeps a history from proving anything. None of it is held against the client.
+
+use std::time::Duration;
+
+use super::traffic::Traffic;
+use super::{Finding, FindingCode};
+use crate::check::history::{Delivery, Exchange, History, ProxyError, RefusalKind};
+
+/// A client that hangs up sooner than this was not kept waiting by the upstream.
+const SLOW: Duration = Duration::from_millis(100);
+
+/// The first error of each kind that a proxy met.
+pub fn proxy_errors(history: &History) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(history.exchanges.iter().filter_map(proxy_error_in));
+    findings.sort_by_key(|finding| finding.code);
+    findings.dedup_by_key(|finding| finding.code);
+    findings
+}
+
+fn proxy_error_in(exchange: &Exchange) -> Option<Finding> {
+    let request = &exchange.request;
+    let handling = exchange.handling.as_ref()?;
+    let tired_of_waiting = exchange.delivery == Delivery::HungUp
+        && exchange.fault.is_none()
+        && handling.upstream_took >= SLOW;
+    let finding = match &handling.proxy_error {
+        Some(ProxyError::LiveCredential) => FindingCode::LiveCredential.because(format!(
+            "{request} carried a credential that looks live. It was not sent on."
+        )),
+        Some(ProxyError::Limit(problem)) => {
+            FindingCode::ProxyLimit.because(format!("{request} {problem}."))
+        }
+        Some(ProxyError::Upstream(problem)) => upstream_failed(exchange, problem),
+        None if tired_of_waiting => {
+            let seconds = handling.upstream_took.as_secs_f64();
+            let problem = format!("took {seconds:.1} s, which was longer than the client waited");
+            upstream_failed(exchange, &problem)
+        }
+        None => return None,
+    };
+    Some(finding.seen_in([request.id]))
+}
+
+fn upstream_failed(Exchange { request, .. }: &Exchange, problem: &str) -> Finding {
+    let message = format!("On {request}, the upstream {problem}.");
+    FindingCode::UpstreamFailed.because(message).seen_in([request.id])
+}
+
+/// A request that an upstream was still working on when the run ended. A program that succeeded
+/// may have left a read behind.
+pub fn unanswered(history: &History, has_succeeded: bool) -> Option<Finding> {
+    let waiting = history.exchanges.iter().find(|Exchange { request, handling, .. }| {
+        request.upstream.is_some() && handling.is_none() && (request.is_write() || !has_succeeded)
+    })?;
+    Some(upstream_failed(waiting, "had not answered when the run ended"))
+}
+
+/// A 5xx of an upstream's own, which no fault caused.
+pub fn server_error(history: &History) -> Option<Finding> {
+    history.exchanges.iter().find_map(|exchange| {
+        let status = refusal_by_upstream(exchange).filter(|status| *status >= 500)?;
+        Some(upstream_failed(exchange, &format!("itself answered {status}")))
+    })
+}
+
+/// A write that an upstream did not accept. It is no effect, so nothing is shown of its retries.
+pub fn uncounted_write(history: &History) -> Option<Finding> {
+    history.exchanges.iter().filter(|exchange| exchange.request.is_write()).find_map(|exchange| {
+        let status = refusal_by_upstream(exchange)?;
+        let request = &exchange.request;
+        let message = format!("{request} was answered {status}, so it is not counted or faulted.");
+        Some(FindingCode::WriteNotCounted.because(message).seen_in([request.id]))
+    })
+}
+
+fn refusal_by_upstream(exchange: &Exchange) -> Option<u16> {
+    let handling = exchange.handling.as_ref()?;
+    (handling.refusal.as_ref()?.kind == RefusalKind::Unknown).then_some(handling.status)
+}
+
+/// What the history lacks: its start, any request at all, or the end of a write.
+pub(super) fn gaps(traffic: &Traffic) -> Vec<Finding> {
+    let History { exchanges, dropped, .. } = traffic.history;
+    let mut doubts = Vec::new();
+    if *dropped > 0 {
+        let message = format!("The journal was full, and dropped its {dropped} oldest requests.");
+        doubts.push(FindingCode::JournalTruncated.because(message));
+    } else if exchanges.is_empty() {
+        doubts.push(FindingCode::NoTraffic.because("No client sent a request."));
+    }
+    let undecided = exchanges.iter().filter(|exchange| {
+        exchange.request.is_write()
+            && exchange.handling.is_none()
+            && !traffic.was_answered(exchange)
+    });
+    doubts.extend(undecided.map(|Exchange { request, .. }| {
+        let message = format!("{request} has not ended, and may yet take effect.");
+        FindingCode::StillRunning.because(message).seen_in([request.id])
+    }));
+    doubts
+}

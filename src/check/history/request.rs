@@ -1,0 +1,165 @@
+//! What a client sent.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Moment;
+use crate::value::id::RequestId;
+use crate::value::idempotency::KeyForm;
+use crate::value::secrets::Secrets;
+use crate::value::{Digest, Object, digest, json};
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    /// The name of the upstream that it was for. `None` for semel's own APIs.
+    pub upstream: Option<Arc<str>>,
+    /// Equal for requests from one caller.
+    pub caller: Digest,
+    pub method: String,
+    /// Normalized, so that aliases of a route compare equal.
+    pub path: String,
+    /// The start of the path that a client may leave out.
+    pub optional_prefix: Cow<'static, str>,
+    /// The path, with `{id}` for each id that its target can tell from the path alone.
+    pub route: String,
+    pub kind: RequestKind,
+    /// `None` also where the route ignores keys.
+    pub key: Option<Key>,
+    /// JSON text: the body, or a string that stands for a body of another kind.
+    pub body: Option<Arc<str>>,
+    /// The text of a JSON object: the part of the request that a retry must repeat.
+    pub compared: Option<Arc<str>>,
+    /// Equal for requests that ask for the same work, whatever their keys.
+    pub work_digest: Digest,
+    /// Equal where all but the key is unchanged.
+    pub request_digest: Digest,
+    /// The subject of an earlier answer that its path or its body names.
+    pub refers_to: Option<String>,
+    /// For a report that something was paid: the client's reference to that payment.
+    pub payment: Option<String>,
+    pub arrived: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestKind {
+    Read,
+    /// It binds nobody, as a quote or a dry run does not.
+    Preview,
+    /// A write that is answered with a [`Decision`](super::Decision).
+    Ask,
+    /// A write that reports how granted work ended.
+    Report,
+    /// A write that the user has marked as safe to repeat.
+    Repeatable,
+    /// Any other write.
+    Write,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Key {
+    /// As it may be shown.
+    pub text: String,
+    /// What the API asks of a key, which this one may not meet.
+    pub form: KeyForm,
+    /// Whether one of the API's SDKs made it up.
+    pub is_sdk_default: bool,
+    /// Keys meet only within one space, such as an API or an account there.
+    space: Digest,
+    /// Equal for the same key in the same space.
+    id: Digest,
+}
+
+impl Key {
+    /// `sdk_prefixes` are what the API's SDKs put before a random UUID when they make up a key.
+    pub fn new(
+        sent: &str,
+        form: KeyForm,
+        sdk_prefixes: &[&str],
+        space: Digest,
+        secrets: &Secrets,
+    ) -> Self {
+        let key = form.read(sent).unwrap_or_else(|| sent.to_owned());
+        let mut rests = sdk_prefixes.iter().filter_map(|prefix| key.strip_prefix(prefix));
+        let is_sdk_default = rests.any(|rest| rest.parse::<uuid::Uuid>().is_ok());
+        let text = format!("{:.300}", secrets.redact(&key));
+        Self { text, form, is_sdk_default, space, id: digest((space, key)) }
+    }
+}
+
+impl Request {
+    pub fn key_id(&self) -> Option<Digest> {
+        self.key.as_ref().map(|key| key.id)
+    }
+
+    pub fn key_text(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| key.text.as_str())
+    }
+
+    /// Whether its key is `wanted`, in any spelling or as it is shown.
+    pub fn has_key(&self, wanted: &str) -> bool {
+        self.key.as_ref().is_some_and(|key| {
+            let spelling = key.form.read(wanted).unwrap_or_else(|| wanted.to_owned());
+            digest((key.space, spelling)) == key.id || wanted == key.text
+        })
+    }
+
+    /// Such as "under the key order-1001".
+    pub fn under_its_key(&self) -> String {
+        self.key_text().map_or("with no key".to_owned(), |key| format!("under the key {key}"))
+    }
+
+    /// Whether it is meant to change something that lasts.
+    pub fn is_write(&self) -> bool {
+        !matches!(self.kind, RequestKind::Read | RequestKind::Preview)
+    }
+
+    /// Whether its path fits `pattern`, with or without its optional prefix.
+    pub fn fits(&self, pattern: &str) -> bool {
+        let short = self.path.strip_prefix(&*self.optional_prefix);
+        fits(pattern, &self.path) || short.is_some_and(|path| fits(pattern, path))
+    }
+
+    pub fn body(&self) -> Value {
+        self.body.as_ref().and_then(|text| json::value_in(text.as_bytes())).unwrap_or_default()
+    }
+
+    pub fn compared(&self) -> Object {
+        match self.compared.as_ref().and_then(|text| json::value_in(text.as_bytes())) {
+            Some(Value::Object(members)) => members,
+            _ => Object::new(),
+        }
+    }
+
+    /// Names `path` with this request's method and upstream.
+    pub fn describe(&self, path: &str) -> String {
+        match &self.upstream {
+            Some(upstream) => format!("{} {path} at {upstream}", self.method),
+            None => format!("{} {path}", self.method),
+        }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe(&format!("{:.300}", self.path)))
+    }
+}
+
+/// In `pattern`, `*` stands for one segment, and `{id}` for one segment or a part of one.
+pub fn fits(pattern: &str, path: &str) -> bool {
+    let segment_fits = |(wanted, given): (&str, &str)| match (
+        wanted.split_once("{id}"),
+        wanted.rsplit_once("{id}"),
+    ) {
+        (Some((start, _)), Some((_, end))) => given.starts_with(start) && given.ends_with(end),
+        _ => wanted == "*" || wanted == given,
+    };
+    let (wanted, given) = (pattern.split('/'), path.split('/'));
+    wanted.clone().count() == given.clone().count() && wanted.zip(given).all(segment_fits)
+}

@@ -1,0 +1,42 @@
+//! What counts as an effect at an upstream: a write that was forwarded, and carried out.
+//!
+//! The upstream's answer never shows that two writes were one, since many mocks give a fixed id.
+
+use std::collections::BTreeMap;
+
+use super::ids::Ids;
+use crate::check::history::{Effect, Exchange, History};
+use crate::value::json::leaves;
+
+pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
+    let writes = history.effective_writes().filter(|write| write.request.upstream.is_some());
+    writes.map(|write| effect(write, ids)).collect()
+}
+
+fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
+    let request = &exchange.request;
+    let mut work = BTreeMap::<String, String>::new();
+    leaves(&request.compared().into(), &mut String::new(), &mut |name, value| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = ids.mask_member(name, text);
+        let values = work.entry(ids.mask(name)).or_default();
+        values.extend([if values.is_empty() { "" } else { "," }, &text]);
+    });
+    let path = ids.mask_path(&request.path);
+    let values = Vec::from_iter(work.iter().map(|(name, value)| format!("{name}={value:.60}")));
+    let mut description = request.describe(&path);
+    if !values.is_empty() {
+        description += &format!(" with {:.400}", values.join(" "));
+    }
+    work.insert("(path)".to_owned(), path);
+    let route = ids.route(request);
+    Effect {
+        kind: request.describe(&route),
+        work,
+        description,
+        route: Some(format!("{} {route}", request.method)),
+        id: exchange.subject().map(str::to_owned),
+        made_by: Some(request.clone()),
+        ..Effect::default()
+    }
+}

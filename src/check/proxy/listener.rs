@@ -1,0 +1,207 @@
+//! Serves HTTP/1.1 on a port, with one task for each connection. That task owns the socket, so it
+//! sees when the client leaves, and can end the connection in any way that a fault asks for.
+
+use std::cell::Cell;
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{CONNECTION, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::net::tcp::WriteHalf;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::{LocalSet, spawn_local};
+use tokio_util::sync::CancellationToken;
+
+use super::answer::Answer;
+use crate::check::recorder::{Break, Connection};
+
+/// More wait until one closes.
+const MAX_CONNECTIONS: usize = 1024;
+
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
+
+/// How much of a connection's input is read ahead of hyper.
+const READ_AHEAD_BYTES: usize = 64 << 10;
+
+/// After a failure to accept, as when the process has no descriptor to spare.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub trait Service: 'static {
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        connection: Arc<dyn Connection>,
+    ) -> (Answer, Option<Break>);
+}
+
+/// It has a thread of its own. Dropping it closes its port and its connections.
+pub struct Listener {
+    stop: CancellationToken,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Listener {
+    pub fn start(
+        socket: std::net::TcpListener,
+        service: Arc<impl Service + Send + Sync>,
+    ) -> io::Result<Self> {
+        let stop = CancellationToken::new();
+        let stopped = stop.clone();
+        let (tell, told) = std::sync::mpsc::channel();
+        let thread = std::thread::Builder::new().name("proxy".into()).spawn(move || {
+            let serve = || {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                socket.set_nonblocking(true)?;
+                let socket = runtime.block_on(async { TcpListener::from_std(socket) })?;
+                let _ = tell.send(Ok(()));
+                LocalSet::new()
+                    .block_on(&runtime, stopped.run_until_cancelled(accept(socket, service)));
+                // A name that is still being looked up is not waited for.
+                runtime.shutdown_background();
+                io::Result::Ok(())
+            };
+            let _ = tell.send(serve());
+        })?;
+        told.recv().map_err(io::Error::other)??;
+        Ok(Self { stop, thread: Some(thread) })
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn accept(socket: TcpListener, service: Arc<impl Service>) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = socket.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let service = service.clone();
+        spawn_local(async move {
+            serve(stream, service).await;
+            drop(place);
+        });
+    }
+}
+
+/// What a request knows of its connection's task.
+struct Handle {
+    must_close: CancellationToken,
+    /// Follows `must_close`, and the client's leaving.
+    is_closed: CancellationToken,
+}
+
+impl Connection for Handle {
+    fn is_closed(&self) -> bool {
+        self.is_closed.is_cancelled()
+    }
+
+    fn closed(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(self.is_closed.cancelled())
+    }
+
+    fn close(&self) {
+        self.must_close.cancel();
+    }
+}
+
+async fn serve(mut stream: TcpStream, service: Arc<impl Service>) {
+    let must_close = CancellationToken::new();
+    let handle = Arc::new(Handle { is_closed: must_close.child_token(), must_close });
+    let _ = stream.set_nodelay(true);
+    let (mut from_client, to_client) = stream.split();
+    // The socket is read here also while hyper waits for an answer, so that its end is seen at once.
+    let (input, mut to_hyper) = tokio::io::simplex(READ_AHEAD_BYTES);
+    let read = async {
+        let _ = tokio::io::copy(&mut from_client, &mut to_hyper).await;
+        handle.is_closed.cancel();
+        let _ = to_hyper.shutdown().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = handle.must_close.cancelled() => {}
+        () = read => {}
+        // An error here means only that the client has gone.
+        _ = answer_all(input, to_client, service, &handle) => {}
+    }
+    handle.close();
+}
+
+/// Answers requests until the connection is done, or one of them is to be broken off.
+async fn answer_all(
+    input: impl AsyncRead + Unpin,
+    mut output: WriteHalf<'_>,
+    service: Arc<impl Service>,
+    handle: &Arc<Handle>,
+) -> io::Result<()> {
+    let broken = Cell::new(None);
+    let respond = service_fn(|request| async {
+        let (service, handle) = (service.clone(), handle.clone());
+        // In a task of its own, a request goes on to its commit even if the connection ends.
+        match spawn_local(async move { service.answer(request, handle).await }).await? {
+            (answer, None) => Ok(response(answer)),
+            (answer, Some(how)) => {
+                broken.set(Some((answer, how)));
+                Err(io::Error::from(io::ErrorKind::ConnectionAborted))
+            }
+        }
+    });
+    let mut http = http1::Builder::new();
+    http.half_close(true).timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE);
+    let _ = http.serve_connection(TokioIo::new(tokio::io::join(input, &mut output)), respond).await;
+
+    match broken.take() {
+        Some((_, Break::Reset)) => {
+            SockRef::from(output.as_ref()).set_linger(Some(Duration::ZERO))?
+        }
+        Some((answer, Break::Cut(stall))) if !answer.body.is_empty() => {
+            output.write_all(&first_half(&answer)).await?;
+            stall.await;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn response(Answer { status, headers, body }: Answer) -> Response<Full<Bytes>> {
+    let mut response = Response::new(Full::new(body));
+    *response.status_mut() = status_code(status);
+    *response.headers_mut() = headers;
+    // Stripe's SDK for Node leaves unread an error that it retries, and its program cannot exit
+    // while that connection is open.
+    if status >= 400 {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+/// A head that promises the whole body, and half of that body.
+fn first_half(Answer { status, headers, body }: &Answer) -> Vec<u8> {
+    let mut bytes = format!("HTTP/1.1 {}\r\n", status_code(*status)).into_bytes();
+    for (name, value) in headers {
+        bytes.extend([name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\r\n"].concat());
+    }
+    bytes.extend(format!("content-length: {}\r\n\r\n", body.len()).bytes());
+    [&bytes, &body[..body.len() / 2]].concat()
+}
+
+fn status_code(status: u16) -> StatusCode {
+    StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY)
+}

@@ -1,0 +1,94 @@
+//! Why a proxy answers a request itself, and the words in which it does.
+
+use hyper::header::RETRY_AFTER;
+use serde_json::json;
+
+use super::answer::Answer;
+use super::dialect::{Dialect, ErrorAnswer};
+use crate::check::history::{Handling, ProxyError, Refusal, RefusalKind};
+use crate::check::recorder::InjectedError;
+use crate::value::id::RequestId;
+use crate::value::idempotency::KeyResult;
+
+#[derive(Clone)]
+pub enum Problem {
+    MalformedKey,
+    ReusedKey,
+    InFlight,
+    Injected(InjectedError),
+    Proxy(ProxyError),
+}
+
+impl Problem {
+    /// In the upstream's words where it could have said so itself, and otherwise in semel's.
+    pub fn answer(&self, dialect: &Dialect, request_id: RequestId) -> Answer {
+        let ErrorAnswer { status, headers, body } = match self {
+            Self::MalformedKey => dialect.malformed_key,
+            Self::ReusedKey => dialect.reused_key,
+            Self::InFlight => dialect.in_flight,
+            Self::Injected(InjectedError { status: 429, .. }) => dialect.rate_limited,
+            &Self::Injected(InjectedError { status, .. }) => {
+                ErrorAnswer { status, headers: &[], body: dialect.server_error }
+            }
+            Self::Proxy(error) => return self.own_error(error, request_id),
+        };
+        let mut answer = Answer::new(status, dialect.error_media_type, body).with_headers(headers);
+        if let &Self::Injected(InjectedError { retry_after_seconds: Some(seconds), .. }) = self {
+            answer.headers.insert(RETRY_AFTER, seconds.into());
+        }
+        answer
+    }
+
+    fn own_error(&self, error: &ProxyError, request_id: RequestId) -> Answer {
+        let (status, message) = match error {
+            ProxyError::LiveCredential => {
+                (403, "semel never forwards a credential that looks live.".to_owned())
+            }
+            ProxyError::Limit(problem) => (413, format!("The request {problem}.")),
+            ProxyError::Upstream(problem) => (502, format!("The upstream {problem}.")),
+        };
+        let (code, kind) = self.code();
+        let retryable = kind == RefusalKind::Temporary;
+        let body = json!({"error": {
+            "code": code, "message": message, "retryable": retryable, "details": {},
+            "request_id": request_id,
+        }});
+        Answer::new(status, "application/json", body.to_string()).with_headers(match retryable {
+            true => &[("x-should-retry", "true"), ("retry-after", "1")],
+            false => &[("x-should-retry", "false")],
+        })
+    }
+
+    /// Its record in the history. `status` is that of its answer.
+    pub fn handling(self, status: u16) -> Handling {
+        let (code, kind) = self.code();
+        let (result, proxy_error) = match self {
+            Self::ReusedKey => (KeyResult::Reused, None),
+            Self::InFlight => (KeyResult::InFlight, None),
+            Self::Proxy(error) => (KeyResult::Refused, Some(error)),
+            Self::MalformedKey | Self::Injected(_) => (KeyResult::Refused, None),
+        };
+        let refusal = Some(Refusal { kind, code: Some(code.into()) });
+        Handling { refusal, proxy_error, ..Handling::new(status, result) }
+    }
+
+    /// What the journal and the reports call it.
+    fn code(&self) -> (&'static str, RefusalKind) {
+        use RefusalKind::{BadKey, Final, Temporary};
+        match self {
+            Self::MalformedKey => ("idempotency_key_required", BadKey),
+            Self::ReusedKey => ("idempotency_key_reused", Final),
+            Self::InFlight => ("idempotency_key_in_flight", Temporary),
+            Self::Injected(error) => match error.status {
+                429 => ("rate_limited", Temporary),
+                502 => ("bad_gateway", Temporary),
+                503 => ("unavailable", Temporary),
+                504 => ("gateway_timeout", Temporary),
+                _ => ("internal_error", Temporary),
+            },
+            Self::Proxy(ProxyError::LiveCredential) => ("forbidden", Final),
+            Self::Proxy(ProxyError::Limit(_)) => ("payload_too_large", Final),
+            Self::Proxy(ProxyError::Upstream(_)) => ("bad_gateway", Temporary),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! How faults meet a request.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use futures_util::future::LocalBoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::connection::{Break, Connection};
+use super::journal::Journal;
+use crate::check::history::{Handling, InjectedFault, Request};
+use crate::value::idempotency::Phase;
+
+/// Decides what happens to requests: by a run's scenario, or by the faults that a test has armed.
+pub trait Injector: Send + Sync {
+    fn inject<'a>(
+        &'a self,
+        interception: &'a Interception,
+        phase: Phase,
+    ) -> LocalBoxFuture<'a, Option<Disruption>>;
+
+    /// Is awaited for each request, just before its answer leaves.
+    fn before_answer<'a>(&'a self, interception: &'a Interception) -> LocalBoxFuture<'a, ()>;
+
+    /// Whether the event that is about to be sent to a webhook is to be sent twice.
+    fn repeats_webhook(&self) -> bool {
+        false
+    }
+}
+
+/// What the client gets in place of its answer.
+pub enum Disruption {
+    Error(InjectedError),
+    Break(Break),
+}
+
+/// An error that each API puts in its own words.
+#[derive(Clone, Copy)]
+pub struct InjectedError {
+    /// 429, 500, 502, 503 or 504.
+    pub status: u16,
+    /// `None` leaves the wait to the API.
+    pub retry_after_seconds: Option<i64>,
+    /// For an API whose errors can have a message of their own.
+    pub reason: Option<&'static str>,
+}
+
+impl InjectedError {
+    pub const UNAVAILABLE: Self = Self::of(503);
+
+    pub const fn of(status: u16) -> Self {
+        Self { status, retry_after_seconds: None, reason: None }
+    }
+}
+
+/// One request on its way, as an injector sees it.
+pub struct Interception<'a> {
+    pub request: Arc<Request>,
+    pub connection: Arc<dyn Connection>,
+    /// Is dropped once the request has ended, which tells whoever holds the other end.
+    pub until_ended: Cell<Option<oneshot::Sender<()>>>,
+    journal: &'a Mutex<Journal>,
+    had_effect: Cell<bool>,
+}
+
+impl<'a> Interception<'a> {
+    pub(super) fn new(
+        request: Arc<Request>,
+        connection: Arc<dyn Connection>,
+        journal: &'a Mutex<Journal>,
+    ) -> Self {
+        Self {
+            request,
+            connection,
+            until_ended: Cell::default(),
+            journal,
+            had_effect: false.into(),
+        }
+    }
+
+    pub(super) fn handled(&self, handling: Handling) {
+        self.had_effect.set(handling.committed.is_effect());
+        self.journal.lock().handled(self.request.id, handling);
+    }
+
+    /// Whether this very request has had an effect, as a replay has not.
+    pub fn had_effect(&self) -> bool {
+        self.had_effect.get()
+    }
+
+    /// Notes, in the log and the journal, that a fault met this request.
+    pub fn record(&self, fault: InjectedFault) {
+        let request_id = self.request.id;
+        log::info!(when:% = fault.phase, "do":% = fault.action, request_id:%; "fault");
+        self.journal.lock().faulted(request_id, fault);
+    }
+}

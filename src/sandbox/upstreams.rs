@@ -1,0 +1,77 @@
+//! The routes that add and list an organization's upstreams. Each has a proxy on a loopback port
+//! of its own, whose requests meet the organization's faults and are kept in its journal.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::api::newest_first;
+use super::state::{OrganizationState, State};
+use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Settings};
+use crate::service::accounts::Role::Owner;
+use crate::service::error::{Code, Error, Result};
+use crate::service::http::{Call, Reply, Route};
+use crate::service::idempotency::Answer;
+use crate::value::id::UpstreamId;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Upstream)]
+struct Shown {
+    upstream_id: UpstreamId,
+    url: String,
+    dialect: &'static str,
+    /// Give this to the client under test, in place of `url`.
+    proxy_url: String,
+}
+
+impl Shown {
+    fn of(proxy: &Proxy) -> Self {
+        Self {
+            upstream_id: proxy.id,
+            url: proxy.upstream.address.to_string(),
+            dialect: proxy.upstream.dialect.name,
+            proxy_url: proxy.url(),
+        }
+    }
+}
+
+pub fn routes() -> [Route; 2] {
+    [
+        Route::new("POST /_sandbox/upstreams", "add_upstream", "Add an upstream", &[Owner], add)
+            .explained(
+                "Starts a proxy that plays the idempotency layer in front of another API. Its \
+                 requests meet this organization's faults, and count in its verdict.",
+            )
+            .takes::<Settings>(r#"{"url": "stub", "dialect": "stripe"}"#)
+            .answers::<Shown>(201)
+            .refuses(&[Code::CapacityReached]),
+        Route::new("GET /_sandbox/upstreams", "list_upstreams", "List upstreams", &[Owner], list)
+            .answers_list::<Shown>(),
+    ]
+}
+
+/// The proxy runs until the organization is removed.
+async fn add(call: &Call) -> Result<Reply> {
+    let (sandbox, state) = (State::of(call)?, OrganizationState::of(call)?);
+    let upstream = call.body::<Settings>()?.settle(None, sandbox.allow_remote);
+    let upstream = upstream.map_err(|(member, problem)| Error::invalid(member, problem))?;
+    let permit = sandbox.proxy_permits.clone().try_acquire_owned();
+    let permit = permit.map_err(|_| Error::at_capacity(MAX_PROXIES, "upstreams in a sandbox"))?;
+    let mut proxies = state.proxies.lock();
+    if proxies.len() == MAX_UPSTREAMS {
+        return Err(Error::at_capacity(MAX_UPSTREAMS, "upstreams in an organization"));
+    }
+    let organization = call.credential()?.organization.clone();
+    let running =
+        RunningProxy::start(upstream, state.recorder.clone(), move || organization.clock.now())
+            .map_err(|error| {
+                Code::Unavailable.caused_by(format!("a proxy cannot start: {error}"))
+            })?;
+    let shown = Shown::of(&running.proxy);
+    proxies.push((running, permit));
+    Ok(Answer::created(&shown)?.into())
+}
+
+async fn list(call: &Call) -> Result<Reply> {
+    let state = OrganizationState::of(call)?;
+    newest_first(state.proxies.lock().iter().map(|(one, _)| Shown::of(&one.proxy)).collect())
+}

@@ -1,0 +1,52 @@
+//! What a file knows of itself: its purpose, its admin key and its signing key.
+
+use super::key::{self, KeyHash};
+use crate::service::db::stored_as_word;
+use crate::service::db::{FileError, Tx};
+use crate::service::error::Result;
+use crate::value::choice;
+
+stored_as_word!(Purpose);
+
+choice! {
+    Purpose {
+        Sandbox = "sandbox",
+        Service = "service",
+    }
+}
+
+pub fn create(tx: &Tx, purpose: Purpose, admin_key: &str) -> Result<()> {
+    tx.run(
+        "INSERT INTO installation (only_row, purpose, admin_key_hash, signing_seed)
+         VALUES (1, ?, ?, ?)",
+        (purpose, key::hash(admin_key), key::random_bytes()),
+    )?;
+    Ok(())
+}
+
+pub fn purpose(tx: &Tx) -> Result<Purpose> {
+    tx.value("SELECT purpose FROM installation", [])
+}
+
+pub fn ensure_purpose(tx: &Tx, wanted: Purpose) -> Result<(), FileError> {
+    match purpose(tx)? {
+        found if found == wanted => Ok(()),
+        Purpose::Sandbox => Err(FileError::OfSandbox),
+        Purpose::Service => Err(FileError::OfService),
+    }
+}
+
+pub fn signing_seed(tx: &Tx) -> Result<[u8; 32]> {
+    tx.value("SELECT signing_seed FROM installation", [])
+}
+
+pub fn replace_admin_key(tx: &Tx) -> Result<String> {
+    let admin_key = key::for_admin();
+    tx.run("UPDATE installation SET admin_key_hash = ?", [key::hash(&admin_key)])?;
+    Ok(admin_key)
+}
+
+pub fn take_admin_key_from(tx: &Tx, other: &Tx) -> Result<()> {
+    let hash: KeyHash = other.value("SELECT admin_key_hash FROM installation", [])?;
+    tx.run("UPDATE installation SET admin_key_hash = ?", [hash]).map(drop)
+}

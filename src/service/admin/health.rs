@@ -1,0 +1,80 @@
+//! The routes by which the server tells of itself.
+
+use std::sync::{Arc, OnceLock};
+
+use actix_web::web::Bytes;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::service::accounts::Role::Admin;
+use crate::service::accounts::installation;
+use crate::service::error::{Code, Result};
+use crate::service::events::webhooks;
+use crate::service::http::{Call, Reply, Route};
+
+const PROMETHEUS_TEXT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The OpenAPI document of a server's routes, made when it is first asked for.
+#[derive(Clone)]
+pub struct ApiDocument {
+    routes: Arc<[Arc<Route>]>,
+    text: Arc<OnceLock<Bytes>>,
+}
+
+impl ApiDocument {
+    pub fn of(routes: Arc<[Arc<Route>]>) -> Self {
+        Self { routes, text: Arc::default() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+pub fn routes() -> impl Iterator<Item = Route> {
+    [
+        Route::new("GET /livez", "is_it_alive", "Is it alive", &[], live).answers::<Health>(200),
+        Route::new("GET /readyz", "is_it_ready", "Is it ready", &[], ready)
+            .explained("503 while it drains, and while its file or its disk fails or is full.")
+            .answers::<Health>(200)
+            .refuses(&[Code::Unavailable]),
+        Route::new("GET /metrics", "get_metrics", "Get metrics", &[Admin], metrics)
+            .answers_media(PROMETHEUS_TEXT),
+        Route::new("GET /openapi.json", "get_this_document", "Get this document", &[], document)
+            .answers_media("application/json"),
+    ]
+    .into_iter()
+    .map(|route| route.tagged("Operating"))
+}
+
+async fn live(_: &Call) -> Result<Reply> {
+    Reply::json(&Health { status: "ok" })
+}
+
+async fn ready(call: &Call) -> Result<Reply> {
+    let db = &call.context.db;
+    if call.context.is_stopping() {
+        return Err(Code::Unavailable.because("The server is shutting down."));
+    }
+    db.read(installation::purpose).map_err(|error| Code::Unavailable.caused_by(error))?;
+    db.ensure_ready().await?;
+    live(call).await
+}
+
+async fn metrics(call: &Call) -> Result<Reply> {
+    let (db, metrics) = (&call.context.db, &call.context.metrics);
+    let (file_bytes, wal_bytes) = db.sizes_bytes();
+    metrics.file_bytes.set(file_bytes as i64);
+    metrics.wal_bytes.set(wal_bytes as i64);
+    metrics.webhook_backlog.set(db.read(webhooks::store::backlog)?);
+    let text = metrics.text().map_err(|error| Code::Internal.caused_by(error))?;
+    Ok(Reply::media(PROMETHEUS_TEXT, text))
+}
+
+async fn document(call: &Call) -> Result<Reply> {
+    let ApiDocument { routes, text } = call.shared()?;
+    let text = text.get_or_init(|| super::document(routes).to_string().into());
+    Ok(Reply::media("application/json", text.clone()))
+}

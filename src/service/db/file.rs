@@ -1,0 +1,103 @@
+//! Finding, opening and locking the file, and the pragmas that it is served with.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+use super::migrate::SCHEMA;
+use super::pairing::{self, beside};
+use super::{FileError, Tx};
+
+/// How long a write waits for another process's lock before it is answered with a 503.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What follows a database's name in the names of its files: itself, its log and the log's index.
+pub(super) const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
+
+/// Never creates a file.
+pub(super) const OPEN_FLAGS: OpenFlags =
+    OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+
+/// The absolute path of a file that is safe to open. SQLite would read a relative one that starts
+/// with `file:` as a URI.
+pub(super) fn locate(path: &Path) -> Result<PathBuf, FileError> {
+    if !path.try_exists()? {
+        return Err(FileError::Missing);
+    }
+    let path = path.canonicalize()?;
+    pairing::ensure_own_log(&path)?;
+    Ok(path)
+}
+
+/// Opens a located file if it is semel's, and says which schema version it has.
+pub(super) fn open(path: &Path) -> Result<(Connection, u32), FileError> {
+    let connection = Connection::open_with_flags(path, OPEN_FLAGS)?;
+    configure(&connection)?;
+    let version = SCHEMA.recognize(&connection)?;
+    Ok((connection, version))
+}
+
+/// Keeps a second server out until it is dropped. It locks a separate file, because closing any
+/// descriptor of the database itself would drop SQLite's own locks.
+pub(super) fn lock(path: &Path) -> Result<File, FileError> {
+    let held = File::create(beside(path, ".lock"))?;
+    held.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => FileError::InUse,
+        TryLockError::Error(error) => error.into(),
+    })?;
+    Ok(held)
+}
+
+/// Gives the lock, and the writer's connection to the upgraded file.
+pub(super) fn open_exclusive(
+    path: &Path,
+    durable: bool,
+    accept: impl FnOnce(&Tx) -> Result<(), FileError>,
+) -> Result<(File, Connection), FileError> {
+    let (mut connection, _) = open(path)?;
+    accept(&Tx::new(&connection))?;
+    let lock = lock(path)?;
+    set_durability(&connection, durable)?;
+    // The checkpoint thread does most of the copying. The writer's own checkpoint, at about
+    // 40 MB of log, finishes the job so that the log can start again from its beginning.
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL;
+         PRAGMA foreign_keys = ON;
+         PRAGMA temp_store = MEMORY;
+         PRAGMA cache_size = -8192;
+         PRAGMA wal_autocheckpoint = 10000;
+         PRAGMA journal_size_limit = 67108864",
+    )?;
+    SCHEMA.upgrade(&mut connection)?;
+    Ok((lock, connection))
+}
+
+pub(super) fn open_for_checkpoints(path: &Path, durable: bool) -> Result<Connection, FileError> {
+    let (connection, _) = open(path)?;
+    set_durability(&connection, durable)?;
+    Ok(connection)
+}
+
+fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement whose plan might depend on a parameter is compiled anew on every run.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.busy_timeout(BUSY_TIMEOUT)
+}
+
+pub(super) fn configure_reader(connection: &Connection) -> rusqlite::Result<()> {
+    configure(connection)?;
+    super::search::define_fold(connection)?;
+    connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")
+}
+
+/// `fullfsync` is what makes macOS wait for the disk itself; elsewhere it does nothing.
+fn set_durability(connection: &Connection, durable: bool) -> rusqlite::Result<()> {
+    connection.execute_batch(match durable {
+        true => "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+        false => "PRAGMA synchronous = OFF",
+    })
+}

@@ -1,0 +1,182 @@
+//! The SQLite file: one writer that commits in groups, and a pool of readers. This module alone
+//! begins and commits transactions.
+
+mod cache;
+mod checkpoint;
+mod columns;
+mod copy;
+mod draft;
+mod error;
+mod excerpt;
+mod file;
+mod health;
+mod json;
+mod layers;
+mod migrate;
+mod page;
+mod pairing;
+mod reserve;
+mod search;
+mod tenant;
+mod tx;
+mod writer;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use r2d2::Pool;
+use r2d2_sqlite::SqliteConnectionManager;
+
+pub(crate) use columns::stored_as_word;
+pub use copy::{Source, create, kept_before};
+pub use draft::remove_own_draft;
+pub use error::FileError;
+pub use excerpt::MIN_EXCERPT_BYTES;
+pub(crate) use excerpt::in_full;
+pub use json::{Json, Memoized};
+pub use layers::RowKey;
+pub use page::{Page, Window};
+pub use reserve::Priority;
+pub use search::ROWS_PER_SEARCH;
+pub use tenant::Tenant;
+pub use tx::{Tx, skip_damaged};
+pub use writer::{MAX_BATCH, Receipt};
+
+use crate::service::error::{Code, Result};
+use crate::service::metrics::Metrics;
+
+/// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
+const PROBE_BYTES: u32 = 256 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether a commit waits for the disk. Only a file that dies with its process may say no.
+    pub durable: bool,
+    pub max_batch: usize,
+    pub readers: u32,
+}
+
+/// Fields drop in order: the writer closes last, which folds the log into the file, and only then
+/// is the lock given up.
+pub struct Db {
+    readers: Pool<SqliteConnectionManager>,
+    _checkpoints: checkpoint::Checkpoints,
+    writer: writer::Writer,
+    path: PathBuf,
+    health: Arc<health::Health>,
+    pauses: Arc<checkpoint::Pauses>,
+    /// For syncing. Closing it while a connection is open would drop SQLite's locks.
+    _database: Option<Arc<File>>,
+    _lock: File,
+}
+
+impl Db {
+    /// Opens an existing file for serving, and brings it to the current schema. `accept` sees the
+    /// file before that, so a file that it refuses stays as it is.
+    pub fn open(
+        path: &Path,
+        options: Options,
+        metrics: Arc<Metrics>,
+        accept: impl FnOnce(&Tx) -> Result<(), FileError>,
+    ) -> Result<Self, FileError> {
+        let path = file::locate(path)?;
+        let (lock, connection) = file::open_exclusive(&path, options.durable, accept)?;
+        let health = Arc::new(health::Health::of(&path)?);
+        let database = options.durable.then(|| File::open(&path).map(Arc::new)).transpose()?;
+        let manager = SqliteConnectionManager::file(&path)
+            .with_flags(file::OPEN_FLAGS)
+            .with_init(|connection| file::configure_reader(connection));
+        let readers = Pool::builder()
+            .max_size(options.readers)
+            .min_idle(Some(1))
+            .test_on_check_out(false)
+            .max_lifetime(None)
+            .idle_timeout(None)
+            .connection_timeout(Duration::from_secs(2))
+            .build_unchecked(manager);
+        let pauses = Arc::new(checkpoint::Pauses::default());
+        let checkpoints = checkpoint::Checkpoints::start(
+            &path,
+            database.clone(),
+            health.clone(),
+            pauses.clone(),
+        )?;
+        let writer = writer::Writer::start(writer::Work {
+            connection,
+            max_batch: options.max_batch,
+            max_batch_time: writer::MAX_BATCH_TIME,
+            reserve_for: options.durable.then(|| path.clone()),
+            health: health.clone(),
+            pauses: pauses.clone(),
+            metrics,
+        });
+        Ok(Self {
+            readers,
+            _checkpoints: checkpoints,
+            writer,
+            path,
+            health,
+            pauses,
+            _database: database,
+            _lock: lock,
+        })
+    }
+
+    /// Queues `job` at once. It runs in a savepoint, which an error rolls back, and its result is
+    /// handed over only after its batch has committed. Dropping the receipt cancels nothing.
+    pub fn write<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Receipt<T> {
+        self.writer.submit(None, job)
+    }
+
+    /// As [`Self::write`], in the tenant's share of the queue, and counted in its storage.
+    pub fn write_for<T: Send + 'static>(
+        &self,
+        tenant: Arc<dyn Tenant>,
+        job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Receipt<T> {
+        self.writer.submit(Some(tenant), job)
+    }
+
+    /// Runs `query` on this thread, against one snapshot of committed state.
+    pub fn read<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let connection = self.readers.get().map_err(|error| Code::Unavailable.caused_by(error))?;
+        tx::snapshot(&connection, query)
+    }
+
+    /// As [`Self::read`], for a query that may take a while. It waits while the log is emptied.
+    pub fn scan<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let _unpaused = self.pauses.scans.read();
+        self.read(query)
+    }
+
+    /// Fails once one of its files is known to have been removed or replaced.
+    pub fn ensure_attached(&self) -> Result<()> {
+        self.health.ensure_attached()
+    }
+
+    /// Fails while writes would be refused or lost, or could not be copied out of the log.
+    pub async fn ensure_ready(&self) -> Result<()> {
+        self.health.ensure_ready(&self.path)?;
+        // A balancer sends no writes to a server that is not ready, so only a probe can show that
+        // the disk has recovered.
+        if self.health.commit_failed.load(SeqCst) {
+            let fill = "REPLACE INTO probe (rowid, filler) VALUES (1, randomblob(?))";
+            self.write(move |tx| tx.run(fill, [PROBE_BYTES])).await?;
+            self.write(|tx| tx.run("DELETE FROM probe", [])).await?;
+            self.health.commit_failed.store(false, SeqCst);
+        }
+        Ok(())
+    }
+
+    /// The sizes of the file and of its write-ahead log.
+    pub fn sizes_bytes(&self) -> (u64, u64) {
+        let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
+        (size(&self.path), size(&pairing::beside(&self.path, "-wal")))
+    }
+}

@@ -1,0 +1,217 @@
+//! A connection inside a transaction: literal, parameterised, cached SQL.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, Params, Row, Statement, StatementStatus};
+
+use super::Priority;
+use super::layers::Layers;
+use crate::service::error::{Code, Result};
+
+pub(super) type Callback = Box<dyn FnOnce()>;
+
+/// Puts a cached row into the file.
+pub(super) type Store = Rc<dyn Fn(&Tx) -> Result<()>>;
+
+pub struct Tx<'a> {
+    connection: &'a Connection,
+    callbacks: RefCell<Vec<Callback>>,
+    pub(super) cache: RefCell<Layers<Store>>,
+    /// The lowest that the disk has room for.
+    least_priority: Priority,
+}
+
+impl<'a> Tx<'a> {
+    pub(super) fn new(connection: &'a Connection) -> Self {
+        Self {
+            connection,
+            callbacks: RefCell::default(),
+            cache: Layers::none().into(),
+            least_priority: Priority::Usual,
+        }
+    }
+
+    /// It caches rows, so [`Self::flush`] must come before the commit.
+    pub(super) fn for_batch(connection: &'a Connection, least_priority: Priority) -> Self {
+        Self { cache: Layers::for_batch().into(), least_priority, ..Self::new(connection) }
+    }
+
+    pub fn ensure_disk_has_room(&self, priority: Priority) -> Result<()> {
+        if priority >= self.least_priority {
+            return Ok(());
+        }
+        let cause = "the disk is nearly full, and the rest is kept for revoking and reporting";
+        Err(Code::Unavailable.caused_by(cause))
+    }
+
+    /// At the level `trace`, it logs how SQLite went about the statement, and none of its values.
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        run: impl FnOnce(&mut Statement) -> Result<T>,
+    ) -> Result<T> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let result = run(&mut statement);
+        log::trace!(
+            target: "semel::db",
+            thread = std::thread::current().name().unwrap_or_default(),
+            steps = statement.reset_status(StatementStatus::VmStep),
+            plan = self.plan(sql).unwrap_or_default().as_str();
+            "statement"
+        );
+        result
+    }
+
+    fn plan(&self, sql: &str) -> rusqlite::Result<String> {
+        let mut plan = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let parts = plan.raw_query().mapped(|row| row.get::<_, String>("detail"));
+        Ok(parts.collect::<Result<Vec<_>, _>>()?.join("; "))
+    }
+
+    /// Runs a statement and says how many rows it changed.
+    pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.with_statement(sql, |statement| Ok(statement.execute(params)?))
+    }
+
+    /// Visits rows until they end or `visit` breaks.
+    pub fn each(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut visit: impl FnMut(&Row) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.with_statement(sql, |statement| {
+            let mut rows = statement.query(params)?;
+            while let Some(row) = rows.next()? {
+                if visit(row)?.is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.with_statement(sql, |statement| statement.query(params)?.next()?.map(read).transpose())
+    }
+
+    pub fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.with_statement(sql, |statement| statement.query_and_then(params, read)?.collect())
+    }
+
+    /// The one value of a query that always has a row.
+    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
+        self.with_statement(sql, |statement| Ok(statement.query_row(params, |row| row.get(0))?))
+    }
+
+    /// The first column of every row.
+    pub fn values<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| Ok(row.get(0)?))
+    }
+
+    /// Does one row's share of a larger write. If the row is damaged, that share is undone and
+    /// logged, and the result is `None`.
+    pub fn unless_damaged<T>(&self, share: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        skip_damaged(self.in_savepoint(share)?)
+    }
+
+    /// Runs `work`, and undoes it if it fails or panics. The outer error says that the whole
+    /// transaction is lost.
+    pub fn in_savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+        let callbacks = self.callbacks.borrow().len();
+        self.run("SAVEPOINT work", [])?;
+        self.cache.borrow_mut().begin_savepoint();
+        let result = catch_unwind(AssertUnwindSafe(work))
+            .unwrap_or_else(|_| Err(Code::Internal.caused_by("a write panicked")));
+        self.cache.borrow_mut().end_savepoint(result.is_ok());
+        // A full disk or an I/O error can roll back the whole transaction. Going on would commit
+        // the next job by itself, and report the earlier ones as done.
+        if self.connection.is_autocommit() {
+            return Err(result.err().unwrap_or_else(|| Code::Unavailable.into()));
+        }
+        if result.is_err() {
+            self.run("ROLLBACK TO work", [])?;
+            self.callbacks.borrow_mut().truncate(callbacks);
+        }
+        self.run("RELEASE work", [])?;
+        Ok(result)
+    }
+
+    /// Reads every row of a query whose first column is an id, and tells `differs` of each one
+    /// that cannot be read. `prefix` is how the API begins such an id.
+    pub fn name_damaged<T>(
+        &self,
+        prefix: &str,
+        sql: &str,
+        mut read: impl FnMut(&Row) -> Result<T>,
+        differs: &mut dyn FnMut(String),
+    ) -> Result<()> {
+        self.each(sql, [], |row| {
+            if let Err(error) = read(row) {
+                differs(format!("{prefix}_{:016x} cannot be read: {error}", row.get::<_, i64>(0)?));
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    /// A count that grows with every changed row.
+    pub fn changes(&self) -> u64 {
+        self.connection.total_changes()
+    }
+
+    /// Runs `callback` if this write commits, before anyone is told that it did. State in memory
+    /// follows the file this way, in the order of commits.
+    pub fn on_commit(&self, callback: impl FnOnce() + 'static) {
+        self.callbacks.borrow_mut().push(Box::new(callback));
+    }
+
+    pub(super) fn into_callbacks(self) -> Vec<Callback> {
+        self.callbacks.into_inner()
+    }
+}
+
+/// Logs a row that cannot be read or that breaks an invariant, and gives `None` for it, so that
+/// work on other rows goes on. A failing disk is still an error.
+pub fn skip_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.code == Code::Internal => {
+            log::error!("skipped a damaged row, which `semel verify` names: {error}");
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+/// Runs `query` against one unchanging view of the file.
+pub(super) fn snapshot<T>(
+    connection: &Connection,
+    query: impl FnOnce(&Tx) -> Result<T>,
+) -> Result<T> {
+    /// Ends the transaction on a panic too, so that no pooled connection keeps a stale view.
+    struct Open<'a>(Tx<'a>);
+
+    impl Drop for Open<'_> {
+        fn drop(&mut self) {
+            // This fails only where an error has already ended the transaction.
+            let _ = self.0.run("ROLLBACK", []);
+        }
+    }
+
+    let open = Open(Tx::new(connection));
+    open.0.run("BEGIN", [])?;
+    query(&open.0)
+}

@@ -1,0 +1,15 @@
+//! Webhooks by Standard Webhooks: at least once, from the stored events, across restarts.
+
+mod api;
+mod dispatch;
+mod faults;
+mod round;
+mod sender;
+mod slack;
+pub mod store;
+mod target;
+
+pub use api::{remove, routes};
+pub use dispatch::start;
+pub use slack::{Slack, Summary};
+pub use target::Reach;

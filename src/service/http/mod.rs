@@ -1,0 +1,24 @@
+//! What every route shares: the credential, the rate limit, the body, the key, the error envelope
+//! and the OpenAPI description.
+
+mod body;
+mod call;
+mod connection;
+mod context;
+mod description;
+mod drain;
+mod hook;
+pub mod openapi;
+mod pipeline;
+mod reply;
+mod route;
+mod share;
+
+pub use call::{Call, Route, Wrote};
+pub use connection::Connection;
+pub use context::Context;
+pub use hook::{Hook, WebhookFault};
+pub use pipeline::mount;
+pub use reply::{Body, Reply};
+pub use route::Wait;
+pub use share::Share;

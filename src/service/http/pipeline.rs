@@ -1,0 +1,251 @@
+//! The way of a request, in the order of its checks: credential, role, rate limit, key form, body,
+//! missing key, replay or claim, and only then the handler.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use actix_web::http::header::AUTHORIZATION;
+use actix_web::http::{ConnectionType, Method};
+use actix_web::web::{self, Data, Payload, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
+
+use super::drain::Running;
+use super::{Call, Context, Hook, Reply, Route, body};
+use crate::service::accounts::Identity;
+use crate::service::error::{Code, Error, Result};
+use crate::service::idempotency::{Attempt, Resolution};
+use crate::value::id::{self, RequestId};
+use crate::value::idempotency::{KeyResult, Phase};
+use crate::value::secrets::without_api_keys;
+
+/// Routes are tried in the order given.
+pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
+    let mut spellings: Vec<(&str, Vec<Arc<Route>>)> = Vec::new();
+    let paths = routes.iter().map(|route| (route.path, route));
+    let aliases = routes.iter().flat_map(|route| route.aliases.iter().map(move |&at| (at, route)));
+    for (path, route) in paths.chain(aliases) {
+        match spellings.iter_mut().find(|(known, _)| *known == path) {
+            Some((_, methods)) => methods.push(route.clone()),
+            None => spellings.push((path, vec![route.clone()])),
+        }
+    }
+    for (path, methods) in spellings {
+        let methods: Arc<[_]> = methods.into();
+        config.service(web::resource(path).to(move |request, payload, context| {
+            handle(methods.clone(), request, payload, context)
+        }));
+    }
+    config.default_service(web::to(|request, payload, context| {
+        handle(Arc::default(), request, payload, context)
+    }));
+}
+
+async fn handle(
+    at_path: Arc<[Arc<Route>]>,
+    request: HttpRequest,
+    payload: Payload,
+    context: Data<Context>,
+) -> HttpResponse<Running> {
+    let (id, started) = (RequestId(id::next()), Instant::now());
+    let running = context.begin_request();
+    let route = at_path.iter().find(|route| takes(route, request.method()));
+    let reply = match route {
+        Some(route) => answer(id, route, &request, payload, &context).await,
+        None if at_path.is_empty() => Err(Error::not_found("route")),
+        None => {
+            let mut allowed = Vec::from_iter(at_path.iter().map(|route| route.method));
+            allowed.extend(allowed.contains(&"GET").then_some("HEAD"));
+            let refusal = Reply::error(Code::MethodNotAllowed.into(), id);
+            Ok(refusal.with_header("allow", allowed.join(", ")))
+        }
+    };
+    let mut reply = reply.unwrap_or_else(|error| Reply::error(error, id));
+
+    let took = started.elapsed();
+    let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
+    context.metrics.answered(method, template, reply.status, took);
+    if route.is_some_and(|route| route.keying.is_some()) {
+        context.metrics.key_result(reply.result.word());
+    }
+    let result = match reply.result {
+        KeyResult::Fresh if method == "GET" => "read",
+        KeyResult::Reused | KeyResult::InFlight => "conflict",
+        other => other.word(),
+    };
+    // An open console asks every second, which would bury what a sandbox's user is watching for.
+    let is_console = || request.headers().get("sec-fetch-site").is_some_and(|s| s == "same-origin");
+    let is_noise = hook_of(&request).is_some() && result == "read" && is_console();
+    log::log!(
+        if is_noise { log::Level::Debug } else { log::Level::Info },
+        method:% = request.method(),
+        path:% = format_args!("{:.200}", without_api_keys(request.path())),
+        status = reply.status,
+        result,
+        code = reply.error.map_or("", Code::name),
+        ms = took.as_micros() as f64 / 1000.0,
+        request_id:% = id;
+        "request"
+    );
+    let share = reply.share.take();
+    let mut response = reply.with_header("request-id", id).into_response();
+    // Busy clients would otherwise keep a draining server busy for ever. And actix closes the
+    // connection after any request that offers an upgrade, as Java's do, so the client must be told.
+    if context.is_stopping() || request.head().connection_type() == ConnectionType::Upgrade {
+        response.head_mut().set_connection_type(ConnectionType::Close);
+    }
+    response.map_body(|_, body| Running::new(body, running, share))
+}
+
+fn hook_of(request: &HttpRequest) -> Option<&Arc<dyn Hook>> {
+    request.app_data()
+}
+
+fn takes(route: &Route, method: &Method) -> bool {
+    method == route.method || (method == Method::HEAD && route.method == "GET")
+}
+
+async fn answer(
+    id: RequestId,
+    route: &Arc<Route>,
+    request: &HttpRequest,
+    payload: Payload,
+    context: &Data<Context>,
+) -> Result<Reply> {
+    let identity = if route.roles.is_empty() { None } else { Some(identify(request, context)?) };
+    let (holder, epoch) = match &identity {
+        Some(Identity::Member(credential)) => {
+            (Some(credential.organization.id), credential.organization.epoch())
+        }
+        _ => (None, 0),
+    };
+    let received = match route.is_write() {
+        true => body::receive(request, payload, &context.bodies, holder).await,
+        false => Ok(body::Received::default()),
+    };
+    let call = Call {
+        id,
+        context: context.clone().into_inner(),
+        route: route.clone(),
+        request: request.clone(),
+        identity,
+        epoch,
+        received,
+        parsed: Default::default(),
+        claim: Default::default(),
+        wrote: Default::default(),
+    };
+    match hook_of(request).cloned().filter(|_| call.credential().is_ok()) {
+        // actix drops a handler whose client resets. A task of its own lets a request that the
+        // hook has parked go on to its commit all the same.
+        Some(hook) => actix_web::rt::spawn(hook.intercept(call))
+            .await
+            .map_err(|error| Code::Internal.caused_by(error)),
+        None => call.process(async |_| Ok(())).await,
+    }
+}
+
+fn identify(request: &HttpRequest, context: &Context) -> Result<Identity> {
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let (_, api_key) = header
+        .and_then(|header| header.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or_else(|| Code::Unauthorized.because("Send the header Authorization: Bearer KEY."))?;
+    context.directory.identify(api_key.trim())
+}
+
+impl Call {
+    /// Runs the checks and the handler. `pause` is awaited before the key is claimed and again
+    /// after; its error ends the request there and frees the key.
+    pub async fn process(&self, pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
+        let reply = self.reply(pause).await?;
+        let Ok(credential) = self.credential() else { return Ok(reply) };
+        // The answer to a large body takes over that body's share, and so is sure to have room.
+        let of_body = self.received.as_ref().ok().and_then(|received| received.share.clone());
+        let share = match of_body.filter(|share| share.amount() >= reply.length()) {
+            Some(share) => Some(share),
+            None => self
+                .context
+                .room_for_answer(credential.organization.id, reply.length())?
+                .map(Rc::new),
+        };
+        Ok(Reply { share, ..reply })
+    }
+
+    async fn reply(&self, mut pause: impl AsyncFnMut(Phase) -> Result<()>) -> Result<Reply> {
+        self.admit()?;
+        pause(Phase::Before).await?;
+        if let Some((attempt, keying)) = self.attempt()?.zip(self.route.keying) {
+            let look = |attempt: &Attempt| {
+                self.read(|scope| {
+                    let stored = attempt.stored_answer(scope)?;
+                    stored.map(|stored| keying.with_present(scope, stored)).transpose()
+                })
+            };
+            match attempt.begin(&self.context.claims, look)? {
+                Resolution::First(claim) => self.claim.set(Some(claim)),
+                Resolution::Replay(stored) => return Ok(Reply::replay(stored, keying.dialect)),
+            }
+        }
+        let reply = match pause(Phase::InFlight).await {
+            Ok(()) => (self.route.handler)(self).await,
+            Err(error) => Err(error),
+        };
+        self.claim.take();
+        let ignored = if self.route.is_list() { self.ignored_parameters() } else { Vec::new() };
+        if ignored.is_empty() {
+            return reply;
+        }
+        Ok(reply?.with_member("ignored_parameters", &ignored.into()))
+    }
+
+    fn admit(&self) -> Result<()> {
+        let Some(identity) = &self.identity else { return Ok(()) };
+        if !self.route.roles.contains(&identity.role()) {
+            let roles = Vec::from_iter(self.route.roles.iter().map(|role| role.word()));
+            let needed = match roles.split_last() {
+                Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+                _ => roles.concat(),
+            };
+            let given = identity.role();
+            return Err(Code::Forbidden
+                .because(format!("This route takes the {needed} key, not the {given} key.")));
+        }
+        match identity {
+            Identity::Member(credential) => credential.admit(),
+            Identity::Admin => Ok(()),
+        }
+    }
+
+    /// Checks a write's key and body, and says how the engine knows it, if it has a key.
+    fn attempt(&self) -> Result<Option<Attempt>> {
+        if !self.route.is_write() {
+            return Ok(None);
+        }
+        // Not even a replay may confirm a write that went into a file which is gone.
+        self.context.db.ensure_attached()?;
+        let key = self.key()?;
+        let body = self.json()?;
+        // A query is no part of a fingerprint, so it must not be able to matter.
+        if let Some((name, _)) =
+            form_urlencoded::parse(self.request.query_string().as_bytes()).next()
+        {
+            return Err(Error::invalid(&name, "is a query parameter, and a write takes none"));
+        }
+        let Some(keying) = self.route.keying else { return Ok(None) };
+        let Some(key) = key else {
+            let demand = (keying.demand)(body);
+            return demand
+                .map_or(Ok(None), |message| Err(keying.dialect.required.because(message)));
+        };
+        let credential = self.credential()?;
+        Ok(Some(Attempt {
+            request: self.id,
+            organization: credential.organization.id,
+            epoch: self.epoch,
+            dialect: keying.dialect.spoken_by(credential.actor),
+            key,
+            fingerprint: self.fingerprint()?,
+        }))
+    }
+}

@@ -1,0 +1,17 @@
+//! The service: Quattrino's spend authorizations and Delivr's orders, on one SQLite file. It knows
+//! nothing of the check, and of faults only [one hook](http::Hook).
+
+pub mod accounts;
+pub mod admin;
+mod console;
+pub mod db;
+pub mod delivery;
+pub mod error;
+pub mod events;
+pub mod http;
+pub mod idempotency;
+pub mod input;
+pub mod mcp;
+mod metrics;
+pub mod server;
+pub mod spend;

@@ -1,0 +1,161 @@
+//! Puts the parts together into a running server, and takes them apart again.
+
+mod certificate;
+pub mod database;
+mod housekeeping;
+mod listener;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+pub use certificate::Certificate;
+pub use listener::{Socket, local_url, resolve};
+
+use crate::service::admin::organizations::Founded;
+use crate::service::db::{FileError, MAX_BATCH};
+use crate::service::events::webhooks::{self, Reach, Slack};
+use crate::service::http::{Context, Hook, Route};
+use crate::service::{admin, console, delivery, error, events, spend};
+
+pub struct Config {
+    /// With one, the server is a sandbox.
+    pub hook: Option<Arc<dyn Hook>>,
+    /// A sandbox may have none, and then gets a temporary file.
+    pub db: Option<PathBuf>,
+    pub workers: usize,
+    pub max_batch: usize,
+    pub cors_origins: Vec<String>,
+    pub webhook_reach: Reach,
+    /// Where people reach the server, with no slash at its end.
+    pub public_url: Option<String>,
+}
+
+impl Config {
+    /// For a test or a check: a sandbox with a temporary file.
+    pub fn temporary(hook: Arc<dyn Hook>) -> Self {
+        Self {
+            hook: Some(hook),
+            db: None,
+            workers: 1,
+            max_batch: MAX_BATCH,
+            cors_origins: Vec::new(),
+            webhook_reach: Reach::Anywhere,
+            public_url: None,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{} {}", .0.display(), .1)]
+    File(PathBuf, FileError),
+    #[error("cannot listen on {0}: {1}")]
+    Listen(String, io::Error),
+    #[error("cannot use {} for TLS: {}", .0.display(), .1)]
+    Tls(PathBuf, String),
+    #[error("cannot start: {0}")]
+    System(#[from] io::Error),
+}
+
+/// Every route, the busiest first.
+pub fn routes(hook: Option<&dyn Hook>) -> Arc<[Arc<Route>]> {
+    let mut spending = spend::routes();
+    let authorize = spending.next();
+    (authorize.into_iter().chain(admin::health_routes()))
+        .chain(spending.chain(delivery::routes()).chain(events::routes()))
+        .chain(admin::routes().chain(console::routes()))
+        .chain(hook.into_iter().flat_map(Hook::routes))
+        .map(Arc::new)
+        .collect()
+}
+
+/// What the owner of a running server can reach.
+pub struct Parts {
+    pub url: String,
+    pub context: Arc<Context>,
+    /// Only a sandbox has one.
+    pub first: Option<Founded>,
+}
+
+/// Runs on threads of its own. Dropping it drains its requests and closes its file.
+pub struct Server {
+    parts: Parts,
+    /// Declared after `parts`, so that the thread is left with the last hold on the file.
+    _thread: Joined,
+}
+
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+impl Server {
+    /// Returns once it accepts requests. It may be called from inside any async runtime.
+    pub fn start(socket: Socket, config: Config) -> Result<Self, StartError> {
+        Self::start_after(socket, config, |_| Ok(()))
+    }
+
+    /// `prepare` runs once the file is open, and before the first request is read.
+    pub fn start_after(
+        socket: Socket,
+        config: Config,
+        prepare: impl FnOnce(&Arc<Context>) -> error::Result<()> + Send + 'static,
+    ) -> Result<Self, StartError> {
+        let (tell, told) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("server".into()).spawn(move || {
+            if let Err(error) = run(socket, &config, prepare, |parts| drop(tell.send(Ok(parts)))) {
+                let _ = tell.send(Err(error));
+            }
+        })?;
+        let _thread = Joined(Some(thread));
+        Ok(Self { parts: told.recv().map_err(io::Error::other)??, _thread })
+    }
+}
+
+impl std::ops::Deref for Server {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.context.stop();
+    }
+}
+
+fn run(
+    socket: Socket,
+    config: &Config,
+    prepare: impl FnOnce(&Arc<Context>) -> error::Result<()>,
+    started: impl FnOnce(Parts),
+) -> Result<(), StartError> {
+    let folder = config.db.is_none().then(tempfile::tempdir).transpose()?;
+    let temporary = folder.as_ref().map(|folder| folder.path().join("semel.db"));
+    let path = config.db.clone().or(temporary).unwrap_or_default();
+    let (context, first) = database::open(&path, config)?;
+    prepare(&context).map_err(|error| StartError::File(path, error.into()))?;
+    let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
+    let webhooks = Joined(Some(webhooks::start(
+        context.clone(),
+        config.webhook_reach,
+        slack,
+        config.hook.clone(),
+    )?));
+    let housekeeper = Joined(Some(housekeeping::start(context.clone())?));
+
+    let parts = Parts { url: socket.url()?, context: context.clone(), first };
+    let served = socket.serve(config, &context, || started(parts));
+    context.stop();
+    config.hook.iter().for_each(|hook| hook.close());
+    drop((webhooks, housekeeper));
+    database::close(context);
+    Ok(served?)
+}

@@ -1,0 +1,65 @@
+//! Proofs: compact JWS, signed with the file's Ed25519 key.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use ring::signature::{Ed25519KeyPair, KeyPair};
+use serde::Serialize;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use super::rules::Authorization;
+use crate::service::accounts::{Scope, installation};
+use crate::service::db::Tx;
+use crate::service::error::{Code, Result};
+use crate::value::Timestamp;
+
+#[derive(Serialize, ToSchema)]
+pub struct KeySet {
+    keys: Vec<PublicKey>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PublicKey {
+    kty: &'static str,
+    crv: &'static str,
+    alg: &'static str,
+    r#use: &'static str,
+    kid: String,
+    x: String,
+}
+
+fn keys(tx: &Tx) -> Result<(Ed25519KeyPair, PublicKey)> {
+    let pair = Ed25519KeyPair::from_seed_unchecked(&installation::signing_seed(tx)?)
+        .map_err(|error| Code::Internal.caused_by(error))?;
+    let (crv, kty, x) = ("Ed25519", "OKP", BASE64.encode(pair.public_key()));
+    // The thumbprint of RFC 7638.
+    let kid = BASE64.encode(Sha256::digest(json!({"crv": crv, "kty": kty, "x": x}).to_string()));
+    Ok((pair, PublicKey { kty, crv, alg: "EdDSA", r#use: "sig", kid, x }))
+}
+
+pub fn key_set(tx: &Tx) -> Result<KeySet> {
+    Ok(KeySet { keys: vec![keys(tx)?.1] })
+}
+
+/// The proof for an authorization that has just become active, if its request asked for one.
+pub fn sign(scope: &Scope, authorization: &Authorization) -> Result<Option<String>> {
+    let terms = &authorization.terms;
+    let Some(audience) = terms.text("proof_audience") else { return Ok(None) };
+    let (pair, public) = keys(scope)?;
+    let header = json!({"alg": public.alg, "typ": "JWT", "kid": public.kid});
+    let claims = json!({
+        "iss": scope.org,
+        "sub": authorization.agent,
+        "aud": audience,
+        "jti": authorization.id,
+        // Verifiers refuse a token from their future, where a sandbox's clock may be.
+        "iat": scope.now.min(Timestamp::wall()).seconds(),
+        "exp": authorization.expires_at.map(Timestamp::seconds),
+        "amount_minor": terms.amount_minor(),
+        "currency": terms.currency(),
+        "merchant": terms.merchant(),
+    });
+    let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+    Ok(Some(format!("{signed}.{}", BASE64.encode(pair.sign(signed.as_bytes())))))
+}

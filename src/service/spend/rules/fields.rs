@@ -1,0 +1,136 @@
+//! The form that each term must have in a request. It is checked once, as the request comes in.
+
+#![expect(dead_code, reason = "these types check a body and describe it; `Terms` reads it")]
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{MAX_LIST, at_most};
+use crate::service::error::Result;
+use crate::service::input;
+use crate::value::{
+    Amount, Currency, Figure, FreeForm, Name, Object, Prose, Timestamp, choice, json, read,
+    whole_number,
+};
+
+const MAX_SUBACTIONS: usize = 50;
+
+choice! {
+    Execution {
+        External = "external",
+        Adapter = "adapter",
+    }
+}
+
+choice! {
+    Commitment {
+        OneTime = "ONE_TIME",
+        Recurring = "RECURRING",
+        Installments = "INSTALLMENTS",
+        OpenEnded = "OPEN_ENDED",
+    }
+}
+
+pub(super) fn validate(sent: &Object) -> Result<()> {
+    let fields: Fields = input::typed(sent)?;
+    if let Some(Recurring::Schedule(_)) = fields.recurring {
+        input::typed_at::<Schedule>("recurring", &sent["recurring"])?;
+    }
+    at_most(MAX_LIST, "disclosures", &fields.disclosures)?;
+    at_most(MAX_LIST, "task.merchants", &fields.task.and_then(|task| task.merchants))?;
+    at_most(MAX_SUBACTIONS, "subactions", &fields.subactions)
+}
+
+whole_number!(Ttl, 1, 86_400);
+whole_number!(Occurrences, 1, json::MAX_INTEGER);
+
+#[derive(Deserialize, ToSchema)]
+#[schema(as = Terms)]
+pub struct Fields {
+    /// Absent: NEEDS_INFORMATION.
+    amount_minor: Option<Amount>,
+    /// The policy's, by default.
+    currency: Option<Currency>,
+    /// Absent or blank: NEEDS_INFORMATION.
+    merchant: Option<Name>,
+    /// `purchase`, by default.
+    action_type: Option<Name>,
+    action_class: Option<Name>,
+    /// Its text never changes a decision.
+    purpose: Option<Prose>,
+    /// Supplies the merchant and the amount.
+    service_id: Option<Name>,
+    task: Option<TaskBounds>,
+    commitment: Option<Commitment>,
+    recurring: Option<Recurring>,
+    /// Names of the owner's data that will be revealed.
+    #[schema(max_items = 1000)]
+    disclosures: Option<Vec<Name>>,
+    /// How the authorization must end. Absent: either way.
+    execution: Option<Execution>,
+    delegated_authority_id: Option<Name>,
+    task_id: Option<Name>,
+    envelope_id: Option<Name>,
+    /// Their amounts must sum to `amount_minor`.
+    #[schema(max_items = 50)]
+    subactions: Option<Vec<Subaction>>,
+    #[schema(value_type = Option<Object>)]
+    attributes: Option<FreeForm>,
+    fulfillment: Option<Fulfillment>,
+    /// Asks for a signed proof with this audience.
+    proof_audience: Option<Name>,
+    /// 900, by default. It is no part of the fingerprint.
+    ttl_seconds: Option<Ttl>,
+}
+
+/// The agent's own bounds on this request.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskBounds {
+    max_amount_minor: Option<Figure>,
+    #[schema(max_items = 1000)]
+    merchants: Option<Vec<Name>>,
+    expires_at: Option<Timestamp>,
+    description: Option<Prose>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Subaction {
+    amount_minor: Amount,
+    merchant: Option<Name>,
+    action_type: Option<Name>,
+    purpose: Option<Prose>,
+}
+
+/// Other members are kept and shown.
+#[derive(Deserialize, ToSchema)]
+struct Fulfillment {
+    country: Option<Name>,
+}
+
+#[derive(ToSchema)]
+#[serde(untagged)]
+enum Recurring {
+    Flag(bool),
+    Schedule(Schedule),
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Schedule {
+    interval: Option<Name>,
+    max_occurrences: Option<Occurrences>,
+}
+
+impl<'de> Deserialize<'de> for Recurring {
+    /// A schedule's members are read by [`validate`], which can name the one that is wrong.
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        read(from, "true, false or an object", |value| match value {
+            Value::Bool(flag) => Some(Self::Flag(flag)),
+            Value::Object(_) => Some(Self::Schedule(Schedule::default())),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The owner's answers, until the agent's next binding of the same request uses them up.
+
+use crate::service::accounts::Scope;
+use crate::service::db::{Json, Tx};
+use crate::service::error::Result;
+use crate::service::spend::rules::{Authorization, Terms};
+use crate::value::FreeForm;
+use crate::value::clock::DAY_SECONDS;
+use crate::value::id::AuthorizationId;
+
+pub fn insert(scope: &Scope, asked: &Authorization, merged: &Terms) -> Result<()> {
+    scope.run(
+        "INSERT INTO answers (authorization_id, organization_id, question, terms, expires_at)
+         VALUES (?, ?, ?, ?, ?)",
+        (
+            asked.id,
+            scope.org,
+            asked.question,
+            Json(merged.sent()),
+            scope.now.plus_seconds(DAY_SECONDS),
+        ),
+    )?;
+    Ok(())
+}
+
+/// The oldest live answer to a question.
+pub fn find(scope: &Scope, question: [u8; 32]) -> Result<Option<(AuthorizationId, Terms)>> {
+    scope.first(
+        "SELECT authorization_id, terms FROM answers INDEXED BY answers_by_question
+         WHERE question = ? AND organization_id = ? AND expires_at > ? ORDER BY authorization_id",
+        (question, scope.org, scope.now),
+        |row| {
+            let (id, Json(FreeForm(terms))) = row.try_into()?;
+            Ok((id, Terms::stored(terms)))
+        },
+    )
+}
+
+pub fn delete(scope: &Scope, id: AuthorizationId) -> Result<()> {
+    scope.run("DELETE FROM answers WHERE authorization_id = ?", [id]).map(drop)
+}
+
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    let read = |row: &rusqlite::Row| Ok(row.get::<_, Json<FreeForm>>(1)?);
+    tx.name_damaged(
+        "the answer to auth",
+        "SELECT authorization_id, terms FROM answers",
+        read,
+        differs,
+    )
+}

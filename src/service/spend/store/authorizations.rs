@@ -1,0 +1,329 @@
+//! Reading and writing authorizations.
+
+use std::ops::ControlFlow;
+
+use rusqlite::{Row, named_params, params};
+use serde::Serializer as _;
+
+use crate::service::accounts::{Scope, records};
+use crate::service::db::stored_as_word;
+use crate::service::db::{Json, MIN_EXCERPT_BYTES, Tx};
+use crate::service::error::{Error, Result, invariant};
+use crate::service::spend::rules::{
+    Authorization, Decision, Outcome, OutcomeStatus, Review, Standing, Status, Terms,
+};
+use crate::service::spend::wire::has_own_field;
+use crate::value::id::AuthorizationId;
+use crate::value::{Day, FreeForm, Timestamp, text};
+
+stored_as_word!(Decision, OutcomeStatus, Status);
+
+/// What [`read`] takes, from `authorizations a` and `outcomes o`.
+pub(super) const COLUMNS: &str = "a.*, o.status AS outcome_status, o.amount_minor AS paid_minor,
+    o.reference, o.recorded_at";
+pub(super) const WITH_OUTCOME: &str = "LEFT JOIN outcomes o ON o.authorization_id = a.id";
+
+/// The condition of the index `authorizations_open`, which a query must repeat to use it.
+pub(super) const IS_OPEN: &str =
+    "(a.status = 'active' OR a.status = 'pending_approval' OR a.status = 'needs_information')";
+/// At the time `:now`, whether or not its expiry has been written down.
+pub(super) const IS_UNREPORTED: &str = "(unreported OR a.status = 'active' AND expires_at <= :now)";
+const OPEN_STATUSES: &str = "('active', 'pending_approval', 'needs_information')";
+
+pub(super) fn read(row: &Row) -> Result<Authorization> {
+    let status = row.get("status")?;
+    let Json(FreeForm(terms)) = row.get("terms")?;
+    let Json(other_budgets): Json<Option<_>> = row.get("other_budgets")?;
+    let Json(review): Json<Option<_>> = row.get("review")?;
+    let outcome = |outcome_status| -> Result<_> {
+        Ok(Outcome {
+            status: outcome_status,
+            amount_minor: row.get("paid_minor")?,
+            reference: row.get("reference")?,
+            recorded_at: row.get("recorded_at")?,
+            late: status != Status::Consumed,
+        })
+    };
+    let stored = Authorization {
+        id: row.get("id")?,
+        agent: row.get("agent_id")?,
+        policy_version: row.get("policy_version")?,
+        decision: row.get("decision")?,
+        status,
+        created_at: row.get("created_at")?,
+        expires_at: row.get("expires_at")?,
+        ruled_at: row.get("ruled_at")?,
+        reconciled_at: row.get("reconciled_at")?,
+        bound_day: row.get::<_, Option<_>>("bound_day")?.map(Day),
+        charged: row.get("charged")?,
+        holds: row.get("holds")?,
+        reserved_until: row.get("reserved_until")?,
+        unreported: row.get("unreported")?,
+        other_budgets: other_budgets.unwrap_or_default(),
+        spent_minor: row.get("spent_minor")?,
+        refunded_minor: row.get("refunded_minor")?,
+        idempotency_key: row.get("idempotency_key")?,
+        review: review.unwrap_or_default(),
+        question: row.get("question")?,
+        proof: row.get("proof")?,
+        terms: Terms::stored(terms),
+        reasons: row.get::<_, Json<_>>("reasons")?.0,
+        missing: row.get::<_, Json<_>>("missing")?.0,
+        outcome: row.get::<_, Option<_>>("outcome_status")?.map(outcome).transpose()?,
+    };
+    let is_priced = stored.terms.amount() > 0 && stored.terms.currency().is_some();
+    invariant(is_priced || stored.bound_day.is_none(), || {
+        format!("{} was active, but its terms have no amount or no currency", stored.id)
+    })?;
+    Ok(stored)
+}
+
+/// Visits every authorization in the file, with its id, whether or not it can be read.
+pub fn each(
+    tx: &Tx,
+    mut visit: impl FnMut(AuthorizationId, Result<Authorization>) -> Result<()>,
+) -> Result<()> {
+    tx.each(&format!("SELECT {COLUMNS} FROM authorizations a {WITH_OUTCOME}"), [], |row| {
+        visit(row.get("id")?, read(row)).map(ControlFlow::Continue)
+    })
+}
+
+pub(super) fn read_current(scope: &Scope, row: &Row) -> Result<Authorization> {
+    up_to_date(scope, read(row)?)
+}
+
+/// Applies what has happened to it without a write of its own: the passing of time, and the
+/// revoking of a key whose approval it had while it still waits.
+fn up_to_date(scope: &Scope, mut stored: Authorization) -> Result<Authorization> {
+    stored.lapse(scope.now);
+    if stored.status == Status::PendingApproval {
+        for approval in std::mem::take(&mut stored.review.rulings) {
+            let key = approval.actor.as_ref().and_then(|actor| actor.credential_id);
+            if !key.map_or(Ok(false), |key| records::is_revoked(scope, key))? {
+                stored.review.rulings.push(approval);
+            }
+        }
+    }
+    Ok(stored)
+}
+
+/// As it was last written. An agent finds only its own.
+pub fn stored(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM authorizations a {WITH_OUTCOME}
+         WHERE a.organization_id = ?1 AND a.id = ?2 AND (?3 IS NULL OR agent_id = ?3)"
+    );
+    let found = scope.first(&sql, (scope.org, id, scope.actor.agent()), read)?;
+    found.ok_or_else(|| Error::not_found("authorization"))
+}
+
+/// As it stands now.
+pub fn current(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
+    up_to_date(scope, stored(scope, id)?)
+}
+
+/// It reads no JSON, so it is cheap and cannot fail on a damaged row.
+pub fn standing(scope: &Scope, id: i64) -> Result<Option<Standing>> {
+    let sql = format!(
+        "SELECT a.status, expires_at, {IS_UNREPORTED}, o.status
+         FROM authorizations a {WITH_OUTCOME} WHERE a.id = :id"
+    );
+    scope.first(&sql, named_params! {":now": scope.now, ":id": id}, |row| {
+        let (status, expires_at, is_unreported, outcome): (Status, _, _, _) = row.try_into()?;
+        Ok(Standing { status: status.at(scope.now, expires_at), is_unreported, outcome })
+    })
+}
+
+/// Some of those whose time has passed and which are still written as open.
+pub fn due(scope: &Scope, most: u32) -> Result<Vec<AuthorizationId>> {
+    let sql = format!(
+        "SELECT id FROM authorizations a INDEXED BY authorizations_open
+         WHERE organization_id = ? AND {IS_OPEN} AND expires_at <= ? ORDER BY expires_at LIMIT ?"
+    );
+    scope.values(&sql, (scope.org, scope.now, most))
+}
+
+/// One of those that are written as open and count in a budget, or would once approved.
+pub fn first_open_in(scope: &Scope, budget: i64) -> Result<Option<AuthorizationId>> {
+    let sql = format!(
+        "SELECT id FROM authorizations WHERE agent_id = ?1 AND status IN {OPEN_STATUSES}
+         UNION ALL
+         SELECT id FROM budget_authorizations b CROSS JOIN authorizations a ON id = authorization_id
+         WHERE budget_id = ?1 AND b.status IN {OPEN_STATUSES} AND +a.status = b.status"
+    );
+    scope.first(&sql, [budget], |row| Ok(row.get(0)?))
+}
+
+/// The owner's inbox, oldest first.
+pub fn pending(scope: &Scope) -> Result<Vec<AuthorizationId>> {
+    scope.values(
+        "SELECT id FROM authorizations INDEXED BY authorizations_by_organization
+         WHERE organization_id = ? AND status = 'pending_approval' AND expires_at > ? ORDER BY id",
+        (scope.org, scope.now),
+    )
+}
+
+/// The text of the terms, and the character at which their excerpt starts, if they have one. An
+/// answer repeats the terms that it has no field for, so those go last and are the excerpt.
+fn terms_text(terms: &Terms) -> Result<(String, Option<u32>)> {
+    let whole = serde_json::to_string(terms.sent())?;
+    if whole.len() < MIN_EXCERPT_BYTES {
+        return Ok((whole, None));
+    }
+    let members = |has_field: bool| -> Result<String> {
+        let mut text = Vec::new();
+        let some = terms.sent().iter().filter(|(name, _)| has_own_field(name) == has_field);
+        serde_json::Serializer::new(&mut text).collect_map(some)?;
+        Ok(String::from_utf8_lossy(&text[1..text.len() - 1]).into_owned())
+    };
+    let (start, excerpt) = (members(true)?, members(false)?);
+    if start.is_empty() || excerpt.len() < MIN_EXCERPT_BYTES {
+        return Ok((whole, None));
+    }
+    let start = format!("{{{start},");
+    Ok((format!("{start}{excerpt}}}"), Some(start.chars().count() as u32 + 1)))
+}
+
+fn other_budgets(of: &Authorization) -> Option<Json<&Vec<i64>>> {
+    (!of.other_budgets.is_empty()).then_some(Json(&of.other_budgets))
+}
+
+fn review(of: &Authorization) -> Option<Json<&Review>> {
+    (!of.review.is_empty()).then_some(Json(&of.review))
+}
+
+pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
+    new.check_invariants()?;
+    let (terms, excerpt_at) = terms_text(&new.terms)?;
+    scope.run(
+        "INSERT INTO authorizations
+             (id, organization_id, agent_id, policy_version, decision, status, created_at,
+              expires_at, bound_day, charged, other_budgets, spent_minor, question, proof,
+              terms, reasons, missing, idempotency_key, merchant, review, excerpt_at, holds,
+              reserved_until)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            new.id,
+            scope.org,
+            new.agent,
+            new.policy_version,
+            new.decision,
+            new.status,
+            new.created_at,
+            new.expires_at,
+            new.bound_day.map(|day| day.0),
+            new.charged,
+            other_budgets(new),
+            new.question,
+            new.proof,
+            terms,
+            Json(&new.reasons),
+            Json(&new.missing),
+            new.idempotency_key,
+            new.terms.merchant().map(text::fold),
+            review(new),
+            excerpt_at,
+            new.holds,
+            new.reserved_until,
+        ],
+    )?;
+    list_under_budgets(scope, new)
+}
+
+fn list_under_budgets(scope: &Scope, listed: &Authorization) -> Result<()> {
+    let sql =
+        "INSERT INTO budget_authorizations (budget_id, status, authorization_id, organization_id)
+               VALUES (?, ?, ?, ?)";
+    (listed.other_budgets.iter()).try_for_each(|budget| {
+        scope.run(sql, (budget, listed.status, listed.id, scope.org)).map(drop)
+    })
+}
+
+/// Only an open authorization's status ever changes.
+fn relist_under_budgets(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
+    let sql = format!(
+        "UPDATE budget_authorizations SET status = ?2
+         WHERE authorization_id = ?1 AND status IN {OPEN_STATUSES} AND budget_id IN (
+             SELECT value
+             FROM authorizations a, json_each(iif(json_valid(other_budgets), other_budgets, '[]'))
+             WHERE a.id = ?1)"
+    );
+    scope.run(&sql, (id, status)).map(drop)
+}
+
+/// An approval decides again, and a policy may have been given another envelope meanwhile.
+pub fn set_other_budgets(scope: &Scope, held: &mut Authorization, budgets: Vec<i64>) -> Result<()> {
+    for earlier in std::mem::replace(&mut held.other_budgets, budgets) {
+        let sql = "DELETE FROM budget_authorizations
+                   WHERE budget_id = ? AND status = ? AND authorization_id = ?";
+        scope.run(sql, (earlier, held.status, held.id))?;
+    }
+    let sql = "UPDATE authorizations SET other_budgets = ? WHERE id = ?";
+    scope.run(sql, (other_budgets(held), held.id))?;
+    list_under_budgets(scope, held)
+}
+
+/// Writes all that can change, but for its budgets.
+pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
+    changed.check_invariants()?;
+    scope.run(
+        "UPDATE authorizations SET policy_version = ?, decision = ?, status = ?, expires_at = ?,
+             ruled_at = ?, reconciled_at = ?, bound_day = ?, charged = ?, spent_minor = ?,
+             proof = ?, reasons = ?, missing = ?, refunded_minor = ?, review = ?, holds = ?,
+             reserved_until = ?, unreported = ?
+         WHERE id = ?",
+        params![
+            changed.policy_version,
+            changed.decision,
+            changed.status,
+            changed.expires_at,
+            changed.ruled_at,
+            changed.reconciled_at,
+            changed.bound_day.map(|day| day.0),
+            changed.charged,
+            changed.spent_minor,
+            changed.proof,
+            Json(&changed.reasons),
+            Json(&changed.missing),
+            changed.refunded_minor,
+            review(changed),
+            changed.holds,
+            changed.reserved_until,
+            changed.unreported,
+            changed.id,
+        ],
+    )?;
+    if changed.other_budgets.is_empty() {
+        return Ok(());
+    }
+    relist_under_budgets(scope, changed.id, changed.status)
+}
+
+/// Ends a damaged authorization, of which nothing else can be written. What it reserved stays
+/// reserved for as long as it would have.
+pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
+    scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id))?;
+    relist_under_budgets(scope, id, status)
+}
+
+/// After the clock has gone back by `gap_ms`: what is open or reserved keeps the time that it had
+/// left, and what was bound on a later day than `today` counts as bound today. Gives all that were
+/// ever active.
+pub fn rewind(scope: &Scope, gap_ms: i64, today: Day) -> Result<Vec<AuthorizationId>> {
+    let sql = format!(
+        "UPDATE authorizations AS a SET expires_at = expires_at - ?
+         WHERE organization_id = ? AND {IS_OPEN}"
+    );
+    scope.run(&sql, (gap_ms, scope.org))?;
+    scope.run(
+        "UPDATE authorizations
+         SET reserved_until = iif(reserved_until - ?1 > ?2, reserved_until - ?1, NULL)
+         WHERE organization_id = ?3 AND reserved_until < ?4",
+        (gap_ms, scope.now, scope.org, Timestamp::NEVER),
+    )?;
+    let sql =
+        "UPDATE authorizations SET bound_day = ?1 WHERE organization_id = ?2 AND bound_day > ?1";
+    scope.run(sql, (today.0, scope.org))?;
+    let sql = "SELECT id FROM authorizations WHERE organization_id = ? AND bound_day IS NOT NULL";
+    scope.values(sql, [scope.org])
+}

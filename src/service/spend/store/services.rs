@@ -1,0 +1,61 @@
+//! Services: a merchant and a price under one id.
+
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::service::accounts::Scope;
+use crate::service::db::Page;
+use crate::service::error::{Code, Error, Result};
+use crate::value::{Amount, Name, id};
+
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    /// Letters, digits, `_` and `-`.
+    pub service_id: Name,
+    pub merchant: Name,
+    pub amount_minor: Amount,
+}
+
+fn read(row: &Row) -> Result<Service> {
+    let (service_id, merchant, amount) = row.try_into()?;
+    Ok(Service {
+        service_id: Name(service_id),
+        merchant: Name(merchant),
+        amount_minor: Amount(amount),
+    })
+}
+
+/// Gives the new row's id.
+pub fn insert(scope: &Scope, service: &Service) -> Result<i64> {
+    let id = id::next();
+    let inserted = scope.run(
+        "INSERT INTO services (id, organization_id, service_id, merchant, amount_minor)
+         VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        (id, scope.org, &*service.service_id, &*service.merchant, service.amount_minor.0),
+    )?;
+    if inserted == 0 { Err(Code::ServiceExists.into()) } else { Ok(id) }
+}
+
+pub fn find(scope: &Scope, service_id: &str) -> Result<Service> {
+    let found = scope.first(
+        "SELECT service_id, merchant, amount_minor FROM services
+         WHERE organization_id = ? AND service_id = ?",
+        (scope.org, service_id),
+        read,
+    )?;
+    found.ok_or_else(|| Error::not_found("service"))
+}
+
+pub fn list(scope: &Scope, after: Option<&str>, limit: usize) -> Result<Page> {
+    scope.page(
+        "SELECT service_id, merchant, amount_minor FROM services
+         WHERE organization_id = ?1 AND id < iif(?2 IS NULL, ?3,
+               (SELECT id FROM services WHERE organization_id = ?1 AND service_id = ?2))
+         ORDER BY id DESC",
+        (scope.org, after, i64::MAX),
+        limit,
+        read,
+    )
+}
