@@ -1,5 +1,5 @@
 -- The current schema of a semel file. It is compiled into the binary and run once, on a new file;
--- `src/db/migrate.rs` brings older files to the same shape.
+-- `src/service/db/migrate.rs` brings older files to the same shape.
 --
 -- Conventions:
 --   * Times are milliseconds since 1970 on the organization's clock.

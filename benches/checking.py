@@ -21,14 +21,16 @@ RIGHT = (HERE.parent / "examples/right.py").read_text()
 CHECKOUT = (HERE.parent / "examples/checkout.py").read_text().replace("uuid.uuid4().hex", "'1001'")
 
 
-def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float]:
-    """How long all scenarios of a one-write program take, and how much of it is the program's."""
+def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float, int]:
+    """How long a check takes, how much of that is the program's, and how many runs it makes."""
     log = Path(mkdtemp(dir=folder)) / "nanoseconds"
     timed = 'at=$(date +%s%N); trap \'echo $(($(date +%s%N) - at)) >> "$0"\' EXIT; "$@"'
     program = ["sh", "-c", timed, str(log), sys.executable, "-c", source]
     began = time.perf_counter()
-    subprocess.run([SEMEL, "check", *flags, "--", *program], check=True, capture_output=True)
-    return time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9
+    ran = subprocess.run([SEMEL, "check", *flags, "--", *program], check=True, capture_output=True)
+    whole, own = time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9
+    # stderr has a line for each run.
+    return whole, own, len(ran.stderr.splitlines())
 
 
 def thorough_seconds() -> float:
@@ -67,11 +69,12 @@ def write_ms(connection: http.client.HTTPConnection, api_key: str) -> float:
 
 
 def measure(report: Report, folder: Path) -> None:
-    whole, own = check_seconds(folder, RIGHT)
+    whole, own, _ = check_seconds(folder, RIGHT)
     report.figure("`semel check` beyond a one-write program's own time, s", whole - own)
     report.figure("`semel check` of that program, s", whole)
     report.figure("the same with `--jobs 10`, s", check_seconds(folder, RIGHT, "--jobs=10")[0])
     report.figure("the same with `--thorough --jobs 10`, s", thorough_seconds())
-    whole, own = check_seconds(folder, CHECKOUT, "--upstream=PAYMENTS_URL=stub")
+    whole, own, runs = check_seconds(folder, CHECKOUT, "--upstream=PAYMENTS_URL=stub")
     report.figure("`semel check --upstream` beyond a one-write program's own time, s", whole - own)
+    report.figure("the same for each of its runs, ms", (whole - own) / runs * 1000)
     report.figure("added by the proxy to the median write, ms", proxy_added_ms())

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.semel(rate_limit_per_minute=None)
 @pytest.mark.parametrize("api", ["semel's own", "an upstream"])
 def test_with_no_fault_armed_no_post_fails(semel, api):
     url = semel.url if api == "semel's own" else semel.add_upstream("stub")

@@ -1,5 +1,6 @@
 //! One request at a time, for code that is not async.
 
+use std::env;
 use std::time::Duration;
 
 use http_body_util::Full;
@@ -9,7 +10,7 @@ use hyper::http::request;
 use hyper::{Response, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::runtime::Builder;
 use tower_service::Service;
 
@@ -55,7 +56,7 @@ impl Client {
         request.headers_mut().insert(HOST, with_port.parse()?);
         *request.uri_mut() = url.path_and_query().map_or("/", |target| target.as_str()).parse()?;
 
-        let proxy = self.uses_proxy.then(|| Matcher::from_env().intercept(&url)).flatten();
+        let proxy = self.uses_proxy.then(|| proxy_for(&url)).flatten();
         let Some(proxy) = proxy else {
             let stream = connector(GaiResolver::new(), self.trust).call(url).await?;
             return exchange(stream, request, MAX_ANSWER_BYTES).await;
@@ -68,4 +69,18 @@ impl Client {
         let url: Uri = if is_on_80 { format!("http://{host}:80").parse()? } else { url };
         exchange(with_tls(tunnel, self.trust).call(url).await?, request, MAX_ANSWER_BYTES).await
     }
+}
+
+/// The first of these variables that is set counts for every scheme. A SOCKS proxy is not used.
+fn proxy_for(url: &Uri) -> Option<Intercept> {
+    let variable = |name: &str| env::var(name).or_else(|_| env::var(name.to_lowercase())).ok();
+    let proxy = ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY"]
+        .into_iter()
+        .filter_map(variable)
+        .find(|url| !url.is_empty())?;
+    let proxies =
+        Matcher::builder().all(proxy).no(variable("NO_PROXY").unwrap_or_default()).build();
+    proxies
+        .intercept(url)
+        .filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")))
 }
