@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "compiles: it builds semel in target/release")
+
+
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).resolve().parents[2]

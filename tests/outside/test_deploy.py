@@ -33,6 +33,7 @@ def eventually(is_so):
         time.sleep(0.1)
 
 
+@pytest.mark.compiles
 def test_the_static_binary_serves_from_an_empty_root(root, tmp_path, start):
     subprocess.check_call(["cargo", "build-static"], cwd=root)
     shutil.copy(root / "target/release/semel", tmp_path)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.compiles
+
 PYTEST = """
 def test_it_binds(semel):
     semel.quattrino.authorize_binding(amount_minor=1999, merchant="A", idempotency_key="order-1001")
@@ -70,14 +72,14 @@ def test_the_npm_tarballs_give_the_check_and_the_sandbox(root, without_rust):
 
 @pytest.mark.parametrize("source", ["crate", "git"])
 def test_cargo_installs_it(root, source, without_rust):
-    # An unoptimized build proves as much, and the two sources share its dependencies.
-    target = ["--locked", "--target-dir", root / "target/install"]
+    # It shares the dependencies that the other release builds have compiled.
+    target = ["--locked", "--target-dir", root / "target"]
     if source == "crate":
         run("cargo", "package", "--no-verify", "--allow-dirty", *target, cwd=root, check=True)
-        with tarfile.open(max((root / "target/install/package").glob("*.crate"))) as crate:
+        with tarfile.open(max((root / "target/package").glob("*.crate"))) as crate:
             crate.extractall("crate", filter="data")
         origin = ["--path", *Path("crate").iterdir()]
     else:
         origin = ["--git", root.as_uri(), "semel"]
-    run("cargo", "install", "--debug", "--root", ".", *target, *origin, check=True)
+    run("cargo", "install", "--root", ".", *target, *origin, check=True)
     assert_it_checks(root, "bin/semel", env=without_rust)

@@ -36,9 +36,12 @@ def reads_as(output, shown):
     return re.fullmatch(".*".join(map(re.escape, parts)), VARIES.sub("#", output).strip())
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if runnable(page.read_text())], ids=name_of
-)
+def as_case(page):
+    compiles = any(code.startswith("cargo") for _, _, code, _ in runnable(page.read_text()))
+    return pytest.param(page, id=name_of(page), marks=[pytest.mark.compiles] if compiles else [])
+
+
+@pytest.mark.parametrize("page", [as_case(page) for page in PAGES if runnable(page.read_text())])
 def test_its_blocks_run_as_written(page, tmp_path, start, free_address):
     text, ours = page.read_text(), free_address()
     for port in ("8000", "8443"):
