@@ -1,34 +1,37 @@
 //! The faults of one run, and how they are written on a command line.
 
-use std::fmt;
 use std::str::FromStr;
 
-use super::scenario::Scenario;
-use super::writes::Write;
+use super::{Scenario, Write};
 
 /// The scenarios that can meet a read. They meet it before it is answered.
 pub const ON_READS: [Scenario; 4] =
     [Scenario::Unavailable, Scenario::RateLimited, Scenario::LostResponse, Scenario::Restart];
 
 /// What a fault is aimed at.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, derive_more::Display)]
 pub enum Aim {
     /// By its number in the report.
+    #[display("@{_0}")]
     Write(usize),
     /// From 1, in the order in which this run sends them. Quotes and dry runs count as reads.
+    #[display("@read{_0}")]
     Read(usize),
+    #[display("")]
     WholeRun,
 }
 
 /// Written as `lost_response@1`, `unavailable@read2` or `run_again`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, derive_more::Display)]
+#[display("{scenario}{aim}")]
 pub struct Fault {
     pub scenario: Scenario,
     pub aim: Aim,
 }
 
 /// Faults with one aim meet its attempts in this order. With no fault, it is the clean run.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, derive_more::Display)]
+#[display("{}", Vec::from_iter(_0.iter().map(Fault::to_string)).join(","))]
 pub struct Case(pub Vec<Fault>);
 
 impl Case {
@@ -87,23 +90,6 @@ impl Case {
             }
             Some(Fault { scenario, aim: Aim::WholeRun }) => format!("--only {scenario}"),
             _ => format!("--faults {self}"),
-        }
-    }
-}
-
-impl fmt::Display for Case {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(Fault::to_string)).join(","))
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scenario = self.scenario;
-        match self.aim {
-            Aim::Write(number) => write!(f, "{scenario}@{number}"),
-            Aim::Read(number) => write!(f, "{scenario}@read{number}"),
-            Aim::WholeRun => write!(f, "{scenario}"),
         }
     }
 }

@@ -4,13 +4,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::history::Elapsed;
 use super::injector::CaseInjector;
 use super::runner::{Ending, Exit, Instance, POLL, SLOW_POLL};
-use super::scenario::Scenario;
-use super::target::Target;
 use super::targets::Targets;
-use super::{Failure, Options};
+use super::{Elapsed, Failure, Options, Scenario, Target};
 
 /// A worker has no port, so it is taken to be ready once it has used no processor for this long.
 const IDLE: Duration = Duration::from_millis(60);
@@ -30,29 +27,14 @@ pub struct ProgramResult {
 }
 
 /// Why a wait was broken off.
+#[derive(derive_more::From)]
 enum Halt {
     Kill(Scenario),
+    #[from]
     NotStarted(Exit),
     LiveCredential,
+    #[from(Failure, io::Error)]
     Failure(Failure),
-}
-
-impl From<Failure> for Halt {
-    fn from(failure: Failure) -> Self {
-        Self::Failure(failure)
-    }
-}
-
-impl From<io::Error> for Halt {
-    fn from(error: io::Error) -> Self {
-        Self::Failure(error.into())
-    }
-}
-
-impl From<Exit> for Halt {
-    fn from(app: Exit) -> Self {
-        Self::NotStarted(app)
-    }
 }
 
 /// What goes on while the driver waits.
@@ -131,7 +113,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         self.result.gave_up = self.trigger()?;
         if self.result.gave_up.is_none() && self.watch.injector.fire(Scenario::RunAgain) {
             self.note("The program has succeeded, and is run again.");
-            self.watch.targets.recorder.journal.lock().mark_restart();
+            self.watch.targets.recorder.journal.lock().restarts += 1;
             // It may refuse to do the work again, and say so by failing.
             self.trigger()?;
         }
@@ -149,7 +131,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         self.copies.iter_mut().for_each(|copy| drop(copy.finish()));
         injector.program_ended();
         targets.let_writes_end()?;
-        targets.recorder.journal.lock().mark_restart();
+        targets.recorder.journal.lock().restarts += 1;
         if scenario == Scenario::RestartExpired {
             targets.each(Target::expire_grants)?;
             self.note("Meanwhile, its authorization has expired.");

@@ -1,16 +1,15 @@
 //! `--expect`: how many effects the user says that a route must have in every run.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::str::FromStr;
 
-use super::history::History;
-use crate::check::checkers::effects::{MAX_NAMED, times};
-use crate::check::checkers::{Finding, FindingCode};
-use crate::check::proxy::RoutePattern;
+use super::checkers::effects::{MAX_NAMED, times};
+use super::proxy::RoutePattern;
+use super::{Finding, FindingCode, History};
 
 /// Written as `POST /v1/charges=1`.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{route}={count}")]
 pub struct Expectation {
     route: RoutePattern,
     count: usize,
@@ -43,11 +42,5 @@ impl FromStr for Expectation {
             Some(Self { route: route.parse().ok()?, count: count.trim().parse().ok()? })
         };
         read().ok_or("must be a write's method, its path and a count, such as POST /v1/charges=1")
-    }
-}
-
-impl fmt::Display for Expectation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.route, self.count)
     }
 }

@@ -2,12 +2,10 @@
 
 use fastrand::Rng;
 
-use super::Failure;
-use super::case::{Aim, Case, Fault, ON_READS};
+use super::case::ON_READS;
 use super::report::RunReport;
-use super::scenario::Scenario::{self, *};
-use super::writes::Write;
-use crate::check::checkers::Grade;
+use super::scenario::Scenario::*;
+use super::{Aim, Case, Failure, Fault, Grade, Scenario, Write};
 
 /// How many different failures are shrunk. Each takes up to 14 more runs.
 const MAX_SHRUNK: usize = 3;

@@ -29,12 +29,15 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
-pub use case::{Case, Fault};
+pub use case::{Aim, Case, Fault};
+pub use checkers::{Finding, FindingCode, Grade, Severity};
 pub use expect::Expectation;
+pub use history::{Effect, Elapsed, Exchange, History, Request, RequestKind};
 use judge::Judge;
 pub use options::Options;
 use plan::Plan;
 use progress::Progress;
+use proxy::MAX_PROXIES;
 use report::{Report, RunReport};
 pub use report::{Reported, junit};
 use run::Run;
@@ -42,9 +45,7 @@ pub use runner::{Commands, Interrupt, supervisor};
 pub use scenario::Scenario;
 use target::StartTarget;
 pub use target::{Account, Target};
-
-use self::checkers::{FindingCode, Grade};
-use self::proxy::MAX_PROXIES;
+use writes::Write;
 
 /// The most writes that one check faults. Each takes a run of the program for each scenario.
 pub const MAX_WRITES: usize = 1000;

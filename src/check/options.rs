@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::case::Case;
 use super::expect::Expectation;
-use super::runner::{Commands, Interrupt};
-use super::scenario::Scenario;
-use super::writes::Write;
-use crate::check::proxy::Upstream;
+use super::proxy::Upstream;
+use super::{Case, Commands, Interrupt, Scenario, Write};
 
 pub struct Options {
     pub commands: Commands,

@@ -2,12 +2,8 @@
 
 use fastrand::Rng;
 
-use super::case::{Aim, Case};
 use super::explore::Mixer;
-use super::run::Run;
-use super::scenario::Scenario;
-use super::writes::Write;
-use super::{Failure, MAX_WRITES, Options};
+use super::{Aim, Case, Failure, MAX_WRITES, Options, Run, Scenario, Write};
 
 #[derive(Default)]
 pub struct Plan {

@@ -3,19 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::case::Case;
-use super::checkers::{Advice, Finding, FindingCode, blockers};
+use super::checkers::{Advice, blockers};
 use super::driver::Driver;
-use super::history::History;
 use super::injector::CaseInjector;
 use super::runner::{Environment, Exit, Finished, Instance, POLL, Process};
-use super::scenario::Scenario;
 use super::target::StartTarget;
 use super::targets::Targets;
-use super::writes::Write;
-use super::{Failure, Options, proxy};
-use crate::value::id;
-use crate::value::secrets::Secrets;
+use super::{Case, Failure, Finding, FindingCode, History, Options, Scenario, Write, proxy};
+use crate::value::{Secrets, id};
 
 /// What was seen of a run, before it is judged.
 #[derive(Default)]

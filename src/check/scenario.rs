@@ -2,35 +2,45 @@
 
 use clap::builder::PossibleValue;
 
-use super::writes::Write;
+use self::Injection::*;
+use super::Write;
+use crate::value::Phase::{self, AfterCommit, Before, InFlight};
 use crate::value::choice;
-use crate::value::idempotency::Phase;
 
 choice! {
-    Scenario {
-        Unavailable = "unavailable",
-        RateLimited = "rate_limited",
-        GatewayError = "gateway_error",
-        LostResponse = "lost_response",
+    Scenario, story_and_injection: (&'static str, Option<(Phase, Injection)>) {
+        Unavailable = "unavailable" => ("503 before it starts", Some((Before, Error(503)))),
+        RateLimited = "rate_limited" => ("429 before it starts", Some((Before, Error(429)))),
+        GatewayError = "gateway_error" => ("commits, then 502", Some((AfterCommit, Error(502)))),
+        LostResponse = "lost_response" =>
+            ("commits, then the connection closes", Some((AfterCommit, Close))),
         /// curl, Go and Java resend once by themselves, which hides a bad retry loop.
-        LostTwice = "lost_twice",
+        LostTwice = "lost_twice" => ("the same, twice running", Some((AfterCommit, Close))),
         /// An SDK's own retries hide a bad loop around them.
-        LostAlways = "lost_always",
-        CutResponse = "cut_response",
-        Timeout = "timeout",
-        InFlight = "in_flight",
-        Restart = "restart",
+        LostAlways = "lost_always" =>
+            ("every answer under its key is lost", Some((AfterCommit, Close))),
+        CutResponse = "cut_response" =>
+            ("commits, and half the body arrives", Some((AfterCommit, Cut))),
+        Timeout = "timeout" => ("commits, and no answer comes", Some((AfterCommit, Silence))),
+        InFlight = "in_flight" =>
+            ("the connection closes while it runs", Some((InFlight, Detach { commits: true }))),
+        Restart = "restart" => ("commits, then the program is killed", Some((AfterCommit, Kill))),
         // `--thorough` adds those from here on.
-        Committed500 = "committed_500",
-        Committed503 = "committed_503",
-        Committed504 = "committed_504",
-        Stall = "stall",
-        InFlightFails = "in_flight_fails",
-        KilledEarly = "killed_early",
-        RestartExpired = "restart_expired",
-        TwoCopies = "two_copies",
-        RunAgain = "run_again",
-        WebhookTwice = "webhook_twice",
+        Committed500 = "committed_500" => ("commits, then 500", Some((AfterCommit, Error(500)))),
+        Committed503 = "committed_503" => ("commits, then 503", Some((AfterCommit, Error(503)))),
+        Committed504 = "committed_504" => ("commits, then 504", Some((AfterCommit, Error(504)))),
+        Stall = "stall" => ("commits, and the body stalls halfway", Some((AfterCommit, Stall))),
+        InFlightFails = "in_flight_fails" =>
+            ("its retry gets the 409, and then it fails",
+             Some((InFlight, Detach { commits: false }))),
+        KilledEarly = "killed_early" =>
+            ("the program is killed before it commits", Some((Before, Kill))),
+        RestartExpired = "restart_expired" =>
+            ("as restart, after the authorization has expired", Some((AfterCommit, Kill))),
+        TwoCopies = "two_copies" =>
+            ("two copies of the program send it at once", Some((Before, Meet))),
+        RunAgain = "run_again" => ("(whole run) the program succeeds, and is run again", None),
+        WebhookTwice = "webhook_twice" => ("(whole run) each webhook is delivered twice", None),
     }
 }
 
@@ -57,28 +67,7 @@ pub enum Injection {
 
 impl Scenario {
     pub fn story(self) -> &'static str {
-        match self {
-            Self::Unavailable => "503 before it starts",
-            Self::RateLimited => "429 before it starts",
-            Self::GatewayError => "commits, then 502",
-            Self::LostResponse => "commits, then the connection closes",
-            Self::LostTwice => "the same, twice running",
-            Self::LostAlways => "every answer under its key is lost",
-            Self::CutResponse => "commits, and half the body arrives",
-            Self::Timeout => "commits, and no answer comes",
-            Self::InFlight => "the connection closes while it runs",
-            Self::Restart => "commits, then the program is killed",
-            Self::Committed500 => "commits, then 500",
-            Self::Committed503 => "commits, then 503",
-            Self::Committed504 => "commits, then 504",
-            Self::Stall => "commits, and the body stalls halfway",
-            Self::InFlightFails => "its retry gets the 409, and then it fails",
-            Self::KilledEarly => "the program is killed before it commits",
-            Self::RestartExpired => "as restart, after the authorization has expired",
-            Self::TwoCopies => "two copies of the program send it at once",
-            Self::RunAgain => "(whole run) the program succeeds, and is run again",
-            Self::WebhookTwice => "(whole run) each webhook is delivered twice",
-        }
+        self.story_and_injection().0
     }
 
     pub fn is_thorough(self) -> bool {
@@ -87,27 +76,7 @@ impl Scenario {
 
     /// When it meets a write, and what it does. `None` if it is about the whole run.
     pub fn on_a_write(self) -> Option<(Phase, Injection)> {
-        use Phase::{AfterCommit, Before, InFlight};
-        Some(match self {
-            Self::Unavailable => (Before, Injection::Error(503)),
-            Self::RateLimited => (Before, Injection::Error(429)),
-            Self::GatewayError => (AfterCommit, Injection::Error(502)),
-            Self::LostResponse | Self::LostTwice | Self::LostAlways => {
-                (AfterCommit, Injection::Close)
-            }
-            Self::CutResponse => (AfterCommit, Injection::Cut),
-            Self::Timeout => (AfterCommit, Injection::Silence),
-            Self::InFlight => (InFlight, Injection::Detach { commits: true }),
-            Self::Restart | Self::RestartExpired => (AfterCommit, Injection::Kill),
-            Self::Committed500 => (AfterCommit, Injection::Error(500)),
-            Self::Committed503 => (AfterCommit, Injection::Error(503)),
-            Self::Committed504 => (AfterCommit, Injection::Error(504)),
-            Self::Stall => (AfterCommit, Injection::Stall),
-            Self::InFlightFails => (InFlight, Injection::Detach { commits: false }),
-            Self::KilledEarly => (Before, Injection::Kill),
-            Self::TwoCopies => (Before, Injection::Meet),
-            Self::RunAgain | Self::WebhookTwice => return None,
-        })
+        self.story_and_injection().1
     }
 
     /// How many attempts at a write it meets, at most.

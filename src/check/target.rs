@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Failure;
 use super::checkers::Advice;
-use super::history::{Effect, History};
 use super::recorder::Recorder;
+use super::{Effect, Failure, History};
 
 /// One API, for the length of one run: a proxy before an upstream, or semel's built-in APIs. It
 /// takes each request through the run's [`Recorder`]. Dropping it ends it.

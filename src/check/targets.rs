@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::history::History;
 use super::proxy::RunningProxy;
 use super::recorder::Recorder;
 use super::runner::{Environment, POLL};
-use super::target::{StartTarget, Target};
-use super::{Failure, Options};
+use super::target::StartTarget;
+use super::{Failure, History, Options, Target};
 use crate::value::Timestamp;
 
 /// How long requests may go on after their program has ended.

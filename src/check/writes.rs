@@ -1,17 +1,17 @@
 //! The writes of the clean run, and how each is known again in a later run.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
-use crate::check::history::{Decision, Exchange, History, Request, RequestKind, Standing, fits};
-use crate::check::proxy::Ids;
-use crate::value::Digest;
-use crate::value::id::RequestId;
+use super::history::{Decision, Standing, fits};
+use super::proxy::Ids;
+use super::{Exchange, History, Request, RequestKind};
+use crate::value::{Digest, RequestId};
 
 /// A request that had an effect in the clean run. Its ids and keys may differ from run to run, so
 /// it is known by its route and its place there.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{}", request.describe(&format!("{route:.300} #{occurrence}")))]
 pub struct Write {
     /// From 1, among all writes.
     pub number: usize,
@@ -88,12 +88,6 @@ impl Write {
     /// Such as `POST /v1/charges #1`, without its upstream.
     pub fn name(&self) -> String {
         format!("{} {} #{}", self.request.method, self.route, self.occurrence)
-    }
-}
-
-impl fmt::Display for Write {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.request.describe(&format!("{:.300} #{}", self.route, self.occurrence)))
     }
 }
 

@@ -16,8 +16,7 @@ use crate::service::admin::audit;
 use crate::service::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
 use crate::service::db::{self, FileError, Source};
 use crate::service::server::{StartError, database};
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, Zone};
+use crate::value::{MAX_INTEGER, Name, Zone};
 
 /// How many lines of a list are spelt out. The rest are counted.
 pub(super) const MAX_SHOWN: usize = 100;
@@ -34,10 +33,10 @@ pub struct InitArgs {
     #[command(flatten)]
     file: File,
     /// The organization's name
-    #[arg(long, value_parser = name)]
+    #[arg(long, value_parser = checked::<Name>)]
     name: Option<Name>,
     /// Where its days, weeks and months begin, such as Europe/Oslo; fixed from then on
-    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = time_zone)]
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = checked::<Zone>)]
     time_zone: Zone,
     /// Requests a minute for each agent and merchant key, or `none`
     #[arg(long, value_name = "N", default_value = "120", value_parser = rate_limit)]
@@ -64,11 +63,8 @@ pub(super) fn file_name() -> impl TypedValueParser<Value = PathBuf> {
     })
 }
 
-fn name(given: &str) -> Result<Name, serde_json::Error> {
-    serde_json::from_value(given.into())
-}
-
-fn time_zone(given: &str) -> Result<Zone, serde_json::Error> {
+/// A value that is checked as it would be in a request.
+pub(super) fn checked<T: serde::de::DeserializeOwned>(given: &str) -> serde_json::Result<T> {
     serde_json::from_value(given.into())
 }
 

@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::files::{File, MAX_SHOWN, about, file_name, is_sound, leave_no_draft_of};
+use super::files::{File, MAX_SHOWN, about, checked, file_name, is_sound, leave_no_draft_of};
 use super::{Outcome, print};
 use crate::service::accounts::installation::{self, Purpose};
-use crate::service::admin::clocks;
-use crate::service::admin::restore::{self, Restored};
+use crate::service::admin::restore::Restored;
+use crate::service::admin::{clocks, restore};
 use crate::service::db::{self, Source};
 use crate::service::server::database;
 use crate::value::{Day, Timestamp, Zone};
@@ -36,12 +36,8 @@ pub struct ResetClockArgs {
     #[command(flatten)]
     file: File,
     /// Today's date in UTC, from another source than this machine. Without it, nothing is changed
-    #[arg(long, value_name = "YYYY-MM-DD", value_parser = day)]
+    #[arg(long, value_name = "YYYY-MM-DD", value_parser = checked::<Day>)]
     today: Option<Day>,
-}
-
-fn day(given: &str) -> Result<Day, serde_json::Error> {
-    serde_json::from_value(given.into())
 }
 
 pub fn restore(RestoreArgs { file: File { db }, backup }: &RestoreArgs) -> Outcome {

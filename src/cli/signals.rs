@@ -3,8 +3,9 @@
 use std::io;
 use std::task::Poll;
 
+use crate::value::runtime;
 use rustix::process::Signal;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{self, SignalKind};
 
 pub struct Signals {
@@ -15,7 +16,7 @@ pub struct Signals {
 impl Signals {
     /// From here on, none of `kinds` kills the process.
     pub fn catch(kinds: &[SignalKind]) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_io().build()?;
+        let runtime = runtime()?;
         let entered = runtime.enter();
         // A write past a limit on file size then fails like one to a full disk.
         let _ = unix::signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;

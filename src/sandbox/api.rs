@@ -9,15 +9,13 @@ use utoipa::ToSchema;
 
 use super::faults::{Fault, NewFault};
 use super::holds::{Hold, Release, Then};
-use super::journal::shown::{self, Listing};
-use super::journal::timelines;
+use super::journal::shown::Listing;
+use super::journal::{shown, timelines};
 use super::state::OrganizationState;
 use super::verdict::{Test, Verdict};
 use crate::service::accounts::Role::Owner;
-use crate::service::db::Page;
-use crate::service::error::{Code, Result};
-use crate::service::http::{Call, Connection, Reply, Route, Wait};
-use crate::service::idempotency::Answer;
+use crate::service::http::{Connection, Wait};
+use crate::service::{Answer, Call, Code, Page, Reply, Result, Route};
 use crate::value::Name;
 
 #[derive(Deserialize, ToSchema)]
@@ -29,68 +27,53 @@ struct HowToRelease {
 
 pub fn routes() -> [Route; 9] {
     [
-        Route::new("POST /_sandbox/faults", "arm_fault", "Arm a fault", &[Owner], arm)
+        Route::new("POST /_sandbox/faults", &[Owner], arm)
+            .named("arm_fault", "Arm a fault")
             .explained("Only this organization's agent, merchant and upstream requests meet it.")
             .takes::<NewFault>(
                 r#"{"when": "after_commit", "do": "close", "path": "/api/v1/authorize"}"#,
             )
             .answers::<Fault>(201)
             .refuses(&[Code::CapacityReached]),
-        Route::new("GET /_sandbox/faults", "list_faults", "List faults", &[Owner], faults)
+        Route::new("GET /_sandbox/faults", &[Owner], faults)
+            .named("list_faults", "List faults")
             .answers_list::<Fault>(),
-        Route::new("DELETE /_sandbox/faults", "clear_faults", "Clear faults", &[Owner], clear)
+        Route::new("DELETE /_sandbox/faults", &[Owner], clear)
+            .named("clear_faults", "Clear faults")
             .explained("Answers with those that it cleared.")
             .answers_list::<Fault>(),
-        Route::new(
-            "DELETE /_sandbox/faults/{id}",
-            "remove_fault",
-            "Remove a fault",
-            &[Owner],
-            remove,
-        )
-        .answers::<Fault>(200),
-        Route::new("GET /_sandbox/holds", "list_holds", "List holds", &[Owner], holds)
+        Route::new("DELETE /_sandbox/faults/{id}", &[Owner], remove)
+            .named("remove_fault", "Remove a fault")
+            .answers::<Fault>(200),
+        Route::new("GET /_sandbox/holds", &[Owner], holds)
+            .named("list_holds", "List holds")
             .query::<Wait>("wait", "Answer as soon as there is one, or after this.")
             .answers_list::<Hold>(),
-        Route::new(
-            "POST /_sandbox/holds/{id}/release",
-            "release_hold",
-            "Release a hold",
-            &[Owner],
-            release,
-        )
-        .explained("Answers once the request has ended, or has been held or delayed again.")
-        .takes::<HowToRelease>(r#"{"then": "continue"}"#)
-        .answers::<Hold>(200),
-        Route::new(
-            "GET /_sandbox/requests",
-            "read_journal",
-            "Read the journal",
-            &[Owner],
-            requests,
-        )
-        .query::<Name>("key", "Only the requests with this Idempotency-Key.")
-        .query::<Name>("after", "The id of the last request on the previous page.")
-        .limited()
-        .answers::<Listing>(200)
-        .may_list_names("ignored_parameters"),
-        Route::new(
-            "GET /_sandbox/timelines",
-            "list_timelines",
-            "List timelines",
-            &[Owner],
-            timelines,
-        )
-        .explained("The journal, with the attempts at one piece of work put together.")
-        .query::<Name>(
-            "about",
-            "Only those with this key, id, path or upstream, in any case and spacing.",
-        )
-        .query::<Name>("after", "The `latest_request_id` of the last one on the previous page.")
-        .limited()
-        .answers::<timelines::Listing>(200)
-        .may_list_names("ignored_parameters"),
-        Route::new("GET /_sandbox/verdict", "get_verdict", "Get the verdict", &[Owner], judge)
+        Route::new("POST /_sandbox/holds/{id}/release", &[Owner], release)
+            .named("release_hold", "Release a hold")
+            .explained("Answers once the request has ended, or has been held or delayed again.")
+            .takes::<HowToRelease>(r#"{"then": "continue"}"#)
+            .answers::<Hold>(200),
+        Route::new("GET /_sandbox/requests", &[Owner], requests)
+            .named("read_journal", "Read the journal")
+            .query::<Name>("key", "Only the requests with this Idempotency-Key.")
+            .query::<Name>("after", "The id of the last request on the previous page.")
+            .limited()
+            .answers::<Listing>(200)
+            .may_list_names("ignored_parameters"),
+        Route::new("GET /_sandbox/timelines", &[Owner], timelines)
+            .named("list_timelines", "List timelines")
+            .explained("The journal, with the attempts at one piece of work put together.")
+            .query::<Name>(
+                "about",
+                "Only those with this key, id, path or upstream, in any case and spacing.",
+            )
+            .query::<Name>("after", "The `latest_request_id` of the last one on the previous page.")
+            .limited()
+            .answers::<timelines::Listing>(200)
+            .may_list_names("ignored_parameters"),
+        Route::new("GET /_sandbox/verdict", &[Owner], judge)
+            .named("get_verdict", "Get the verdict")
             .explained("Judges the journal against the retry rules.")
             .answers::<Verdict>(200),
     ]

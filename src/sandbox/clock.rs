@@ -5,14 +5,9 @@ use utoipa::ToSchema;
 
 use super::journal::ClockMove;
 use super::state::OrganizationState;
-use crate::service::accounts::Organization;
 use crate::service::accounts::Role::Owner;
-use crate::service::error::{Error, Result};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::Answer;
-use crate::service::spend;
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Timestamp, whole_number};
+use crate::service::{Answer, Call, Error, Organization, Reply, Result, Route, spend};
+use crate::value::{MAX_INTEGER, Timestamp, whole_number};
 
 /// The steps of expiries that a move records before it answers. The sweep records the rest.
 const EXPIRY_STEPS: usize = 10;
@@ -65,9 +60,11 @@ impl Shown {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new("GET /_sandbox/clock", "read_clock", "Read the clock", &[Owner], read)
+        Route::new("GET /_sandbox/clock", &[Owner], read)
+            .named("read_clock", "Read the clock")
             .answers::<Shown>(200),
-        Route::new("POST /_sandbox/clock", "move_clock", "Move the clock", &[Owner], change)
+        Route::new("POST /_sandbox/clock", &[Owner], change)
+            .named("move_clock", "Move the clock")
             .explained("Forward only. It drives expiry, key retention, periods and rate limits.")
             .takes::<ClockChange>(r#"{"advance_seconds": 900}"#)
             .answers::<Shown>(200),

@@ -3,14 +3,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::check::history::{Action, Request, RequestKind};
+use crate::check::history::Action;
 use crate::check::recorder::InjectedError;
-use crate::service::error::{Error, Result};
+use crate::check::{Request, RequestKind};
 use crate::service::http::WebhookFault;
-use crate::value::id::{self, FaultId};
-use crate::value::idempotency::Phase;
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, whole_number};
+use crate::service::{Error, Result};
+use crate::value::{FaultId, MAX_INTEGER, Name, Phase, id, whole_number};
 
 const MAX_FAULTS: usize = 1000;
 

@@ -4,11 +4,9 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
-use crate::check::history::Request;
-use crate::service::error::{Error, Result};
-use crate::value::choice;
-use crate::value::id::{self, HoldId, RequestId};
-use crate::value::idempotency::Phase;
+use crate::check::Request;
+use crate::service::{Error, Result};
+use crate::value::{HoldId, Phase, RequestId, choice, id};
 
 choice! {
     /// What a held request does once it is released.

@@ -12,10 +12,8 @@ use super::holds::{Holds, Then};
 use super::journal::Journals;
 use crate::check::history::{Action, InjectedFault};
 use crate::check::recorder::{Break, Disruption, InjectedError, Injector, Interception};
-use crate::service::error::Result;
-use crate::service::http::Context;
-use crate::value::id::OrganizationId;
-use crate::value::idempotency::Phase;
+use crate::service::{Context, Result};
+use crate::value::{OrganizationId, Phase};
 
 const MAX_HOLD: Duration = Duration::from_secs(60);
 

@@ -25,9 +25,9 @@ use futures_util::future::LocalBoxFuture;
 
 pub use self::state::State;
 pub use self::target::{Approvals, BuiltInApis, Owner};
-use crate::service::db::Priority;
-use crate::service::http::{Call, Hook, Reply, Route, WebhookFault};
-use crate::value::id::OrganizationId;
+use crate::service::http::{Hook, WebhookFault};
+use crate::service::{Call, Priority, Reply, Route};
+use crate::value::OrganizationId;
 
 impl Hook for State {
     fn routes(&self) -> Vec<Route> {

@@ -8,12 +8,9 @@ use utoipa::ToSchema;
 use super::State;
 use super::state::OrganizationState;
 use crate::service::accounts::Role::Owner;
-use crate::service::accounts::{Directory, Scope};
-use crate::service::error::Result;
 use crate::service::events::log;
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::Answer;
-use crate::value::id::OrganizationId;
+use crate::service::{Answer, Call, Directory, Reply, Result, Route, Scope};
+use crate::value::OrganizationId;
 
 /// Each table stands before those that it refers to.
 const ACTIVITY: [&str; 19] = [
@@ -49,26 +46,16 @@ struct Forgotten {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new(
-            "POST /_sandbox/reset",
-            "forget_all_activity",
-            "Forget all activity",
-            &[Owner],
-            reset,
-        )
-        .explained(
-            "Keeps the clock, credentials, agents, policies and the envelopes that they name, \
+        Route::new("POST /_sandbox/reset", &[Owner], reset)
+            .named("forget_all_activity", "Forget all activity")
+            .explained(
+                "Keeps the clock, credentials, agents, policies and the envelopes that they name, \
              services, webhooks and upstreams.",
-        )
-        .answers::<Forgotten>(200),
-        Route::new(
-            "DELETE /_sandbox/organization",
-            "remove_organization",
-            "Remove the organization",
-            &[Owner],
-            remove,
-        )
-        .answers::<Forgotten>(200),
+            )
+            .answers::<Forgotten>(200),
+        Route::new("DELETE /_sandbox/organization", &[Owner], remove)
+            .named("remove_organization", "Remove the organization")
+            .answers::<Forgotten>(200),
     ]
 }
 

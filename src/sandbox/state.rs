@@ -12,10 +12,9 @@ use super::journal::{Journals, Notes};
 use crate::check::Target;
 use crate::check::proxy::{MAX_PROXIES, RunningProxy};
 use crate::check::recorder::Recorder;
-use crate::service::error::{Code, Result};
-use crate::service::http::{Call, Context, Hook};
-use crate::value::Timestamp;
-use crate::value::id::{self, OrganizationId};
+use crate::service::http::Hook;
+use crate::service::{Call, Code, Context, Result};
+use crate::value::{OrganizationId, Timestamp, id};
 
 pub struct OrganizationState {
     pub recorder: Arc<Recorder>,

@@ -13,18 +13,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::reset::delete_organization;
 use super::{State, own_apis};
-use crate::check::history::History;
 use crate::check::recorder::Recorder;
-use crate::check::{Account, Failure, Target};
-use crate::service::accounts::{Actor, Organization, Scope};
+use crate::check::{Account, Failure, History, Target};
 use crate::service::admin::organizations::{Keys, NewOrganization, found_as};
-use crate::service::error::{Error, Result};
 use crate::service::events::webhooks;
-use crate::service::http::Context;
 use crate::service::server::{Config, Server, Socket, StartError};
-use crate::service::spend::{self, Policy};
-use crate::value::Timestamp;
-use crate::value::id::{self, OrganizationId};
+use crate::service::spend::Policy;
+use crate::service::{Actor, Context, Error, Organization, Result, Scope, spend};
+use crate::value::{OrganizationId, Timestamp, id};
 
 /// A webhook that failed is sent again after this long, so that a run need not wait for the real
 /// schedule. It is longer than the wait that `rate_limited` asks for.

@@ -8,10 +8,8 @@ use super::api::newest_first;
 use super::state::{OrganizationState, State};
 use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Settings};
 use crate::service::accounts::Role::Owner;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::Answer;
-use crate::value::id::UpstreamId;
+use crate::service::{Answer, Call, Code, Error, Reply, Result, Route};
+use crate::value::UpstreamId;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Upstream)]
@@ -36,7 +34,8 @@ impl Shown {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new("POST /_sandbox/upstreams", "add_upstream", "Add an upstream", &[Owner], add)
+        Route::new("POST /_sandbox/upstreams", &[Owner], add)
+            .named("add_upstream", "Add an upstream")
             .explained(
                 "Starts a proxy that plays the idempotency layer in front of another API. Its \
                  requests meet this organization's faults, and count in its verdict.",
@@ -44,7 +43,8 @@ pub fn routes() -> [Route; 2] {
             .takes::<Settings>(r#"{"url": "stub", "dialect": "stripe"}"#)
             .answers::<Shown>(201)
             .refuses(&[Code::CapacityReached]),
-        Route::new("GET /_sandbox/upstreams", "list_upstreams", "List upstreams", &[Owner], list)
+        Route::new("GET /_sandbox/upstreams", &[Owner], list)
+            .named("list_upstreams", "List upstreams")
             .answers_list::<Shown>(),
     ]
 }

@@ -10,12 +10,10 @@ use utoipa::ToSchema;
 use super::faults::Fault;
 use super::own_apis;
 use super::state::OrganizationState;
-use crate::check::checkers::{self, Finding, FindingCode, Grade, references};
-use crate::check::history::{History, Request};
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
-use crate::service::spend;
-use crate::value::secrets::Secrets;
+use crate::check::checkers::references;
+use crate::check::{Finding, FindingCode, Grade, History, Request, checkers};
+use crate::service::{Result, Scope, spend};
+use crate::value::Secrets;
 
 #[derive(Serialize, ToSchema)]
 pub struct Verdict {

@@ -103,14 +103,8 @@ codes! {
 impl Code {
     /// Whether the same request, sent again later, can succeed.
     pub fn retryable(self) -> bool {
-        self.status() >= 500
-            || matches!(
-                self,
-                Self::RequestTimeout
-                    | Self::QuattrinoInFlight
-                    | Self::DelivrInFlight
-                    | Self::RateLimited
-            )
+        let is_in_flight = matches!(self, Self::QuattrinoInFlight | Self::DelivrInFlight);
+        is_in_flight || matches!(self.status(), 408 | 429 | 500..)
     }
 
     /// A refusal with a message more exact than the code's own.
@@ -124,7 +118,8 @@ impl Code {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", cause.as_ref().unwrap_or(message))]
 pub struct Error {
     pub code: Code,
     pub message: String,
@@ -167,24 +162,13 @@ impl Error {
     }
 
     pub fn retry_after_seconds(&self) -> i64 {
-        self.named_wait_seconds().unwrap_or(1)
-    }
-
-    /// The wait that [`Self::retry_after`] set, if any.
-    pub fn named_wait_seconds(&self) -> Option<i64> {
-        self.details.get("retry_after_seconds").and_then(Value::as_i64)
+        self.details.get("retry_after_seconds").and_then(Value::as_i64).unwrap_or(1)
     }
 }
 
 /// Something that the books must never break. If it is broken, the write fails and is rolled back.
 pub fn invariant(holds: bool, broken: impl FnOnce() -> String) -> Result<()> {
     if holds { Ok(()) } else { Err(Code::Internal.caused_by(broken())) }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.cause.as_ref().unwrap_or(&self.message))
-    }
 }
 
 impl std::error::Error for Error {}
@@ -197,16 +181,10 @@ impl From<Code> for Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
         match error.sqlite_error_code() {
-            Some(
-                ErrorCode::DiskFull
-                | ErrorCode::SystemIoFailure
-                | ErrorCode::DatabaseBusy
-                | ErrorCode::DatabaseLocked
-                | ErrorCode::ReadOnly
-                | ErrorCode::CannotOpen
-                | ErrorCode::OutOfMemory,
-            ) => Code::Unavailable.caused_by(error),
+            Some(DiskFull | SystemIoFailure | DatabaseBusy | DatabaseLocked)
+            | Some(ReadOnly | CannotOpen | OutOfMemory) => Code::Unavailable.caused_by(error),
             _ => Code::Internal.caused_by(error),
         }
     }

@@ -6,7 +6,7 @@ pub mod admin;
 mod console;
 pub mod db;
 pub mod delivery;
-pub mod error;
+mod error;
 pub mod events;
 pub mod http;
 pub mod idempotency;
@@ -15,3 +15,11 @@ pub mod mcp;
 mod metrics;
 pub mod server;
 pub mod spend;
+
+// The names that most of its parts use.
+pub use accounts::{Actor, Caller, Directory, Organization, Role, Scope};
+pub use db::{Json, Page, Priority, Tx, Window};
+pub use error::{Code, Error, Result, invariant};
+pub use events::{Audience, EventType};
+pub use http::{Call, Context, Reply, Route};
+pub use idempotency::Answer;

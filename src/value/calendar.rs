@@ -1,18 +1,15 @@
 //! Time zones, and the calendar days that they cut time into.
 
-use std::fmt;
-
 use jiff::SignedDuration;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::openapi::{KnownFormat, SchemaFormat};
 
-use super::clock::DAY_SECONDS;
-use super::{Timestamp, read, schema};
+use super::{DAY_SECONDS, Timestamp, read_as, schema, written_as_text};
 
 /// An IANA time zone, from the database that is compiled in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{}", self.name())]
 pub struct Zone(TimeZone);
 
 impl Zone {
@@ -43,22 +40,14 @@ impl Default for Zone {
     }
 }
 
-impl Serialize for Zone {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(self.name())
-    }
-}
+written_as_text!(Zone, Day);
 
-impl<'de> Deserialize<'de> for Zone {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "an IANA time zone, such as Europe/Oslo", |value| Self::named(value.as_str()?))
-    }
-}
-
+read_as!(Zone, "an IANA time zone, such as Europe/Oslo", |value| Self::named(value.as_str()?));
 schema!(Zone, String, examples(["Europe/Oslo"]));
 
 /// A calendar day in an organization's time zone, counted from 1 January 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{}", self.date())]
 pub struct Day(pub i64);
 
 const FIRST_DATE: Date = Date::constant(1970, 1, 1);
@@ -86,26 +75,9 @@ impl Day {
     }
 }
 
-impl fmt::Display for Day {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.date().fmt(f)
-    }
-}
-
-impl Serialize for Day {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Day {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "a date, such as 2030-01-31", |value| {
-            Date::strptime("%Y-%m-%d", value.as_str()?).ok().map(Self::of)
-        })
-    }
-}
-
+read_as!(Day, "a date, such as 2030-01-31", |value| {
+    Date::strptime("%Y-%m-%d", value.as_str()?).ok().map(Self::of)
+});
 schema!(
     Day,
     String,

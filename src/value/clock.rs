@@ -4,12 +4,11 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 use utoipa::openapi::{KnownFormat, SchemaFormat};
 
-use super::{read, schema};
+use super::{read_as, schema, written_as_text};
 
 pub const DAY_SECONDS: i64 = 24 * 60 * 60;
 
@@ -55,19 +54,10 @@ impl fmt::Display for Timestamp {
     }
 }
 
-impl Serialize for Timestamp {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Timestamp {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let expected = "an RFC 3339 time from 1970 on, such as 2030-01-31T12:00:00Z";
-        read(from, expected, |value| Self::parse(value.as_str()?))
-    }
-}
-
+written_as_text!(Timestamp);
+read_as!(Timestamp, "an RFC 3339 time from 1970 on, such as 2030-01-31T12:00:00Z", |value| {
+    Self::parse(value.as_str()?)
+});
 schema!(
     Timestamp,
     String,

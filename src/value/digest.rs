@@ -4,9 +4,7 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::read;
+use super::{read_as, written_as_text};
 
 /// Equal values get equal digests from one process. The key is random and is never shown, so a
 /// digest that is saved does not let anyone guess at a card number behind it.
@@ -24,15 +22,7 @@ impl fmt::Display for Digest {
     }
 }
 
-impl Serialize for Digest {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Digest {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "16 hexadecimal digits", |text| u64::from_str_radix(text.as_str()?, 16).ok())
-            .map(Self)
-    }
-}
+written_as_text!(Digest);
+read_as!(Digest, "16 hexadecimal digits", |text| u64::from_str_radix(text.as_str()?, 16)
+    .ok()
+    .map(Self));

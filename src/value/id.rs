@@ -6,9 +6,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::{Timestamp, read, schema};
+use super::{Timestamp, read_as, schema, written_as_text};
 
 static LATEST: AtomicI64 = AtomicI64::new(0);
 
@@ -62,20 +60,10 @@ macro_rules! ids {
             }
         }
 
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                to.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                read(from, concat!("an id that starts with ", $prefix, "_"), |value| {
+        written_as_text!($name);
+        read_as!($name, concat!("an id that starts with ", $prefix, "_"), |value| {
                     Self::parse(value.as_str()?)
-                })
-            }
-        }
-
+                });
         schema!(
             $name,
             String,

@@ -1,11 +1,9 @@
 //! What every API with idempotency keys has: a form of key, the phases of a write, and the results
 //! that a key can give.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use crate::value::choice;
+use super::choice;
 
 choice! {
     /// Where a write stands.
@@ -21,7 +19,9 @@ choice! {
 
 choice! {
     /// What became of a request.
+    #[derive(Default)]
     KeyResult as "Fate" {
+        #[default]
         Fresh = "fresh",
         Replay = "replay",
         Reused = "reused",
@@ -30,14 +30,13 @@ choice! {
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyForm {
     /// Printable ASCII, of a length within these bounds.
-    Text {
-        least: usize,
-        most: usize,
-    },
+    #[display("{least} to {most} printable ASCII characters")]
+    Text { least: usize, most: usize },
+    #[display("a UUID, such as 0b9f0c4e-6f1d-4a5e-9a3c-2d7e8f1a6b42")]
     Uuid,
 }
 
@@ -63,15 +62,6 @@ impl KeyForm {
                 (is_printable && (least..=most).contains(&key.len())).then(|| key.to_owned())
             }
             Self::Uuid => key.parse::<uuid::fmt::Hyphenated>().ok().map(|uuid| uuid.to_string()),
-        }
-    }
-}
-
-impl fmt::Display for KeyForm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text { least, most } => write!(f, "{least} to {most} printable ASCII characters"),
-            Self::Uuid => write!(f, "a UUID, such as 0b9f0c4e-6f1d-4a5e-9a3c-2d7e8f1a6b42"),
         }
     }
 }

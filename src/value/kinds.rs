@@ -14,6 +14,28 @@ pub fn read<'de, D: Deserializer<'de>, T>(
         .ok_or_else(|| D::Error::custom(format_args!("must be {expected}")))
 }
 
+/// Makes a type deserialize through [`read`].
+macro_rules! read_as {
+    ($name:ty, $expected:expr, $check:expr) => {
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                $crate::value::read(from, $expected, $check)
+            }
+        }
+    };
+}
+
+/// Makes each type serialize as the text that it displays.
+macro_rules! written_as_text {
+    ($($name:ty),*) => {$(
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+    )*};
+}
+
 /// Gives a type its schema: a JSON type, then calls to utoipa's `ObjectBuilder`.
 macro_rules! schema {
     ($name:ty $(as $released:literal)?, $json_type:ident $(, $method:ident($argument:expr))*) => {
@@ -35,8 +57,22 @@ macro_rules! schema {
 }
 
 /// An enum that is one of a few fixed words. `as "Name"` keeps the name under which its schema was
-/// released, since generated clients name a type after it.
+/// released, since generated clients name a type after it. With `, method: Type`, each word is
+/// followed by `=> value`, which that method gives.
 macro_rules! choice {
+    (
+        $(#[$meta:meta])* $name:ident, $method:ident: $type:ty {
+            $($(#[$about:meta])* $variant:ident = $word:literal => $value:expr,)+
+        }
+    ) => {
+        $crate::value::choice! { $(#[$meta])* $name { $($(#[$about])* $variant = $word,)+ } }
+
+        impl $name {
+            pub(crate) fn $method(self) -> $type {
+                match self { $(Self::$variant => $value),+ }
+            }
+        }
+    };
     (
         $(#[$meta:meta])* $name:ident $(as $released:literal)? {
             $($(#[$about:meta])* $variant:ident = $word:literal,)+
@@ -70,12 +106,9 @@ macro_rules! choice {
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                let expected = concat!("one of" $(, " `", $word, "`")+);
-                $crate::value::read(from, expected, |value| Self::from_word(value.as_str()?))
-            }
-        }
+        $crate::value::read_as!($name, concat!("one of" $(, " `", $word, "`")+), |value| {
+            Self::from_word(value.as_str()?)
+        });
 
         $crate::value::schema!($name $(as $released)?, String, enum_values(Some([$($word),+])));
     };
@@ -88,18 +121,14 @@ macro_rules! whole_number {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
         pub struct $name(pub i64);
 
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                $crate::value::read(
-                    from,
-                    format_args!("a whole number from {} to {}", $least, $most),
-                    |value| value.as_i64().filter(|n| ($least..=$most).contains(n)).map(Self),
-                )
-            }
-        }
+        $crate::value::read_as!(
+            $name,
+            format_args!("a whole number from {} to {}", $least, $most),
+            |value| value.as_i64().filter(|n| ($least..=$most).contains(n)).map(Self)
+        );
 
         $crate::value::schema!($name, Integer, minimum(Some($least)), maximum(Some($most)));
     };
 }
 
-pub(crate) use {choice, schema, whole_number};
+pub(crate) use {choice, read_as, schema, whole_number, written_as_text};

@@ -6,17 +6,25 @@ pub mod client;
 pub mod clock;
 mod digest;
 pub mod id;
-pub mod idempotency;
+mod idempotency;
 pub mod json;
 mod kinds;
 pub mod money;
 pub mod secrets;
 pub mod text;
+mod thread;
 
 pub use calendar::{Day, Zone};
-pub use clock::Timestamp;
+pub use clock::{DAY_SECONDS, Timestamp};
 pub use digest::{Digest, digest};
-pub use json::{FreeForm, Object};
-pub(crate) use kinds::{choice, read, schema, whole_number};
+pub use id::{
+    AgentId, AttemptId, AuthorizationId, CredentialId, EntryId, EventId, FaultId, HoldId, Id,
+    OrderId, OrganizationId, QuoteId, RequestId, SignalId, TransactionId, UpstreamId, WebhookId,
+};
+pub use idempotency::{KeyForm, KeyResult, Phase, fresh_key};
+pub use json::{FreeForm, MAX_INTEGER, Object};
+pub(crate) use kinds::{choice, read, read_as, schema, whole_number, written_as_text};
 pub use money::{Amount, Currency, Figure};
+pub use secrets::Secrets;
 pub use text::{Name, Names, Prose};
+pub use thread::{Thread, runtime};

@@ -1,9 +1,8 @@
 //! Amounts and currencies.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
 
-use super::json::MAX_INTEGER;
-use super::{read, schema, whole_number};
+use super::{MAX_INTEGER, read_as, schema, whole_number};
 
 whole_number!(
     /// Money that changes hands, in minor units.
@@ -16,7 +15,7 @@ whole_number!(
 );
 
 /// Three letters, kept in upper case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, derive_more::Display)]
 pub struct Currency(pub String);
 
 impl Currency {
@@ -54,16 +53,5 @@ impl Default for Currency {
     }
 }
 
-impl std::fmt::Display for Currency {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Currency {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "three letters, such as USD", |value| Self::parse(value.as_str()?))
-    }
-}
-
+read_as!(Currency, "three letters, such as USD", |value| Self::parse(value.as_str()?));
 schema!(Currency, String, pattern(Some("^[A-Za-z]{3}$")), examples(["USD"]));

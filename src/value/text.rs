@@ -3,34 +3,24 @@
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{read, schema};
+use super::{read_as, schema};
 
 macro_rules! text {
     ($(#[$meta:meta])* $name:ident, $most:literal) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, derive_more::Deref)]
+        #[deref(forward)]
         pub struct $name(pub String);
 
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                read(from, concat!("text of at most ", $most, " characters"), |value| match value {
+        read_as!($name, concat!("text of at most ", $most, " characters"), |value| match value {
                     Value::String(text) if text.chars().count() <= $most => Some(Self(text)),
                     _ => None,
-                })
-            }
-        }
+                });
 
-        impl std::ops::Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
 
         impl From<&str> for $name {
             fn from(text: &str) -> Self {

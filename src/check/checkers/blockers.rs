@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode};
-use crate::check::history::{Delivery, Exchange, History, ProxyError, RefusalKind};
+use crate::check::history::{Delivery, ProxyError, RefusalKind};
+use crate::check::{Exchange, History};
 
 /// A client that hangs up sooner than this was not kept waiting by the upstream.
 const SLOW: Duration = Duration::from_millis(100);

@@ -7,9 +7,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{Finding, FindingCode};
-use crate::check::history::{History, Request, RequestKind};
-use crate::value::Timestamp;
-use crate::value::idempotency::KeyResult;
+use crate::check::{History, Request, RequestKind};
+use crate::value::{KeyResult, Timestamp};
 
 const HOUR_SECONDS: i64 = 3600;
 

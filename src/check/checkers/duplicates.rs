@@ -8,7 +8,8 @@ use regex_lite::Regex;
 
 use super::traffic::{Traffic, follows};
 use super::{Finding, FindingCode};
-use crate::check::history::{Action, Committed, Exchange, RefusalKind, RequestKind};
+use crate::check::history::{Action, Committed, RefusalKind};
+use crate::check::{Exchange, RequestKind};
 use crate::value::Digest;
 
 /// How many unanswered requests for one piece of work are remembered.

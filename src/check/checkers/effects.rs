@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{Finding, FindingCode};
-use crate::check::history::{Effect, Money};
+use crate::check::Effect;
+use crate::check::history::Money;
 
 /// How many effects a message names.
 pub const MAX_NAMED: usize = 6;

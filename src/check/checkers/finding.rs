@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::value::choice;
-use crate::value::id::RequestId;
+use self::Severity::{Error, Inconclusive, Warning};
+use crate::value::{RequestId, choice};
 
 choice! {
     /// From the gravest. A `doubt` makes the verdict inconclusive.
@@ -34,63 +34,124 @@ impl Grade {
     }
 }
 
+const ONE_KEY: &str = "Make the key from your own unit of work, such as its order id, and send \
+    that key on every attempt, also after a restart.";
+const BY_CALLER: &str = "Authenticate first, and store each key with its caller's id.";
+const BY_HASH: &str = "Look a request up by its caller and key alone. Store a hash of its method, \
+    path and body with the key, and refuse a request whose hash differs.";
+
 choice! {
-    FindingCode {
-        DuplicateEffect = "duplicate_effect",
-        KeyReused = "key_reused",
-        KeyMissing = "key_missing",
-        RetriedDenial = "retried_denial",
-        RetriedApproval = "retried_approval",
-        RetriedUnchanged = "retried_unchanged",
-        RetriedTooEarly = "retried_too_early",
-        Overspent = "overspent",
-        LostWork = "lost_work",
-        UnexpectedCount = "unexpected_count",
-        NoTimeout = "no_timeout",
-        GaveUp = "gave_up",
-        VerifyFailed = "verify_failed",
-        LiveCredential = "live_credential",
-        UpstreamFailed = "upstream_failed",
-        ProxyLimit = "proxy_limit",
-        BeforeFailed = "before_failed",
-        AppFailed = "app_failed",
-        RunsDiffer = "runs_differ",
-        MayBeDuplicate = "may_be_duplicate",
-        NeverRetried = "never_retried",
-        NoTraffic = "no_traffic",
-        FaultNeverFired = "fault_never_fired",
-        FaultMissedWrite = "fault_missed_write",
-        JournalTruncated = "journal_truncated",
-        StillRunning = "still_running",
-        CleanRunFailed = "clean_run_failed",
-        SavedByQuote = "saved_by_quote",
-        NewKeyOnRetry = "new_key_on_retry",
-        DefaultKey = "default_key",
-        NoBackoff = "no_backoff",
-        MayHavePaidTwice = "may_have_paid_twice",
-        ReferencesDiffer = "references_differ",
-        SharedReference = "shared_reference",
-        ReplayInCleanRun = "replay_in_clean_run",
-        KeyHoldsTime = "key_holds_time",
-        ValuesVary = "values_vary",
-        WriteNotCounted = "write_not_counted",
-        NotTested = "not_tested",
+    FindingCode, severity_and_fix: (Severity, &'static str) {
+        DuplicateEffect = "duplicate_effect" => (Error, ONE_KEY),
+        KeyReused = "key_reused" => (Error,
+            "Build the request once and store it with its key. Other work needs another key."),
+        KeyMissing = "key_missing" => (Error,
+            "Send one idempotency key, in the form that the API asks for."),
+        RetriedDenial = "retried_denial" => (Error, "Treat a denial as final."),
+        RetriedApproval = "retried_approval" => (Error,
+            "Wait for the ruling on the first request."),
+        RetriedUnchanged = "retried_unchanged" => (Error,
+            "Retry only network errors, 5xx, 429 and the in-flight 409. Change anything else \
+             before you send it again."),
+        RetriedTooEarly = "retried_too_early" => (Error,
+            "Wait for the seconds in Retry-After, then retry."),
+        Overspent = "overspent" => (Error,
+            "Ask for the whole price, with tax and shipping, before you pay. If the price has \
+             risen since, cancel the authorization and ask again."),
+        LostWork = "lost_work" => (Error,
+            "Retry a failed write under its key until it has an answer, and go on from that \
+             answer. Exit with an error if you cannot."),
+        UnexpectedCount = "unexpected_count" => (Error,
+            "Give each piece of work a key of its own, and send it once. If this count is right, \
+             change --expect."),
+        NoTimeout = "no_timeout" => (Error,
+            "Put one timeout around the whole attempt, until the body has been read."),
+        GaveUp = "gave_up" => (Error,
+            "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a \
+             timeout and backoff. Take a refusal that says the work is done as news of your first \
+             attempt."),
+        VerifyFailed = "verify_failed" => (Error, "Read the output of the --verify command."),
+        LiveCredential = "live_credential" => (Inconclusive,
+            "Give the program a test key. Duplicates are caused on purpose here, so a live key \
+             could move real money."),
+        UpstreamFailed = "upstream_failed" => (Inconclusive,
+            "See that the upstream runs at that URL and answers quickly, then retry."),
+        ProxyLimit = "proxy_limit" => (Inconclusive, "Test with less data."),
+        BeforeFailed = "before_failed" => (Inconclusive,
+            "Read the output of the --before command."),
+        AppFailed = "app_failed" => (Inconclusive,
+            "Read its output. An --app must listen on 127.0.0.1, on the port in PORT."),
+        RunsDiffer = "runs_differ" => (Inconclusive,
+            "Make every run start from the same state: keep the program's files in SEMEL_RUN_DIR, \
+             and reset anything else with --before."),
+        MayBeDuplicate = "may_be_duplicate" => (Inconclusive,
+            "If it is one piece of work, send one key on every attempt.\nIf it is two, make their \
+             bodies differ. Give each test a reset or an organization of its own."),
+        NeverRetried = "never_retried" => (Inconclusive,
+            "A write with no answer may or may not have taken effect. Retry it under its key \
+             until it has an answer, or look it up."),
+        NoTraffic = "no_traffic" => (Inconclusive,
+            "Give the client this sandbox's URL and its keys."),
+        FaultNeverFired = "fault_never_fired" => (Inconclusive,
+            "See that the client sends the request that the fault waits for."),
+        FaultMissedWrite = "fault_missed_write" => (Inconclusive,
+            "Aim the fault at the write, with `path`, `key` or `skip`."),
+        JournalTruncated = "journal_truncated" => (Inconclusive, "Judge less traffic at a time."),
+        StillRunning = "still_running" => (Inconclusive, "Release what is held, then ask again."),
+        CleanRunFailed = "clean_run_failed" => (Inconclusive,
+            "Make the program pass with no fault first."),
+        SavedByQuote = "saved_by_quote" => (Warning, ONE_KEY),
+        NewKeyOnRetry = "new_key_on_retry" => (Warning, ONE_KEY),
+        DefaultKey = "default_key" => (Warning, ONE_KEY),
+        NoBackoff = "no_backoff" => (Warning,
+            "Wait between attempts, longer each time, with jitter."),
+        MayHavePaidTwice = "may_have_paid_twice" => (Warning,
+            "After a replay, pay only if no outcome has been reported yet."),
+        ReferencesDiffer = "references_differ" => (Warning,
+            "Pay under an idempotency key that is made from your order's id, so that a second run \
+             gets the first payment back and reports that one."),
+        SharedReference = "shared_reference" => (Warning, "Make each order once."),
+        ReplayInCleanRun = "replay_in_clean_run" => (Warning,
+            "Make the key from the piece of work, such as the bill's id, and not from what \
+             several pieces have in common, such as the customer."),
+        KeyHoldsTime = "key_holds_time" => (Warning,
+            "Make the key from the work alone. If it needs a date, take the date that is stored \
+             with the work, and not the clock's."),
+        ValuesVary = "values_vary" => (Warning,
+            "If that is meant, list them under `ignore` for this upstream in --config. If an \
+             amount is among them, make it the same in every run."),
+        WriteNotCounted = "write_not_counted" => (Warning,
+            "If this write should succeed, make the upstream accept it."),
+        NotTested = "not_tested" => (Warning,
+            "Give the program a shorter timeout for the check, or raise --patience above it."),
         // Only `semel check-server` finds those from here on.
-        ReplayDiffers = "replay_differs",
-        ServerError = "server_error",
-        ChangeReplayed = "change_replayed",
-        ChangeExecuted = "change_executed",
-        AnswerLeaked = "answer_leaked",
-        KeysCollide = "keys_collide",
-        KeyStuck = "key_stuck",
-        RequestFailed = "request_failed",
-        CountFailed = "count_failed",
-        EffectsUnknown = "effects_unknown",
-        OverLimit = "over_limit",
-        LocationLost = "location_lost",
-        ReformatRefused = "reformat_refused",
-        KeysShared = "keys_shared",
-        StatusDiffers = "status_differs",
+        ReplayDiffers = "replay_differs" => (Error,
+            "Store the first answer's status and body, and send those to each retry."),
+        ServerError = "server_error" => (Error,
+            "Answer 409 while another request holds the key, or wait and replay."),
+        ChangeReplayed = "change_replayed" => (Error, BY_HASH),
+        ChangeExecuted = "change_executed" => (Error, BY_HASH),
+        AnswerLeaked = "answer_leaked" => (Error, BY_CALLER),
+        KeysCollide = "keys_collide" => (Error,
+            "Store the whole key or its hash, or refuse a key that is too long."),
+        KeyStuck = "key_stuck" => (Error,
+            "Hold the key in the transaction that does the work, so that both end together.\nLet \
+             a claim on a key expire. If yours does, raise --patience above that time."),
+        RequestFailed = "request_failed" => (Inconclusive,
+            "Give a request that succeeds under every fresh key, and try it with curl first."),
+        CountFailed = "count_failed" => (Inconclusive,
+            "Run the --count command by hand, and read its output."),
+        EffectsUnknown = "effects_unknown" => (Inconclusive,
+            "Pass --count with a command that prints the number of effects so far."),
+        OverLimit = "over_limit" => (Inconclusive, "Run fewer scenarios at a time, with --only."),
+        LocationLost = "location_lost" => (Warning, "Store the Location header with the answer."),
+        ReformatRefused = "reformat_refused" => (Warning,
+            "Hash the parsed JSON with its members sorted, and not its bytes. A client may build \
+             its body anew for a retry."),
+        KeysShared = "keys_shared" => (Warning, BY_CALLER),
+        StatusDiffers = "status_differs" => (Warning,
+            "Answer with that status, since clients decide by it whether to retry.\nName your \
+             API's own rules with --dialect."),
     }
 }
 
@@ -99,173 +160,6 @@ impl FindingCode {
         let (severity, fix) = self.severity_and_fix();
         let message = message.into();
         Finding { code: self, severity, message, fix: fix.to_owned(), request_ids: Vec::new() }
-    }
-
-    fn severity_and_fix(self) -> (Severity, &'static str) {
-        use Severity::{Error, Inconclusive, Warning};
-        const ONE_KEY: &str = "Make the key from your own unit of work, such as its order id, and \
-            send that key on every attempt, also after a restart.";
-        const BY_CALLER: &str = "Authenticate first, and store each key with its caller's id.";
-        match self {
-            Self::DuplicateEffect => (Error, ONE_KEY),
-            Self::KeyReused => (
-                Error,
-                "Build the request once and store it with its key. Other work needs another key.",
-            ),
-            Self::KeyMissing => {
-                (Error, "Send one idempotency key, in the form that the API asks for.")
-            }
-            Self::RetriedDenial => (Error, "Treat a denial as final."),
-            Self::RetriedApproval => (Error, "Wait for the ruling on the first request."),
-            Self::RetriedUnchanged => (
-                Error,
-                "Retry only network errors, 5xx, 429 and the in-flight 409. Change anything else \
-                 before you send it again.",
-            ),
-            Self::RetriedTooEarly => (Error, "Wait for the seconds in Retry-After, then retry."),
-            Self::Overspent => (
-                Error,
-                "Ask for the whole price, with tax and shipping, before you pay. If the price has \
-                 risen since, cancel the authorization and ask again.",
-            ),
-            Self::LostWork => (
-                Error,
-                "Retry a failed write under its key until it has an answer, and go on from that \
-                 answer. Exit with an error if you cannot.",
-            ),
-            Self::UnexpectedCount => (
-                Error,
-                "Give each piece of work a key of its own, and send it once. If this count is \
-                 right, change --expect.",
-            ),
-            Self::NoTimeout => {
-                (Error, "Put one timeout around the whole attempt, until the body has been read.")
-            }
-            Self::GaveUp => (
-                Error,
-                "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a \
-                 timeout and backoff. Take a refusal that says the work is done as news of your \
-                 first attempt.",
-            ),
-            Self::VerifyFailed => (Error, "Read the output of the --verify command."),
-            Self::LiveCredential => (
-                Inconclusive,
-                "Give the program a test key. Duplicates are caused on purpose here, so a live \
-                 key could move real money.",
-            ),
-            Self::UpstreamFailed => (
-                Inconclusive,
-                "See that the upstream runs at that URL and answers quickly, then retry.",
-            ),
-            Self::ProxyLimit => (Inconclusive, "Test with less data."),
-            Self::BeforeFailed => (Inconclusive, "Read the output of the --before command."),
-            Self::AppFailed => (
-                Inconclusive,
-                "Read its output. An --app must listen on 127.0.0.1, on the port in PORT.",
-            ),
-            Self::MayBeDuplicate => (
-                Inconclusive,
-                "If it is one piece of work, send one key on every attempt.\nIf it is two, make \
-                 their bodies differ. Give each test a reset or an organization of its own.",
-            ),
-            Self::NeverRetried => (
-                Inconclusive,
-                "A write with no answer may or may not have taken effect. Retry it under its key \
-                 until it has an answer, or look it up.",
-            ),
-            Self::FaultMissedWrite => {
-                (Inconclusive, "Aim the fault at the write, with `path`, `key` or `skip`.")
-            }
-            Self::RunsDiffer => (
-                Inconclusive,
-                "Make every run start from the same state: keep the program's files in \
-                 SEMEL_RUN_DIR, and reset anything else with --before.",
-            ),
-            Self::NoTraffic => (Inconclusive, "Give the client this sandbox's URL and its keys."),
-            Self::FaultNeverFired => {
-                (Inconclusive, "See that the client sends the request that the fault waits for.")
-            }
-            Self::JournalTruncated => (Inconclusive, "Judge less traffic at a time."),
-            Self::StillRunning => (Inconclusive, "Release what is held, then ask again."),
-            Self::CleanRunFailed => (Inconclusive, "Make the program pass with no fault first."),
-            Self::SavedByQuote | Self::NewKeyOnRetry | Self::DefaultKey => (Warning, ONE_KEY),
-            Self::NoBackoff => (Warning, "Wait between attempts, longer each time, with jitter."),
-            Self::MayHavePaidTwice => {
-                (Warning, "After a replay, pay only if no outcome has been reported yet.")
-            }
-            Self::ReferencesDiffer => (
-                Warning,
-                "Pay under an idempotency key that is made from your order's id, so that a second \
-                 run gets the first payment back and reports that one.",
-            ),
-            Self::SharedReference => (Warning, "Make each order once."),
-            Self::ReplayInCleanRun => (
-                Warning,
-                "Make the key from the piece of work, such as the bill's id, and not from what \
-                 several pieces have in common, such as the customer.",
-            ),
-            Self::KeyHoldsTime => (
-                Warning,
-                "Make the key from the work alone. If it needs a date, take the date that is \
-                 stored with the work, and not the clock's.",
-            ),
-            Self::NotTested => (
-                Warning,
-                "Give the program a shorter timeout for the check, or raise --patience above it.",
-            ),
-            Self::ValuesVary => (
-                Warning,
-                "If that is meant, list them under `ignore` for this upstream in --config. If an \
-                 amount is among them, make it the same in every run.",
-            ),
-            Self::WriteNotCounted => {
-                (Warning, "If this write should succeed, make the upstream accept it.")
-            }
-            Self::ReplayDiffers => {
-                (Error, "Store the first answer's status and body, and send those to each retry.")
-            }
-            Self::ServerError => {
-                (Error, "Answer 409 while another request holds the key, or wait and replay.")
-            }
-            Self::ChangeReplayed | Self::ChangeExecuted => (
-                Error,
-                "Look a request up by its caller and key alone. Store a hash of its method, path \
-                 and body with the key, and refuse a request whose hash differs.",
-            ),
-            Self::AnswerLeaked => (Error, BY_CALLER),
-            Self::KeysShared => (Warning, BY_CALLER),
-            Self::KeysCollide => {
-                (Error, "Store the whole key or its hash, or refuse a key that is too long.")
-            }
-            Self::KeyStuck => (
-                Error,
-                "Hold the key in the transaction that does the work, so that both end together.\n\
-                 Let a claim on a key expire. If yours does, raise --patience above that time.",
-            ),
-            Self::RequestFailed => (
-                Inconclusive,
-                "Give a request that succeeds under every fresh key, and try it with curl first.",
-            ),
-            Self::CountFailed => {
-                (Inconclusive, "Run the --count command by hand, and read its output.")
-            }
-            Self::EffectsUnknown => (
-                Inconclusive,
-                "Pass --count with a command that prints the number of effects so far.",
-            ),
-            Self::OverLimit => (Inconclusive, "Run fewer scenarios at a time, with --only."),
-            Self::LocationLost => (Warning, "Store the Location header with the answer."),
-            Self::ReformatRefused => (
-                Warning,
-                "Hash the parsed JSON with its members sorted, and not its bytes. A client may \
-                 build its body anew for a retry.",
-            ),
-            Self::StatusDiffers => (
-                Warning,
-                "Answer with that status, since clients decide by it whether to retry.\n\
-                 Name your API's own rules with --dialect.",
-            ),
-        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode, MAX_ALIKE};
-use crate::check::history::{Exchange, RefusalKind};
-use crate::value::idempotency::KeyResult;
+use crate::check::Exchange;
+use crate::check::history::RefusalKind;
+use crate::value::KeyResult;
 
 pub fn reused(traffic: &Traffic) -> Vec<Finding> {
     let mut seen = HashSet::new();

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode};
-use crate::check::history::{Action, Exchange, RequestKind};
+use crate::check::history::Action;
+use crate::check::{Exchange, RequestKind};
 
 pub fn never_retried(traffic: &Traffic) -> Vec<Finding> {
     let mut last_of_work = HashMap::new();

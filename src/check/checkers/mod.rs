@@ -22,7 +22,7 @@ mod waits;
 pub use finding::{Advice, Finding, FindingCode, Grade, Severity};
 use traffic::Traffic;
 
-use crate::check::history::History;
+use super::History;
 
 /// How many findings of one code are listed.
 const MAX_ALIKE: usize = 20;

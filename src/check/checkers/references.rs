@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode};
-use crate::check::history::{Effect, Exchange, Reference, Request, RequestKind, Standing};
-use crate::value::idempotency::KeyResult;
+use crate::check::history::{Reference, Standing};
+use crate::check::{Effect, Exchange, Request, RequestKind};
+use crate::value::KeyResult;
 
 /// A replay said that its subject had its outcome, and the client reported one anyway.
 pub(super) fn reported_again(traffic: &Traffic) -> Vec<Finding> {

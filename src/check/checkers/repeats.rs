@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::traffic::{Traffic, follows};
 use super::{Finding, FindingCode};
-use crate::check::history::{Decision, Exchange, Refusal, RefusalKind, RequestKind, Standing};
-use crate::value::Digest;
-use crate::value::idempotency::KeyResult;
+use crate::check::history::{Decision, Refusal, RefusalKind, Standing};
+use crate::check::{Exchange, RequestKind};
+use crate::value::{Digest, KeyResult};
 
 fn between(code: FindingCode, message: String, earlier: &Exchange, later: &Exchange) -> Finding {
     code.because(message).seen_in([earlier.request.id, later.request.id])

@@ -6,10 +6,7 @@ use std::time::Duration;
 use super::effects::{Comparison, Noise, Variation};
 use super::*;
 use crate::check::history::*;
-use crate::value::id::RequestId;
-use crate::value::idempotency::{KeyForm, KeyResult};
-use crate::value::secrets::Secrets;
-use crate::value::{Timestamp, digest};
+use crate::value::{KeyForm, KeyResult, RequestId, Secrets, Timestamp, digest};
 
 fn at(ms: u64) -> Moment {
     Moment { elapsed: Elapsed(ms * 1000), clock: Timestamp(0) }
@@ -205,7 +202,7 @@ fn a_retry_waits_out_a_429_and_backs_off() {
 }
 
 #[test]
-fn a_history_with_a_gap_or_an_obstacle_proves_nothing() {
+fn a_history_with_a_gap_or_a_proxy_error_proves_nothing() {
     assert_eq!(judged([]), ["no_traffic"]);
     let running = Exchange { handling: None, delivery: Delivery::Pending, ..write(0, "a", "rent") };
     assert_eq!(judged([running]), ["still_running"]);

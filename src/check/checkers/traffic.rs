@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::check::history::{Delivery, Exchange, History, RequestKind};
-use crate::value::id::RequestId;
-use crate::value::{Digest, digest};
+use crate::check::history::Delivery;
+use crate::check::{Exchange, History, RequestKind};
+use crate::value::{Digest, RequestId, digest};
 
 pub struct Traffic<'a> {
     pub history: &'a History,

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::traffic::{Traffic, follows};
 use super::{Finding, FindingCode};
-use crate::check::history::{Delivery, Exchange, RefusalKind};
+use crate::check::Exchange;
+use crate::check::history::{Delivery, RefusalKind};
 use crate::value::Digest;
 
 /// Timers may fire a little early.

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::idempotency::KeyResult;
+use crate::value::KeyResult;
 
 /// It tells of the answer that the target had ready, whatever a fault then did to it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, Default)]
 pub struct Handling {
     pub status: u16,
     pub result: KeyResult,
@@ -34,20 +34,7 @@ pub struct Handling {
 impl Handling {
     /// An answer that says nothing more.
     pub fn new(status: u16, result: KeyResult) -> Self {
-        Self {
-            status,
-            result,
-            refusal: None,
-            committed: Committed::Nothing,
-            subject: None,
-            ids: Vec::new(),
-            decision: None,
-            standing: None,
-            frees_money: false,
-            overspent: None,
-            upstream_took: Duration::ZERO,
-            proxy_error: None,
-        }
+        Self { status, result, ..Self::default() }
     }
 
     pub fn decision(&self) -> Option<Decision> {
@@ -59,9 +46,10 @@ impl Handling {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 pub enum Committed {
+    #[default]
     Nothing,
     /// Only its key is new.
     Key,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::History;
-use crate::value::secrets::Secrets;
+use crate::value::Secrets;
 
 impl History {
     /// A value may have been found to be a secret only after it was recorded, so `secrets` are

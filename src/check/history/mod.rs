@@ -19,9 +19,7 @@ pub use request::{Key, Request, RequestKind, fits};
 use serde::{Deserialize, Serialize};
 pub use time::{Elapsed, Moment};
 
-use crate::value::id::{FaultId, RequestId};
-use crate::value::idempotency::{KeyResult, Phase};
-use crate::value::{choice, json};
+use crate::value::{FaultId, KeyResult, Phase, RequestId, choice, json};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {

@@ -1,19 +1,16 @@
 //! What a client sent.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Moment;
-use crate::value::id::RequestId;
-use crate::value::idempotency::KeyForm;
-use crate::value::secrets::Secrets;
-use crate::value::{Digest, Object, digest, json};
+use crate::value::{Digest, KeyForm, Object, RequestId, Secrets, digest, json};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, derive_more::Display)]
+#[display("{}", self.describe(&format!("{path:.300}")))]
 pub struct Request {
     pub id: RequestId,
     /// The name of the upstream that it was for. `None` for semel's own APIs.
@@ -142,12 +139,6 @@ impl Request {
             Some(upstream) => format!("{} {path} at {upstream}", self.method),
             None => format!("{} {path}", self.method),
         }
-    }
-}
-
-impl fmt::Display for Request {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.describe(&format!("{:.300}", self.path)))
     }
 }
 

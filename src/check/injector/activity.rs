@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::check::history::{Request, RequestKind};
-use crate::value::Digest;
-use crate::value::id::RequestId;
+use crate::check::{Request, RequestKind};
+use crate::value::{Digest, RequestId};
 
 const MAX_KNOWN_READS: usize = 10_000;
 

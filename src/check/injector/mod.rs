@@ -16,12 +16,11 @@ use tokio::sync::{SetOnce, watch};
 pub use self::activity::Activity;
 use self::queue::Queue;
 use self::waits::{Meeting, Waiting, either, wait};
-use super::case::{Aim, Case};
-use super::scenario::{Injection, Scenario};
-use super::writes::Write;
-use crate::check::history::{Action, InjectedFault};
-use crate::check::recorder::{Break, Disruption, InjectedError, Injector, Interception};
-use crate::value::idempotency::Phase;
+use super::history::{Action, InjectedFault};
+use super::recorder::{Break, Disruption, InjectedError, Injector, Interception};
+use super::scenario::Injection;
+use super::{Aim, Case, Scenario, Write};
+use crate::value::Phase;
 
 /// A request that waits for the program to be killed goes on after this long, whatever happens.
 const MAX_KILL_WAIT: Duration = Duration::from_secs(60);

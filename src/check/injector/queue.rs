@@ -3,12 +3,11 @@
 
 use std::sync::Arc;
 
-use crate::check::case::{Aim, Fault};
-use crate::check::history::Request;
 use crate::check::recorder::Interception;
-use crate::check::scenario::{Injection, Scenario};
-use crate::check::writes::{Places, Tally, Write};
-use crate::value::idempotency::Phase;
+use crate::check::scenario::Injection;
+use crate::check::writes::{Places, Tally};
+use crate::check::{Aim, Fault, Request, Scenario, Write};
+use crate::value::Phase;
 
 pub struct Queue {
     pub aim: Aim,
@@ -58,8 +57,9 @@ impl Queue {
             return false;
         }
         if phase == Phase::AfterCommit {
-            self.commits += usize::from(interception.had_effect());
-            return interception.had_effect() && self.commits == write.occurrence;
+            let had_effect = interception.had_effect.get();
+            self.commits += usize::from(had_effect);
+            return had_effect && self.commits == write.occurrence;
         }
         let place = self.places.of(request);
         match self.faults.first() {

@@ -7,7 +7,7 @@ use tokio::sync::{SetOnce, watch};
 
 use super::Activity;
 use crate::check::recorder::Interception;
-use crate::value::id::RequestId;
+use crate::value::RequestId;
 
 /// How long one copy's write waits for the other's. The least leaves the other time to retry an
 /// earlier write, on which it may have met the in-flight 409.

@@ -1,10 +1,7 @@
 //! The scenario in which a program fails says much about its mistake. This puts that into the fix.
 
-use crate::check::Options;
-use crate::check::case::Case;
-use crate::check::checkers::{Finding, FindingCode};
-use crate::check::history::History;
-use crate::check::scenario::Scenario::{self, *};
+use crate::check::scenario::Scenario::*;
+use crate::check::{Case, Finding, FindingCode, History, Options, Scenario};
 
 pub fn advise(finding: Finding, case: &Case, history: &History, options: &Options) -> Finding {
     let scenario = case.single().filter(|_| case.is_in_the_table()).map(|fault| fault.scenario);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Judge, failed_verification};
-use crate::check::checkers::{self, Finding, FindingCode, Grade, blockers, clean, references};
-use crate::check::history::RequestKind;
-use crate::check::proxy::{self, Ids};
+use crate::check::checkers::{blockers, clean, references};
+use crate::check::proxy::Ids;
+use crate::check::{Finding, FindingCode, Grade, RequestKind, checkers, proxy};
 
 impl Judge<'_, '_> {
     pub fn clean_run(&self) -> Vec<Finding> {

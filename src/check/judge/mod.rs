@@ -10,17 +10,15 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::case::Case;
-use super::run::Run;
+use super::checkers::effects::{Comparison, Noise, Variation};
+use super::checkers::{blockers, references};
+use super::proxy::Ids;
 use super::runner::{Ending, Exit};
-use super::scenario::Scenario;
 use super::target::StartTarget;
-use super::writes::Write;
-use super::{Failure, Options};
-use crate::check::checkers::effects::{Comparison, Noise, Variation};
-use crate::check::checkers::{self, Finding, FindingCode, Grade, Severity, blockers, references};
-use crate::check::history::{Effect, RequestKind};
-use crate::check::proxy::{self, Ids};
+use super::{
+    Case, Effect, Failure, Finding, FindingCode, Grade, Options, RequestKind, Run, Scenario,
+    Severity, Write, checkers, proxy,
+};
 
 pub struct Judge<'a, 't> {
     built_in: StartTarget<'t>,

@@ -1,8 +1,8 @@
 //! Judges histories that another process has saved. `tests/histories/record` makes them.
 
 use super::*;
-use crate::check::history::History;
-use crate::value::secrets::Secrets;
+use crate::check::History;
+use crate::value::Secrets;
 
 fn saved(program: &str, case: &str) -> Run {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/histories");

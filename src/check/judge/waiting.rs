@@ -1,11 +1,7 @@
 //! Judges a run in which the program waited longer than the check would.
 
 use super::Judge;
-use crate::check::Failure;
-use crate::check::case::{Aim, Case};
-use crate::check::checkers::{Finding, FindingCode};
-use crate::check::run::Run;
-use crate::check::scenario::Scenario;
+use crate::check::{Aim, Case, Failure, Finding, FindingCode, Run, Scenario};
 
 impl Judge<'_, '_> {
     pub(super) fn waited_too_long(

@@ -1,6 +1,6 @@
 //! Dialects: all that differs between one upstream's idempotency keys and another's, as data.
 
-use crate::value::idempotency::KeyForm;
+use crate::value::KeyForm;
 
 /// The dialects that `--dialect` offers. The first is the default.
 pub static DIALECTS: &[&Dialect] = &[&IETF, &STRIPE, &NONE];

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::ids::Ids;
-use crate::check::history::{Effect, Exchange, History};
+use crate::check::{Effect, Exchange, History};
 use crate::value::json::leaves;
 
 pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
@@ -16,7 +16,7 @@ pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
 fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
     let request = &exchange.request;
     let mut work = BTreeMap::<String, String>::new();
-    leaves(&request.compared().into(), &mut String::new(), &mut |name, value| {
+    leaves(&request.compared().into(), |name, value| {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let text = ids.mask_member(name, text);
         let values = work.entry(ids.mask(name)).or_default();

@@ -10,17 +10,17 @@ use super::answer::Answer;
 use super::body::Body;
 use super::incoming::Incoming;
 use super::keys::{Keys, Lookup};
-use super::listener::Service;
+
 use super::problem::Problem;
 use super::{Proxy, ids};
-use crate::check::history::{
-    Committed, Delivery, Handling, Moment, Refusal, RefusalKind, RequestKind,
-};
+use crate::check::RequestKind;
+use crate::check::history::{Committed, Delivery, Handling, Moment, Refusal, RefusalKind};
 use crate::check::recorder::{Break, Connection, Handler, InjectedError, Processed};
-use crate::value::idempotency::{KeyResult, Phase};
+use crate::value::{KeyResult, Phase};
 
-impl Service for Proxy {
-    async fn answer(
+impl Proxy {
+    /// Gives the answer, and how a fault wants the connection broken in its place.
+    pub(super) async fn answer(
         &self,
         request: hyper::Request<hyper::body::Incoming>,
         connection: Arc<dyn Connection>,

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
-use crate::check::history::{History, Request};
+use crate::check::{History, Request};
 use crate::value::json::leaves;
 use crate::value::secrets::placeholder;
 
@@ -44,7 +44,7 @@ pub(super) fn text_of(value: &Value) -> Option<String> {
 /// The values of an answer that have an id's name, or look made up by a machine.
 pub fn ids_in(answer: &Value) -> Vec<String> {
     let mut ids = Vec::new();
-    leaves(answer, &mut String::new(), &mut |path, value| {
+    leaves(answer, |path, value| {
         let has_id_name = ends_in_one_of(ID_WORDS, path);
         let id =
             text_of(value).filter(|text| has_id_name || (value.is_string() && looks_made_up(text)));
@@ -144,7 +144,7 @@ pub fn ids_of_run(history: &History, given: Vec<String>) -> Vec<String> {
     for exchange in &history.exchanges {
         let request = &exchange.request;
         sent.extend(request.path.split('/').map(str::to_owned));
-        leaves(&request.body(), &mut String::new(), &mut |_, value| sent.extend(text_of(value)));
+        leaves(&request.body(), |_, value| sent.extend(text_of(value)));
         // A counter's next id may by chance be a number that the client has sent, as a quantity.
         let is_new = |id: &&String| !sent.contains(*id) || id.parse::<u64>().is_ok();
         ids.extend(

@@ -10,16 +10,15 @@ use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::body::{self, Body, ENCODINGS, MAX_MIB};
+use super::body::{Body, ENCODINGS, MAX_MIB};
 use super::client::Outgoing;
 use super::dialect::WRITE_METHODS;
 use super::problem::Problem;
 use super::upstream::{KeyPlace, Upstream};
-use super::{Proxy, ids};
-use crate::check::history::{Key, ProxyError, Request, RequestKind};
-use crate::value::id::{self, RequestId};
-use crate::value::idempotency::fresh_key;
-use crate::value::{Digest, Object, digest, secrets};
+use super::{Proxy, body, ids};
+use crate::check::history::{Key, ProxyError};
+use crate::check::{Request, RequestKind};
+use crate::value::{Digest, Object, RequestId, digest, fresh_key, id, secrets};
 
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 

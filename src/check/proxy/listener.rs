@@ -4,27 +4,28 @@
 use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Bytes;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::net::tcp::WriteHalf;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::task::{LocalSet, spawn_local};
-use tokio_util::sync::CancellationToken;
+use tokio::task::spawn_local;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Proxy;
 use super::answer::Answer;
 use crate::check::recorder::{Break, Connection};
+use crate::value::Thread;
 
 /// More wait until one closes.
 const MAX_CONNECTIONS: usize = 1024;
@@ -37,64 +38,34 @@ const READ_AHEAD_BYTES: usize = 64 << 10;
 /// After a failure to accept, as when the process has no descriptor to spare.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-pub trait Service: 'static {
-    async fn answer(
-        &self,
-        request: Request<Incoming>,
-        connection: Arc<dyn Connection>,
-    ) -> (Answer, Option<Break>);
-}
-
 /// It has a thread of its own. Dropping it closes its port and its connections.
 pub struct Listener {
-    stop: CancellationToken,
-    thread: Option<JoinHandle<()>>,
+    _stop: DropGuard,
+    _thread: Thread,
 }
 
 impl Listener {
-    pub fn start(
-        socket: std::net::TcpListener,
-        service: Arc<impl Service + Send + Sync>,
-    ) -> io::Result<Self> {
+    pub fn start(socket: std::net::TcpListener, proxy: Arc<Proxy>) -> io::Result<Self> {
         let stop = CancellationToken::new();
-        let stopped = stop.clone();
-        let (tell, told) = std::sync::mpsc::channel();
-        let thread = std::thread::Builder::new().name("proxy".into()).spawn(move || {
-            let serve = || {
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-                socket.set_nonblocking(true)?;
-                let socket = runtime.block_on(async { TcpListener::from_std(socket) })?;
-                let _ = tell.send(Ok(()));
-                LocalSet::new()
-                    .block_on(&runtime, stopped.run_until_cancelled(accept(socket, service)));
-                // A name that is still being looked up is not waited for.
-                runtime.shutdown_background();
-                io::Result::Ok(())
-            };
-            let _ = tell.send(serve());
+        let _stop = stop.clone().drop_guard();
+        socket.set_nonblocking(true)?;
+        let _thread = Thread::spawn_async("proxy", move || {
+            Ok(stop.run_until_cancelled_owned(accept(TcpListener::from_std(socket)?, proxy)))
         })?;
-        told.recv().map_err(io::Error::other)??;
-        Ok(Self { stop, thread: Some(thread) })
+        Ok(Self { _stop, _thread })
     }
 }
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.stop.cancel();
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-async fn accept(socket: TcpListener, service: Arc<impl Service>) {
+async fn accept(socket: TcpListener, proxy: Arc<Proxy>) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = socket.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let service = service.clone();
+        let proxy = proxy.clone();
         spawn_local(async move {
-            serve(stream, service).await;
+            serve(stream, proxy).await;
             drop(place);
         });
     }
@@ -121,7 +92,7 @@ impl Connection for Handle {
     }
 }
 
-async fn serve(mut stream: TcpStream, service: Arc<impl Service>) {
+async fn serve(mut stream: TcpStream, proxy: Arc<Proxy>) {
     let must_close = CancellationToken::new();
     let handle = Arc::new(Handle { is_closed: must_close.child_token(), must_close });
     let _ = stream.set_nodelay(true);
@@ -139,7 +110,7 @@ async fn serve(mut stream: TcpStream, service: Arc<impl Service>) {
         () = handle.must_close.cancelled() => {}
         () = read => {}
         // An error here means only that the client has gone.
-        _ = answer_all(input, to_client, service, &handle) => {}
+        _ = answer_all(input, to_client, proxy, &handle) => {}
     }
     handle.close();
 }
@@ -148,14 +119,14 @@ async fn serve(mut stream: TcpStream, service: Arc<impl Service>) {
 async fn answer_all(
     input: impl AsyncRead + Unpin,
     mut output: WriteHalf<'_>,
-    service: Arc<impl Service>,
+    proxy: Arc<Proxy>,
     handle: &Arc<Handle>,
 ) -> io::Result<()> {
     let broken = Cell::new(None);
     let respond = service_fn(|request| async {
-        let (service, handle) = (service.clone(), handle.clone());
+        let (proxy, handle) = (proxy.clone(), handle.clone());
         // In a task of its own, a request goes on to its commit even if the connection ends.
-        match spawn_local(async move { service.answer(request, handle).await }).await? {
+        match spawn_local(async move { proxy.answer(request, handle).await }).await? {
             (answer, None) => Ok(response(answer)),
             (answer, Some(how)) => {
                 broken.set(Some((answer, how)));

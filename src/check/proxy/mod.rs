@@ -33,11 +33,10 @@ pub use self::ids::{Ids, ids_in, ids_of_run};
 use self::keys::Keys;
 use self::listener::Listener;
 pub use self::upstream::{Address, DialectName, RoutePattern, Settings, Upstream};
+use super::Target;
 use super::history::Moment;
 use super::recorder::Recorder;
-use super::target::Target;
-use crate::value::Timestamp;
-use crate::value::id::{self, UpstreamId};
+use crate::value::{Timestamp, UpstreamId, id};
 
 /// In one sandbox, or in all the runs that a check makes side by side. Each takes a thread.
 pub const MAX_PROXIES: usize = 512;

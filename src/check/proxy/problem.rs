@@ -7,8 +7,7 @@ use super::answer::Answer;
 use super::dialect::{Dialect, ErrorAnswer};
 use crate::check::history::{Handling, ProxyError, Refusal, RefusalKind};
 use crate::check::recorder::InjectedError;
-use crate::value::id::RequestId;
-use crate::value::idempotency::KeyResult;
+use crate::value::{KeyResult, RequestId};
 
 #[derive(Clone)]
 pub enum Problem {

@@ -1,6 +1,5 @@
 //! What a user says of an upstream: where it is, its dialect, and where its keys are.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -12,7 +11,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::dialect::{DIALECTS, Dialect, WRITE_METHODS};
-use crate::check::history::{Request, fits};
+use crate::check::Request;
+use crate::check::history::fits;
 use crate::value::{Name, schema, whole_number};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -137,7 +137,8 @@ impl FromStr for KeyHeader {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{}{}", self.origin().as_deref().unwrap_or("stub"), self.base_path())]
 pub enum Address {
     /// Answers every write with 200 and a new `id`.
     Stub,
@@ -192,12 +193,6 @@ impl FromStr for Address {
     }
 }
 
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.origin().as_deref().unwrap_or("stub"), self.base_path())
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct DialectName(pub &'static Dialect);
 
@@ -214,7 +209,8 @@ impl FromStr for DialectName {
 }
 
 /// A method and a path, in which `*` or `{id}` stands for one segment.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{method} {path}")]
 pub struct RoutePattern {
     method: &'static str,
     path: String,
@@ -241,12 +237,6 @@ impl FromStr for RoutePattern {
             (path.starts_with('/') && !path.contains(['?', ' '])).then_some(Self { method, path })
         };
         read().ok_or("must be a write's method and a path with no query, such as POST /oauth/token")
-    }
-}
-
-impl fmt::Display for RoutePattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.method, self.path)
     }
 }
 

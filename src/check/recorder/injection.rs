@@ -9,8 +9,9 @@ use tokio::sync::oneshot;
 
 use super::connection::{Break, Connection};
 use super::journal::Journal;
-use crate::check::history::{Handling, InjectedFault, Request};
-use crate::value::idempotency::Phase;
+use crate::check::Request;
+use crate::check::history::InjectedFault;
+use crate::value::Phase;
 
 /// Decides what happens to requests: by a run's scenario, or by the faults that a test has armed.
 pub trait Injector: Send + Sync {
@@ -60,35 +61,12 @@ pub struct Interception<'a> {
     pub connection: Arc<dyn Connection>,
     /// Is dropped once the request has ended, which tells whoever holds the other end.
     pub until_ended: Cell<Option<oneshot::Sender<()>>>,
-    journal: &'a Mutex<Journal>,
-    had_effect: Cell<bool>,
+    pub(super) journal: &'a Mutex<Journal>,
+    /// Whether this very request has had an effect, as a replay has not.
+    pub had_effect: Cell<bool>,
 }
 
-impl<'a> Interception<'a> {
-    pub(super) fn new(
-        request: Arc<Request>,
-        connection: Arc<dyn Connection>,
-        journal: &'a Mutex<Journal>,
-    ) -> Self {
-        Self {
-            request,
-            connection,
-            until_ended: Cell::default(),
-            journal,
-            had_effect: false.into(),
-        }
-    }
-
-    pub(super) fn handled(&self, handling: Handling) {
-        self.had_effect.set(handling.committed.is_effect());
-        self.journal.lock().handled(self.request.id, handling);
-    }
-
-    /// Whether this very request has had an effect, as a replay has not.
-    pub fn had_effect(&self) -> bool {
-        self.had_effect.get()
-    }
-
+impl Interception<'_> {
     /// Notes, in the log and the journal, that a fault met this request.
     pub fn record(&self, fault: InjectedFault) {
         let request_id = self.request.id;

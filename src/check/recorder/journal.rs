@@ -5,10 +5,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::connection::Connection;
-use crate::check::history::{
-    Delivery, Exchange, Handling, History, InjectedFault, Moment, ProxyError, Request,
-};
-use crate::value::id::RequestId;
+use crate::check::history::{Delivery, Handling, InjectedFault, Moment, ProxyError};
+use crate::check::{Exchange, History, Request};
+use crate::value::RequestId;
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -20,7 +19,8 @@ pub struct Journal {
     dropped: u64,
     /// Counts what the owner has changed, the clock included.
     pub owner_changes: u64,
-    restarts: u64,
+    /// Counts the times that the program has been started again.
+    pub restarts: u64,
     /// Counts the verdicts that have been read.
     pub verdicts: u64,
     /// Whether a proxy has been sent a credential that looks live.
@@ -63,11 +63,6 @@ impl Journal {
                 entry.exchange.delivery = Delivery::Unread;
             }
         }
-    }
-
-    /// Notes that the requests from here on come from a new process.
-    pub fn mark_restart(&mut self) {
-        self.restarts += 1;
     }
 
     pub fn bytes(&self) -> usize {

@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 pub use self::connection::{Break, Connection};
 pub use self::injection::{Disruption, InjectedError, Injector, Interception};
 use self::journal::Journal;
-use crate::check::history::{Delivery, Handling, History, Moment, Request};
-use crate::value::idempotency::Phase;
-use crate::value::secrets::Secrets;
+use super::history::{Delivery, Handling, Moment};
+use super::{History, Request};
+use crate::value::{Phase, Secrets};
 
 /// What answers one request: a proxy, or one of semel's own routes.
 pub trait Handler {
@@ -84,7 +84,9 @@ impl Recorder {
         let id = request.id;
         self.journal.lock().open(request.clone(), connection.clone());
         let injectors = self.injectors.lock().clone();
-        let interception = Interception::new(request, connection, &self.journal);
+        let (until_ended, had_effect) = Default::default();
+        let interception =
+            Interception { request, connection, until_ended, journal: &self.journal, had_effect };
 
         let mut broken = None;
         let mut meet = async |phase| {
@@ -99,7 +101,8 @@ impl Recorder {
             Ok(())
         };
         let Processed { mut answer, handling, is_done } = handler.process(&mut meet).await;
-        interception.handled(handling);
+        interception.had_effect.set(handling.committed.is_effect());
+        self.journal.lock().handled(id, handling);
         if is_done
             && let Err(error) = meet(Phase::AfterCommit).await
             && broken.is_none()

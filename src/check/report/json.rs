@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Report, Reported, RunReport};
-use crate::check::checkers::Grade;
-use crate::check::writes::Write;
+use crate::check::{Grade, Write};
 
 impl<C> RunReport<C> {
     /// Adds to an object what a run of either check has.

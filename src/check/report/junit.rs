@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, Reported, RunReport};
-use crate::check::checkers::Grade;
+use crate::check::Grade;
 
 pub fn write<R: Reported>(report: &R, to: impl Write) -> Result<(), Box<dyn std::error::Error>> {
     let mut suite = TestSuite::new(R::COMMAND);

@@ -6,7 +6,7 @@ use console::{Style, StyledObject, style};
 use textwrap::{WordSplitter, fill};
 
 use super::RunReport;
-use crate::check::checkers::{Finding, Grade, Severity};
+use crate::check::{Finding, Grade, Severity};
 
 pub const WIDTH: usize = 96;
 

@@ -12,10 +12,7 @@ use serde_json::Value;
 
 pub use run::{RunReport, gravest_first, last_lines};
 
-use super::Options;
-use super::scenario::Scenario;
-use super::writes::Write;
-use crate::check::checkers::{FindingCode, Grade};
+use super::{FindingCode, Grade, Options, Scenario, Write};
 
 /// What a command has found. It displays as the report for a person.
 pub trait Reported: std::fmt::Display {

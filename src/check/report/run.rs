@@ -3,12 +3,9 @@
 use std::time::Duration;
 
 use super::timeline;
-use crate::check::Options;
-use crate::check::case::Case;
-use crate::check::checkers::{self, Finding, FindingCode, Grade, Severity};
-use crate::check::run::Run;
 use crate::check::runner::{Ending, Finished};
-use crate::value::secrets::Secrets;
+use crate::check::{Case, Finding, FindingCode, Grade, Options, Run, Severity, checkers};
+use crate::value::Secrets;
 
 /// How many lines of the end of a command's output are shown.
 const OUTPUT_LINES: usize = 6;

@@ -8,11 +8,7 @@ use textwrap::{WordSplitter, fill};
 
 use super::layout::{WIDTH, heading, paragraph, printable, warning};
 use super::{Report, Reported, RunReport};
-use crate::check::Options;
-use crate::check::case::{Aim, Case};
-use crate::check::checkers::{Finding, FindingCode, Grade};
-use crate::check::scenario::Scenario;
-use crate::check::writes::Write;
+use crate::check::{Aim, Case, Finding, FindingCode, Grade, Options, Scenario, Write};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;

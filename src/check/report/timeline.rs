@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::check::checkers::Finding;
-use crate::check::history::{Action, Delivery, Elapsed, Exchange, History, Refusal};
-use crate::value::idempotency::KeyResult;
-use crate::value::secrets::Secrets;
+use crate::check::history::{Action, Delivery, Refusal};
+use crate::check::{Elapsed, Exchange, Finding, History};
+use crate::value::{KeyResult, Secrets};
 
 const MAX_REQUESTS: usize = 12;
 

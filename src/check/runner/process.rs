@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::fmt;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -16,8 +15,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::process::Pid;
 
-use super::supervisor::{self, Message};
-use super::tree;
+use super::supervisor::Message;
+use super::{supervisor, tree};
 
 /// How much of the end of its output is kept.
 const TAIL_BYTES: usize = 2000;
@@ -44,21 +43,31 @@ pub(super) fn in_shell(command: &str) -> [OsString; 3] {
     ["sh", "-c", command].map(Into::into)
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
 pub enum Ending {
+    #[display("{}", in_words(_0))]
     Exited(ExitStatus),
+    #[display("was still running after {} s", _0.as_secs_f64())]
     Hung(Duration),
-    /// It had not started to listen in this time.
+    #[display("was not listening on its PORT after {} s", _0.as_secs_f64())]
     NotListening(Duration),
-    /// The traffic had not become quiet in this time.
+    #[display("was still sending new requests after {} s", _0.as_secs_f64())]
     StillSending(Duration),
     /// It was killed, and had done nothing wrong.
+    #[display("was stopped")]
     Stopped,
+    #[display("could not be started: {_0}")]
     NeverRan(String),
 }
 
+fn in_words(status: &ExitStatus) -> String {
+    let code = status.code().map(|code| format!("exited with status {code}"));
+    code.unwrap_or(format!("was ended by {status}"))
+}
+
 /// It displays as the end of a sentence that starts with "The".
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{name} {ending}")]
 pub struct Exit {
     /// Such as "program" or "--app command".
     pub name: &'static str,
@@ -68,26 +77,6 @@ pub struct Exit {
 impl Exit {
     pub fn is_success(&self) -> bool {
         matches!(self.ending, Ending::Exited(status) if status.success())
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ", self.name)?;
-        let (state, limit) = match &self.ending {
-            Ending::Exited(status) => {
-                return match status.code() {
-                    Some(code) => write!(f, "exited with status {code}"),
-                    None => write!(f, "was ended by {status}"),
-                };
-            }
-            Ending::Stopped => return write!(f, "was stopped"),
-            Ending::NeverRan(error) => return write!(f, "could not be started: {error}"),
-            Ending::Hung(limit) => ("was still running", limit),
-            Ending::NotListening(limit) => ("was not listening on its PORT", limit),
-            Ending::StillSending(limit) => ("was still sending new requests", limit),
-        };
-        write!(f, "{state} after {} s", limit.as_secs_f64())
     }
 }
 

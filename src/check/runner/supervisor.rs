@@ -52,8 +52,9 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
         let _ = io::copy(&mut &check, &mut io::sink());
     }
 
+    let has_children = !reaper.as_ref().is_ok_and(|reaper| reaper.is_finished());
     // Once the command has ended, its group's number may have been given to a stranger.
-    if !tree::IS_VISIBLE || tree::descendants(&[getpid()]).contains(&child) {
+    if !tree::IS_VISIBLE || (has_children && tree::descendants(&[getpid()]).contains(&child)) {
         // Killing fails only where a process has ended already, or is another user's.
         let _ = kill_process_group(child, Signal::KILL);
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::Stop;
 use super::session::Session;
+use crate::check::Elapsed;
 use crate::check::checkers::FindingCode::{CountFailed, EffectsUnknown};
 use crate::check::checkers::server::{Checker, Identifier};
-use crate::check::history::Elapsed;
-use crate::value::idempotency::fresh_key;
+use crate::value::fresh_key;
 
 const IN_TURN: usize = 3;
 

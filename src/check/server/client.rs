@@ -11,17 +11,17 @@ use hyper::header::{CONTENT_LENGTH, HOST, HeaderValue, LOCATION};
 use hyper::{Response, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 use tokio::sync::Barrier;
 use tokio::time::{sleep, timeout};
 use tower_service::Service;
 
 use super::{Options, Request};
-use crate::check::history::Elapsed;
+use crate::check::Elapsed;
 use crate::check::history::trial::{Answer, Attempt};
 use crate::value::client::tls::Trust;
-use crate::value::client::{self, Connector, Failure};
-use crate::value::json;
+use crate::value::client::{Connector, Failure};
+use crate::value::{client, json, runtime};
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
@@ -47,9 +47,8 @@ pub struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub fn new(origin: Uri, options: &'a Options) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
         let connector = client::connector(GaiResolver::new(), Trust::for_url(&origin));
-        Ok(Self { runtime, connector, origin, options })
+        Ok(Self { runtime: runtime()?, connector, origin, options })
     }
 
     /// `interruption` comes the given time after the request has been written.

@@ -5,9 +5,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::{Options, Stop};
-use crate::check::Failure;
-use crate::check::checkers::FindingCode;
 use crate::check::runner::{Ending, Finished, Instance, POLL, Process};
+use crate::check::{Failure, FindingCode};
 
 /// A count can fail by chance, as when its database is locked.
 const COUNT_TRIES: u32 = 3;

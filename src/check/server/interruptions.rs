@@ -7,9 +7,9 @@ use super::Stop;
 use super::client::Interruption;
 use super::session::{Findings, Session, failed, not_tested, until_one_fails};
 use crate::check::checkers::server::Checker;
-use crate::check::checkers::{Finding, Grade};
 use crate::check::history::trial::Attempt;
 use crate::check::runner::SEES_PROCESSES;
+use crate::check::{Finding, Grade};
 
 /// When the client hangs up, as a fraction of the time that a request takes.
 const HANG_UPS: [f64; 6] = [0.5, 0.75, 0.9, 0.25, 0.1, 0.0];

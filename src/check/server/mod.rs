@@ -23,12 +23,12 @@ pub use request::Request;
 pub use scenario::Scenario;
 use session::Session;
 
+use super::checkers::server::Statuses;
 use super::progress::Progress;
 use super::runner::Exit;
-use super::{Commands, Failure, Interrupt};
-use crate::check::checkers::server::Statuses;
-use crate::check::checkers::{Finding, FindingCode, Grade};
-use crate::value::secrets::{Secrets, has_live_credential};
+use super::{Commands, Failure, Finding, FindingCode, Grade, Interrupt};
+use crate::value::Secrets;
+use crate::value::secrets::has_live_credential;
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_TIME: Duration = Duration::from_secs(15 * 60);
@@ -60,27 +60,18 @@ pub struct Options {
 }
 
 /// Why a scenario was broken off.
+#[derive(derive_more::From)]
 enum Stop {
     /// Something kept it from showing anything. No later scenario is tried.
+    #[from]
     Inconclusive(Finding),
+    #[from(std::io::Error)]
     Failure(Failure),
-}
-
-impl From<Finding> for Stop {
-    fn from(finding: Finding) -> Self {
-        Self::Inconclusive(finding)
-    }
 }
 
 impl From<Exit> for Stop {
     fn from(app: Exit) -> Self {
         FindingCode::AppFailed.because(format!("The {app}.")).into()
-    }
-}
-
-impl From<std::io::Error> for Stop {
-    fn from(error: std::io::Error) -> Self {
-        Self::Failure(error.into())
     }
 }
 

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::session::Session;
 use super::{Options, Scenario, timeline};
 use crate::check::checkers::server::Identifier;
-use crate::check::checkers::{Finding, FindingCode, Grade};
 use crate::check::report::layout::{heading, paragraph, printable, warning};
 use crate::check::report::{Reported, RunReport, gravest_first, last_lines};
-use crate::value::secrets::Secrets;
+use crate::check::{Finding, FindingCode, Grade};
+use crate::value::Secrets;
 
 /// A scenario's run. `None` stands for the first requests, which are listed only if they failed.
 type Run = RunReport<Option<Scenario>>;

@@ -4,7 +4,7 @@ use hyper::Method;
 use hyper::body::Bytes;
 use hyper::header::{HeaderMap, HeaderName};
 
-use crate::value::idempotency::fresh_key;
+use crate::value::fresh_key;
 
 #[derive(Clone)]
 pub struct Request {

@@ -7,11 +7,10 @@ use super::client::{Client, Interruption};
 use super::commands::Commands;
 use super::request::Request;
 use super::{MAX_REQUESTS, MAX_TIME, Options, Stop};
-use crate::check::Failure;
 use crate::check::checkers::FindingCode::{CountFailed, NotTested, OverLimit, RequestFailed};
-use crate::check::checkers::{Finding, Grade};
 use crate::check::history::trial::{Attempt, Trial};
-use crate::value::idempotency::fresh_key;
+use crate::check::{Failure, Finding, Grade};
+use crate::value::fresh_key;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Request;
 use crate::check::history::trial::{Answer, Attempt, Trial};
 use crate::check::report::timeline::{Entry, lines};
-use crate::value::secrets::Secrets;
+use crate::value::Secrets;
 
 const MAX_REQUESTS: usize = 8;
 const MAX_BODY_CHARACTERS: usize = 160;

@@ -3,10 +3,9 @@
 use super::request::{Request, similar_keys};
 use super::session::{Findings, Session, failed, not_tested, until_one_fails};
 use super::{Scenario, Stop, bodies, interruptions};
-use crate::check::checkers::FindingCode;
 use crate::check::checkers::server::Checker;
-use crate::check::checkers::{Finding, Grade, Severity};
 use crate::check::history::trial::{Attempt, Trial};
+use crate::check::{Finding, FindingCode, Grade, Severity};
 
 const COPIES: usize = 12;
 

@@ -9,8 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::Args;
 use crate::service::input;
 use crate::service::spend::Policy;
-use crate::value::json;
-use crate::value::secrets::Secrets;
+use crate::value::{Secrets, json};
 
 pub struct Config {
     path: PathBuf,

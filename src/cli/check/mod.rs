@@ -17,8 +17,7 @@ pub use args::Args;
 use super::serve::allow_many_connections;
 use super::signals::Signals;
 use super::{Outcome, complain, print};
-use crate::check::checkers::Grade;
-use crate::check::{self, Failure, Interrupt, Reported};
+use crate::check::{self, Failure, Grade, Interrupt, Reported};
 use crate::sandbox::BuiltInApis;
 
 const USAGE: u8 = 2;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::config::{self, Config};
-use super::{Args, Output};
+use super::config::Config;
+use super::{Args, Output, config};
 use crate::check::proxy::{DialectName, MAX_UPSTREAMS, Settings, Upstream};
 use crate::check::{Case, Commands, Interrupt, Options, Scenario};
 use crate::sandbox::{Approvals, Owner};

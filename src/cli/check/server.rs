@@ -7,12 +7,12 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use hyper::header::HeaderName;
 
 use super::args::seconds_in_text;
-use super::curl::{self, Curl};
-use super::{Output, USAGE, run_and_report};
+use super::curl::Curl;
+use super::{Output, USAGE, curl, run_and_report};
 use crate::check::checkers::server::Statuses;
 use crate::check::proxy::{Address, DIALECTS, WRITE_METHODS};
-use crate::check::server::{self, Options, Scenario};
-use crate::check::{Commands, Interrupt};
+use crate::check::server::{Options, Scenario};
+use crate::check::{Commands, Interrupt, server};
 use crate::cli::{Outcome, complain};
 use crate::service::idempotency::{DELIVR, QUATTRINO};
 

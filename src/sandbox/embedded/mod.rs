@@ -4,7 +4,6 @@ mod fault;
 mod organization;
 
 use std::fmt;
-use std::ops::Deref;
 use std::time::Duration;
 
 pub use fault::{Action, Fault, Hold, Release};
@@ -13,7 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::State;
-use crate::service::accounts::{Role, key};
+use crate::service::Role;
+use crate::service::accounts::key;
 use crate::service::server::{Config, Server, Socket};
 use crate::value::client::blocking::Client;
 use crate::value::client::tls::Trust;
@@ -47,7 +47,9 @@ impl Error {
 /// assert_ne!(strict.agent_key(), sandbox.agent_key());
 /// # Ok::<(), semel::Error>(())
 /// ```
+#[derive(derive_more::Deref)]
 pub struct Sandbox {
+    #[deref]
     first: Organization,
     admin: Caller,
     _server: Server,
@@ -80,14 +82,6 @@ impl Sandbox {
         let settings: Value = serde_json::from_str(settings).map_err(Error::of)?;
         let founded = self.admin.call("POST", "/admin/organizations", &settings)?;
         Ok(Organization::new(&self.admin, founded))
-    }
-}
-
-impl Deref for Sandbox {
-    type Target = Organization;
-
-    fn deref(&self) -> &Organization {
-        &self.first
     }
 }
 

@@ -12,8 +12,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::check::recorder::Recorder;
-use crate::value::Timestamp;
-use crate::value::id::{OrganizationId, RequestId};
+use crate::value::{OrganizationId, RequestId, Timestamp};
 
 /// What all journals may weigh together. Past it, the largest gives up half.
 const MAX_BYTES: usize = 256 << 20;

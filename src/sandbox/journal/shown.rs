@@ -4,13 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::check::history::{Action, Committed, Exchange, History};
-use crate::service::db::{Page, Window};
-use crate::service::error::Result;
+use crate::check::history::{Action, Committed};
+use crate::check::{Exchange, History};
 use crate::service::spend::Decision;
-use crate::value::id::{FaultId, RequestId};
-use crate::value::idempotency::{KeyResult, Phase};
-use crate::value::{Timestamp, choice};
+use crate::service::{Page, Result, Window};
+use crate::value::{FaultId, KeyResult, Phase, RequestId, Timestamp, choice};
 
 choice! {
     /// What a request wrote. `key` is only its key, as a dry run does. `key_for_existing` is only

@@ -9,11 +9,9 @@ use utoipa::ToSchema;
 
 use super::ClockMove;
 use super::shown::{Shown, show};
-use crate::check::history::{Exchange, History};
-use crate::service::db::{Page, Window};
-use crate::service::error::Result;
-use crate::value::id::RequestId;
-use crate::value::{Timestamp, text};
+use crate::check::{Exchange, History};
+use crate::service::{Page, Result, Window};
+use crate::value::{RequestId, Timestamp, text};
 
 /// A long timeline shows this many of its first attempts, of its last, and of those between them
 /// that had an effect.

@@ -11,7 +11,8 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 
 use crate::check::recorder::{self, Break};
-use crate::service::http::{Body, Connection, Reply};
+use crate::service::Reply;
+use crate::service::http::{Body, Connection};
 
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::check::history::{Effect, Exchange, History, Money, Reference};
-use crate::service::accounts::Scope;
-use crate::service::delivery::{self, OrderStatus, OrderSummary};
-use crate::service::error::Result;
-use crate::service::spend::{self, Grant, GrantKind, Status};
-use crate::value::secrets::Secrets;
+use crate::check::history::{Money, Reference};
+use crate::check::{Effect, Exchange, History};
+use crate::service::delivery::{OrderStatus, OrderSummary};
+use crate::service::spend::{Grant, GrantKind, Status};
+use crate::service::{Result, Scope, delivery, spend};
+use crate::value::Secrets;
 
 pub fn effects(scope: &Scope, history: &History, secrets: &Secrets) -> Result<Vec<Effect>> {
     let budgets = spend::grants(scope)?.into_iter().map(budget);

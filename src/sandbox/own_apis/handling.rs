@@ -7,15 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::OwnApi;
-use crate::check::history::{
-    Committed, Decision, Handling, Refusal, RefusalKind, RequestKind, Standing,
-};
+use crate::check::RequestKind;
+use crate::check::history::{Committed, Decision, Handling, Refusal, RefusalKind, Standing};
 use crate::check::proxy::ids_in;
-use crate::service::error::Code;
-use crate::service::http::{Body, Reply, Wrote};
-use crate::service::spend::{self, Status};
-use crate::value::id::AuthorizationId;
-use crate::value::{Currency, json};
+use crate::service::http::{Body, Wrote};
+use crate::service::spend::Status;
+use crate::service::{Code, Reply, spend};
+use crate::value::{AuthorizationId, Currency, json};
 
 /// The part of an answer about an authorization that the checkers need.
 #[derive(Default, Deserialize)]

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 pub use self::effects::{effects, orders};
 use super::state::State;
-use crate::check::checkers::{Advice, FindingCode};
+use crate::check::FindingCode;
+use crate::check::checkers::Advice;
 use crate::check::history::{Delivery, Moment};
 use crate::check::recorder::{Handler, InjectedError, Processed, Recorder};
-use crate::service::accounts::Organization;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Connection, Reply, Wrote};
-use crate::value::idempotency::Phase;
+use crate::service::http::{Connection, Wrote};
+use crate::service::{Call, Code, Error, Organization, Reply, Result};
+use crate::value::Phase;
 
 pub const ADVICE: Advice = &[
     (FindingCode::RetriedDenial, "Treat DENIED as final. The same input is denied again."),

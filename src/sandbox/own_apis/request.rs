@@ -6,12 +6,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::OwnApi;
-use crate::check::history::{Key, Request, RequestKind};
+use crate::check::history::Key;
 use crate::check::recorder::Handler;
-use crate::service::accounts::Actor;
+use crate::check::{Request, RequestKind};
+use crate::service::Actor;
 use crate::service::idempotency::{Dialect, QUATTRINO};
-use crate::value::id::{AuthorizationId, Id, OrderId, QuoteId};
-use crate::value::{Object, digest};
+use crate::value::{AuthorizationId, Id, Object, OrderId, QuoteId, digest};
 
 /// What Quattrino's SDKs put before a random UUID, when they make up a key.
 const QUATTRINO_SDK_PREFIXES: &[&str] = &["qtrn-", "qtrn-exec-"];

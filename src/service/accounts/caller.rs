@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Role;
-use crate::value::id::CredentialId;
-use crate::value::text;
+use crate::value::{CredentialId, text};
 
 /// The key with which something was done.
 #[derive(Clone, Deserialize, Serialize, ToSchema)]

@@ -11,10 +11,9 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::{Actor, Caller, Organization, Role, Scope};
-use crate::service::db::Tx;
-use crate::service::error::{Code, Error, Result};
-use crate::value::Timestamp;
-use crate::value::id::{self, AgentId, CredentialId};
+use crate::service::db::from_row;
+use crate::service::{Code, Error, Result, Tx};
+use crate::value::{AgentId, CredentialId, Timestamp, id};
 
 const RATE_WINDOW: Duration = Duration::from_secs(60);
 const MINUTE_MS: i64 = 60_000;
@@ -49,16 +48,10 @@ impl Record {
     }
 
     pub(super) fn read(row: &Row) -> Result<Self> {
-        Ok(Self {
-            credential_id: row.get("id")?,
-            role: row.get("role")?,
-            name: row.get("name")?,
-            agent_id: row.get("agent_id")?,
-            created_at: row.get("created_at")?,
-            expires_at: row.get("expires_at")?,
-            last_used_at: row.get("last_used_at")?,
-            revoked_at: row.get("revoked_at")?,
-        })
+        Ok(from_row!(row, Self {
+            role, name, agent_id, created_at, expires_at, last_used_at, revoked_at;
+            credential_id: row.get("id")?
+        }))
     }
 }
 

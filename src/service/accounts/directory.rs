@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::installation::{self, Purpose};
-use super::key::{self, KeyHash};
+use super::installation::Purpose;
+use super::key::KeyHash;
 use super::last_use::LastUses;
-use super::{Credential, Organization, Record, Role, Scope, Settings};
-use crate::service::db::Tx;
-use crate::service::error::{Code, Error, Result};
-use crate::value::Zone;
-use crate::value::id::OrganizationId;
+use super::{Credential, Organization, Record, Role, Scope, Settings, installation, key};
+use crate::service::{Code, Error, Result, Tx};
+use crate::value::{OrganizationId, Zone};
 
 const MAX_ORGANIZATIONS: usize = 100_000;
 

@@ -1,9 +1,8 @@
 //! What a file knows of itself: its purpose, its admin key and its signing key.
 
 use super::key::{self, KeyHash};
-use crate::service::db::stored_as_word;
-use crate::service::db::{FileError, Tx};
-use crate::service::error::Result;
+use crate::service::db::{FileError, insert, stored_as_word};
+use crate::service::{Result, Tx};
 use crate::value::choice;
 
 stored_as_word!(Purpose);
@@ -16,12 +15,10 @@ choice! {
 }
 
 pub fn create(tx: &Tx, purpose: Purpose, admin_key: &str) -> Result<()> {
-    tx.run(
-        "INSERT INTO installation (only_row, purpose, admin_key_hash, signing_seed)
-         VALUES (1, ?, ?, ?)",
-        (purpose, key::hash(admin_key), key::random_bytes()),
-    )?;
-    Ok(())
+    insert! { tx, "installation",
+        only_row: 1, purpose, admin_key_hash: key::hash(admin_key),
+        signing_seed: key::random_bytes()
+    }
 }
 
 pub fn purpose(tx: &Tx) -> Result<Purpose> {

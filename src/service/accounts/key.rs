@@ -6,7 +6,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use sha2::{Digest, Sha256};
 
 use super::Role;
-use crate::value::id::OrganizationId;
+use crate::value::OrganizationId;
 use crate::value::secrets::{API_KEY_MARK, TEST_KEY_PREFIX};
 
 pub type KeyHash = [u8; 32];

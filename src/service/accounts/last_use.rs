@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::service::db::Tx;
-use crate::service::error::Result;
-use crate::value::Timestamp;
-use crate::value::id::CredentialId;
+use crate::service::{Result, Tx};
+use crate::value::{CredentialId, Timestamp};
 
 const USES_PER_STEP: usize = 500;
 

@@ -1,6 +1,5 @@
 //! An organization as it is held in memory, and a transaction on its behalf.
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
@@ -9,11 +8,10 @@ use rusqlite::Row;
 
 use super::news::News;
 use super::{Actor, Caller};
-use crate::service::db::{RowKey, Tx};
-use crate::service::error::{Code, Result};
+use crate::service::db::{RowKey, from_row, insert, update};
+use crate::service::{Code, Result, Tx};
 use crate::value::clock::{Clock, Reading};
-use crate::value::id::OrganizationId;
-use crate::value::{Timestamp, Zone};
+use crate::value::{OrganizationId, Timestamp, Zone};
 
 /// What the admin can change.
 #[derive(Clone, PartialEq)]
@@ -27,12 +25,7 @@ pub struct Settings {
 
 impl Settings {
     fn read(row: &Row) -> Result<Self> {
-        Ok(Self {
-            name: row.get("name")?,
-            rate_limit_per_minute: row.get("rate_limit_per_minute")?,
-            storage_quota_bytes: row.get("storage_quota_bytes")?,
-            suspended_at: row.get("suspended_at")?,
-        })
+        Ok(from_row!(row, Self { name, rate_limit_per_minute, storage_quota_bytes, suspended_at }))
     }
 }
 
@@ -63,55 +56,39 @@ impl Organization {
         time_zone: Zone,
         in_sandbox: bool,
     ) -> Result<Self> {
-        let now = Timestamp::wall();
         let Settings { name, rate_limit_per_minute, storage_quota_bytes, .. } = &settings;
-        tx.run(
-            "INSERT INTO organizations
-                 (id, name, time_zone, rate_limit_per_minute, storage_quota_bytes, clock_floor)
-             VALUES (?, ?, ?, ?, ?, ?)",
-            (id, name, time_zone.name(), rate_limit_per_minute, storage_quota_bytes, now),
-        )?;
-        Ok(Self::new(id, settings, time_zone, in_sandbox, Reading { now, ..Reading::default() }))
+        insert! { tx, "organizations",
+            id: id, name, time_zone: time_zone.name(), rate_limit_per_minute, storage_quota_bytes,
+            clock_floor: Timestamp::wall()
+        }?;
+        let sql = "SELECT * FROM organizations WHERE id = ?";
+        Ok(tx.first(sql, [id], |row| Self::read(row, in_sandbox))?.ok_or(Code::Internal)?)
     }
 
     pub fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
-        let read = |row: &Row| {
-            let zone: String = row.get("time_zone")?;
-            let time_zone = Zone::named(&zone)
-                .ok_or_else(|| Code::Internal.caused_by(format!("unknown time zone {zone}")))?;
-            let clock = Reading {
+        tx.all("SELECT * FROM organizations", [], |row| Self::read(row, in_sandbox))
+    }
+
+    fn read(row: &Row, in_sandbox: bool) -> Result<Self> {
+        let zone: String = row.get("time_zone")?;
+        Ok(Self {
+            id: row.get("id")?,
+            settings: RwLock::new(Settings::read(row)?),
+            time_zone: Zone::named(&zone)
+                .ok_or_else(|| Code::Internal.caused_by(format!("unknown time zone {zone}")))?,
+            in_sandbox,
+            clock: Clock::resume(Reading {
                 now: row.get("clock_floor")?,
                 offset_ms: row.get("clock_offset_ms")?,
                 frozen: row.get("clock_frozen")?,
-            };
-            Ok(Self {
-                storage_used_bytes: AtomicI64::new(row.get("storage_used_bytes")?),
-                ..Self::new(row.get("id")?, Settings::read(row)?, time_zone, in_sandbox, clock)
-            })
-        };
-        tx.all("SELECT * FROM organizations", [], read)
-    }
-
-    fn new(
-        id: OrganizationId,
-        settings: Settings,
-        time_zone: Zone,
-        in_sandbox: bool,
-        clock: Reading,
-    ) -> Self {
-        Self {
-            id,
-            settings: RwLock::new(settings),
-            time_zone,
-            in_sandbox,
-            clock: Clock::resume(clock),
+            }),
             news: Arc::default(),
             scan_turn: Arc::default(),
-            storage_used_bytes: 0.into(),
+            storage_used_bytes: AtomicI64::new(row.get("storage_used_bytes")?),
             unfinished: Mutex::default(),
             epoch: 0.into(),
             kept_second: 0.into(),
-        }
+        })
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -135,7 +112,9 @@ impl Organization {
 }
 
 /// A transaction, with whose books it is on, who is acting, and when.
+#[derive(derive_more::Deref)]
 pub struct Scope<'a> {
+    #[deref(forward)]
     tx: &'a Tx<'a>,
     pub organization: &'a Arc<Organization>,
     pub org: OrganizationId,
@@ -167,18 +146,10 @@ impl<'a> Scope<'a> {
     }
 
     pub fn save_settings(&self, settings: Settings) -> Result<()> {
-        self.run(
-            "UPDATE organizations SET name = ?, rate_limit_per_minute = ?, storage_quota_bytes = ?,
-                 suspended_at = ?
-             WHERE id = ?",
-            (
-                &settings.name,
-                settings.rate_limit_per_minute,
-                settings.storage_quota_bytes,
-                settings.suspended_at,
-                self.org,
-            ),
-        )?;
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes, suspended_at } = &settings;
+        update! { self, "organizations",
+            id: self.org, name, rate_limit_per_minute, storage_quota_bytes, suspended_at
+        }?;
         let organization = self.organization.clone();
         self.on_commit(move || {
             *organization.settings.write() = settings;
@@ -203,19 +174,9 @@ impl<'a> Scope<'a> {
     /// Stores the clock, so that after a restart it reads no earlier than it does now.
     pub fn save_clock(&self) -> Result<()> {
         let clock = self.organization.clock.read();
-        self.run(
-            "UPDATE organizations SET clock_floor = ?, clock_offset_ms = ?, clock_frozen = ?
-             WHERE id = ?",
-            (clock.now, clock.offset_ms, clock.frozen, self.org),
-        )?;
-        Ok(())
-    }
-}
-
-impl<'a> Deref for Scope<'a> {
-    type Target = Tx<'a>;
-
-    fn deref(&self) -> &Tx<'a> {
-        self.tx
+        update! { self, "organizations",
+            id: self.org, clock_floor: clock.now, clock_offset_ms: clock.offset_ms,
+            clock_frozen: clock.frozen
+        }
     }
 }

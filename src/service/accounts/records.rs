@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::key::{self, KeyHash};
-use super::{Credential, Directory, Record, Role, Scope};
-use crate::service::db::stored_as_word;
-use crate::service::db::{Page, Tx, Window};
-use crate::service::error::{Code, Error, Result};
-use crate::value::id::{AgentId, CredentialId, OrganizationId};
+use super::key::KeyHash;
+use super::{Credential, Directory, Record, Role, Scope, key};
+use crate::service::db::{insert, stored_as_word};
+use crate::service::{Code, Error, Page, Result, Tx, Window};
+use crate::value::{AgentId, CredentialId, OrganizationId};
 
 stored_as_word!(Role);
 
@@ -39,12 +38,10 @@ pub fn insert(
         return Err(Error::at_capacity(MAX_LIVE_CREDENTIALS, things));
     }
     let Record { credential_id, role, name, agent_id, created_at, expires_at, .. } = new;
-    scope.run(
-        "INSERT INTO credentials
-             (id, organization_id, role, name, agent_id, key_hash, created_at, expires_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (credential_id, scope.org, role, name, agent_id, hash, created_at, expires_at),
-    )?;
+    insert! { scope, "credentials",
+        id: credential_id, organization_id: scope.org, role, name, agent_id, key_hash: hash,
+        created_at, expires_at
+    }?;
     directory.add_credential(scope, hash, Credential::new(new, scope.organization.clone())?);
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The roles of keys, and who acts when a key is used.
 
-use crate::value::choice;
-use crate::value::id::AgentId;
+use crate::value::{AgentId, choice};
 
 choice! {
     Role {

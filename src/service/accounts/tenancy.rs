@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::organization::Step;
 use super::{Actor, Organization, Scope};
-use crate::service::db::{Db, Priority, Receipt, Tenant, Tx};
-use crate::service::error::{Code, Error, Result};
+use crate::service::db::{Db, Receipt, Tenant};
+use crate::service::{Code, Error, Priority, Result, Tx};
 
 impl Organization {
     /// Queues a write that no key asked for.

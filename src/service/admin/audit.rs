@@ -2,9 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::service::db::{Tx, in_full};
-use crate::service::error::Result;
-use crate::service::{delivery, events, spend};
+use crate::service::db::in_full;
+use crate::service::{Result, Tx, delivery, events, spend};
 
 /// Each query gives one line for each thing that is wrong.
 const CHECKS: [(&str, &str); 11] = [

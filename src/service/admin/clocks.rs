@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::service::accounts::{Actor, Directory, Organization};
-use crate::service::db::Tx;
-use crate::service::error::Result;
 use crate::service::events::log;
-use crate::service::spend;
-use crate::value::Timestamp;
-use crate::value::clock::DAY_SECONDS;
+use crate::service::{Actor, Directory, Organization, Result, Tx, spend};
+use crate::value::{DAY_SECONDS, Timestamp};
 
 /// Times that are never further ahead than so many seconds, by table and column.
 const DEADLINES: [(&str, &str, i64); 11] = [

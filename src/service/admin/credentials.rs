@@ -6,17 +6,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::service::accounts::Role::Owner;
-use crate::service::accounts::{Actor, Directory, Role, Scope, key};
-use crate::service::accounts::{Record, records};
-use crate::service::db::Priority;
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, OPTIONAL_KEY, REVOCATION};
-use crate::service::input;
-use crate::service::spend;
-use crate::value::id::CredentialId;
-use crate::value::{Name, Timestamp, text};
+use crate::service::accounts::{Record, key, records};
+use crate::service::events::log;
+use crate::service::idempotency::{OPTIONAL_KEY, REVOCATION};
+use crate::service::{
+    Actor, Answer, Audience, Call, Code, Directory, Error, EventType, Priority, Reply, Result,
+    Role, Route, Scope, input, spend,
+};
+use crate::value::{CredentialId, Name, Timestamp, text};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,26 +52,23 @@ struct CredentialWithKey {
 
 pub fn routes() -> [Route; 3] {
     [
-        Route::new("POST /api/v1/credentials", "issue_key", "Issue a key", &[Owner], issue)
+        Route::new("POST /api/v1/credentials", &[Owner], issue)
+            .named("issue_key", "Issue a key")
             .priority(Priority::Correction)
             .explained("A retry under an agent's new key replays what its old key began.")
             .keyed(&OPTIONAL_KEY)
             .takes::<NewCredential>(r#"{"role": "approver", "name": "Finance lead"}"#)
             .answers::<CredentialWithKey>(201)
             .refuses(&[Code::NotFound, Code::AgentRevoked, Code::CapacityReached]),
-        Route::new("GET /api/v1/credentials", "list_keys", "List keys", &[Owner], list)
+        Route::new("GET /api/v1/credentials", &[Owner], list)
+            .named("list_keys", "List keys")
             .pages::<Record>(),
-        Route::new(
-            "DELETE /api/v1/credentials/{id}",
-            "revoke_key",
-            "Revoke a key",
-            &[Owner],
-            revoke,
-        )
-        .priority(Priority::Ending)
-        .keyed(&REVOCATION)
-        .answers::<Record>(200)
-        .refuses(&[Code::LastOwnerKey]),
+        Route::new("DELETE /api/v1/credentials/{id}", &[Owner], revoke)
+            .named("revoke_key", "Revoke a key")
+            .priority(Priority::Ending)
+            .keyed(&REVOCATION)
+            .answers::<Record>(200)
+            .refuses(&[Code::LastOwnerKey]),
     ]
 }
 

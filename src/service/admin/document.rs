@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::service::http::{Route, openapi};
+use crate::service::Route;
+use crate::service::http::openapi;
 
 const INTRODUCTION: &str = "Spend authorizations and delivery orders in which every write happens \
     exactly once. `x-fixed-by` marks what Quattrino's or Delivr's idempotency page fixes; all else \

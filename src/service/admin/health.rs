@@ -8,9 +8,8 @@ use utoipa::ToSchema;
 
 use crate::service::accounts::Role::Admin;
 use crate::service::accounts::installation;
-use crate::service::error::{Code, Result};
 use crate::service::events::webhooks;
-use crate::service::http::{Call, Reply, Route};
+use crate::service::{Call, Code, Reply, Result, Route};
 
 const PROMETHEUS_TEXT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -35,14 +34,19 @@ struct Health {
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("GET /livez", "is_it_alive", "Is it alive", &[], live).answers::<Health>(200),
-        Route::new("GET /readyz", "is_it_ready", "Is it ready", &[], ready)
+        Route::new("GET /livez", &[], live)
+            .named("is_it_alive", "Is it alive")
+            .answers::<Health>(200),
+        Route::new("GET /readyz", &[], ready)
+            .named("is_it_ready", "Is it ready")
             .explained("503 while it drains, and while its file or its disk fails or is full.")
             .answers::<Health>(200)
             .refuses(&[Code::Unavailable]),
-        Route::new("GET /metrics", "get_metrics", "Get metrics", &[Admin], metrics)
+        Route::new("GET /metrics", &[Admin], metrics)
+            .named("get_metrics", "Get metrics")
             .answers_media(PROMETHEUS_TEXT),
-        Route::new("GET /openapi.json", "get_this_document", "Get this document", &[], document)
+        Route::new("GET /openapi.json", &[], document)
+            .named("get_this_document", "Get this document")
             .answers_media("application/json"),
     ]
     .into_iter()

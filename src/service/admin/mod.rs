@@ -11,7 +11,7 @@ pub mod restore;
 pub use document::{ANSWER_HEADERS, document};
 pub use health::{ApiDocument, routes as health_routes};
 
-use crate::service::http::Route;
+use super::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     let routes = organizations::routes().into_iter().chain(credentials::routes());

@@ -7,18 +7,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::service::accounts::Role::{Admin, Owner};
-use crate::service::accounts::{
-    Actor, Caller, Directory, Organization, Role, Scope, Settings, key,
+use crate::service::accounts::{Record, Settings, key, records};
+use crate::service::events::log;
+use crate::service::spend::{Policy, Service, Warning, warn_of_currency};
+use crate::service::{
+    Actor, Answer, Audience, Call, Caller, Code, Directory, Error, EventType, Organization, Page,
+    Reply, Result, Role, Route, Scope, Tx, spend,
 };
-use crate::service::accounts::{Record, records};
-use crate::service::db::{Page, Tx};
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::Answer;
-use crate::service::spend::{self, Policy, Service, Warning, warn_of_currency};
-use crate::value::id::{self, AgentId, OrganizationId};
-use crate::value::{Amount, Name, Timestamp, Zone, json, whole_number};
+use crate::value::{
+    AgentId, Amount, Name, OrganizationId, Timestamp, Zone, id, json, whole_number,
+};
 
 /// Fixed by the Quattrino page.
 const DEFAULT_RATE_LIMIT: RateLimit = RateLimit(120);
@@ -133,61 +131,35 @@ impl<'a> Profile<'a> {
 
 pub(super) fn routes() -> [Route; 6] {
     [
-        Route::new(
-            "POST /admin/organizations",
-            "make_organization",
-            "Make an organization",
-            &[Admin],
-            create,
-        )
-        .explained("Organizations share nothing, so each test can have its own.")
-        .takes::<NewOrganization>(r#"{"name": "Acme", "time_zone": "Europe/Oslo"}"#)
-        .answers::<Founded>(201)
-        .may_list::<Warning>("warnings")
-        .refuses(&[Code::CapacityReached]),
-        Route::new(
-            "GET /admin/organizations",
-            "list_organizations",
-            "List organizations",
-            &[Admin],
-            list,
-        )
-        .pages::<Profile>(),
-        Route::new(
-            "PATCH /admin/organizations/{id}",
-            "change_organization",
-            "Change an organization",
-            &[Admin],
-            change,
-        )
-        .explained("Needs no key: sending it again changes nothing more.")
-        .takes::<OrganizationChange>(r#"{"rate_limit_per_minute": 600}"#)
-        .answers::<Profile>(200),
-        Route::new(
-            "POST /admin/organizations/{id}/suspend",
-            "suspend_organization",
-            "Suspend an organization",
-            &[Admin],
-            async |call| suspend_or_resume(call, true).await,
-        )
+        Route::new("POST /admin/organizations", &[Admin], create)
+            .named("make_organization", "Make an organization")
+            .explained("Organizations share nothing, so each test can have its own.")
+            .takes::<NewOrganization>(r#"{"name": "Acme", "time_zone": "Europe/Oslo"}"#)
+            .answers::<Founded>(201)
+            .may_list::<Warning>("warnings")
+            .refuses(&[Code::CapacityReached]),
+        Route::new("GET /admin/organizations", &[Admin], list)
+            .named("list_organizations", "List organizations")
+            .pages::<Profile>(),
+        Route::new("PATCH /admin/organizations/{id}", &[Admin], change)
+            .named("change_organization", "Change an organization")
+            .explained("Needs no key: sending it again changes nothing more.")
+            .takes::<OrganizationChange>(r#"{"rate_limit_per_minute": 600}"#)
+            .answers::<Profile>(200),
+        Route::new("POST /admin/organizations/{id}/suspend", &[Admin], async |call| {
+            suspend_or_resume(call, true).await
+        })
+        .named("suspend_organization", "Suspend an organization")
         .explained("Its keys get a 403, and its webhooks wait. Time goes on, so things expire.")
         .answers::<Profile>(200),
-        Route::new(
-            "POST /admin/organizations/{id}/resume",
-            "resume_organization",
-            "Resume an organization",
-            &[Admin],
-            async |call| suspend_or_resume(call, false).await,
-        )
+        Route::new("POST /admin/organizations/{id}/resume", &[Admin], async |call| {
+            suspend_or_resume(call, false).await
+        })
+        .named("resume_organization", "Resume an organization")
         .answers::<Profile>(200),
-        Route::new(
-            "GET /api/v1/organization",
-            "get_organization",
-            "Get the organization",
-            &[Owner],
-            get,
-        )
-        .answers::<Profile>(200),
+        Route::new("GET /api/v1/organization", &[Owner], get)
+            .named("get_organization", "Get the organization")
+            .answers::<Profile>(200),
     ]
 }
 
@@ -220,19 +192,13 @@ pub fn found_as(
         (Actor::Agent(agent_id), Some(agent.name), &keys.agent),
         (Actor::Merchant, None, &keys.merchant),
     ] {
-        records::issue(
-            &scope,
-            directory,
-            &Record { name, ..Record::new(actor, scope.now) },
-            api_key,
-        )?;
+        let record = Record { name, ..Record::new(actor, scope.now) };
+        records::issue(&scope, directory, &record, api_key)?;
     }
     if organization.in_sandbox {
         let (service_id, merchant) = ("svc_demo".into(), "Demo Service".into());
-        spend::create_service(
-            &scope,
-            &Service { service_id, merchant, amount_minor: Amount(500) },
-        )?;
+        let demo = Service { service_id, merchant, amount_minor: Amount(500) };
+        spend::create_service(&scope, &demo)?;
     }
     Ok(Founded { organization_id: organization.id, agent_id, keys })
 }

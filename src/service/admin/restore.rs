@@ -10,13 +10,12 @@ use rusqlite::types::FromSql;
 
 use super::credentials::{announce, revoke_key};
 use super::organizations::set_suspended;
-use crate::service::accounts::installation::{self, Purpose};
-use crate::service::accounts::{Actor, Directory, Scope, records};
-use crate::service::db::Tx;
-use crate::service::error::Result;
-use crate::service::events::{EventType, log, webhooks};
-use crate::service::spend::{self, GrantId};
-use crate::value::id::{AgentId, OrganizationId, WebhookId};
+use crate::service::accounts::installation::Purpose;
+use crate::service::accounts::{installation, records};
+use crate::service::events::{log, webhooks};
+use crate::service::spend::GrantId;
+use crate::service::{Actor, Directory, EventType, Result, Scope, Tx, spend};
+use crate::value::{AgentId, OrganizationId, WebhookId};
 
 /// What the operator must be told.
 #[derive(Default)]

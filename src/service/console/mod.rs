@@ -1,7 +1,6 @@
 //! The web console: files compiled into the binary, which call the public API from the browser.
 
-use crate::service::error::{Error, Result};
-use crate::service::http::{Call, Reply, Route};
+use super::{Call, Error, Reply, Result, Route};
 
 /// Nothing is loaded from elsewhere, no form is ever submitted, and no string can become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -34,19 +33,15 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("GET /console", "open_console", "Open the console", &[], page)
+        Route::new("GET /console", &[], page)
+            .named("open_console", "Open the console")
             .also_at(["/", "/console/"])
             .answers_media(HTML),
-        Route::new(
-            "GET /console/{id}",
-            "get_file_of_console",
-            "Get a file of the console",
-            &[],
-            asset,
-        )
-        // With the star, the name can have a folder.
-        .also_at(["/console/{id}*"])
-        .answers_media("*/*"),
+        Route::new("GET /console/{id}", &[], asset)
+            .named("get_file_of_console", "Get a file of the console")
+            // With the star, the name can have a folder.
+            .also_at(["/console/{id}*"])
+            .answers_media("*/*"),
     ]
     .into_iter()
     .map(|route| route.tagged("Operating"))

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::layers::RowKey;
 use super::tx::{Store, Tx};
-use crate::service::error::Result;
+use crate::service::Result;
 
 impl Tx<'_> {
     /// The row from the cache, or else from `read`.

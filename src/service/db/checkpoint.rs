@@ -9,7 +9,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -17,6 +16,7 @@ use rusqlite::Connection;
 
 use super::health::Health;
 use super::{FileError, file};
+use crate::value::Thread;
 
 const INTERVAL: Duration = Duration::from_millis(50);
 
@@ -37,7 +37,8 @@ pub(super) struct Pauses {
 }
 
 pub(super) struct Checkpoints {
-    running: Option<(Sender<()>, JoinHandle<()>)>,
+    _stop: Sender<()>,
+    _thread: Thread,
 }
 
 impl Checkpoints {
@@ -51,8 +52,8 @@ impl Checkpoints {
         let connection = file::open_for_checkpoints(path, database.is_some())?;
         connection.busy_timeout(WAIT_FOR_READERS)?;
         let mut work = Work { connection, database, health, copied_frames: 0, held_frames: 0 };
-        let (stop, stopped) = channel();
-        let thread = std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
+        let (_stop, stopped) = channel();
+        let _thread = Thread::spawn("checkpoints", move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 // This look is what notices a removed file while nothing is being written. The
                 // requests that are then refused log the cause.
@@ -61,7 +62,7 @@ impl Checkpoints {
                 work.bound_log(&pauses);
             }
         })?;
-        Ok(Self { running: Some((stop, thread)) })
+        Ok(Self { _stop, _thread })
     }
 }
 
@@ -127,15 +128,6 @@ impl Work {
         if let Some(Err(error)) = self.database.as_deref().map(File::sync_data) {
             self.health.sync_failed.store(true, SeqCst);
             log::error!("cannot sync the database, so writes stop until a restart: {error}");
-        }
-    }
-}
-
-impl Drop for Checkpoints {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
         }
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
 use crate::value::id::*;
-use crate::value::{Currency, Timestamp};
+use crate::value::{Amount, Currency, Day, Name, Timestamp};
 
 /// Each type is stored as its one field is.
 macro_rules! stored_as_field {
@@ -24,7 +24,7 @@ macro_rules! stored_as_field {
 
 stored_as_field!(AgentId, AttemptId, AuthorizationId, CredentialId, EntryId, EventId, OrderId);
 stored_as_field!(OrganizationId, QuoteId, RequestId, SignalId, TransactionId, WebhookId);
-stored_as_field!(Currency, Timestamp);
+stored_as_field!(Amount, Currency, Day, Name, Timestamp);
 
 /// Each [`choice!`](crate::value::choice) is stored as its word.
 macro_rules! stored_as_word {

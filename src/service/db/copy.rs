@@ -8,13 +8,13 @@ use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
 
-use super::FileError;
 use super::draft::{Draft, parent_of, resolved};
-use super::file::{self, SUFFIXES};
+use super::file::SUFFIXES;
 use super::migrate::SCHEMA;
-use super::pairing::{self, beside};
+use super::pairing::beside;
 use super::tx::{Tx, snapshot};
-use crate::service::error::Result;
+use super::{FileError, file, pairing};
+use crate::service::Result;
 use crate::value::Timestamp;
 
 /// Makes a new database with the rows that `fill` writes.

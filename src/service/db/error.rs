@@ -4,7 +4,7 @@ use std::io;
 
 use rusqlite::ErrorCode;
 
-use crate::service::error::Error;
+use crate::service::Error;
 
 /// Each message continues a line that starts with the file's path.
 #[derive(Debug, thiserror::Error)]

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use super::Tx;
-use crate::service::error::Result;
+use crate::service::Result;
 
 /// A shorter text is not worth a second lookup whenever it is read.
 pub const MIN_EXCERPT_BYTES: usize = 1024;

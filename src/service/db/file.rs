@@ -8,8 +8,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::migrate::SCHEMA;
-use super::pairing::{self, beside};
-use super::{FileError, Tx};
+use super::pairing::beside;
+use super::{FileError, Tx, pairing};
 
 /// How long a write waits for another process's lock before it is answered with a 503.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);

@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::file::SUFFIXES;
 use super::pairing::beside;
 use super::reserve::free_and_all_bytes;
-use crate::service::error::{Code, Result};
+use crate::service::{Code, Result};
 
 /// With less free space than this, the disk counts as full.
 const MIN_FREE_BYTES: u64 = 1 << 20;

@@ -16,6 +16,7 @@ mod migrate;
 mod page;
 mod pairing;
 mod reserve;
+mod rows;
 mod search;
 mod tenant;
 mod tx;
@@ -40,13 +41,14 @@ pub use json::{Json, Memoized};
 pub use layers::RowKey;
 pub use page::{Page, Window};
 pub use reserve::Priority;
+pub(crate) use rows::{column_part, from_row, insert, update};
 pub use search::ROWS_PER_SEARCH;
 pub use tenant::Tenant;
 pub use tx::{Tx, skip_damaged};
 pub use writer::{MAX_BATCH, Receipt};
 
-use crate::service::error::{Code, Result};
-use crate::service::metrics::Metrics;
+use super::metrics::Metrics;
+use super::{Code, Result};
 
 /// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
 const PROBE_BYTES: u32 = 256 << 10;

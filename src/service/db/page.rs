@@ -6,7 +6,7 @@ use rusqlite::{Params, Row};
 use serde::Serialize;
 
 use super::{Tx, skip_damaged};
-use crate::service::error::Result;
+use crate::service::Result;
 use crate::value::json;
 
 /// A page ends early, with `has_more`, once it is this large.

@@ -14,7 +14,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{FileError, Tx};
-use crate::service::error::Result;
+use crate::service::Result;
 
 // From SQLite's description of its file format.
 const MAGIC: &[u8] = b"SQLite format 3\0";

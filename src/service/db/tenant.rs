@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Tx;
-use crate::service::error::Result;
+use crate::service::Result;
 
 /// One of those who share the file. The writer divides its time equally among them.
 pub trait Tenant: Send + Sync {

@@ -10,7 +10,7 @@ use rusqlite::{Connection, Params, Row, Statement, StatementStatus};
 
 use super::Priority;
 use super::layers::Layers;
-use crate::service::error::{Code, Result};
+use crate::service::{Code, Result};
 
 pub(super) type Callback = Box<dyn FnOnce()>;
 

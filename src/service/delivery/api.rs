@@ -3,18 +3,14 @@
 use std::borrow::Cow;
 
 use super::rules::Shipment;
-use super::service::{self, Placement};
-use super::store;
+use super::service::Placement;
 use super::wire::{Dispatch, NewOrder, Order, OrderChange, Quote};
+use super::{service, store};
 use crate::service::accounts::Role::{Merchant, Owner};
-use crate::service::accounts::Scope;
-use crate::service::db::{Page, Priority};
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, DELIVR};
-use crate::service::idempotency::{Keying, store::subject_of};
-use crate::value::id::OrderId;
-use crate::value::{Name, Object, text};
+use crate::service::idempotency::store::subject_of;
+use crate::service::idempotency::{DELIVR, Keying};
+use crate::service::{Answer, Call, Code, Error, Page, Priority, Reply, Result, Route, Scope};
+use crate::value::{Name, Object, OrderId, text};
 
 static KEYING: Keying = Keying {
     dialect: &DELIVR,
@@ -31,7 +27,8 @@ const QUOTE_EXAMPLE: &str =
 
 pub fn routes() -> impl Iterator<Item = Route> {
     [
-        Route::new("POST /v1/merchant/orders", "place_order", "Place an order", &[Merchant], place)
+        Route::new("POST /v1/merchant/orders", &[Merchant], place)
+            .named("place_order", "Place an order")
             .explained(
                 "A second placement for a quote, or without a quote for an `externalRef`, answers \
                  200 with the order already placed, under any key.",
@@ -44,13 +41,8 @@ pub fn routes() -> impl Iterator<Item = Route> {
             .answers::<Order>(201)
             .answers::<Order>(200)
             .refuses(&[Code::NotFound, Code::QuoteExpired]),
-        Route::new(
-            "GET /v1/merchant/orders",
-            "list_orders",
-            "List orders",
-            &[Merchant, Owner],
-            list,
-        )
+        Route::new("GET /v1/merchant/orders", &[Merchant, Owner], list)
+            .named("list_orders", "List orders")
         .query::<Name>("externalRef", "Only the orders with this reference.")
         .query::<Name>("key", "Only the order that this Idempotency-Key made or changed.")
         .query::<Name>(
@@ -59,57 +51,33 @@ pub fn routes() -> impl Iterator<Item = Route> {
              the other filters.",
         )
         .pages::<Order>(),
-        Route::new("POST /v1/merchant/quotes", "make_quote", "Make a quote", &[Merchant], quote)
+        Route::new("POST /v1/merchant/quotes", &[Merchant], quote)
+            .named("make_quote", "Make a quote")
             .fixed_by("Delivr", "The path, and that it needs no key.")
             .takes::<Shipment>(QUOTE_EXAMPLE)
             .answers::<Quote>(201),
-        Route::new(
-            "GET /v1/merchant/quotes/{id}",
-            "get_quote",
-            "Get a quote",
-            &[Merchant, Owner],
-            get_quote,
-        )
+        Route::new("GET /v1/merchant/quotes/{id}", &[Merchant, Owner], get_quote)
+            .named("get_quote", "Get a quote")
         .answers::<Quote>(200),
-        Route::new(
-            "GET /v1/merchant/orders/{id}",
-            "get_order",
-            "Get an order",
-            &[Merchant, Owner],
-            get,
-        )
+        Route::new("GET /v1/merchant/orders/{id}", &[Merchant, Owner], get)
+            .named("get_order", "Get an order")
         .answers::<Order>(200),
-        Route::new(
-            "PATCH /v1/merchant/orders/{id}",
-            "change_order",
-            "Change an order",
-            &[Merchant],
-            change,
-        )
+        Route::new("PATCH /v1/merchant/orders/{id}", &[Merchant], change)
+            .named("change_order", "Change an order")
         .fixed_by("Delivr", KEY_RULES)
         .keyed(&KEYING)
         .takes::<OrderChange>(r#"{"notes": "Ring twice"}"#)
         .answers::<Order>(200)
         .refuses(&[Code::InvalidTransition]),
-        Route::new(
-            "POST /v1/merchant/orders/{id}/cancel",
-            "cancel_order",
-            "Cancel an order",
-            &[Merchant],
-            cancel,
-        )
+        Route::new("POST /v1/merchant/orders/{id}/cancel", &[Merchant], cancel)
+            .named("cancel_order", "Cancel an order")
         .priority(Priority::Ending)
         .fixed_by("Delivr", KEY_RULES)
         .keyed(&KEYING)
         .answers::<Order>(200)
         .refuses(&[Code::InvalidTransition]),
-        Route::new(
-            "POST /v1/dispatch/orders/{id}/status",
-            "step_order",
-            "Step an order",
-            &[Owner],
-            dispatch,
-        )
+        Route::new("POST /v1/dispatch/orders/{id}/status", &[Owner], dispatch)
+            .named("step_order", "Step an order")
         .priority(Priority::Ending)
         .explained("One step along placed, assigned, picked_up, delivered.")
         .takes::<Dispatch>(r#"{"status": "assigned"}"#)

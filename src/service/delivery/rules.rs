@@ -1,10 +1,10 @@
 //! The tariff, and the steps of an order.
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use utoipa::ToSchema;
 
-use crate::service::error::{Code, Error, Result};
-use crate::value::{Prose, choice, read, schema, whole_number};
+use crate::service::{Code, Error, Result};
+use crate::value::{Prose, choice, read_as, schema, whole_number};
 
 const BASE_MINOR: i64 = 7900;
 const PER_KILOMETRE_MINOR: i64 = 1200;
@@ -17,14 +17,9 @@ macro_rules! degrees {
         #[derive(Clone, Copy)]
         pub struct $name(f64);
 
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                read(from, concat!("a number from -", $most, " to ", $most), |value| {
-                    value.as_f64().filter(|degrees| degrees.abs() <= f64::from($most)).map(Self)
-                })
-            }
-        }
-
+        read_as!($name, concat!("a number from -", $most, " to ", $most), |value| {
+            value.as_f64().filter(|degrees| degrees.abs() <= f64::from($most)).map(Self)
+        });
         schema!($name, Number, minimum(Some(-$most)), maximum(Some($most)));
     };
 }

@@ -5,13 +5,10 @@ use serde_json::json;
 use super::rules::{OrderStatus, Shipment};
 use super::store;
 use super::wire::{NewOrder, Order, Price, Quote, echoed};
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::input;
-use crate::value::Object;
-use crate::value::id::{self, OrderId, QuoteId};
+use crate::service::events::log;
+use crate::service::{Audience, Code, Error, EventType, Result, Scope, input};
 use crate::value::json::MAX_BYTES;
+use crate::value::{Object, OrderId, QuoteId, id};
 
 const QUOTE_SECONDS: i64 = 15 * 60;
 

@@ -4,25 +4,15 @@ use rusqlite::Row;
 
 use super::rules::OrderStatus;
 use super::wire::{Order, Price, Quote};
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Page, ROWS_PER_SEARCH, Tx, Window};
-use crate::service::error::{Error, Result};
-use crate::value::FreeForm;
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{Id, OrderId, QuoteId};
+use crate::service::db::{ROWS_PER_SEARCH, insert, stored_as_word, update};
+use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
+use crate::value::{DAY_SECONDS, FreeForm, Id, OrderId, QuoteId};
 
 stored_as_word!(OrderStatus);
 
-macro_rules! select_orders {
-    ($condition:literal) => {
-        concat!(
-            "SELECT id, status, quote_id, external_ref, price_minor, created_at, updated_at, members
-             FROM orders WHERE organization_id = ? AND ",
-            $condition
-        )
-    };
-}
+const ORDERS: &str =
+    "SELECT id, status, quote_id, external_ref, price_minor, created_at, updated_at, members
+     FROM orders WHERE organization_id = ?";
 
 fn read_order(row: &Row) -> Result<Order> {
     let (order_id, status, quote_id, external_ref, price, created_at, updated_at, members) =
@@ -34,13 +24,10 @@ fn read_order(row: &Row) -> Result<Order> {
 
 pub fn insert_quote(scope: &Scope, quote: &Quote) -> Result<()> {
     let Quote { quote_id, price, expires_at, members } = quote;
-    let discard_at = expires_at.plus_seconds(DAY_SECONDS);
-    scope.run(
-        "INSERT INTO quotes (id, organization_id, price_minor, expires_at, discard_at, members)
-         VALUES (?, ?, ?, ?, ?, ?)",
-        (quote_id, scope.org, price.amount_minor, expires_at, discard_at, Json(members)),
-    )?;
-    Ok(())
+    insert! { scope, "quotes",
+        id: quote_id, organization_id: scope.org, price_minor: price.amount_minor, expires_at,
+        discard_at: expires_at.plus_seconds(DAY_SECONDS), members: Json(members)
+    }
 }
 
 /// An unused quote is gone from `discard_at` on, whether or not a sweep has reached it.
@@ -60,51 +47,38 @@ pub fn quote(scope: &Scope, quote_id: QuoteId) -> Result<Quote> {
 pub fn insert_order(scope: &Scope, order: &Order, owns_ref: bool) -> Result<()> {
     let Order { order_id, status, quote_id, external_ref, price, members, .. } = order;
     scope.run("UPDATE quotes SET discard_at = NULL WHERE id = ?", [quote_id])?;
-    scope.run(
-        "INSERT INTO orders (id, organization_id, quote_id, external_ref, owns_ref, status,
-                             price_minor, created_at, updated_at, members)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9)",
-        (
-            order_id,
-            scope.org,
-            quote_id,
-            external_ref,
-            owns_ref,
-            status,
-            price.amount_minor,
-            order.created_at,
-            Json(members),
-        ),
-    )?;
-    Ok(())
+    insert! { scope, "orders",
+        id: order_id, organization_id: scope.org, quote_id, external_ref, owns_ref, status,
+        price_minor: price.amount_minor, created_at: order.created_at, updated_at: order.created_at,
+        members: Json(members)
+    }
 }
 
 pub fn update_order(scope: &Scope, order: &Order) -> Result<()> {
-    scope.run(
-        "UPDATE orders SET status = ?, updated_at = ?, members = ? WHERE id = ?",
-        (order.status, order.updated_at, Json(&order.members), order.order_id),
-    )?;
-    Ok(())
+    update! { scope, "orders",
+        id: order.order_id, status: order.status, updated_at: order.updated_at,
+        members: Json(&order.members)
+    }
 }
 
 pub fn order(scope: &Scope, id: OrderId) -> Result<Order> {
-    let found = scope.first(select_orders!("id = ?"), (scope.org, id), read_order)?;
+    let found = scope.first(&format!("{ORDERS} AND id = ?"), (scope.org, id), read_order)?;
     found.ok_or_else(|| Error::not_found("order"))
 }
 
 pub fn order_for_quote(scope: &Scope, quote: QuoteId) -> Result<Option<Order>> {
-    scope.first(select_orders!("quote_id = ?"), (scope.org, quote), read_order)
+    scope.first(&format!("{ORDERS} AND quote_id = ?"), (scope.org, quote), read_order)
 }
 
 pub fn order_for_ref(scope: &Scope, external_ref: &str) -> Result<Option<Order>> {
-    let sql = select_orders!("external_ref = ? AND owns_ref");
+    let sql = &format!("{ORDERS} AND external_ref = ? AND owns_ref");
     scope.first(sql, (scope.org, external_ref), read_order)
 }
 
 pub fn orders(scope: &Scope, external_ref: Option<&str>, window: Window) -> Result<Page> {
     let sql = match external_ref {
-        Some(_) => select_orders!("external_ref = ? AND id < ? ORDER BY id DESC"),
-        None => select_orders!("? IS NULL AND id < ? ORDER BY id DESC"),
+        Some(_) => &format!("{ORDERS} AND external_ref = ? AND id < ? ORDER BY id DESC"),
+        None => &format!("{ORDERS} AND ? IS NULL AND id < ? ORDER BY id DESC"),
     };
     scope.page(sql, (scope.org, external_ref, window.below), window.limit, read_order)
 }
@@ -116,8 +90,8 @@ pub fn search_orders(
     keyed: Option<i64>,
     window: Window,
 ) -> Result<Page> {
-    let sql = select_orders!(
-        "id >= ? AND id < ? AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
+    let sql = &format!(
+        "{ORDERS} AND id >= ? AND id < ? AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
          ORDER BY id DESC"
     );
     let floor = scope.first(

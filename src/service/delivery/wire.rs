@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::rules::OrderStatus;
-use crate::value::id::{OrderId, QuoteId};
-use crate::value::{Name, Object, Prose, Timestamp};
+use crate::value::{Name, Object, OrderId, Prose, QuoteId, Timestamp};
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -10,14 +10,12 @@ use actix_web::web::Bytes;
 use futures_util::stream;
 use tokio::time::Instant;
 
-use super::Listener;
-use super::log::{self, Event, EventType, Filter};
+use super::log::{Event, EventType, Filter};
+use super::{Listener, log};
 use crate::service::accounts::Role::{Agent, Merchant, Owner};
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route, Share};
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Name, choice, id, whole_number};
+use crate::service::http::Share;
+use crate::service::{Call, Code, Error, Reply, Result, Route, Scope};
+use crate::value::{MAX_INTEGER, Name, choice, id, whole_number};
 
 /// A comment this often keeps proxies from closing a quiet stream.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -39,34 +37,24 @@ choice! {
 
 pub fn routes() -> [Route; 2] {
     [
-        Route::new(
-            "GET /api/v1/events",
-            "list_events",
-            "List events",
-            &[Owner, Agent, Merchant],
-            list,
-        )
-        .explained("An agent or a merchant sees its own; the owner sees all.")
-        .query::<EventOrder>("order", "`oldest_first`, by default.")
-        .query::<Sequence>("after", "Go on from this sequence, in that order.")
-        .query::<Name>("subject", "Only the events of this authorization, order or other id.")
-        .query::<EventType>("type", "Only the events of this type.")
-        .limited()
-        .answers_list::<Event>(),
-        Route::new(
-            "GET /api/v1/events/stream",
-            "stream_events",
-            "Stream events",
-            &[Owner, Agent, Merchant],
-            stream,
-        )
-        .explained(
-            "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
+        Route::new("GET /api/v1/events", &[Owner, Agent, Merchant], list)
+            .named("list_events", "List events")
+            .explained("An agent or a merchant sees its own; the owner sees all.")
+            .query::<EventOrder>("order", "`oldest_first`, by default.")
+            .query::<Sequence>("after", "Go on from this sequence, in that order.")
+            .query::<Name>("subject", "Only the events of this authorization, order or other id.")
+            .query::<EventType>("type", "Only the events of this type.")
+            .limited()
+            .answers_list::<Event>(),
+        Route::new("GET /api/v1/events/stream", &[Owner, Agent, Merchant], stream)
+            .named("stream_events", "Stream events")
+            .explained(
+                "Server-Sent Events, from the start of the log. The header `Last-Event-ID` resumes \
              with no gap.",
-        )
-        .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
-        .answers_media("text/event-stream")
-        .refuses(&[Code::EventNotInLog]),
+            )
+            .query::<Sequence>("after", "Start after this sequence, if there is no Last-Event-ID.")
+            .answers_media("text/event-stream")
+            .refuses(&[Code::EventNotInLog]),
     ]
 }
 
@@ -140,7 +128,7 @@ impl Follower {
             let mut cursor = self.cursor;
             let read = || context.db.read(|tx| frames(&credential.scope(tx), &mut cursor));
             let frames = credential.organization.news.in_turn(read).await?;
-            // The wait for a turn may have waited_too_long the key.
+            // The wait for a turn may have outlasted the key.
             if self.listener.is_over() {
                 break;
             }

@@ -7,8 +7,8 @@ use futures_util::future::select_all;
 use tokio::time::{Instant, sleep_until};
 
 use crate::service::accounts::{Credential, Subscription, Topic};
-use crate::service::error::Result;
-use crate::service::http::{Call, Connection, Context, Share};
+use crate::service::http::{Connection, Share};
+use crate::service::{Call, Context, Result};
 
 /// However many events concern a listener, it is woken no more often than this.
 const REST: Duration = Duration::from_millis(20);

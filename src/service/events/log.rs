@@ -8,14 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::service::accounts::{Actor, Caller, Scope, Topic};
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Page, Tx, in_full, skip_damaged};
-use crate::service::error::Result;
-use crate::service::idempotency::Answer;
-use crate::value::id::{self, AgentId, CredentialId, EventId};
+use crate::service::accounts::Topic;
+use crate::service::db::{in_full, insert, skip_damaged, stored_as_word};
+use crate::service::{Actor, Answer, Caller, Json, Page, Result, Scope, Tx};
 use crate::value::json::FreeForm;
-use crate::value::{Object, Timestamp, choice};
+use crate::value::{AgentId, CredentialId, EventId, Object, Timestamp, choice, id};
 
 stored_as_word!(EventType);
 
@@ -196,13 +193,10 @@ fn append_at(
     let data = scope.shorten(&answer.body, Some(subject))?.into_owned();
     let Scope { org, now, .. } = *scope;
     scope.store_later(scope.row(id.0, ""), NewEvent, move |tx, _| {
-        tx.run(
-            "INSERT INTO events (id, organization_id, sequence, type, subject_id, audience,
-                                 created_at, data, credential_id)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (id, org, sequence, kind, subject, audience.column(), now, &data, credential),
-        )?;
-        Ok(())
+        insert! { tx, "events",
+            id: id, organization_id: org, sequence, type: kind, subject_id: subject,
+            audience: audience.column(), created_at: now, data, credential_id: credential
+        }
     })?;
     scope.remember(scope.row(0, ""), Latest(sequence));
     let news = scope.organization.news.clone();

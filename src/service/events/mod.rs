@@ -8,9 +8,7 @@ pub mod webhooks;
 pub use listener::Listener;
 pub use log::{Audience, Event, EventType};
 
-use crate::service::db::Tx;
-use crate::service::error::Result;
-use crate::service::http::Route;
+use super::{Result, Route, Tx};
 
 pub fn routes() -> impl Iterator<Item = Route> {
     api::routes().into_iter().chain(webhooks::routes()).map(|route| route.tagged("Events"))

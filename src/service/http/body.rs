@@ -11,7 +11,7 @@ use actix_web::{HttpMessage, HttpRequest, mime};
 use futures_util::StreamExt;
 
 use super::share::{Holder, Pool, Share};
-use crate::service::error::{Code, Result};
+use crate::service::{Code, Result};
 use crate::value::json::{MAX_BYTES, bytes_beside_text};
 
 const DEADLINE: Duration = Duration::from_secs(10);

@@ -15,31 +15,26 @@ use serde_json::Value;
 use super::body::Received;
 use super::route::{Declaration, Limit};
 use super::{Context, Reply, Share};
-use crate::service::accounts::{Credential, Identity, Role, Scope};
-use crate::service::db::{Page, Priority, Tenant, Window};
-use crate::service::error::{Code, Error, Result};
-use crate::service::idempotency::{Answer, Claim, Fingerprint, Key, Resolution};
-use crate::service::input;
-use crate::value::id::{self, Id, RequestId};
-use crate::value::{Name, Object, text};
+use crate::service::accounts::{Credential, Identity};
+use crate::service::db::Tenant;
+use crate::service::idempotency::{Claim, Fingerprint, Key, Resolution};
+use crate::service::{Answer, Code, Error, Page, Priority, Result, Role, Scope, Window, input};
+use crate::value::{Id, Name, Object, RequestId, id, text};
 
 pub type Handler = Box<dyn for<'a> Fn(&'a Call) -> LocalBoxFuture<'a, Result<Reply>> + Send + Sync>;
 
 pub type Route = Declaration<Handler>;
 
 impl Route {
-    /// `line` is the method and the path, as in a request line. `operation_id` names the route's
-    /// method in generated clients, so it never changes. Whatever the owner may read, an approver
-    /// and a viewer may read too.
+    /// `line` is the method and the path, as in a request line. Whatever the owner may read, an
+    /// approver and a viewer may read too.
     pub fn new(
         line: &'static str,
-        operation_id: &'static str,
-        summary: &'static str,
         roles: &'static [Role],
         handler: impl AsyncFn(&Call) -> Result<Reply> + Copy + Send + Sync + 'static,
     ) -> Self {
         let handler: Handler = Box::new(move |call| Box::pin(async move { handler(call).await }));
-        Self::with_handler(line, operation_id, summary, roles, handler)
+        Self::with_handler(line, roles, handler)
     }
 }
 

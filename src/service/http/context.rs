@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
 use super::body::SMALL_BYTES;
 use super::share::{Pool, Share};
-use crate::service::accounts::{Credential, Directory, Scope};
+use crate::service::accounts::Credential;
 use crate::service::db::Db;
-use crate::service::error::{Code, Result};
 use crate::service::idempotency::Claims;
 use crate::service::metrics::Metrics;
-use crate::value::id::OrganizationId;
+use crate::service::{Code, Directory, Result, Scope};
+use crate::value::OrganizationId;
 
 // The sizes of the pools. One organization can hold half of each at most.
 const BODY_BYTES: usize = 48 << 20;
@@ -34,7 +34,7 @@ pub struct Context {
     pub waiters: Arc<Pool>,
     /// Places for long reports. Each holds a stretch of its rows in memory.
     pub reports: Arc<Pool>,
-    stopping: watch::Sender<bool>,
+    stopping: CancellationToken,
     running: TaskTracker,
 }
 
@@ -49,7 +49,7 @@ impl Context {
             waiters: Pool::new(WAITERS, "too many requests are waiting", metrics.waiters.clone()),
             reports: Pool::new(REPORTS, "too many reports are under way", Gauge::default()),
             metrics,
-            stopping: watch::Sender::new(false),
+            stopping: CancellationToken::new(),
             running: TaskTracker::new(),
         }
     }
@@ -78,7 +78,7 @@ impl Context {
 
     /// Tells the listener to drain, and everything that waits to stop waiting.
     pub fn stop(&self) {
-        self.stopping.send_replace(true);
+        self.stopping.cancel();
         self.running.close();
     }
 
@@ -93,11 +93,10 @@ impl Context {
     }
 
     pub fn is_stopping(&self) -> bool {
-        *self.stopping.borrow()
+        self.stopping.is_cancelled()
     }
 
     pub async fn stopped(&self) {
-        // The sender lives in `self`, so the wait cannot fail.
-        let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+        self.stopping.cancelled().await;
     }
 }

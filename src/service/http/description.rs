@@ -3,7 +3,7 @@
 use utoipa::openapi::{Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::service::error::Code;
+use crate::service::Code;
 
 #[derive(Default)]
 pub struct Description {

@@ -13,15 +13,9 @@ use super::Share;
 /// An answer's body. Until it has gone out to the client, a stopping server waits for its request,
 /// and its memory counts in its organization's share.
 pub(super) struct Running {
-    body: BoxBody,
-    _request: Option<TaskTrackerToken>,
-    _share: Option<Rc<Share>>,
-}
-
-impl Running {
-    pub fn new(body: BoxBody, request: Option<TaskTrackerToken>, share: Option<Rc<Share>>) -> Self {
-        Self { body, _request: request, _share: share }
-    }
+    pub body: BoxBody,
+    pub _request: Option<TaskTrackerToken>,
+    pub _share: Option<Rc<Share>>,
 }
 
 impl MessageBody for Running {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 
 use super::{Call, Reply, Route};
-use crate::value::id::OrganizationId;
+use crate::value::OrganizationId;
 
 /// All that a sandbox adds to a server. `serve` has none.
 pub trait Hook: Any + Send + Sync {

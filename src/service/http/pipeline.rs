@@ -13,11 +13,10 @@ use actix_web::{HttpRequest, HttpResponse};
 use super::drain::Running;
 use super::{Call, Context, Hook, Reply, Route, body};
 use crate::service::accounts::Identity;
-use crate::service::error::{Code, Error, Result};
 use crate::service::idempotency::{Attempt, Resolution};
-use crate::value::id::{self, RequestId};
-use crate::value::idempotency::{KeyResult, Phase};
+use crate::service::{Code, Error, Result};
 use crate::value::secrets::without_api_keys;
+use crate::value::{KeyResult, Phase, RequestId, id};
 
 /// Routes are tried in the order given.
 pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
@@ -94,7 +93,7 @@ async fn handle(
     if context.is_stopping() || request.head().connection_type() == ConnectionType::Upgrade {
         response.head_mut().set_connection_type(ConnectionType::Close);
     }
-    response.map_body(|_, body| Running::new(body, running, share))
+    response.map_body(|_, body| Running { body, _request: running, _share: share })
 }
 
 fn hook_of(request: &HttpRequest) -> Option<&Arc<dyn Hook>> {

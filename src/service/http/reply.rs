@@ -12,13 +12,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Share;
-use crate::service::db::Page;
-use crate::service::error::{Code, Error, Result};
-use crate::service::idempotency::{Answer, Dialect, ReplayMark, Stored};
-use crate::value::id::RequestId;
-use crate::value::idempotency::KeyResult;
+use crate::service::idempotency::{Dialect, ReplayMark, Stored};
+use crate::service::{Answer, Code, Error, Page, Result};
 use crate::value::secrets::without_api_keys;
-use crate::value::{Object, json};
+use crate::value::{KeyResult, Object, RequestId, json};
 
 pub enum Body {
     Json(Bytes),
@@ -83,10 +80,6 @@ impl Reply {
         self
     }
 
-    pub fn with_headers(self, headers: &[(&'static str, &'static str)]) -> Self {
-        headers.iter().fold(self, |reply, (name, value)| reply.with_header(name, value))
-    }
-
     /// Adds a last member to a JSON body.
     pub fn with_member(mut self, name: &str, value: &Value) -> Self {
         if let Body::Json(bytes) = &mut self.body {
@@ -117,8 +110,8 @@ impl Reply {
             ReplayMark::Member => reply.with_member("idempotent_replay", &json!(true)),
             ReplayMark::Header => reply.with_header("idempotent-replayed", true),
         };
-        let reply = reply.with_headers(&present).with_header("original-request", request);
-        Self { result: KeyResult::Replay, ..reply }
+        let reply = present.iter().fold(reply, |reply, (name, now)| reply.with_header(name, now));
+        Self { result: KeyResult::Replay, ..reply.with_header("original-request", request) }
     }
 
     /// Logs the cause of a failure, which the client does not see.

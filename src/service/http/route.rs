@@ -7,10 +7,8 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
 use super::description::{Description, Parameter, Shape};
-use crate::service::accounts::Role;
-use crate::service::db::Priority;
-use crate::service::error::Code;
 use crate::service::idempotency::Keying;
+use crate::service::{Code, Priority, Role};
 use crate::value::{Name, Object, whole_number};
 
 whole_number!(
@@ -39,13 +37,7 @@ pub struct Declaration<H> {
 }
 
 impl<H> Declaration<H> {
-    pub(super) fn with_handler(
-        line: &'static str,
-        operation_id: &'static str,
-        summary: &'static str,
-        roles: &'static [Role],
-        handler: H,
-    ) -> Self {
+    pub(super) fn with_handler(line: &'static str, roles: &'static [Role], handler: H) -> Self {
         let (method, path) = line.split_once(' ').expect("a route has a method and a path");
         let mut roles = roles.to_vec();
         if method == "GET" && roles.contains(&Role::Owner) {
@@ -59,7 +51,7 @@ impl<H> Declaration<H> {
             keying: None,
             priority: Priority::Usual,
             handler,
-            description: Description { operation_id, summary, ..Description::default() },
+            description: Description::default(),
         }
     }
 
@@ -118,6 +110,12 @@ impl<H> Declaration<H> {
 
     pub fn operation_id(&self) -> &'static str {
         self.description.operation_id
+    }
+
+    /// `operation_id` names the route's method in generated clients, so it never changes.
+    pub fn named(mut self, operation_id: &'static str, summary: &'static str) -> Self {
+        (self.description.operation_id, self.description.summary) = (operation_id, summary);
+        self
     }
 
     pub fn tagged(mut self, tag: &'static str) -> Self {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 
-use crate::service::error::{Code, Result};
-use crate::value::id::OrganizationId;
+use crate::service::{Code, Result};
+use crate::value::OrganizationId;
 
 /// `None` is the admin.
 pub type Holder = Option<OrganizationId>;

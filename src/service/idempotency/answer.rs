@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use crate::service::error::Result;
-use crate::value::id::EventId;
-use crate::value::json;
+use crate::service::Result;
+use crate::value::{EventId, json};
 
 pub struct Answer {
     pub status: u16,

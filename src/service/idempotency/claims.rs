@@ -11,7 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Attempt, Fingerprint};
-use crate::value::id::OrganizationId;
+use crate::value::OrganizationId;
 
 type Slot = (OrganizationId, u64, &'static str, Arc<str>);
 

@@ -1,9 +1,7 @@
 //! All that differs between Quattrino's idempotency keys and Delivr's.
 
-use crate::service::accounts::Actor;
-use crate::service::error::Code;
-use crate::value::clock::DAY_SECONDS;
-use crate::value::idempotency::KeyForm;
+use crate::service::{Actor, Code};
+use crate::value::{DAY_SECONDS, KeyForm};
 
 pub struct Dialect {
     pub name: &'static str,

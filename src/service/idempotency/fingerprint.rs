@@ -5,8 +5,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::service::accounts::Actor;
-use crate::service::error::Result;
+use crate::service::{Actor, Result};
 use crate::value::Object;
 
 const VERSION: u8 = 1;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Dialect;
-use crate::service::error::Result;
+use crate::service::Result;
 
 #[derive(Clone, Debug)]
 pub struct Key {

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Dialect, QUATTRINO, Stored};
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
+use crate::service::{Result, Scope};
 use crate::value::Object;
 
 /// How a route treats `Idempotency-Key`.

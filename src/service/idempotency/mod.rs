@@ -23,9 +23,8 @@ pub use key::Key;
 pub use keying::{Keying, OPTIONAL_KEY, Present, REVOCATION};
 pub use store::Stored;
 
-use crate::service::accounts::Scope;
-use crate::service::error::{Error, Result};
-use crate::value::id::{OrganizationId, RequestId};
+use super::{Error, Result, Scope};
+use crate::value::{OrganizationId, RequestId};
 
 /// One try at a keyed request.
 pub struct Attempt {

@@ -2,10 +2,9 @@
 
 use super::dialect::OWNER;
 use super::{Answer, Attempt, Dialect, Fingerprint, Key, QUATTRINO};
-use crate::service::accounts::Scope;
-use crate::service::db::in_full;
-use crate::service::error::Result;
-use crate::value::id::RequestId;
+use crate::service::db::{in_full, insert};
+use crate::service::{Result, Scope};
+use crate::value::RequestId;
 
 pub struct Stored {
     /// The request that was first given this answer.
@@ -84,23 +83,9 @@ pub(super) fn insert(scope: &Scope, attempt: &Attempt, answer: &Answer) -> Resul
         )?;
     }
     let body = answer.event.is_none().then(|| scope.shorten(&answer.body, answer.subject));
-    scope.run(
-        "INSERT INTO idempotency_keys (id, organization_id, dialect, key, fingerprint,
-                                       subject_id, expires_at, status, location, body, event_id)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            request,
-            scope.org,
-            dialect.tag,
-            key.as_str(),
-            fingerprint.0,
-            answer.subject,
-            expires_at,
-            answer.status,
-            &answer.location,
-            body.transpose()?,
-            answer.event,
-        ),
-    )?;
-    Ok(())
+    insert! { scope, "idempotency_keys",
+        id: request, organization_id: scope.org, dialect: dialect.tag, key: key.as_str(),
+        fingerprint: fingerprint.0, subject_id: answer.subject, expires_at, status: answer.status,
+        location: answer.location, body: body.transpose()?, event_id: answer.event
+    }
 }

@@ -6,8 +6,8 @@ mod typed;
 pub use parse::{is_blank, parse};
 pub use typed::{typed, typed_at, unknown_field};
 
-use crate::service::error::{Error, Result};
-use crate::value::id::Id;
+use super::{Error, Result};
+use crate::value::Id;
 
 /// An id that a request names. A malformed one is one more id that does not exist.
 pub fn id<T: Id>(text: &str) -> Result<T> {

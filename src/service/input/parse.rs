@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::service::error::{Code, Error, Result};
-use crate::value::json::{self, MAX_INTEGER, Object};
+use crate::service::{Code, Error, Result};
+use crate::value::json::Object;
+use crate::value::{MAX_INTEGER, json};
 
 /// An empty body counts as `{}`. A byte-order mark selects UTF-8 or UTF-16.
 pub fn parse(bytes: &[u8]) -> Result<Object> {
@@ -27,7 +28,8 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
         return Err(refusal.with("line", 1).with("column", 1));
     };
     // Few bodies have a large number, and only those need their text read a second time.
-    if object.values().any(has_large_number)
+    let is_large = |value: &Value| value.as_f64().is_some_and(|n| n.abs() > MAX_INTEGER as f64);
+    if object.values().any(|value| json::has_leaf(value, is_large))
         && let Some(path) = inexact_among(object.iter(), &mut numbers_in(&text))
     {
         return Err(Error::invalid(&path, format_args!("must be within ±{MAX_INTEGER}")));
@@ -38,14 +40,6 @@ pub fn parse(bytes: &[u8]) -> Result<Object> {
 /// Whether a body has nothing in it but spacing, and perhaps a byte-order mark.
 pub fn is_blank(bytes: &[u8]) -> bool {
     !bytes.starts_with(b"{") && encoding_rs::UTF_8.decode(bytes).0.trim_ascii().is_empty()
-}
-
-fn has_large_number(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_large_number),
-        Value::Object(members) => members.values().any(has_large_number),
-        plain => plain.as_f64().is_some_and(|number| number.abs() > MAX_INTEGER as f64),
-    }
 }
 
 /// The path of an integer that a double cannot hold, and so a fingerprint could not tell from its

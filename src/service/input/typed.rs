@@ -5,7 +5,7 @@ use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Vi
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use crate::service::error::{Error, Result};
+use crate::service::{Error, Result};
 use crate::value::{Object, text};
 
 pub fn typed<T: DeserializeOwned>(object: &Object) -> Result<T> {

@@ -3,8 +3,8 @@
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::tools::{self, DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS};
-use super::{Api, Outcome, budget, report};
+use super::tools::{DEFAULT_WAIT_SECONDS, MAX_WAIT_SECONDS};
+use super::{Api, Outcome, budget, report, tools};
 use crate::value::Object;
 
 pub type Run = fn(&Api, Object) -> Outcome;
@@ -24,76 +24,67 @@ pub fn all() -> [(Tool, Run); 7] {
     });
     let reads = || ToolAnnotations::new().read_only(true);
     let writes = || ToolAnnotations::new().read_only(false).destructive(false).idempotent(true);
+    let wait = json!({
+        "timeout_seconds": {"type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": DEFAULT_WAIT_SECONDS},
+    });
+    let outcome = json!({
+        "status": {"type": "string", "enum": ["succeeded", "failed"], "description": "Say failed only if you know that no money moved."},
+        "amount_minor": {"type": "integer", "minimum": 1, "description": "What was paid, if it differs from what was authorized."},
+        "reference": {"type": "string", "description": "The id of the payment or its receipt."},
+    });
     [
-        (
-            tool(
-                "check_purchase",
-                "Says whether a purchase would be allowed. It reserves nothing, and never lets you pay.",
-                terms(),
-                &[],
-            )
-            .annotate(reads()),
+        tool(
+            "check_purchase",
+            "Says whether a purchase would be allowed. It reserves nothing, and never lets you pay.",
+            (terms(), &[]),
+            reads(),
             tools::check_purchase,
         ),
-        (
-            tool(
-                "authorize_purchase",
-                "Asks to spend money, and reserves it. Pay only if the result has may_pay: true, \
-                 with its payment_key as the payment's idempotency key. Calling it again with the \
-                 same work_id is safe, and gives the state now.",
-                with_work_id,
-                &["work_id"],
-            )
-            .annotate(writes()),
+        tool(
+            "authorize_purchase",
+            "Asks to spend money, and reserves it. Pay only if the result has may_pay: true, \
+             with its payment_key as the payment's idempotency key. Calling it again with the \
+             same work_id is safe, and gives the state now.",
+            (with_work_id, &["work_id"]),
+            writes(),
             tools::authorize_purchase,
         ),
-        (
-            tool(
-                "wait_for_approval",
-                "Waits until a person has approved, rejected or answered a purchase, and gives \
-                 its state. If it is still waiting, call again.",
-                naming_one(json!({
-                    "timeout_seconds": {"type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS, "default": DEFAULT_WAIT_SECONDS},
-                })),
-                &[],
-            )
-            .annotate(reads()),
+        tool(
+            "wait_for_approval",
+            "Waits until a person has approved, rejected or answered a purchase, and gives \
+             its state. If it is still waiting, call again.",
+            (naming_one(wait), &[]),
+            reads(),
             tools::wait_for_approval,
         ),
-        (
-            tool(
-                "report_outcome",
-                "Records how a payment went. Call it after every payment, even if the \
-                 authorization has expired or was cancelled. It counts once.",
-                naming_one(json!({
-                    "status": {"type": "string", "enum": ["succeeded", "failed"], "description": "Say failed only if you know that no money moved."},
-                    "amount_minor": {"type": "integer", "minimum": 1, "description": "What was paid, if it differs from what was authorized."},
-                    "reference": {"type": "string", "description": "The id of the payment or its receipt."},
-                })),
-                &["status"],
-            )
-            .annotate(writes()),
+        tool(
+            "report_outcome",
+            "Records how a payment went. Call it after every payment, even if the \
+             authorization has expired or was cancelled. It counts once.",
+            (naming_one(outcome), &["status"]),
+            writes(),
             report::report_outcome,
         ),
-        (
-            tool(
-                "cancel_purchase",
-                "Says that you have not paid a purchase, and frees its money. Call it only if you \
-                 are sure of that. The work can then be authorized again, also with other terms.",
-                naming_one(json!({})),
-                &[],
-            )
-            .annotate(writes().destructive(true)),
+        tool(
+            "cancel_purchase",
+            "Says that you have not paid a purchase, and frees its money. Call it only if you \
+             are sure of that. The work can then be authorized again, also with other terms.",
+            (naming_one(json!({})), &[]),
+            writes().destructive(true),
             tools::cancel_purchase,
         ),
-        (
-            tool("get_budget", "Shows what you have left to spend, and the budgets that you may use.", json!({}), &[])
-                .annotate(reads()),
+        tool(
+            "get_budget",
+            "Shows what you have left to spend, and the budgets that you may use.",
+            (json!({}), &[]),
+            reads(),
             budget::get_budget,
         ),
-        (
-            tool("list_purchases", "Lists your purchases that are open, and those that have ended with no report.", json!({}), &[])
-                .annotate(reads()),
+        tool(
+            "list_purchases",
+            "Lists your purchases that are open, and those that have ended with no report.",
+            (json!({}), &[]),
+            reads(),
             tools::list_purchases,
         ),
     ]
@@ -102,16 +93,14 @@ pub fn all() -> [(Tool, Run); 7] {
 fn tool(
     name: &'static str,
     description: &'static str,
-    properties: Value,
-    required: &[&str],
-) -> Tool {
+    (properties, required): (Value, &[&str]),
+    annotations: ToolAnnotations,
+    run: Run,
+) -> (Tool, Run) {
     let schema =
         [("type", json!("object")), ("properties", properties), ("required", json!(required))];
-    Tool::new(
-        name,
-        description,
-        Object::from_iter(schema.map(|(name, value)| (name.to_owned(), value))),
-    )
+    let schema = Object::from_iter(schema.map(|(name, value)| (name.to_owned(), value)));
+    (Tool::new(name, description, schema).annotate(annotations), run)
 }
 
 fn text(about: &str) -> Value {

@@ -24,8 +24,8 @@ use tokio_util::sync::CancellationToken;
 pub use api::Api;
 
 use self::definitions::Run;
-use crate::service::error::Error;
-use crate::value::Object;
+use super::Error;
+use crate::value::{Object, runtime};
 
 /// Each call has a thread while it runs. One that the host has cancelled no longer counts.
 const MAX_CALLS: usize = 64;
@@ -146,7 +146,7 @@ impl ServerHandler for Server {
 
 /// Answers on stdin and stdout until the host closes stdin.
 pub fn serve(api: Api) -> Result<(), Box<dyn std::error::Error>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime()?;
     let server = Server { api, seats: Semaphore::new(MAX_CALLS) };
     let served = runtime.block_on(async {
         match server.serve((stdin::stdin(), tokio::io::stdout())).await {

@@ -9,8 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Api, Told};
 use crate::service::input;
 use crate::service::spend::{Decision, Execution, OutcomeStatus, ReasonCode, Status, Terms};
-use crate::value::id::AgentId;
-use crate::value::{FreeForm, Object, Timestamp, json, text};
+use crate::value::{AgentId, FreeForm, Object, Timestamp, json, text};
 
 /// The members of an authorization that a model is shown.
 const SHOWN: [&str; 15] = [
@@ -153,7 +152,7 @@ impl Purchase {
     pub fn undecided_term(&self, asked: &Terms) -> Option<&'static str> {
         let values = |terms: &Terms| {
             let mut found = BTreeSet::new();
-            json::leaves(&terms.sent().clone().into(), &mut String::new(), &mut |path, value| {
+            json::leaves(&terms.sent().clone().into(), |path, value| {
                 let term = RULED_ON.into_iter().find(|term| *term == path && !value.is_null());
                 let spelt = || value.as_str().map_or_else(|| value.to_string(), text::fold);
                 found.extend(term.map(|term| (term, spelt())));

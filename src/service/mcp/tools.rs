@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::purchase::Purchase;
-use super::work::{self, Work, named_attempts, no_such_work};
-use super::{Api, Outcome, Told};
+use super::work::{Work, named_attempts, no_such_work};
+use super::{Api, Outcome, Told, work};
 use crate::service::input;
 use crate::service::spend::{Status, Terms};
 use crate::value::{Name, Object, json, whole_number};

@@ -12,11 +12,9 @@ use sha2::{Digest, Sha256};
 
 use super::purchase::Purchase;
 use super::{Api, Outcome, Told};
-use crate::service::error::Error;
-use crate::service::input;
 use crate::service::spend::{Decision, Status, Terms};
-use crate::value::id::AuthorizationId;
-use crate::value::{Name, Object, digest, json, text};
+use crate::service::{Error, input};
+use crate::value::{AuthorizationId, Name, Object, digest, json, text};
 
 const MAX_ATTEMPTS: usize = 20;
 

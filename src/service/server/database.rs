@@ -5,16 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Config, StartError};
-use crate::service::accounts::installation::{self, Purpose};
-use crate::service::accounts::{Directory, Role, key, records};
+use crate::service::accounts::installation::Purpose;
+use crate::service::accounts::{installation, key, records};
 use crate::service::admin::organizations::{Founded, Keys, NewOrganization, found, found_as};
-use crate::service::db::{self, Db, FileError, Tx};
-use crate::service::error::Result;
+use crate::service::db::{Db, FileError};
 use crate::service::events::log;
-use crate::service::http::Context;
 use crate::service::metrics::Metrics;
-use crate::service::spend;
-use crate::value::id::{self, OrganizationId};
+use crate::service::{Context, Directory, Result, Role, Tx, db, spend};
+use crate::value::{OrganizationId, id};
 
 /// Each worker reads on its own thread, and hands scans to this many more.
 pub(super) const SCANS_PER_WORKER: usize = 2;

@@ -6,17 +6,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::service::accounts::{Actor, Organization, Scope};
 use crate::service::db::Tenant;
-use crate::service::error::Result;
-use crate::service::http::Context;
-use crate::service::spend;
-use crate::value::Timestamp;
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::OrganizationId;
+use crate::service::{Actor, Context, Organization, Result, Scope, spend};
+use crate::value::{DAY_SECONDS, OrganizationId, Thread, Timestamp};
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const STORE_USES_EVERY: Duration = Duration::from_secs(60);
@@ -73,19 +67,17 @@ const PERISHABLES: [Perishable; 5] = [
     },
 ];
 
-pub fn start(context: Arc<Context>) -> io::Result<JoinHandle<()>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    std::thread::Builder::new().name("housekeeping".into()).spawn(move || {
-        runtime.block_on(async {
-            tokio::select! {
-                () = context.stopped() => {}
-                () = sweep(&context) => {}
-                () = watch_clocks(&context) => {}
-                () = keep_storing_uses(&context) => {}
-            }
-            store_uses(&context).await;
-        });
-    })
+pub fn start(context: Arc<Context>) -> io::Result<Thread> {
+    let work = async move {
+        tokio::select! {
+            () = context.stopped() => {}
+            () = sweep(&context) => {}
+            () = watch_clocks(&context) => {}
+            () = keep_storing_uses(&context) => {}
+        }
+        store_uses(&context).await;
+    };
+    Thread::spawn_async("housekeeping", || Ok(work))
 }
 
 async fn keep_storing_uses(context: &Context) {

@@ -17,7 +17,8 @@ use tokio_util::task::TaskTracker;
 use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
 use crate::service::admin::{ANSWER_HEADERS, ApiDocument};
-use crate::service::http::{self, Connection, Context};
+use crate::service::http::Connection;
+use crate::service::{Context, http};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const BACKLOG: i32 = 4096;

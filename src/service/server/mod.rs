@@ -8,16 +8,16 @@ mod listener;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
 
 pub use certificate::Certificate;
 pub use listener::{Socket, local_url, resolve};
 
-use crate::service::admin::organizations::Founded;
-use crate::service::db::{FileError, MAX_BATCH};
-use crate::service::events::webhooks::{self, Reach, Slack};
-use crate::service::http::{Context, Hook, Route};
-use crate::service::{admin, console, delivery, error, events, spend};
+use super::admin::organizations::Founded;
+use super::db::{FileError, MAX_BATCH};
+use super::events::webhooks::{self, Reach, Slack};
+use super::http::Hook;
+use super::{Context, Route, admin, console, delivery, error, events, spend};
+use crate::value::Thread;
 
 pub struct Config {
     /// With one, the server is a sandbox.
@@ -80,18 +80,12 @@ pub struct Parts {
 }
 
 /// Runs on threads of its own. Dropping it drains its requests and closes its file.
+#[derive(derive_more::Deref)]
 pub struct Server {
+    #[deref]
     parts: Parts,
     /// Declared after `parts`, so that the thread is left with the last hold on the file.
-    _thread: Joined,
-}
-
-struct Joined(Option<JoinHandle<()>>);
-
-impl Drop for Joined {
-    fn drop(&mut self) {
-        let _ = self.0.take().map(JoinHandle::join);
-    }
+    _thread: Thread,
 }
 
 impl Server {
@@ -107,21 +101,13 @@ impl Server {
         prepare: impl FnOnce(&Arc<Context>) -> error::Result<()> + Send + 'static,
     ) -> Result<Self, StartError> {
         let (tell, told) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("server".into()).spawn(move || {
+        let _thread = Thread::spawn("server", move || {
             if let Err(error) = run(socket, &config, prepare, |parts| drop(tell.send(Ok(parts)))) {
                 let _ = tell.send(Err(error));
             }
         })?;
-        let _thread = Joined(Some(thread));
+
         Ok(Self { parts: told.recv().map_err(io::Error::other)??, _thread })
-    }
-}
-
-impl std::ops::Deref for Server {
-    type Target = Parts;
-
-    fn deref(&self) -> &Parts {
-        &self.parts
     }
 }
 
@@ -143,14 +129,9 @@ fn run(
     let (context, first) = database::open(&path, config)?;
     prepare(&context).map_err(|error| StartError::File(path, error.into()))?;
     let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
-    let webhooks = Joined(Some(webhooks::start(
-        context.clone(),
-        config.webhook_reach,
-        slack,
-        config.hook.clone(),
-    )?));
-    let housekeeper = Joined(Some(housekeeping::start(context.clone())?));
-
+    let webhooks =
+        webhooks::start(context.clone(), config.webhook_reach, slack, config.hook.clone())?;
+    let housekeeper = housekeeping::start(context.clone())?;
     let parts = Parts { url: socket.url()?, context: context.clone(), first };
     let served = socket.serve(config, &context, || started(parts));
     context.stop();

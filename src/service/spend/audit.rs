@@ -5,8 +5,7 @@ use std::collections::HashMap;
 
 use super::rules::{Authorization, Ledger, Period, Totals};
 use super::store::{agents, answers, authorizations, entries, grants, ledgers, signals};
-use crate::service::db::Tx;
-use crate::service::error::Result;
+use crate::service::{Result, Tx};
 use crate::value::Currency;
 
 /// For each budget and currency: the ledger that is stored, and the totals that are added up.

@@ -9,9 +9,8 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::rules::Authorization;
-use crate::service::accounts::{Scope, installation};
-use crate::service::db::Tx;
-use crate::service::error::{Code, Result};
+use crate::service::accounts::installation;
+use crate::service::{Code, Result, Scope, Tx};
 use crate::value::Timestamp;
 
 #[derive(Serialize, ToSchema)]

@@ -4,13 +4,11 @@ use serde_json::Value;
 
 use super::rules::{GrantId, Terms};
 use super::store::agents;
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
+use crate::service::events::Event;
 use crate::service::events::webhooks::Summary;
-use crate::service::events::{Event, EventType};
-use crate::value::id::{AgentId, Id};
+use crate::service::{EventType, Result, Scope};
 use crate::value::text::quoted;
-use crate::value::{Currency, Object};
+use crate::value::{AgentId, Currency, Id, Object};
 
 pub fn summarize(scope: &Scope, event: &Event) -> Result<Summary> {
     let text = |member| text(&event.data, member);

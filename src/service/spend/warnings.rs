@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::service::idempotency::Answer;
+use crate::service::Answer;
 use crate::value::Currency;
 
 #[derive(Serialize, ToSchema)]

@@ -7,9 +7,10 @@ use super::rules::{
     Authorization, Bounds, Decision, Grant, GrantId, GrantKind, GrantStatus, Held, Mode, Outcome,
     OutcomeStatus, Reason, Ruling, Standing, Status, Terms, Totals,
 };
-use crate::service::accounts::Actor;
-use crate::value::id::{AgentId, AuthorizationId, TransactionId};
-use crate::value::{Amount, Currency, Name, Object, Timestamp, choice};
+use crate::service::Actor;
+use crate::value::{
+    AgentId, Amount, AuthorizationId, Currency, Name, Object, Timestamp, TransactionId, choice,
+};
 
 /// With every other term that the request had. The answer to a request with members that are no
 /// terms names those in `ignored_fields`.

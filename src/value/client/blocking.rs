@@ -11,11 +11,11 @@ use hyper::{Response, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use tokio::runtime::Builder;
 use tower_service::Service;
 
 use super::tls::Trust;
 use super::{Failure, causes, connector, exchange, with_tls};
+use crate::value::runtime;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
@@ -31,7 +31,7 @@ impl Client {
     /// It works on a thread of its own, so it may also be called from inside an async runtime.
     pub fn send(self, request: request::Builder, body: String) -> Result<Response<Bytes>, String> {
         let send = || {
-            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let runtime = runtime()?;
             let answer =
                 async { tokio::time::timeout(self.timeout, self.ask(request, body)).await };
             let answer = runtime.block_on(answer);

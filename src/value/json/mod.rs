@@ -39,25 +39,28 @@ pub fn set_member(object: &mut Object, path: &str, value: Value) {
 }
 
 /// Calls `visit` with each plain value and its dotted path. The items of an array share its path.
-pub fn leaves(value: &Value, path: &mut String, visit: &mut impl FnMut(&str, &Value)) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, path, visit)),
-        Value::Object(members) => members.iter().for_each(|(name, member)| {
-            let outer = path.len();
-            path.extend([if outer == 0 { "" } else { "." }, name]);
-            leaves(member, path, visit);
-            path.truncate(outer);
-        }),
-        plain => visit(path, plain),
+pub fn leaves(value: &Value, mut visit: impl FnMut(&str, &Value)) {
+    fn walk(value: &Value, path: &mut String, visit: &mut impl FnMut(&str, &Value)) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| walk(item, path, visit)),
+            Value::Object(members) => members.iter().for_each(|(name, member)| {
+                let outer = path.len();
+                path.extend([if outer == 0 { "" } else { "." }, name]);
+                walk(member, path, visit);
+                path.truncate(outer);
+            }),
+            plain => visit(path, plain),
+        }
     }
+    walk(value, &mut String::new(), &mut visit);
 }
 
-/// Whether a value is `null`, or has one at any depth.
-pub fn has_null(value: &Value) -> bool {
+/// Whether any plain value in it, at any depth, passes `test`.
+pub fn has_leaf(value: &Value, test: fn(&Value) -> bool) -> bool {
     match value {
-        Value::Object(members) => members.values().any(has_null),
-        Value::Array(items) => items.iter().any(has_null),
-        plain => plain.is_null(),
+        Value::Object(members) => members.values().any(|member| has_leaf(member, test)),
+        Value::Array(items) => items.iter().any(|item| has_leaf(item, test)),
+        plain => test(plain),
     }
 }
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use shapes::{API_KEY_MARK, TEST_KEY_PREFIX, without_api_keys};
 
-use crate::value::digest;
+use super::digest;
 
 /// How many secrets are remembered. The one that was seen longest ago makes way.
 const MAX_REMEMBERED: usize = 256;

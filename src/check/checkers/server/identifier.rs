@@ -1,7 +1,6 @@
 //! Finds the part of a server's answers that tells one effect from another, such as an order's id.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use serde_json::Value;
 
@@ -14,10 +13,12 @@ const FLEETING_WORDS: &str = "request req trace correlation span time timestamp 
 
 const ID_WORDS: &str = "id uuid guid sid ref reference number";
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
 pub enum Identifier {
     /// A member of a JSON body, by its dotted path. The empty path is the whole body.
+    #[display("{}", if _0.is_empty() { "the body".to_owned() } else { format!("`{_0:.80}`") })]
     Member(String),
+    #[display("the Location header")]
     Location,
 }
 
@@ -29,7 +30,7 @@ impl Identifier {
         let mut paths = Vec::new();
         // The items of an array share a path, and each candidate costs a walk through every answer.
         let mut seen = HashSet::new();
-        json::leaves(&fresh.first()?.success()?.body, &mut String::new(), &mut |path, value| {
+        json::leaves(&fresh.first()?.success()?.body, |path, value| {
             if !has_one_of(FLEETING_WORDS, path)
                 && !holds_a_time(value)
                 && seen.insert(path.to_owned())
@@ -53,22 +54,12 @@ impl Identifier {
     pub fn value_in(&self, answer: &Answer) -> Option<String> {
         let Self::Member(wanted) = self else { return answer.location.clone() };
         let mut values = Vec::new();
-        json::leaves(&answer.body, &mut String::new(), &mut |path, value| {
+        json::leaves(&answer.body, |path, value| {
             if path == wanted && !value.is_null() {
                 values.push(value.as_str().map_or_else(|| value.to_string(), str::to_owned));
             }
         });
         Some(values.join(", ")).filter(|value| !value.is_empty())
-    }
-}
-
-impl fmt::Display for Identifier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Member(path) if path.is_empty() => write!(f, "the body"),
-            Self::Member(path) => write!(f, "`{path:.80}`"),
-            Self::Location => write!(f, "the Location header"),
-        }
     }
 }
 

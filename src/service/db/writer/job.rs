@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use tokio::sync::oneshot;
 
 use crate::service::db::Tx;
-use crate::service::error::{Code, Result};
+use crate::service::{Code, Result};
 
 pub(super) trait Job: Send {
     /// Does the work in a savepoint, and keeps its result. An error here is the whole batch's.

@@ -10,7 +10,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
@@ -25,8 +24,9 @@ use super::health::Health;
 use super::tenant::{Meter, Tenant, id_of};
 use super::tx::{Callback, Tx};
 use super::{pairing, reserve};
-use crate::service::error::Result;
+use crate::service::Result;
 use crate::service::metrics::Metrics;
+use crate::value::Thread;
 
 /// How many writes one commit can hold, and how many one tenant can have waiting.
 pub const MAX_BATCH: usize = 1024;
@@ -39,7 +39,7 @@ pub(super) const MAX_BATCH_TIME: Duration = Duration::from_millis(50);
 
 pub(super) struct Writer {
     queue: Arc<Queue>,
-    thread: Option<JoinHandle<()>>,
+    _thread: Thread,
 }
 
 pub(super) struct Work {
@@ -75,13 +75,13 @@ impl Writer {
     pub fn start(work: Work) -> Self {
         let queue = Arc::new(Queue::new(work.metrics.queue_depth.clone()));
         let jobs = queue.clone();
-        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
+        let thread = Thread::spawn("writer", move || {
             // A server that can read but never write again is worse than one that restarts.
             if catch_unwind(AssertUnwindSafe(|| work.run(&jobs))).is_err() {
                 std::process::abort();
             }
         });
-        Self { queue, thread: Some(thread.expect("a thread can be started")) }
+        Self { queue, _thread: thread.expect("a thread can be started") }
     }
 
     pub fn submit<T: Send + 'static>(
@@ -100,9 +100,6 @@ impl Drop for Writer {
     /// Finishes what is queued.
     fn drop(&mut self) {
         self.queue.close();
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
     }
 }
 

@@ -10,8 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 
 use super::MAX_BATCH;
 use super::job::{Job, job};
+use crate::service::Result;
 use crate::service::db::tenant::{Tenant, TenantId, id_of};
-use crate::service::error::Result;
 
 /// A tenant may have no more writes waiting than there are places free, so one alone gets half.
 const PLACES: usize = 2 * MAX_BATCH;

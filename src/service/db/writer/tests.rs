@@ -1,7 +1,7 @@
 use std::sync::mpsc;
 
 use super::*;
-use crate::service::error::Code;
+use crate::service::Code;
 
 struct Fixture {
     writer: Writer,

@@ -5,18 +5,14 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::store::{self, Attempt, Webhook, WebhookFormat};
-use super::{Reach, slack};
+use super::store::{Attempt, Webhook, WebhookFormat};
+use super::{Reach, slack, store};
 use crate::service::accounts::Role::Owner;
-use crate::service::accounts::{Scope, key};
-use crate::service::db::Priority;
-use crate::service::error::{Code, Error, Result};
+use crate::service::accounts::key;
 use crate::service::events::log::{self, Audience, EventType};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, OPTIONAL_KEY};
-use crate::service::input;
-use crate::value::id::{self, EventId, WebhookId};
-use crate::value::{Name, Prose};
+use crate::service::idempotency::OPTIONAL_KEY;
+use crate::service::{Answer, Call, Code, Error, Priority, Reply, Result, Route, Scope, input};
+use crate::value::{EventId, Name, Prose, WebhookId, id};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,44 +42,33 @@ struct Resend {
 
 pub fn routes() -> [Route; 5] {
     [
-        Route::new("POST /api/v1/webhooks", "make_webhook", "Make a webhook", &[Owner], create)
+        Route::new("POST /api/v1/webhooks", &[Owner], create)
+            .named("make_webhook", "Make a webhook")
             .keyed(&OPTIONAL_KEY)
             .takes::<NewWebhook>(
                 r#"{"url": "http://127.0.0.1:8080/hooks", "types": ["authorization.approved"]}"#,
             )
             .answers::<WebhookWithSecret>(201)
             .refuses(&[Code::CapacityReached]),
-        Route::new("GET /api/v1/webhooks", "list_webhooks", "List webhooks", &[Owner], list)
+        Route::new("GET /api/v1/webhooks", &[Owner], list)
+            .named("list_webhooks", "List webhooks")
             .pages::<Webhook>(),
-        Route::new(
-            "DELETE /api/v1/webhooks/{id}",
-            "delete_webhook",
-            "Delete a webhook",
-            &[Owner],
-            delete,
-        )
-        .priority(Priority::Ending)
-        .keyed(&OPTIONAL_KEY)
-        .answers::<Webhook>(200),
-        Route::new(
-            "GET /api/v1/webhooks/{id}/attempts",
-            "list_attempts",
-            "List attempts",
-            &[Owner],
-            attempts,
-        )
-        .pages::<Attempt>(),
-        Route::new(
-            "POST /api/v1/webhooks/{id}/resend",
-            "resend_event",
-            "Resend an event",
-            &[Owner],
-            resend,
-        )
-        .explained("Sends it now, with a new round of retries. A disabled webhook starts again.")
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Resend>(r#"{"event_id": "evt_1a2f7c90e4b35d18"}"#)
-        .answers::<Resend>(200),
+        Route::new("DELETE /api/v1/webhooks/{id}", &[Owner], delete)
+            .named("delete_webhook", "Delete a webhook")
+            .priority(Priority::Ending)
+            .keyed(&OPTIONAL_KEY)
+            .answers::<Webhook>(200),
+        Route::new("GET /api/v1/webhooks/{id}/attempts", &[Owner], attempts)
+            .named("list_attempts", "List attempts")
+            .pages::<Attempt>(),
+        Route::new("POST /api/v1/webhooks/{id}/resend", &[Owner], resend)
+            .named("resend_event", "Resend an event")
+            .explained(
+                "Sends it now, with a new round of retries. A disabled webhook starts again.",
+            )
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Resend>(r#"{"event_id": "evt_1a2f7c90e4b35d18"}"#)
+            .answers::<Resend>(200),
     ]
 }
 

@@ -5,19 +5,17 @@ use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use tokio::task::{self, LocalSet};
+use tokio::task::{self};
 use tokio::time::sleep;
 
 use super::round::{Outlet, Width};
 use super::sender::Sender;
 use super::{Reach, Slack, store};
-use crate::service::accounts::Organization;
-use crate::service::error::Result;
-use crate::service::http::{Context, Hook};
-use crate::value::id::WebhookId;
+use crate::service::http::Hook;
+use crate::service::{Context, Organization, Result};
+use crate::value::{Thread, WebhookId};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -38,18 +36,15 @@ pub fn start(
     reach: Reach,
     slack: Slack,
     hook: Option<Arc<dyn Hook>>,
-) -> io::Result<JoinHandle<()>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    std::thread::Builder::new().name("webhooks".into()).spawn(move || {
+) -> io::Result<Thread> {
+    Thread::spawn_async("webhooks", move || {
         let outlet = Rc::new(Outlet { context, sender: Sender::new(reach), slack, hook });
-        LocalSet::new().block_on(&runtime, async {
+        Ok(async move {
             tokio::select! {
                 () = outlet.context.stopped() => {}
                 () = keep_dispatching(&outlet) => {}
             }
-        });
-        // It does not wait for a name that is still being looked up.
-        runtime.shutdown_background();
+        })
     })
 }
 

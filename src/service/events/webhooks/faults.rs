@@ -1,10 +1,9 @@
 //! Carries out a sandbox's faults on a delivery.
 
 use super::store;
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
 use crate::service::http::WebhookFault;
-use crate::value::id::{EventId, WebhookId};
+use crate::service::{Result, Scope};
+use crate::value::{EventId, WebhookId};
 
 /// An event that waits to be overtaken is sent anyway after this long.
 const REORDER_SECONDS: i64 = 5;

@@ -12,15 +12,13 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use super::sender::{Response, Sender};
-use super::store::{self, Target, WebhookFormat};
-use super::{Slack, faults};
-use crate::service::accounts::{Actor, Organization, Scope};
+use super::store::{Target, WebhookFormat};
+use super::{Slack, faults, store};
 use crate::service::db::skip_damaged;
-use crate::service::error::Result;
 use crate::service::events::log::{self, Event};
-use crate::service::http::{Context, Hook, WebhookFault};
-use crate::value::Timestamp;
-use crate::value::id::{EventId, WebhookId};
+use crate::service::http::{Hook, WebhookFault};
+use crate::service::{Actor, Context, Organization, Result, Scope};
+use crate::value::{EventId, Timestamp, WebhookId};
 
 /// A webhook has fallen behind when so many new events, or so many retries, wait for it.
 const BEHIND: usize = 32;
@@ -239,7 +237,11 @@ fn record(scope: &Scope, webhook: WebhookId, delivery: Delivery) -> Result<()> {
         _ => {}
     }
     let status = result.map(|response| response.status);
-    let attempt =
-        store::Attempt::new(delivery.event, delivery.attempts + 1, status, attempted_at, next);
-    store::record(scope, webhook, &attempt)
+    store::record(
+        scope,
+        webhook,
+        (delivery.event, delivery.attempts + 1),
+        (attempted_at, status),
+        next,
+    )
 }

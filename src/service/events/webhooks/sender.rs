@@ -14,10 +14,9 @@ use tokio::time::timeout;
 
 use super::Reach;
 use super::store::Target;
-use crate::value::Timestamp;
+use crate::value::client::Client;
 use crate::value::client::tls::Trust;
-use crate::value::client::{self, Client};
-use crate::value::id::EventId;
+use crate::value::{EventId, Timestamp, client};
 
 /// Standard Webhooks advises 15 to 30 seconds.
 const TIMEOUT: Duration = Duration::from_secs(20);

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
 use crate::service::events::{Event, EventType};
+use crate::service::{Result, Scope};
 use crate::value::text::one_line;
 
 /// What a Slack webhook hears of unless it names its types: the events that call for a person.

@@ -5,17 +5,15 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Page, Tx, Window};
-use crate::service::error::{Error, Result};
+use crate::service::db::{from_row, insert, stored_as_word};
 use crate::service::events::log::{self, EventType};
-use crate::value::id::{self, AttemptId, EventId, OrganizationId, WebhookId};
-use crate::value::{Timestamp, choice};
+use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
+use crate::value::{AttemptId, EventId, OrganizationId, Timestamp, WebhookId, choice, id};
 
 stored_as_word!(WebhookFormat);
 
 const MAX_WEBHOOKS: u32 = 16;
+const WEBHOOKS: &str = "SELECT id, url, format, types, created_at, disabled_at FROM webhooks";
 
 choice! {
     WebhookFormat {
@@ -67,27 +65,6 @@ pub struct Attempt {
     next_attempt_at: Option<Timestamp>,
 }
 
-impl Attempt {
-    pub(super) fn new(
-        event_id: EventId,
-        attempt: i64,
-        result: Result<u16, String>,
-        attempted_at: Timestamp,
-        next_attempt_at: Option<Timestamp>,
-    ) -> Self {
-        Self {
-            attempt_id: AttemptId(id::next()),
-            event_id,
-            attempt,
-            delivered: matches!(result, Ok(200..300)),
-            status: result.as_ref().ok().copied(),
-            error: result.err(),
-            attempted_at,
-            next_attempt_at,
-        }
-    }
-}
-
 /// What a delivery needs to know of its webhook.
 pub(super) struct Target {
     pub url: String,
@@ -113,44 +90,23 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
         return Err(Error::at_capacity(MAX_WEBHOOKS as usize, "webhooks in an organization"));
     }
     let Webhook { webhook_id, url, format, types, created_at, .. } = webhook;
-    scope.run(
-        "INSERT INTO webhooks (id, organization_id, url, format, secret, types, cursor, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            webhook_id,
-            scope.org,
-            url,
-            format,
-            secret,
-            types.as_ref().map(Json),
-            log::latest(scope)?,
-            created_at,
-        ),
-    )?;
-    Ok(())
+    insert! { scope, "webhooks",
+        id: webhook_id, organization_id: scope.org, url, format, secret,
+        types: types.as_ref().map(Json), cursor: log::latest(scope)?, created_at
+    }
 }
 
 pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
-    let found = scope.first(
-        "SELECT id, url, format, types, created_at, disabled_at FROM webhooks
-         WHERE id = ? AND organization_id = ?",
-        (id, scope.org),
-        Webhook::read,
-    )?;
-    found.ok_or_else(|| Error::not_found("webhook"))
+    let sql = format!("{WEBHOOKS} WHERE id = ? AND organization_id = ?");
+    scope.first(&sql, (id, scope.org), Webhook::read)?.ok_or_else(|| Error::not_found("webhook"))
 }
 
 pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
-    scope.page(
-        "SELECT id, url, format, types, created_at, disabled_at FROM webhooks
-         WHERE organization_id = ? AND id < ? ORDER BY id DESC",
-        (scope.org, window.below),
-        window.limit,
-        |row| match scope.actor.sees_secrets() {
-            true => Webhook::read(row),
-            false => Webhook::read(row).map(Webhook::without_secrets),
-        },
-    )
+    let sql = format!("{WEBHOOKS} WHERE organization_id = ? AND id < ? ORDER BY id DESC");
+    scope.page(&sql, (scope.org, window.below), window.limit, |row| {
+        let webhook = Webhook::read(row)?;
+        Ok(if scope.actor.sees_secrets() { webhook } else { webhook.without_secrets() })
+    })
 }
 
 pub(super) fn delete(scope: &Scope, id: WebhookId) -> Result<()> {
@@ -158,17 +114,23 @@ pub(super) fn delete(scope: &Scope, id: WebhookId) -> Result<()> {
 }
 
 pub(super) fn attempts(scope: &Scope, webhook: WebhookId, window: Window) -> Result<Page> {
-    scope.page(
-        "SELECT id, event_id, attempt, status, error, attempted_at, next_attempt_at
-         FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC",
-        (webhook, window.below),
-        window.limit,
-        |row| {
-            let (attempt_id, event, attempt, status, error, at, next) = row.try_into()?;
-            let result = Option::ok_or_else(status, || Option::unwrap_or_default(error));
-            Ok(Attempt { attempt_id, ..Attempt::new(event, attempt, result, at, next) })
-        },
-    )
+    let sql = "SELECT id AS attempt_id, coalesce(status / 100 = 2, false) AS delivered, *
+               FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC";
+    scope.page(sql, (webhook, window.below), window.limit, |row| {
+        Ok(from_row!(
+            row,
+            Attempt {
+                attempt_id,
+                event_id,
+                attempt,
+                delivered,
+                status,
+                error,
+                attempted_at,
+                next_attempt_at
+            }
+        ))
+    })
 }
 
 pub(super) fn pending(tx: &Tx) -> Result<Vec<Pending>> {
@@ -241,12 +203,8 @@ pub(super) fn resume(scope: &Scope, id: WebhookId) -> Result<()> {
     scope.run(sql, [id]).map(drop)
 }
 
-pub(in crate::service::events) fn name_damaged(
-    tx: &Tx,
-    differs: &mut dyn FnMut(String),
-) -> Result<()> {
-    let sql = "SELECT id, url, format, types, created_at, disabled_at FROM webhooks";
-    tx.name_damaged("wh", sql, Webhook::read, differs)
+pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
+    tx.name_damaged("wh", WEBHOOKS, Webhook::read, differs)
 }
 
 /// Says whether the webhook still exists.
@@ -314,20 +272,20 @@ pub fn hasten(scope: &Scope, attempts: i64, latest: Timestamp) -> Result<()> {
     scope.run(sql, (scope.org, latest)).map(drop)
 }
 
-pub(super) fn record(scope: &Scope, webhook: WebhookId, made: &Attempt) -> Result<()> {
-    let Attempt { attempt_id, event_id, attempt, status, error, attempted_at, .. } = made;
-    let next = made.next_attempt_at;
-    scope.run(
-        "INSERT INTO webhook_attempts (id, organization_id, webhook_id, event_id, attempt, status,
-                                       error, attempted_at, next_attempt_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (attempt_id, scope.org, webhook, event_id, attempt, status, error, attempted_at, next),
-    )?;
-    match next {
-        Some(due_at) => schedule(scope, webhook, *event_id, *attempt, due_at),
-        None => {
-            let sql = "DELETE FROM webhook_retries WHERE webhook_id = ? AND event_id = ?";
-            scope.run(sql, (webhook, event_id)).map(drop)
-        }
-    }
+pub(super) fn record(
+    scope: &Scope,
+    webhook_id: WebhookId,
+    (event_id, attempt): (EventId, i64),
+    (attempted_at, status): (Timestamp, Result<u16, String>),
+    next_attempt_at: Option<Timestamp>,
+) -> Result<()> {
+    insert! { scope, "webhook_attempts",
+        id: id::next(), organization_id: scope.org, webhook_id, event_id, attempt,
+        status: status.as_ref().ok(), error: status.as_ref().err(), attempted_at, next_attempt_at
+    }?;
+    let Some(due_at) = next_attempt_at else {
+        let sql = "DELETE FROM webhook_retries WHERE webhook_id = ? AND event_id = ?";
+        return scope.run(sql, (webhook_id, event_id)).map(drop);
+    };
+    schedule(scope, webhook_id, event_id, attempt, due_at)
 }

@@ -10,7 +10,7 @@ use hyper::Uri;
 use hyper_util::client::legacy::connect::dns::Name;
 use tower_service::Service;
 
-use crate::service::error::{Error, Result};
+use crate::service::{Error, Result};
 
 const MAX_URL_BYTES: usize = 2048;
 const PRIVATE: &str = "points at a loopback, private or link-local address, which this server \

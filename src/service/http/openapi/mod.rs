@@ -16,7 +16,7 @@ use utoipa::openapi::{
 
 use super::Route;
 use super::description::Schemas;
-use crate::service::error::Code;
+use crate::service::Code;
 use crate::value::Object;
 
 const SECURITY_SCHEME: &str = "apiKey";

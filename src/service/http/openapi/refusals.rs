@@ -9,13 +9,12 @@ use utoipa::openapi::{ContentBuilder, RefOr, ResponseBuilder};
 
 use super::schemas::anything;
 use super::{reference, response_with};
-use crate::service::accounts::Role;
-use crate::service::error::{Code, Error};
 use crate::service::http::Route;
 use crate::service::http::description::{Schemas, register};
 use crate::service::http::reply::ErrorEnvelope;
 use crate::service::idempotency::Keying;
-use crate::value::id::RequestId;
+use crate::service::{Code, Error, Role};
+use crate::value::RequestId;
 
 /// The route's own refusals and those that follow from what it takes, grouped by status.
 pub fn of(route: &Route) -> Vec<Vec<Code>> {

@@ -7,20 +7,17 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::versions;
 use crate::service::accounts::Role::Owner;
-use crate::service::accounts::{Actor, Scope, key};
-use crate::service::accounts::{Record, records};
-use crate::service::db::{Priority, Window};
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::EventType;
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, OPTIONAL_KEY, REVOCATION};
-use crate::service::input;
+use crate::service::accounts::{Record, key, records};
+use crate::service::idempotency::{OPTIONAL_KEY, REVOCATION};
 use crate::service::spend::rules::{Agent, Policy};
 use crate::service::spend::service::{Expected, agents};
 use crate::service::spend::store::agents::PolicyVersion;
 use crate::service::spend::{Warning, store, warn_of_currency};
-use crate::value::id::{AgentId, CredentialId};
-use crate::value::{Figure, Name};
+use crate::service::{
+    Actor, Answer, Call, Code, Error, EventType, Priority, Reply, Result, Route, Scope, Window,
+    input,
+};
+use crate::value::{AgentId, CredentialId, Figure, Name};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -58,91 +55,68 @@ impl ToSchema for PolicyChange {}
 
 pub fn routes() -> [Route; 9] {
     [
-        Route::new("POST /api/v1/agents", "make_agent", "Make an agent", &[Owner], create)
+        Route::new("POST /api/v1/agents", &[Owner], create)
+            .named("make_agent", "Make an agent")
             .keyed(&OPTIONAL_KEY)
             .takes::<NewAgent>(r#"{"name": "Buyer", "policy": {"max_amount_minor": 20000}}"#)
             .answers::<AgentWithKey>(201)
             .may_list::<Warning>("warnings")
             .refuses(&[Code::CapacityReached, Code::NotFound, Code::GrantInactive]),
-        Route::new("GET /api/v1/agents", "list_agents", "List agents", &[Owner], list)
+        Route::new("GET /api/v1/agents", &[Owner], list)
+            .named("list_agents", "List agents")
             .pages::<Agent>(),
-        Route::new("GET /api/v1/agents/{id}", "get_agent", "Get an agent", &[Owner], get)
+        Route::new("GET /api/v1/agents/{id}", &[Owner], get)
+            .named("get_agent", "Get an agent")
             .versioned()
             .answers::<Agent>(200),
-        Route::new(
-            "PUT /api/v1/agents/{id}/policy",
-            "replace_policy",
-            "Replace a policy",
-            &[Owner],
-            replace_policy,
-        )
-        .priority(Priority::Correction)
-        .refuses(&[Code::StorageQuotaReached])
-        .explained("Usage is never reset, and a new limit counts what its period has seen.")
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Policy>(r#"{"limits": [{"period": "month", "amount_minor": 250000}]}"#)
-        .versioned()
-        .answers::<Agent>(200)
-        .may_list::<Warning>("warnings")
-        .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
-        Route::new(
-            "PATCH /api/v1/agents/{id}/policy",
-            "change_policy",
-            "Change a policy",
-            &[Owner],
-            change_policy,
-        )
-        .priority(Priority::Correction)
-        .refuses(&[Code::StorageQuotaReached])
-        .explained("A member that is left out stays as it is. A list is replaced as a whole.")
-        .keyed(&OPTIONAL_KEY)
-        .takes::<PolicyChange>(r#"{"approvals_required": 2}"#)
-        .versioned()
-        .answers::<Agent>(200)
-        .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
-        Route::new(
-            "POST /api/v1/agents/{id}/pause",
-            "pause_agent",
-            "Pause an agent",
-            &[Owner],
-            async |call| set_paused(call, true).await,
-        )
+        Route::new("PUT /api/v1/agents/{id}/policy", &[Owner], replace_policy)
+            .named("replace_policy", "Replace a policy")
+            .priority(Priority::Correction)
+            .refuses(&[Code::StorageQuotaReached])
+            .explained("Usage is never reset, and a new limit counts what its period has seen.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Policy>(r#"{"limits": [{"period": "month", "amount_minor": 250000}]}"#)
+            .versioned()
+            .answers::<Agent>(200)
+            .may_list::<Warning>("warnings")
+            .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
+        Route::new("PATCH /api/v1/agents/{id}/policy", &[Owner], change_policy)
+            .named("change_policy", "Change a policy")
+            .priority(Priority::Correction)
+            .refuses(&[Code::StorageQuotaReached])
+            .explained("A member that is left out stays as it is. A list is replaced as a whole.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<PolicyChange>(r#"{"approvals_required": 2}"#)
+            .versioned()
+            .answers::<Agent>(200)
+            .refuses(&[Code::AgentRevoked, Code::GrantInactive, Code::PolicyChanged]),
+        Route::new("POST /api/v1/agents/{id}/pause", &[Owner], async |call| {
+            set_paused(call, true).await
+        })
+        .named("pause_agent", "Pause an agent")
         .priority(Priority::Ending)
         .explained("Its purchases are denied, and so are its delegates'. It can still report.")
         .keyed(&OPTIONAL_KEY)
         .answers::<Agent>(200)
         .refuses(&[Code::AgentRevoked]),
-        Route::new(
-            "POST /api/v1/agents/{id}/resume",
-            "resume_agent",
-            "Resume an agent",
-            &[Owner],
-            async |call| set_paused(call, false).await,
-        )
+        Route::new("POST /api/v1/agents/{id}/resume", &[Owner], async |call| {
+            set_paused(call, false).await
+        })
+        .named("resume_agent", "Resume an agent")
         .keyed(&OPTIONAL_KEY)
         .answers::<Agent>(200)
         .refuses(&[Code::AgentRevoked]),
-        Route::new(
-            "GET /api/v1/agents/{id}/policies",
-            "list_policy_versions",
-            "List policy versions",
-            &[Owner],
-            policies,
-        )
-        .limited()
-        .query::<Figure>("after", "The last version on the previous page.")
-        .answers_list::<PolicyVersion>(),
-        Route::new(
-            "POST /api/v1/agents/{id}/revoke",
-            "revoke_agent",
-            "Revoke an agent",
-            &[Owner],
-            revoke,
-        )
-        .priority(Priority::Ending)
-        .explained("Stops its keys and the grants that it made, and cancels what is open.")
-        .keyed(&REVOCATION)
-        .answers::<Agent>(200),
+        Route::new("GET /api/v1/agents/{id}/policies", &[Owner], policies)
+            .named("list_policy_versions", "List policy versions")
+            .limited()
+            .query::<Figure>("after", "The last version on the previous page.")
+            .answers_list::<PolicyVersion>(),
+        Route::new("POST /api/v1/agents/{id}/revoke", &[Owner], revoke)
+            .named("revoke_agent", "Revoke an agent")
+            .priority(Priority::Ending)
+            .explained("Stops its keys and the grants that it made, and cancels what is open.")
+            .keyed(&REVOCATION)
+            .answers::<Agent>(200),
     ]
 }
 

@@ -6,28 +6,22 @@ use tokio::time::Instant;
 
 use crate::service::accounts::Role::{Agent, Owner};
 use crate::service::accounts::Topic;
-use crate::service::db::{Page, Priority};
-use crate::service::error::{Code, Error, Result};
 use crate::service::events::Listener;
-use crate::service::http::{Call, Reply, Route, Wait};
+use crate::service::http::Wait;
+use crate::service::idempotency::QUATTRINO;
 use crate::service::idempotency::store::subject_of;
-use crate::service::idempotency::{Answer, QUATTRINO};
 use crate::service::spend::rules::{GrantKind, Status};
 use crate::service::spend::service::ending::{self, Report};
-use crate::service::spend::store::search::{self, Filter, Search};
-use crate::service::spend::store::{authorizations, grants, outcomes};
+use crate::service::spend::store::search::{Filter, Search};
+use crate::service::spend::store::{authorizations, grants, outcomes, search};
 use crate::service::spend::wire::{Shown, Transaction};
+use crate::service::{Answer, Call, Code, Error, Page, Priority, Reply, Result, Route};
 use crate::value::{Name, Timestamp};
 
 pub fn routes() -> [Route; 5] {
     [
-        Route::new(
-            "POST /api/v1/authorizations/{id}/outcome",
-            "report_outcome",
-            "Report an outcome",
-            &[Agent],
-            report,
-        )
+        Route::new("POST /api/v1/authorizations/{id}/outcome", &[Agent], report)
+            .named("report_outcome", "Report an outcome")
         .priority(Priority::Ending)
         .explained("Needs no key. After `outcome_already_recorded`, read the stored result.")
         .fixed_by("Quattrino", "The path, single use, and `outcome_already_recorded`.")
@@ -36,24 +30,14 @@ pub fn routes() -> [Route; 5] {
         .answers::<Shown>(200)
         .refuses(&[Code::OutcomeAlreadyRecorded, Code::AuthorizationExpired])
         .refuses(&[Code::AuthorizationNotActive, Code::ExecutionMismatch]),
-        Route::new(
-            "GET /api/v1/authorizations/{id}",
-            "get_authorization",
-            "Get an authorization",
-            &[Agent, Owner],
-            get,
-        )
+        Route::new("GET /api/v1/authorizations/{id}", &[Agent, Owner], get)
+            .named("get_authorization", "Get an authorization")
         .fixed_by("Quattrino", "The path.")
         .also_without("/api/v1")
         .query::<Wait>("wait", "Answer as soon as it stops waiting on the owner, or after this.")
         .answers::<Shown>(200),
-        Route::new(
-            "GET /api/v1/authorizations",
-            "list_authorizations",
-            "List authorizations",
-            &[Agent, Owner],
-            list,
-        )
+        Route::new("GET /api/v1/authorizations", &[Agent, Owner], list)
+            .named("list_authorizations", "List authorizations")
         .query::<Status>("status", "`pending_approval` is the owner's inbox.")
         .query::<Name>(
             "search",
@@ -70,13 +54,8 @@ pub fn routes() -> [Route; 5] {
         .query::<Timestamp>("until", "Only those made before this time.")
         .pages::<Shown>()
         .refuses(&[Code::NotFound]),
-        Route::new(
-            "POST /api/v1/authorizations/{id}/cancel",
-            "cancel_authorization",
-            "Cancel an authorization",
-            &[Agent, Owner],
-            cancel,
-        )
+        Route::new("POST /api/v1/authorizations/{id}/cancel", &[Agent, Owner], cancel)
+            .named("cancel_authorization", "Cancel an authorization")
         .priority(Priority::Ending)
         .explained(
             "Needs no key: cancelling again answers the same. After an expiry or a revocation it \
@@ -84,13 +63,8 @@ pub fn routes() -> [Route; 5] {
         )
         .answers::<Shown>(200)
         .refuses(&[Code::AuthorizationNotActive]),
-        Route::new(
-            "GET /api/v1/agent/transactions",
-            "list_transactions",
-            "List transactions",
-            &[Agent, Owner],
-            transactions,
-        )
+        Route::new("GET /api/v1/agent/transactions", &[Agent, Owner], transactions)
+            .named("list_transactions", "List transactions")
         .also_without("/api/v1")
         .pages::<Transaction>(),
     ]

@@ -4,20 +4,17 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::service::accounts::Role::Agent;
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, Key, Keying, Present, QUATTRINO};
-use crate::service::input;
+use crate::service::idempotency::{Key, Keying, Present, QUATTRINO};
 use crate::service::metrics::Metrics;
 use crate::service::spend::rules::{Authorization, Execution, Fields, LISTED, Mode, Status, Terms};
 use crate::service::spend::service::{authority, binding, ending};
 use crate::service::spend::store::authorizations;
 use crate::service::spend::wire::{Shown, Transaction};
+use crate::service::{Answer, Call, Code, Error, Reply, Result, Route, Scope, input};
 use crate::value::{Name, Object, json, text};
 
 const AUTHORIZATION_ID: &str = "authorization_id";
@@ -49,7 +46,7 @@ static EXECUTE: Keying = Keying {
 /// The listed fields, where `null` is the same as absent.
 fn compared<'a>(body: &'a Object, also: &[&str]) -> Cow<'a, Object> {
     let is_listed = |name: &str| LISTED.contains(&name) || also.contains(&name);
-    if body.iter().all(|(name, value)| is_listed(name) && !json::has_null(value)) {
+    if body.iter().all(|(name, value)| is_listed(name) && !json::has_leaf(value, Value::is_null)) {
         return Cow::Borrowed(body);
     }
     let mut compared = json::without_nulls(body);
@@ -113,7 +110,8 @@ struct Executed<'a> {
 
 pub fn routes() -> [Route; 4] {
     let execution = |line, id, summary, example| {
-        Route::new(line, id, summary, &[Agent], execute)
+        Route::new(line, &[Agent], execute)
+            .named(id, summary)
             .explained("An adapter: no money moves. In a sandbox, `Declining Merchant` declines.")
             .fixed_by("Quattrino", "The path, and that every call needs a key.")
             .also_without("/api/v1")
@@ -126,7 +124,8 @@ pub fn routes() -> [Route; 4] {
     };
     let purchase = r#"{"amount_minor": 1999, "merchant": "Amazon"}"#;
     [
-        Route::new("POST /api/v1/authorize", "authorize", "Authorize", &[Agent], authorize)
+        Route::new("POST /api/v1/authorize", &[Agent], authorize)
+            .named("authorize", "Authorize")
             .explained(
                 "Every decision is a 200 and keeps its key. A binding needs a key; a dry run \
                  reserves nothing and needs none.",

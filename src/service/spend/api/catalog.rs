@@ -1,47 +1,35 @@
 //! The routes for services, signals and the keys that verify proofs.
 
 use crate::service::accounts::Role::{Agent, Owner};
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, OPTIONAL_KEY};
+use crate::service::events::log;
+use crate::service::idempotency::OPTIONAL_KEY;
 use crate::service::spend::proof::{self, KeySet};
-use crate::service::spend::store::services::{self, Service};
-use crate::service::spend::store::signals::{self, Signal};
+use crate::service::spend::store::services::Service;
+use crate::service::spend::store::signals::Signal;
+use crate::service::spend::store::{services, signals};
+use crate::service::{Answer, Audience, Call, Code, Error, EventType, Reply, Result, Route};
 use crate::value::{Name, text};
 
 pub fn routes() -> [Route; 4] {
     [
-        Route::new(
-            "POST /api/v1/services",
-            "make_service",
-            "Make a service",
-            &[Owner],
-            create_service,
-        )
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Service>(r#"{"service_id": "svc_ocr", "merchant": "Scanly", "amount_minor": 250}"#)
-        .answers::<Service>(201)
-        .refuses(&[Code::ServiceExists]),
-        Route::new(
-            "GET /api/v1/services",
-            "list_services",
-            "List services",
-            &[Owner, Agent],
-            list_services,
-        )
-        .pages::<Service>(),
-        Route::new("GET /api/v1/signals", "list_signals", "List signals", &[Owner], list_signals)
+        Route::new("POST /api/v1/services", &[Owner], create_service)
+            .named("make_service", "Make a service")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Service>(
+                r#"{"service_id": "svc_ocr", "merchant": "Scanly", "amount_minor": 250}"#,
+            )
+            .answers::<Service>(201)
+            .refuses(&[Code::ServiceExists]),
+        Route::new("GET /api/v1/services", &[Owner, Agent], list_services)
+            .named("list_services", "List services")
+            .pages::<Service>(),
+        Route::new("GET /api/v1/signals", &[Owner], list_signals)
+            .named("list_signals", "List signals")
             .fixed_by("Quattrino", "That altered wording and split amounts are recorded.")
             .pages::<Signal>(),
-        Route::new(
-            "GET /.well-known/jwks.json",
-            "get_keys_that_verify_proofs",
-            "Get the keys that verify proofs",
-            &[],
-            key_set,
-        )
-        .answers::<KeySet>(200),
+        Route::new("GET /.well-known/jwks.json", &[], key_set)
+            .named("get_keys_that_verify_proofs", "Get the keys that verify proofs")
+            .answers::<KeySet>(200),
     ]
 }
 

@@ -10,7 +10,7 @@ mod rulings;
 mod usage;
 mod versions;
 
-use crate::service::http::Route;
+use crate::service::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
     fn tagged(

@@ -10,13 +10,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::service::accounts::Role::Owner;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route};
 use crate::service::spend::report::{self, Entry, Group, GroupBy, Groups, SplitBy, csv};
 use crate::service::spend::service::expiry;
 use crate::service::spend::store::entries::{self, Range};
-use crate::value::id::EntryId;
-use crate::value::{Day, choice};
+use crate::service::{Call, Code, Error, Reply, Result, Route};
+use crate::value::{Day, EntryId, choice};
 
 /// How many entries one read takes. No transaction stays open between reads, so a long report
 /// holds up neither writes nor the emptying of the write-ahead log.
@@ -48,31 +46,26 @@ enum Row {
 }
 
 pub fn routes() -> [Route; 1] {
-    [Route::new(
-        "GET /api/v1/reports/spending",
-        "report_spending",
-        "Report spending",
-        &[Owner],
-        spending,
-    )
-    .explained(
-        "Each change to spent money on these days, oldest first. Sums and CSV come whole, so \
+    [Route::new("GET /api/v1/reports/spending", &[Owner], spending)
+        .named("report_spending", "Report spending")
+        .explained(
+            "Each change to spent money on these days, oldest first. Sums and CSV come whole, so \
              `limit` and `after` do not apply to them.",
-    )
-    .query::<Day>(
-        "from",
-        "The first day, in the organization's time zone. By default, the month's first.",
-    )
-    .query::<Day>("to", "The last day. Today, by default.")
-    .query::<GroupBy>("group_by", "Gives sums in place of entries, one for each currency.")
-    .query::<SplitBy>("split_by", "With `group_by`, in JSON: gives each sum its `days` too.")
-    .query::<ReportFormat>("format", "`json`, by default.")
-    .limited()
-    .query::<EntryId>("after", "The id of the last entry on the previous page.")
-    .answers::<SpendingReport>(200)
-    .answers_media("text/csv")
-    .may_list_names("ignored_parameters")
-    .refuses(&[Code::CapacityReached])]
+        )
+        .query::<Day>(
+            "from",
+            "The first day, in the organization's time zone. By default, the month's first.",
+        )
+        .query::<Day>("to", "The last day. Today, by default.")
+        .query::<GroupBy>("group_by", "Gives sums in place of entries, one for each currency.")
+        .query::<SplitBy>("split_by", "With `group_by`, in JSON: gives each sum its `days` too.")
+        .query::<ReportFormat>("format", "`json`, by default.")
+        .limited()
+        .query::<EntryId>("after", "The id of the last entry on the previous page.")
+        .answers::<SpendingReport>(200)
+        .answers_media("text/csv")
+        .may_list_names("ignored_parameters")
+        .refuses(&[Code::CapacityReached])]
 }
 
 async fn spending(call: &Call) -> Result<Reply> {

@@ -4,17 +4,13 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::service::accounts::Role::{Approver, Owner};
-use crate::service::accounts::Scope;
-use crate::service::db::Priority;
-use crate::service::error::{Code, Result};
-use crate::service::http::{Call, Reply, Route};
-use crate::service::idempotency::{Answer, Keying, OPTIONAL_KEY};
+use crate::service::idempotency::{Keying, OPTIONAL_KEY};
 use crate::service::spend::rules::{Authorization, Fields};
-use crate::service::spend::service::corrections::{self, NewRefund, Reconciliation, Refund};
-use crate::service::spend::service::rulings;
+use crate::service::spend::service::corrections::{NewRefund, Reconciliation, Refund};
+use crate::service::spend::service::{corrections, rulings};
 use crate::service::spend::wire::Shown;
-use crate::value::id::AuthorizationId;
-use crate::value::{FreeForm, Prose};
+use crate::service::{Answer, Call, Code, Priority, Reply, Result, Route, Scope};
+use crate::value::{AuthorizationId, FreeForm, Prose};
 
 /// A second approver who happens on the first one's key must not get a replay, and take it for an
 /// approval of their own.
@@ -49,77 +45,52 @@ struct Information {
 
 pub fn routes() -> [Route; 5] {
     [
-        Route::new(
-            "POST /api/v1/authorizations/{id}/approve",
-            "approve",
-            "Approve",
-            &[Owner, Approver],
-            approve,
-        )
-        .explained(
-            "The last approval that the policy requires decides again on present state. A hard \
+        Route::new("POST /api/v1/authorizations/{id}/approve", &[Owner, Approver], approve)
+            .named("approve", "Approve")
+            .explained(
+                "The last approval that the policy requires decides again on present state. A hard \
              limit still denies it.",
-        )
-        .keyed(&APPROVE)
-        .takes::<Approval>(r#"{"note": "Agreed in the budget meeting"}"#)
-        .answers::<Shown>(200)
-        .refuses(&[Code::AuthorizationNotPending, Code::AlreadyApproved]),
-        Route::new(
-            "POST /api/v1/authorizations/{id}/reject",
-            "reject",
-            "Reject",
-            &[Owner, Approver],
-            reject,
-        )
-        .priority(Priority::Ending)
-        .explained("Denies a request for approval, or a question.")
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
-        .answers::<Shown>(200)
-        .refuses(&[Code::AuthorizationNotPending]),
-        Route::new(
-            "POST /api/v1/authorizations/{id}/answer",
-            "answer",
-            "Answer",
-            &[Owner, Approver],
-            answer,
-        )
-        .explained(
-            "The agent's next binding of the same request, within 24 hours, gets these terms.",
-        )
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Information>(r#"{"terms": {"merchant": "Amazon"}}"#)
-        .answers::<Shown>(200)
-        .refuses(&[Code::AuthorizationNotPending]),
-        Route::new(
-            "POST /api/v1/authorizations/{id}/reconcile",
-            "reconcile",
-            "Reconcile",
-            &[Owner],
-            reconcile,
-        )
-        .priority(Priority::Correction)
-        .explained(
-            "Budgets follow, even past their limits, and money that was held unreported is \
+            )
+            .keyed(&APPROVE)
+            .takes::<Approval>(r#"{"note": "Agreed in the budget meeting"}"#)
+            .answers::<Shown>(200)
+            .refuses(&[Code::AuthorizationNotPending, Code::AlreadyApproved]),
+        Route::new("POST /api/v1/authorizations/{id}/reject", &[Owner, Approver], reject)
+            .named("reject", "Reject")
+            .priority(Priority::Ending)
+            .explained("Denies a request for approval, or a question.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Rejection>(r#"{"reason": "Not this quarter"}"#)
+            .answers::<Shown>(200)
+            .refuses(&[Code::AuthorizationNotPending]),
+        Route::new("POST /api/v1/authorizations/{id}/answer", &[Owner, Approver], answer)
+            .named("answer", "Answer")
+            .explained(
+                "The agent's next binding of the same request, within 24 hours, gets these terms.",
+            )
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Information>(r#"{"terms": {"merchant": "Amazon"}}"#)
+            .answers::<Shown>(200)
+            .refuses(&[Code::AuthorizationNotPending]),
+        Route::new("POST /api/v1/authorizations/{id}/reconcile", &[Owner], reconcile)
+            .named("reconcile", "Reconcile")
+            .priority(Priority::Correction)
+            .explained(
+                "Budgets follow, even past their limits, and money that was held unreported is \
              settled. The status and outcome stay.",
-        )
-        .keyed(&OPTIONAL_KEY)
-        .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
-        .answers::<Shown>(200)
-        .refuses(&[Code::AuthorizationNotSettled, Code::SpentChanged]),
-        Route::new(
-            "POST /api/v1/authorizations/{id}/refunds",
-            "refund",
-            "Record a refund",
-            &[Owner],
-            refund,
-        )
-        .priority(Priority::Correction)
-        .explained("The money is freed in the periods in which it was bound.")
-        .keyed(&REFUND)
-        .takes::<NewRefund>(r#"{"amount_minor": 500, "reason": "One cable came broken"}"#)
-        .answers::<Refund>(201)
-        .refuses(&[Code::AuthorizationNotSettled, Code::RefundExceedsSpent]),
+            )
+            .keyed(&OPTIONAL_KEY)
+            .takes::<Reconciliation>(r#"{"amount_minor": 1500}"#)
+            .answers::<Shown>(200)
+            .refuses(&[Code::AuthorizationNotSettled, Code::SpentChanged]),
+        Route::new("POST /api/v1/authorizations/{id}/refunds", &[Owner], refund)
+            .named("refund", "Record a refund")
+            .priority(Priority::Correction)
+            .explained("The money is freed in the periods in which it was bound.")
+            .keyed(&REFUND)
+            .takes::<NewRefund>(r#"{"amount_minor": 500, "reason": "One cable came broken"}"#)
+            .answers::<Refund>(201)
+            .refuses(&[Code::AuthorizationNotSettled, Code::RefundExceedsSpent]),
     ]
 }
 

@@ -5,15 +5,12 @@ use utoipa::ToSchema;
 
 use super::agents::in_question;
 use crate::service::accounts::Role::{Agent, Owner};
-use crate::service::accounts::Scope;
 use crate::service::db::skip_damaged;
-use crate::service::error::{Code, Error, Result};
-use crate::service::http::{Call, Reply, Route};
 use crate::service::spend::rules::{GrantId, Held, Limit, Percent, Period};
 use crate::service::spend::service::authority;
 use crate::service::spend::store::{agents, ledgers};
-use crate::value::id::AgentId;
-use crate::value::{Currency, Figure, Name};
+use crate::service::{Call, Code, Error, Reply, Result, Route, Scope};
+use crate::value::{AgentId, Currency, Figure, Name};
 
 #[derive(Serialize, ToSchema)]
 struct Usage {
@@ -53,7 +50,8 @@ struct LimitUsage {
 }
 
 pub fn routes() -> [Route; 1] {
-    [Route::new("GET /api/v1/usage", "get_usage", "Get usage", &[Agent, Owner], usage)
+    [Route::new("GET /api/v1/usage", &[Agent, Owner], usage)
+        .named("get_usage", "Get usage")
         .query::<Name>("agent_id", "Whose. Any key but an agent's must say.")
         .answers::<Usage>(200)
         .refuses(&[Code::NotFound])]

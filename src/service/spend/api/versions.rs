@@ -1,9 +1,9 @@
 //! `ETag` and `If-Match`, by which an edit does not overwrite one that its sender has not seen.
 
-use crate::service::http::{Body, Call, Reply};
+use crate::service::http::Body;
 use crate::service::spend::service::Expected;
-use crate::value::idempotency::KeyResult;
-use crate::value::json;
+use crate::service::{Call, Reply};
+use crate::value::{KeyResult, json};
 
 /// Makes a field of the answer its ETag. A replay gets none, since it may show an older version.
 pub fn tagged(reply: Reply, field: &str) -> Reply {

@@ -3,7 +3,7 @@
 use csv::{QuoteStyle, Terminator, WriterBuilder};
 
 use super::{Entry, Group};
-use crate::service::error::{Code, Result};
+use crate::service::{Code, Result};
 use crate::value::text::{fold, one_line};
 
 /// Without it, spreadsheets read the file in the machine's own legacy encoding.

@@ -6,8 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Entry;
-use crate::service::error::{Code, Result};
 use crate::service::spend::rules::GrantKind;
+use crate::service::{Code, Result};
 use crate::value::{Currency, Day, choice, text};
 
 const MAX_GROUPS: usize = 10_000;

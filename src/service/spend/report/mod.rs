@@ -12,12 +12,10 @@ use utoipa::ToSchema;
 pub use groups::{Group, GroupBy, Groups, SplitBy};
 
 use super::rules::{GrantId, Ruling};
-use super::store::entries::{self, EntryKind, Range, Stored};
-use super::store::grants;
-use crate::service::accounts::{Caller, Scope};
-use crate::service::error::Result;
-use crate::value::id::{AgentId, AuthorizationId, EntryId};
-use crate::value::{Currency, Day, Timestamp};
+use super::store::entries::{EntryKind, Range, Stored};
+use super::store::{entries, grants};
+use crate::service::{Caller, Result, Scope};
+use crate::value::{AgentId, AuthorizationId, Currency, Day, EntryId, Timestamp};
 
 /// A stretch ends once it has about this much text, so a report's size never adds to its memory.
 const STRETCH_BYTES: usize = 1 << 20;

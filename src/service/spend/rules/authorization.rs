@@ -4,10 +4,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Decision, Execution, Reason, Review, Terms};
-use crate::service::error::{Code, Error, Result, invariant};
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{AgentId, AuthorizationId};
-use crate::value::{Currency, Day, Timestamp, choice};
+use crate::service::{Code, Error, Result, invariant};
+use crate::value::{AgentId, AuthorizationId, Currency, DAY_SECONDS, Day, Timestamp, choice};
 
 choice! {
     Status {

@@ -10,8 +10,7 @@ use super::{
     Agent, Decision, Grant, GrantId, GrantStatus, Ledger, Limit, OnExpiry, Period, Policy, Reason,
     ReasonCode, Terms,
 };
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Currency, Figure, Names, Timestamp};
+use crate::value::{Currency, Figure, MAX_INTEGER, Names, Timestamp};
 
 pub struct Budget<T> {
     pub of: T,

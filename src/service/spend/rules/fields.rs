@@ -2,15 +2,14 @@
 
 #![expect(dead_code, reason = "these types check a body and describe it; `Terms` reads it")]
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{MAX_LIST, at_most};
-use crate::service::error::Result;
-use crate::service::input;
+use crate::service::{Result, input};
 use crate::value::{
-    Amount, Currency, Figure, FreeForm, Name, Object, Prose, Timestamp, choice, json, read,
+    Amount, Currency, Figure, FreeForm, Name, Object, Prose, Timestamp, choice, json, read_as,
     whole_number,
 };
 
@@ -124,13 +123,9 @@ struct Schedule {
     max_occurrences: Option<Occurrences>,
 }
 
-impl<'de> Deserialize<'de> for Recurring {
-    /// A schedule's members are read by [`validate`], which can name the one that is wrong.
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "true, false or an object", |value| match value {
-            Value::Bool(flag) => Some(Self::Flag(flag)),
-            Value::Object(_) => Some(Self::Schedule(Schedule::default())),
-            _ => None,
-        })
-    }
-}
+// A schedule's members are read by `validate`, which can name the one that is wrong.
+read_as!(Recurring, "true, false or an object", |value| match value {
+    Value::Bool(flag) => Some(Self::Flag(flag)),
+    Value::Object(_) => Some(Self::Schedule(Schedule::default())),
+    _ => None,
+});

@@ -1,32 +1,23 @@
 //! Tasks, envelopes and delegations: three names for a budget with a window.
 
-use std::fmt;
-
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Limit, MAX_LIST, Percent, Period, at_most};
-use crate::service::error::{Error, Result};
-use crate::value::id::{self, AgentId};
-use crate::value::{Currency, Figure, Name, Names, Timestamp, choice, read, schema};
+use crate::service::{Error, Result};
+use crate::value::{
+    AgentId, Currency, Figure, Name, Names, Timestamp, choice, id, read_as, schema, written_as_text,
+};
 
 choice! {
-    GrantKind {
-        Task = "task",
-        Envelope = "envelope",
-        Delegation = "delegation",
+    GrantKind, prefix: &'static str {
+        Task = "task" => "task",
+        Envelope = "envelope" => "env",
+        Delegation = "delegation" => "del",
     }
 }
 
 impl GrantKind {
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Task => "task",
-            Self::Envelope => "env",
-            Self::Delegation => "del",
-        }
-    }
-
     /// An id of this kind. A malformed one is one more id that does not exist.
     pub fn id(self, text: &str) -> Result<GrantId> {
         let number = id::parse(self.prefix(), text).ok_or_else(|| Error::not_found(self.word()))?;
@@ -34,7 +25,8 @@ impl GrantKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}_{number:016x}", kind.prefix())]
 pub struct GrantId {
     pub kind: GrantKind,
     pub number: i64,
@@ -47,25 +39,9 @@ impl GrantId {
     }
 }
 
-impl fmt::Display for GrantId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_{:016x}", self.kind.prefix(), self.number)
-    }
-}
-
-impl Serialize for GrantId {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-/// Only a policy holds one, and that is an envelope's.
-impl<'de> Deserialize<'de> for GrantId {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read(from, "the id of an envelope", |value| GrantKind::Envelope.id(value.as_str()?).ok())
-    }
-}
-
+written_as_text!(GrantId);
+// Only a policy holds one, and that is an envelope's.
+read_as!(GrantId, "the id of an envelope", |value| GrantKind::Envelope.id(value.as_str()?).ok());
 schema!(GrantId, String, pattern(Some("^(task|env|del)_[0-9a-f]{16}$")));
 
 #[derive(Clone, Deserialize, Serialize, ToSchema)]

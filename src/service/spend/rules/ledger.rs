@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::service::error::{Result, invariant};
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Currency, Day, Figure, Timestamp, choice, whole_number};
+use crate::service::{Result, invariant};
+use crate::value::{Currency, Day, Figure, MAX_INTEGER, Timestamp, choice, whole_number};
 
 choice! {
     Period {

@@ -26,11 +26,11 @@ pub use reason::{Decision, Reason, ReasonCode};
 pub use review::{Review, Ruling, RulingAction};
 pub use terms::{LISTED, Mode, Share, Terms};
 
-use crate::service::error::{Error, Result};
+use crate::service::{Error, Result};
 
-const MAX_LIST: usize = 1000;
+pub const MAX_LIST: usize = 1000;
 
-fn at_most<T>(most: usize, field: &str, list: &Option<impl AsRef<[T]>>) -> Result<()> {
+pub fn at_most<T>(most: usize, field: &str, list: &Option<impl AsRef<[T]>>) -> Result<()> {
     match list {
         Some(list) if list.as_ref().len() > most => {
             Err(Error::invalid(field, format_args!("must have {most} items at most")))

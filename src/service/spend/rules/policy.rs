@@ -5,10 +5,10 @@ use utoipa::ToSchema;
 
 use super::fields::Commitment;
 use super::{GrantId, Limit, MAX_LIST, Period, Terms, at_most};
-use crate::service::error::{Error, Result};
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::AgentId;
-use crate::value::{Currency, Figure, Name, Names, Timestamp, choice, json, whole_number};
+use crate::service::{Error, Result};
+use crate::value::{
+    AgentId, Currency, DAY_SECONDS, Figure, Name, Names, Timestamp, choice, json, whole_number,
+};
 
 /// The terms that have members of their own.
 const NESTED_TERMS: [&str; 4] = ["attributes", "fulfillment", "recurring", "task"];

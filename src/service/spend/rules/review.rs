@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Reason;
-use crate::service::accounts::Caller;
+use crate::service::Caller;
 use crate::value::{FreeForm, Timestamp, choice};
 
 /// A purchase can be reconciled any number of times. Its events keep the earlier ones.

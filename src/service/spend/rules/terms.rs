@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fields::{self, Commitment, Execution};
-use crate::service::error::{Error, Result};
+use crate::service::{Error, Result};
 use crate::value::{Amount, Currency, Figure, Name, Names, Object, Timestamp, choice, json, text};
 
 /// The fields that the Quattrino page says a fingerprint covers.

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use super::{Expected, revoking, thresholds};
-use crate::service::accounts::{Directory, Scope, records};
-use crate::service::db::Priority;
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::input;
+use crate::service::accounts::records;
+use crate::service::events::log;
 use crate::service::spend::rules::{Agent, GrantStatus, Policy};
 use crate::service::spend::store::{self, agents};
-use crate::value::Object;
-use crate::value::id::{self, AgentId};
+use crate::service::{Audience, Code, Directory, Error, EventType, Priority, Result, Scope, input};
+use crate::value::{AgentId, Object, id};
 
 /// Stores an agent that has no key yet.
 pub fn create(scope: &Scope, name: String, policy: Option<Policy>) -> Result<Agent> {
@@ -95,11 +92,8 @@ pub fn set_paused(scope: &Scope, id: AgentId, is_paused: bool) -> Result<Agent> 
     if agent.paused_at.is_some() != is_paused {
         agent.paused_at = is_paused.then_some(scope.now);
         agents::save(scope, &agent)?;
-        announce(
-            scope,
-            if is_paused { EventType::AgentPaused } else { EventType::AgentResumed },
-            &agent,
-        )?;
+        let event = if is_paused { EventType::AgentPaused } else { EventType::AgentResumed };
+        announce(scope, event, &agent)?;
     }
     Ok(agent)
 }

@@ -1,13 +1,12 @@
 //! Gathers all that bears on a request: its agent, the grants that it joins, and all above them.
 
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
 use crate::service::spend::rules::{
     Agent, Authority, Budget, Grant, GrantId, GrantKind, Recent, Terms, available_minor,
 };
-use crate::service::spend::store::parts::{self, Parts};
-use crate::service::spend::store::{agents, grants, ledgers, services};
-use crate::value::id::AgentId;
+use crate::service::spend::store::parts::Parts;
+use crate::service::spend::store::{agents, grants, ledgers, parts, services};
+use crate::service::{Result, Scope};
+use crate::value::AgentId;
 
 /// Fills in the merchant and the amount of the service that the terms name, if they name one.
 pub fn priced(scope: &Scope, terms: Terms) -> Result<Terms> {

@@ -3,18 +3,15 @@
 use sha2::{Digest, Sha256};
 
 use super::{announce, authority, signals, thresholds};
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Result, invariant};
-use crate::service::events::EventType;
-use crate::service::idempotency::{Answer, Key};
+use crate::service::idempotency::Key;
 use crate::service::spend::proof;
 use crate::service::spend::rules::{
     Authority, Authorization, OnExpiry, Review, Status, Terms, decide,
 };
-use crate::service::spend::store::parts::{self, Parts};
-use crate::service::spend::store::{answers, authorizations, ledgers};
-use crate::value::Timestamp;
-use crate::value::id::{self, AgentId, AuthorizationId};
+use crate::service::spend::store::parts::Parts;
+use crate::service::spend::store::{answers, authorizations, ledgers, parts};
+use crate::service::{Answer, Code, EventType, Result, Scope, invariant};
+use crate::value::{AgentId, AuthorizationId, Timestamp, id};
 
 /// A decision that has changed nothing yet.
 struct Draft {

@@ -6,16 +6,15 @@ use utoipa::ToSchema;
 use super::expiry::with_expiry_recorded;
 use super::rulings::ruling;
 use super::{rebook, save, thresholds};
-use crate::service::accounts::{Caller, Scope};
-use crate::service::error::{Code, Error, Result};
-use crate::service::events::{Audience, EventType, log};
+use crate::service::events::log;
 use crate::service::spend::rules::{Authorization, Ruling, RulingAction};
 use crate::service::spend::store::authorizations;
 use crate::service::spend::store::entries::{Cause, EntryKind};
 use crate::service::spend::wire::Shown;
-use crate::value::id::{AuthorizationId, EntryId};
-use crate::value::json::MAX_INTEGER;
-use crate::value::{Amount, Currency, Figure, Name, Prose, Timestamp};
+use crate::service::{Audience, Caller, Code, Error, EventType, Result, Scope};
+use crate::value::{
+    Amount, AuthorizationId, Currency, EntryId, Figure, MAX_INTEGER, Name, Prose, Timestamp,
+};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,13 +88,8 @@ pub fn refund(scope: &Scope, id: AuthorizationId, new: NewRefund) -> Result<Refu
         refunded_minor: ended.refunded_minor,
     };
     let data = Refunded { authorization: ended.shown(), refund: &refund };
-    log::append(
-        scope,
-        EventType::AuthorizationRefunded,
-        id.0,
-        Audience::Agent(ended.agent),
-        &data,
-    )?;
+    let audience = Audience::Agent(ended.agent);
+    log::append(scope, EventType::AuthorizationRefunded, id.0, audience, &data)?;
     Ok(refund)
 }
 

@@ -6,16 +6,13 @@ use utoipa::ToSchema;
 
 use super::expiry::with_expiry_recorded;
 use super::{announce, rebook, save, signals, thresholds};
-use crate::service::accounts::{Actor, Scope};
-use crate::service::error::{Code, Result};
-use crate::service::events::EventType;
 use crate::service::spend::rules::{Authorization, Execution, Outcome, OutcomeStatus, Status};
 use crate::service::spend::store::entries::{Cause, EntryKind};
 use crate::service::spend::store::{agents, authorizations, outcomes};
 use crate::service::spend::wire::{Transaction, TransactionStatus};
-use crate::value::id::{self, AuthorizationId, TransactionId};
+use crate::service::{Actor, Code, EventType, Result, Scope};
 use crate::value::text::fold;
-use crate::value::{Amount, Name, Timestamp};
+use crate::value::{Amount, AuthorizationId, Name, Timestamp, TransactionId, id};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -4,14 +4,11 @@
 use std::collections::HashSet;
 
 use super::{RECORDS_PER_STEP, StepLimit, save};
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
-use crate::service::events::EventType;
 use crate::service::spend::rules::{Authorization, Status};
-use crate::service::spend::store::entries::{self, Cause, EntryKind};
-use crate::service::spend::store::{authorizations, ledgers};
-use crate::value::Currency;
-use crate::value::id::AuthorizationId;
+use crate::service::spend::store::entries::{Cause, EntryKind};
+use crate::service::spend::store::{authorizations, entries, ledgers};
+use crate::service::{EventType, Result, Scope};
+use crate::value::{AuthorizationId, Currency};
 
 pub fn has_due_expiries(scope: &Scope) -> Result<bool> {
     Ok(!authorizations::due(scope, 1)?.is_empty())

@@ -6,12 +6,10 @@ use utoipa::ToSchema;
 use super::grant_views::{Change, announce};
 use super::grants::{live_agents, visible};
 use super::{Expected, thresholds};
-use crate::service::accounts::{Actor, Scope};
-use crate::service::db::Priority;
-use crate::service::error::{Code, Error, Result};
 use crate::service::spend::rules::{Bounds, GrantId, GrantKind, Percent};
 use crate::service::spend::store::grants;
 use crate::service::spend::wire::ShownGrant;
+use crate::service::{Actor, Code, Error, Priority, Result, Scope};
 use crate::value::json::given;
 use crate::value::{Figure, Name, Names, Timestamp};
 

@@ -1,13 +1,12 @@
 //! A task, envelope or delegation as answers and events show it.
 
 use super::authority;
-use crate::service::accounts::Scope;
 use crate::service::db::skip_damaged;
-use crate::service::error::Result;
-use crate::service::events::{Audience, EventType, log};
+use crate::service::events::log;
 use crate::service::spend::rules::{Grant, GrantKind, GrantStatus};
 use crate::service::spend::store::ledgers;
 use crate::service::spend::wire::ShownGrant;
+use crate::service::{Audience, EventType, Result, Scope};
 
 pub fn show(scope: &Scope, grant: Grant) -> Result<ShownGrant> {
     let ledger = ledgers::load(scope, grant.id.number, &grant.bounds.currency)?;

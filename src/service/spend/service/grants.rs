@@ -5,19 +5,15 @@ use utoipa::ToSchema;
 
 use super::grant_views::{Change, announce, show};
 use super::{agents, authority, revoking};
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Error, Result};
-use crate::service::input;
 use crate::service::spend::rules::{
-    Bounds, Grant, GrantId, GrantKind, GrantStatus, Percent, Period,
+    Bounds, Grant, GrantId, GrantKind, GrantStatus, MAX_LIST, Percent, Period, at_most,
 };
 use crate::service::spend::store::{self, grants};
 use crate::service::spend::wire::ShownGrant;
-use crate::value::id::{self, AgentId};
-use crate::value::{Currency, Figure, Name, Names, Timestamp};
+use crate::service::{Code, Error, Result, Scope, input};
+use crate::value::{AgentId, Currency, Figure, Name, Names, Timestamp, id};
 
 const MAX_DELEGATION_DEPTH: usize = 8;
-const MAX_HOLDERS: usize = 1000;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -66,12 +62,7 @@ impl NewGrant {
 
 /// The agents that `named` names, none of which may be revoked.
 pub(super) fn live_agents(scope: &Scope, named: &[Name]) -> Result<Vec<AgentId>> {
-    if named.len() > MAX_HOLDERS {
-        return Err(Error::invalid(
-            "agent_ids",
-            format_args!("must have {MAX_HOLDERS} items at most"),
-        ));
-    }
+    at_most(MAX_LIST, "agent_ids", &Some(named))?;
     named.iter().map(|named| Ok(agents::ensure_live(scope, input::id(named)?)?.agent_id)).collect()
 }
 
@@ -92,18 +83,15 @@ pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId,
         (None, None, Some(holder)) => store::agents::find(scope, *holder)?.policy.currency,
         (None, None, None) => store::agents::first_currency(scope)?,
     };
-    let NewGrant { name, amount_minor, max_amount_minor, merchants, starts_at, expires_at, .. } =
-        new;
-    let period = new.period.unwrap_or(Period::Total);
     let bounds = Bounds {
-        name,
-        amount_minor,
+        name: new.name,
+        amount_minor: new.amount_minor,
         currency,
-        period,
-        max_amount_minor,
-        merchants,
-        starts_at,
-        expires_at,
+        period: new.period.unwrap_or(Period::Total),
+        max_amount_minor: new.max_amount_minor,
+        merchants: new.merchants,
+        starts_at: new.starts_at,
+        expires_at: new.expires_at,
         warn_at_percent: new.warn_at_percent,
     };
     bounds.check(scope.now)?;

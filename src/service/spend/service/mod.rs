@@ -18,13 +18,11 @@ mod thresholds;
 use std::time::{Duration, Instant};
 
 use super::rules::Authorization;
-use super::store::entries::{self, Cause};
-use super::store::{authorizations, ledgers, parts};
-use crate::service::accounts::Scope;
-use crate::service::error::{Error, Result};
-use crate::service::events::{Audience, EventType, log};
-use crate::service::idempotency::Answer;
-use crate::value::json::MAX_INTEGER;
+use super::store::entries::Cause;
+use super::store::{authorizations, entries, ledgers, parts};
+use crate::service::events::log;
+use crate::service::{Answer, Audience, Error, EventType, Result, Scope};
+use crate::value::MAX_INTEGER;
 
 /// How many records one write ends, where there may be any number to end.
 const RECORDS_PER_STEP: u32 = 100;

@@ -7,11 +7,9 @@
 
 use super::grant_views::{Change, announce};
 use super::{StepLimit, ending};
-use crate::service::accounts::{Directory, Scope};
-use crate::service::db::Tx;
-use crate::service::error::Result;
-use crate::service::spend::store::revocations::{self, Revocation};
-use crate::service::spend::store::{authorizations, grants};
+use crate::service::spend::store::revocations::Revocation;
+use crate::service::spend::store::{authorizations, grants, revocations};
+use crate::service::{Directory, Result, Scope, Tx};
 
 /// `budget` is already marked as revoked. Most revokings end within this first step.
 pub(super) fn begin(scope: &Scope, budget: i64) -> Result<()> {

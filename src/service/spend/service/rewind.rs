@@ -1,9 +1,8 @@
 //! Brings the books back to the present, after the machine's clock had run ahead.
 
 use super::expiry;
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
 use crate::service::spend::store::{authorizations, grants, ledgers, parts};
+use crate::service::{Result, Scope};
 
 /// `ahead` is at the time that the books had reached, and `present` at the true time. Nothing that
 /// expired comes back, and money with a date in the future counts in today's periods, so no limit

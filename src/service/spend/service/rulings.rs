@@ -1,15 +1,12 @@
 //! What people can do to a purchase that waits: approve, reject and answer.
 
 use super::{authority, binding, save, thresholds};
-use crate::service::accounts::Scope;
-use crate::service::error::{Code, Result};
-use crate::service::events::EventType;
 use crate::service::spend::rules::{
     Authority, Authorization, Decision, Reason, ReasonCode, Ruling, RulingAction, Status, decide,
 };
 use crate::service::spend::store::{answers, authorizations};
-use crate::value::FreeForm;
-use crate::value::id::AuthorizationId;
+use crate::service::{Code, EventType, Result, Scope};
+use crate::value::{AuthorizationId, FreeForm};
 
 /// The first ruling that ends the wait wins: after it, the status is one that no other takes.
 fn awaiting(

@@ -3,15 +3,14 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
-use crate::service::events::{Audience, EventType, log};
+use crate::service::events::log;
 use crate::service::spend::rules::{Authorization, Decision, ReasonCode};
-use crate::service::spend::store::parts::{self, Parts};
-use crate::service::spend::store::signals::{self, Denial, MAX_MEMBERS, Pair, Signal, SignalKind};
-use crate::value::id::{self, AuthorizationId, SignalId};
-use crate::value::json;
+use crate::service::spend::store::parts::Parts;
+use crate::service::spend::store::signals::{Denial, MAX_MEMBERS, Pair, Signal, SignalKind};
+use crate::service::spend::store::{parts, signals};
+use crate::service::{Audience, EventType, Result, Scope};
 use crate::value::text::fold;
+use crate::value::{AuthorizationId, SignalId, id, json};
 
 /// The terms in which a request is worded.
 const WORDS: [&str; 4] = ["purpose", "action_type", "action_class", "task.description"];

@@ -2,14 +2,12 @@
 
 use serde::Serialize;
 
-use crate::service::accounts::Scope;
 use crate::service::db::skip_damaged;
-use crate::service::error::Result;
-use crate::service::events::{Audience, EventType, log};
+use crate::service::events::log;
 use crate::service::spend::rules::{Held, Limit};
 use crate::service::spend::store::{agents, grants, ledgers, thresholds};
-use crate::value::Currency;
-use crate::value::id::AgentId;
+use crate::service::{Audience, EventType, Result, Scope};
+use crate::value::{AgentId, Currency};
 
 /// An agent or a grant, as far as a warning tells of it.
 #[derive(Serialize)]
@@ -38,7 +36,7 @@ struct Reached<'a> {
 /// Call it when these budgets have grown, or when their limits have changed.
 pub fn check(scope: &Scope, budgets: impl IntoIterator<Item = i64>) -> Result<()> {
     for budget in budgets {
-        let Some(watched) = skip_damaged(watched(scope, budget))? else { continue };
+        let Some(watched) = &skip_damaged(watched(scope, budget))? else { continue };
         let ledger = ledgers::load(scope, budget, &watched.currency)?;
         for &limit in &watched.limits {
             if limit.warns(&ledger.totals, 0)
@@ -46,20 +44,10 @@ pub fn check(scope: &Scope, budgets: impl IntoIterator<Item = i64>) -> Result<()
             {
                 let held @ Held { reserved_minor, spent_minor } = ledger.totals.of(limit.period);
                 let remaining_minor = held.remaining_of(limit.amount_minor.0);
-                let reached = Reached {
-                    watched: &watched,
-                    limit,
-                    reserved_minor,
-                    spent_minor,
-                    remaining_minor,
-                };
-                log::append(
-                    scope,
-                    EventType::BudgetThresholdReached,
-                    budget,
-                    watched.audience,
-                    &reached,
-                )?;
+                let reached =
+                    Reached { watched, limit, reserved_minor, spent_minor, remaining_minor };
+                let event = EventType::BudgetThresholdReached;
+                log::append(scope, event, budget, watched.audience, &reached)?;
             }
         }
     }

@@ -4,23 +4,14 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::accounts::Scope;
-use crate::service::db::{Json, Memoized, Page, Tx, Window, skip_damaged};
-use crate::service::error::{Error, Result};
+use crate::service::db::{Memoized, skip_damaged};
 use crate::service::spend::rules::{Agent, Policy};
-use crate::value::id::AgentId;
-use crate::value::{Currency, Timestamp};
+use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
+use crate::value::{AgentId, Currency, Timestamp};
 
-macro_rules! select_agents {
-    ($condition:literal) => {
-        concat!(
-            "SELECT id, name, policy, version, a.created_at, paused_at, revoked_at
-             FROM agents a JOIN policies ON agent_id = id AND version = policy_version
-             WHERE a.organization_id = ? AND ",
-            $condition
-        )
-    };
-}
+const AGENTS: &str = "SELECT id, name, policy, version, a.created_at, paused_at, revoked_at
+    FROM agents a JOIN policies ON agent_id = id AND version = policy_version
+    WHERE a.organization_id = ?";
 
 fn read(row: &Row) -> Result<Agent> {
     let (agent_id, name, Memoized(policy), policy_version, created_at, paused_at, revoked_at) =
@@ -30,7 +21,7 @@ fn read(row: &Row) -> Result<Agent> {
 
 pub fn find(scope: &Scope, id: AgentId) -> Result<Agent> {
     scope.cached(scope.row(id.0, ""), || {
-        let found = scope.first(select_agents!("id = ?"), (scope.org, id), read)?;
+        let found = scope.first(&format!("{AGENTS} AND id = ?"), (scope.org, id), read)?;
         found.ok_or_else(|| Error::not_found("agent"))
     })
 }
@@ -60,13 +51,13 @@ pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
 }
 
 pub fn list(scope: &Scope, window: Window) -> Result<Page> {
-    let sql = select_agents!("id < ? ORDER BY id DESC");
+    let sql = &format!("{AGENTS} AND id < ? ORDER BY id DESC");
     scope.page(sql, (scope.org, window.below), window.limit, read)
 }
 
 /// The currency of the organization's oldest agent.
 pub fn first_currency(scope: &Scope) -> Result<Currency> {
-    let first = scope.first(select_agents!("true ORDER BY id"), [scope.org], read)?;
+    let first = scope.first(&format!("{AGENTS} ORDER BY id"), [scope.org], read)?;
     Ok(first.map(|agent| agent.policy.currency).unwrap_or_default())
 }
 

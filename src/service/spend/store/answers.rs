@@ -1,26 +1,15 @@
 //! The owner's answers, until the agent's next binding of the same request uses them up.
 
-use crate::service::accounts::Scope;
-use crate::service::db::{Json, Tx};
-use crate::service::error::Result;
+use crate::service::db::insert;
 use crate::service::spend::rules::{Authorization, Terms};
-use crate::value::FreeForm;
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::AuthorizationId;
+use crate::service::{Json, Result, Scope, Tx};
+use crate::value::{AuthorizationId, DAY_SECONDS, FreeForm};
 
 pub fn insert(scope: &Scope, asked: &Authorization, merged: &Terms) -> Result<()> {
-    scope.run(
-        "INSERT INTO answers (authorization_id, organization_id, question, terms, expires_at)
-         VALUES (?, ?, ?, ?, ?)",
-        (
-            asked.id,
-            scope.org,
-            asked.question,
-            Json(merged.sent()),
-            scope.now.plus_seconds(DAY_SECONDS),
-        ),
-    )?;
-    Ok(())
+    insert! { scope, "answers",
+        authorization_id: asked.id, organization_id: scope.org, question: asked.question,
+        terms: Json(merged.sent()), expires_at: scope.now.plus_seconds(DAY_SECONDS)
+    }
 }
 
 /// The oldest live answer to a question.
@@ -42,10 +31,6 @@ pub fn delete(scope: &Scope, id: AuthorizationId) -> Result<()> {
 
 pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
     let read = |row: &rusqlite::Row| Ok(row.get::<_, Json<FreeForm>>(1)?);
-    tx.name_damaged(
-        "the answer to auth",
-        "SELECT authorization_id, terms FROM answers",
-        read,
-        differs,
-    )
+    let sql = "SELECT authorization_id, terms FROM answers";
+    tx.name_damaged("the answer to auth", sql, read, differs)
 }

@@ -2,19 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use rusqlite::{Row, named_params, params};
+use rusqlite::{Row, named_params};
 use serde::Serializer as _;
 
-use crate::service::accounts::{Scope, records};
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, MIN_EXCERPT_BYTES, Tx};
-use crate::service::error::{Error, Result, invariant};
+use crate::service::accounts::records;
+use crate::service::db::{MIN_EXCERPT_BYTES, from_row, insert, stored_as_word, update};
 use crate::service::spend::rules::{
     Authorization, Decision, Outcome, OutcomeStatus, Review, Standing, Status, Terms,
 };
 use crate::service::spend::wire::has_own_field;
-use crate::value::id::AuthorizationId;
-use crate::value::{Day, FreeForm, Timestamp, text};
+use crate::service::{Error, Json, Result, Scope, Tx, invariant};
+use crate::value::{AuthorizationId, Day, FreeForm, Timestamp, text};
 
 stored_as_word!(Decision, OutcomeStatus, Status);
 
@@ -31,46 +29,28 @@ pub(super) const IS_UNREPORTED: &str = "(unreported OR a.status = 'active' AND e
 const OPEN_STATUSES: &str = "('active', 'pending_approval', 'needs_information')";
 
 pub(super) fn read(row: &Row) -> Result<Authorization> {
-    let status = row.get("status")?;
     let Json(FreeForm(terms)) = row.get("terms")?;
     let Json(other_budgets): Json<Option<_>> = row.get("other_budgets")?;
     let Json(review): Json<Option<_>> = row.get("review")?;
-    let outcome = |outcome_status| -> Result<_> {
-        Ok(Outcome {
-            status: outcome_status,
-            amount_minor: row.get("paid_minor")?,
-            reference: row.get("reference")?,
-            recorded_at: row.get("recorded_at")?,
-            late: status != Status::Consumed,
-        })
+    let outcome = |status| -> Result<_> {
+        Ok(from_row!(row, Outcome {
+            reference, recorded_at;
+            status, amount_minor: row.get("paid_minor")?,
+            late: row.get::<_, Status>("status")? != Status::Consumed
+        }))
     };
-    let stored = Authorization {
-        id: row.get("id")?,
+    let stored = from_row!(row, Authorization {
+        id, policy_version, decision, status, created_at, expires_at, ruled_at, reconciled_at,
+        bound_day, charged, holds, reserved_until, unreported, spent_minor, refunded_minor,
+        idempotency_key, question, proof;
         agent: row.get("agent_id")?,
-        policy_version: row.get("policy_version")?,
-        decision: row.get("decision")?,
-        status,
-        created_at: row.get("created_at")?,
-        expires_at: row.get("expires_at")?,
-        ruled_at: row.get("ruled_at")?,
-        reconciled_at: row.get("reconciled_at")?,
-        bound_day: row.get::<_, Option<_>>("bound_day")?.map(Day),
-        charged: row.get("charged")?,
-        holds: row.get("holds")?,
-        reserved_until: row.get("reserved_until")?,
-        unreported: row.get("unreported")?,
         other_budgets: other_budgets.unwrap_or_default(),
-        spent_minor: row.get("spent_minor")?,
-        refunded_minor: row.get("refunded_minor")?,
-        idempotency_key: row.get("idempotency_key")?,
         review: review.unwrap_or_default(),
-        question: row.get("question")?,
-        proof: row.get("proof")?,
         terms: Terms::stored(terms),
         reasons: row.get::<_, Json<_>>("reasons")?.0,
         missing: row.get::<_, Json<_>>("missing")?.0,
-        outcome: row.get::<_, Option<_>>("outcome_status")?.map(outcome).transpose()?,
-    };
+        outcome: row.get::<_, Option<_>>("outcome_status")?.map(outcome).transpose()?
+    });
     let is_priced = stored.terms.amount() > 0 && stored.terms.currency().is_some();
     invariant(is_priced || stored.bound_day.is_none(), || {
         format!("{} was active, but its terms have no amount or no currency", stored.id)
@@ -195,38 +175,24 @@ fn review(of: &Authorization) -> Option<Json<&Review>> {
 pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
     new.check_invariants()?;
     let (terms, excerpt_at) = terms_text(&new.terms)?;
-    scope.run(
-        "INSERT INTO authorizations
-             (id, organization_id, agent_id, policy_version, decision, status, created_at,
-              expires_at, bound_day, charged, other_budgets, spent_minor, question, proof,
-              terms, reasons, missing, idempotency_key, merchant, review, excerpt_at, holds,
-              reserved_until)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![
-            new.id,
-            scope.org,
-            new.agent,
-            new.policy_version,
-            new.decision,
-            new.status,
-            new.created_at,
-            new.expires_at,
-            new.bound_day.map(|day| day.0),
-            new.charged,
-            other_budgets(new),
-            new.question,
-            new.proof,
-            terms,
-            Json(&new.reasons),
-            Json(&new.missing),
-            new.idempotency_key,
-            new.terms.merchant().map(text::fold),
-            review(new),
-            excerpt_at,
-            new.holds,
-            new.reserved_until,
-        ],
-    )?;
+    let Authorization {
+        policy_version,
+        decision,
+        status,
+        created_at,
+        expires_at,
+        charged,
+        proof,
+        ..
+    } = new;
+    insert! { scope, "authorizations",
+        id: new.id, organization_id: scope.org, agent_id: new.agent, policy_version, decision,
+        status, created_at, expires_at, bound_day: new.bound_day, charged,
+        other_budgets: other_budgets(new), spent_minor: 0, question: new.question, proof, terms,
+        reasons: Json(&new.reasons), missing: Json(&new.missing),
+        idempotency_key: new.idempotency_key, merchant: new.terms.merchant().map(text::fold),
+        review: review(new), excerpt_at, holds: new.holds, reserved_until: new.reserved_until
+    }?;
     list_under_budgets(scope, new)
 }
 
@@ -264,39 +230,20 @@ pub fn set_other_budgets(scope: &Scope, held: &mut Authorization, budgets: Vec<i
 }
 
 /// Writes all that can change, but for its budgets.
-pub fn update(scope: &Scope, changed: &Authorization) -> Result<()> {
-    changed.check_invariants()?;
-    scope.run(
-        "UPDATE authorizations SET policy_version = ?, decision = ?, status = ?, expires_at = ?,
-             ruled_at = ?, reconciled_at = ?, bound_day = ?, charged = ?, spent_minor = ?,
-             proof = ?, reasons = ?, missing = ?, refunded_minor = ?, review = ?, holds = ?,
-             reserved_until = ?, unreported = ?
-         WHERE id = ?",
-        params![
-            changed.policy_version,
-            changed.decision,
-            changed.status,
-            changed.expires_at,
-            changed.ruled_at,
-            changed.reconciled_at,
-            changed.bound_day.map(|day| day.0),
-            changed.charged,
-            changed.spent_minor,
-            changed.proof,
-            Json(&changed.reasons),
-            Json(&changed.missing),
-            changed.refunded_minor,
-            review(changed),
-            changed.holds,
-            changed.reserved_until,
-            changed.unreported,
-            changed.id,
-        ],
-    )?;
-    if changed.other_budgets.is_empty() {
+pub fn update(scope: &Scope, new: &Authorization) -> Result<()> {
+    new.check_invariants()?;
+    let Authorization { policy_version, decision, status, expires_at, charged, proof, .. } = new;
+    update! { scope, "authorizations",
+        id: new.id, policy_version, decision, status, expires_at, ruled_at: new.ruled_at,
+        reconciled_at: new.reconciled_at, bound_day: new.bound_day, charged,
+        spent_minor: new.spent_minor, proof, reasons: Json(&new.reasons),
+        missing: Json(&new.missing), refunded_minor: new.refunded_minor, review: review(new),
+        holds: new.holds, reserved_until: new.reserved_until, unreported: new.unreported
+    }?;
+    if new.other_budgets.is_empty() {
         return Ok(());
     }
-    relist_under_budgets(scope, changed.id, changed.status)
+    relist_under_budgets(scope, new.id, new.status)
 }
 
 /// Ends a damaged authorization, of which nothing else can be written. What it reserved stays

@@ -1,11 +1,9 @@
 //! An organization's authorizations, as a retry check compares them.
 
 use super::authorizations::{COLUMNS, WITH_OUTCOME, read_current};
-use crate::service::accounts::Scope;
-use crate::service::error::Result;
 use crate::service::spend::rules::{Authorization, Status};
-use crate::value::id::AuthorizationId;
-use crate::value::{Currency, Timestamp};
+use crate::service::{Result, Scope};
+use crate::value::{AuthorizationId, Currency, Timestamp};
 
 /// An authorization that was ever active or pending.
 pub struct Effect {

@@ -4,13 +4,10 @@ use std::ops::ControlFlow;
 
 use rusqlite::{Row, named_params};
 
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Tx, skip_damaged};
-use crate::service::error::{Error, Result};
+use crate::service::db::{from_row, insert, skip_damaged, stored_as_word};
 use crate::service::spend::rules::{Authorization, Review};
-use crate::value::id::{self, AgentId, AuthorizationId, EntryId};
-use crate::value::{Currency, Day, Timestamp, choice};
+use crate::service::{Error, Json, Result, Scope, Tx};
+use crate::value::{AgentId, AuthorizationId, Currency, Day, EntryId, Timestamp, choice, id};
 
 stored_as_word!(EntryKind);
 
@@ -46,12 +43,10 @@ impl Cause {
 pub fn insert(scope: &Scope, of: &Authorization, change_minor: i64, cause: &Cause) -> Result<()> {
     let Cause { id, kind, at, reference, note } = cause;
     if change_minor != 0 {
-        scope.run(
-            "INSERT INTO entries (id, organization_id, authorization_id, kind, dated_at,
-                                  amount_minor, currency, reference, note)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (id, scope.org, of.id, kind, at, change_minor, of.currency(), reference, note),
-        )?;
+        insert! { scope, "entries",
+            id: id, organization_id: scope.org, authorization_id: of.id, kind, dated_at: at,
+            amount_minor: change_minor, currency: of.currency(), reference, note
+        }?;
     }
     Ok(())
 }
@@ -92,25 +87,13 @@ fn read(row: &Row) -> Result<Stored> {
         let read = row.get::<_, Json<Option<T>>>(column).map_err(Error::from);
         Ok(skip_damaged(read)?.and_then(|Json(value)| value).unwrap_or_default())
     }
-    Ok(Stored {
-        cause: Cause {
-            id: row.get("id")?,
-            kind: row.get("kind")?,
-            at: row.get("dated_at")?,
-            reference: row.get("reference")?,
-            note: row.get("note")?,
-        },
-        amount_minor: row.get("amount_minor")?,
-        currency: row.get("currency")?,
-        authorization_id: row.get("authorization_id")?,
-        agent_id: row.get("agent_id")?,
+    Ok(from_row!(row, Stored {
+        amount_minor, currency, authorization_id, agent_id, merchant, purpose, bound_day;
+        cause: from_row!(row, Cause { id, kind, reference, note; at: row.get("dated_at")? }),
         agent_name: row.get("name")?,
-        merchant: row.get("merchant")?,
-        purpose: row.get("purpose")?,
-        bound_day: Day(row.get("bound_day")?),
         other_budgets: unless_damaged(row, "other_budgets")?,
-        review: unless_damaged(row, "review")?,
-    })
+        review: unless_damaged(row, "review")?
+    }))
 }
 
 /// A stretch of an organization's entries, in the order of their times and then of their ids.

@@ -3,13 +3,10 @@
 use rusqlite::{Row, named_params};
 use serde::Serialize;
 
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Memoized, Page, Tx, Window, skip_damaged};
-use crate::service::error::{Error, Result};
+use crate::service::db::{Memoized, insert, skip_damaged, stored_as_word, update};
 use crate::service::spend::rules::{Bounds, Grant, GrantId, GrantKind, GrantStatus};
-use crate::value::Timestamp;
-use crate::value::id::AgentId;
+use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
+use crate::value::{AgentId, Timestamp};
 
 stored_as_word!(GrantKind);
 
@@ -51,23 +48,19 @@ fn read_with(row: &Row, holders: Option<Vec<AgentId>>, bounds: Bounds) -> Result
 
 pub fn insert(scope: &Scope, grant: &Grant) -> Result<()> {
     let Grant { id, parent, maker, holders, bounds, created_at, .. } = grant;
-    let (parent, holders) = (parent.map(|parent| parent.number), holders.as_ref().map(Json));
-    scope.run(
-        "INSERT INTO grants
-             (id, organization_id, kind, parent_id, maker_id, holders, bounds, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (id.number, scope.org, id.kind, parent, maker, holders, Json(bounds), created_at),
-    )?;
-    Ok(())
+    insert! { scope, "grants",
+        id: id.number, organization_id: scope.org, kind: id.kind,
+        parent_id: parent.map(|parent| parent.number), maker_id: maker,
+        holders: holders.as_ref().map(Json), bounds: Json(bounds), created_at
+    }
 }
 
 /// Writes what an edit changes. The owner's tasks in an envelope have that envelope's holders.
 pub fn update(scope: &Scope, grant: &Grant) -> Result<()> {
     let holders = grant.holders.as_ref().map(Json);
-    scope.run(
-        "UPDATE grants SET holders = ?, bounds = ?, version = ? WHERE id = ?",
-        (&holders, Json(&grant.bounds), grant.version, grant.id.number),
-    )?;
+    update! { scope, "grants",
+        id: grant.id.number, holders, bounds: Json(&grant.bounds), version: grant.version
+    }?;
     scope.run(
         "UPDATE grants SET holders = ? WHERE parent_id = ? AND kind = 'task' AND maker_id IS NULL",
         (&holders, grant.id.number),

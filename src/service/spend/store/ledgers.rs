@@ -5,12 +5,10 @@ use std::ops::ControlFlow;
 
 use rusqlite::Row;
 
-use crate::service::accounts::Scope;
-use crate::service::db::{RowKey, Tx};
-use crate::service::error::{Result, invariant};
+use crate::service::db::RowKey;
 use crate::service::spend::rules::{Held, Ledger, Reservation, Totals};
-use crate::value::id::OrganizationId;
-use crate::value::{Currency, Day};
+use crate::service::{Result, Scope, Tx, invariant};
+use crate::value::{Currency, Day, OrganizationId};
 
 pub fn today(scope: &Scope) -> Day {
     scope.organization.time_zone.day_at(scope.now)
@@ -98,22 +96,12 @@ fn store(tx: &Tx, org: OrganizationId, ledger: &Ledger) -> Result<()> {
          ON CONFLICT DO UPDATE SET released_through = ?4, next_expiry = ?5, day = ?6,
              day_reserved = ?7, day_spent = ?8, week_reserved = ?9, week_spent = ?10,
              month_reserved = ?11, month_spent = ?12, total_reserved = ?13, total_spent = ?14",
-        (
-            ledger.budget,
-            &ledger.currency,
-            org,
-            ledger.released_through,
-            ledger.next_expiry,
-            ledger.totals.day.0,
-            day.reserved_minor,
-            day.spent_minor,
-            week.reserved_minor,
-            week.spent_minor,
-            month.reserved_minor,
-            month.spent_minor,
-            total.reserved_minor,
-            total.spent_minor,
-        ),
+        rusqlite::params! {
+            ledger.budget, ledger.currency, org, ledger.released_through, ledger.next_expiry,
+            ledger.totals.day, day.reserved_minor, day.spent_minor, week.reserved_minor,
+            week.spent_minor, month.reserved_minor, month.spent_minor, total.reserved_minor,
+            total.spent_minor
+        },
     )?;
     Ok(())
 }

@@ -1,13 +1,11 @@
 //! Outcomes, and the transactions that execution routes add to them.
 
 use super::authorizations::{COLUMNS, read};
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Page, Window};
-use crate::service::error::Result;
+use crate::service::db::{insert, stored_as_word};
 use crate::service::spend::rules::{Authorization, Outcome};
 use crate::service::spend::wire::{Transaction, TransactionStatus};
-use crate::value::id::AuthorizationId;
+use crate::service::{Page, Result, Scope, Window};
+use crate::value::AuthorizationId;
 
 stored_as_word!(TransactionStatus);
 
@@ -24,12 +22,10 @@ pub fn insert(scope: &Scope, id: AuthorizationId, outcome: &Outcome) -> Result<b
 }
 
 pub fn insert_transaction(scope: &Scope, of: &Authorization, made: &Transaction) -> Result<()> {
-    scope.run(
-        "INSERT INTO transactions (id, organization_id, authorization_id, status, agent_id)
-         VALUES (?, ?, ?, ?, ?)",
-        (made.transaction_id, scope.org, of.id, made.status, of.agent),
-    )?;
-    Ok(())
+    insert! { scope, "transactions",
+        id: made.transaction_id, organization_id: scope.org, authorization_id: of.id,
+        status: made.status, agent_id: of.agent
+    }
 }
 
 pub fn transactions(scope: &Scope, window: Window) -> Result<Page> {
@@ -45,10 +41,7 @@ pub fn transactions(scope: &Scope, window: Window) -> Result<Page> {
          ORDER BY t.id DESC"
     );
     scope.page(&sql, (id, window.below), window.limit, |row| {
-        Ok(Transaction::new(
-            row.get("transaction_id")?,
-            row.get("transaction_status")?,
-            &read(row)?,
-        ))
+        let (id, status) = (row.get("transaction_id")?, row.get("transaction_status")?);
+        Ok(Transaction::new(id, status, &read(row)?))
     })
 }

@@ -1,13 +1,12 @@
 //! An agent's purchases of the last 24 hours at one merchant, which together may be one amount
 //! that was split into parts. Their sum is kept, so that no decision adds them all up.
 
-use crate::service::accounts::Scope;
-use crate::service::db::{RowKey, Tx};
-use crate::service::error::{Result, invariant};
+use crate::service::db::RowKey;
 use crate::service::spend::rules::{Authorization, Part, Share, Status};
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{AgentId, AuthorizationId, OrganizationId, SignalId};
-use crate::value::{Currency, Timestamp};
+use crate::service::{Result, Scope, Tx, invariant};
+use crate::value::{
+    AgentId, AuthorizationId, Currency, DAY_SECONDS, OrganizationId, SignalId, Timestamp,
+};
 
 const SUMS_PER_SWEEP: u32 = 100;
 const PARTS_PER_SWEEP: u32 = 500;

@@ -1,9 +1,8 @@
 //! Revoked budgets whose open authorizations, and whose budgets below, are still to be ended.
 
-use crate::service::accounts::{Actor, Caller, Scope};
-use crate::service::db::{Json, Tx, skip_damaged};
-use crate::service::error::Result;
-use crate::value::id::OrganizationId;
+use crate::service::db::{insert, skip_damaged};
+use crate::service::{Actor, Caller, Json, Result, Scope, Tx};
+use crate::value::OrganizationId;
 
 pub struct Revocation {
     /// The id of an agent or a grant.
@@ -16,12 +15,10 @@ pub struct Revocation {
 }
 
 pub fn insert(scope: &Scope, budget: i64) -> Result<()> {
-    scope.run(
-        "INSERT INTO revocations (budget_id, organization_id, passed_id, agent_id, caller)
-         VALUES (?, ?, 0, ?, ?)",
-        (budget, scope.org, scope.actor.agent(), Json(scope.caller)),
-    )?;
-    Ok(())
+    insert! { scope, "revocations",
+        budget_id: budget, organization_id: scope.org, passed_id: 0, agent_id: scope.actor.agent(),
+        caller: Json(scope.caller)
+    }
 }
 
 /// The one that has waited longest.

@@ -3,12 +3,10 @@
 use rusqlite::{Row, named_params};
 
 use super::authorizations::{COLUMNS, IS_OPEN, IS_UNREPORTED, WITH_OUTCOME, read_current};
-use crate::service::accounts::Scope;
-use crate::service::db::{Page, ROWS_PER_SEARCH, Window};
-use crate::service::error::Result;
+use crate::service::db::ROWS_PER_SEARCH;
 use crate::service::spend::rules::{GrantId, Status};
-use crate::value::id::{AgentId, AuthorizationId, Id};
-use crate::value::{Timestamp, text};
+use crate::service::{Page, Result, Scope, Window};
+use crate::value::{AgentId, AuthorizationId, Id, Timestamp, text};
 
 #[derive(Default)]
 pub struct Filter {

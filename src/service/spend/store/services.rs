@@ -4,9 +4,8 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::service::accounts::Scope;
-use crate::service::db::Page;
-use crate::service::error::{Code, Error, Result};
+use crate::service::db::from_row;
+use crate::service::{Code, Error, Page, Result, Scope};
 use crate::value::{Amount, Name, id};
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -19,12 +18,7 @@ pub struct Service {
 }
 
 fn read(row: &Row) -> Result<Service> {
-    let (service_id, merchant, amount) = row.try_into()?;
-    Ok(Service {
-        service_id: Name(service_id),
-        merchant: Name(merchant),
-        amount_minor: Amount(amount),
-    })
+    Ok(from_row!(row, Service { service_id, merchant, amount_minor }))
 }
 
 /// Gives the new row's id.
@@ -33,7 +27,7 @@ pub fn insert(scope: &Scope, service: &Service) -> Result<i64> {
     let inserted = scope.run(
         "INSERT INTO services (id, organization_id, service_id, merchant, amount_minor)
          VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (id, scope.org, &*service.service_id, &*service.merchant, service.amount_minor.0),
+        (id, scope.org, &service.service_id, &service.merchant, service.amount_minor),
     )?;
     if inserted == 0 { Err(Code::ServiceExists.into()) } else { Ok(id) }
 }

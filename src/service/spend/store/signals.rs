@@ -5,18 +5,17 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::accounts::Scope;
-use crate::service::db::stored_as_word;
-use crate::service::db::{Json, Page, Tx, Window};
-use crate::service::error::Result;
-use crate::value::clock::DAY_SECONDS;
-use crate::value::id::{AgentId, AuthorizationId, SignalId};
-use crate::value::{Timestamp, choice};
+use crate::service::db::{insert, stored_as_word};
+use crate::service::{Json, Page, Result, Scope, Tx, Window};
+use crate::value::{AgentId, AuthorizationId, DAY_SECONDS, SignalId, Timestamp, choice};
 
 stored_as_word!(SignalKind);
 
 /// How many authorizations a signal names.
 pub const MAX_MEMBERS: u32 = 100;
+
+const SIGNALS: &str =
+    "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals";
 
 choice! {
     SignalKind {
@@ -47,13 +46,10 @@ fn since(scope: &Scope) -> Timestamp {
 
 pub fn insert(scope: &Scope, signal: &Signal) -> Result<()> {
     let Signal { signal_id, kind, agent_id, merchant, authorization_ids: ids, created_at } = signal;
-    scope.run(
-        "INSERT INTO signals (id, organization_id, agent_id, kind, merchant, created_at, members,
-                              authorization_ids)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (signal_id, scope.org, agent_id, kind, merchant, created_at, ids.len() as u32, Json(ids)),
-    )?;
-    Ok(())
+    insert! { scope, "signals",
+        id: signal_id, organization_id: scope.org, agent_id, kind, merchant, created_at,
+        members: ids.len() as u32, authorization_ids: Json(ids)
+    }
 }
 
 #[derive(Clone)]
@@ -88,18 +84,12 @@ fn read(row: &Row) -> Result<Signal> {
 }
 
 pub fn name_damaged(tx: &Tx, differs: &mut dyn FnMut(String)) -> Result<()> {
-    let sql = "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals";
-    tx.name_damaged("sig", sql, read, differs)
+    tx.name_damaged("sig", SIGNALS, read, differs)
 }
 
 pub fn list(scope: &Scope, window: Window) -> Result<Page> {
-    scope.page(
-        "SELECT id, kind, agent_id, merchant, authorization_ids, created_at FROM signals
-         WHERE organization_id = ? AND id < ? ORDER BY id DESC",
-        (scope.org, window.below),
-        window.limit,
-        read,
-    )
+    let sql = format!("{SIGNALS} WHERE organization_id = ? AND id < ? ORDER BY id DESC");
+    scope.page(&sql, (scope.org, window.below), window.limit, read)
 }
 
 pub struct Denial {

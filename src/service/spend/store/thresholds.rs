@@ -1,9 +1,8 @@
 //! When each budget last warned, so that it warns once a period.
 
-use crate::service::accounts::Scope;
 use crate::service::db::stored_as_word;
-use crate::service::error::Result;
 use crate::service::spend::rules::{Ledger, Period};
+use crate::service::{Result, Scope};
 use crate::value::Day;
 
 stored_as_word!(Period);

@@ -5,9 +5,8 @@ use super::*;
 use crate::service::db::Memoized;
 use crate::service::input::typed_at;
 use crate::service::spend::rules::{Bounds, GrantKind};
-use crate::value::Day;
-use crate::value::id::AgentId;
 use crate::value::text::FOLDS;
+use crate::value::{AgentId, Day};
 
 /// 2030-01-01T00:00:00Z
 const NOW: Timestamp = Timestamp(1_893_456_000_000);
