@@ -65,9 +65,9 @@ impl Run {
             ..Self::default()
         };
 
-        let hooks =
-            Hooks { targets: &targets, options, environment: copies[0].environment.clone() };
-        let mut before = hooks.run("--before command", options.before.as_deref(), &mut run)?;
+        let environment = copies[0].environment.clone();
+        let hook = |run: &mut Self, hook| run.hook(hook, &targets, options, &environment);
+        let mut before = hook(&mut run, ("--before command", &options.before))?;
         if let Some(exit) = failure_of(&mut before) {
             run.blockers.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
@@ -76,7 +76,7 @@ impl Run {
             run.program(&targets, options, injector, &mut copies)?;
         }
         if run.blockers.is_empty() {
-            let mut verify = hooks.run("--verify command", options.verify.as_deref(), &mut run)?;
+            let mut verify = hook(&mut run, ("--verify command", &options.verify))?;
             run.failed_verification = failure_of(&mut verify);
             run.processes.extend(verify.map(Process::finish).filter(has_failed));
         }
@@ -119,24 +119,16 @@ impl Run {
         self.webhooks = injector.webhooks();
         Ok(())
     }
-}
 
-/// Runs `--before` and `--verify` with the run's variables. Their requests meet no fault.
-struct Hooks<'a, 't> {
-    targets: &'a Targets<'t>,
-    options: &'a Options,
-    environment: Environment,
-}
-
-impl Hooks<'_, '_> {
-    /// The command has ended when this returns. What it started goes on until it is dropped.
-    fn run(
-        &self,
-        name: &'static str,
-        command: Option<&str>,
-        run: &mut Run,
+    /// Runs `--before` or `--verify`, whose requests meet no fault. The command has ended when this
+    /// returns, but what it started goes on until the result is dropped.
+    fn hook(
+        &mut self,
+        (name, command): (&'static str, &Option<String>),
+        targets: &Targets,
+        options: &Options,
+        environment: &Environment,
     ) -> Result<Option<Process>, Failure> {
-        let Self { targets, options, environment } = self;
         let Some(command) = command else { return Ok(None) };
         let mut process = Process::run_hook(name, command, environment, options.timeout, || {
             options.interrupt.sleep(POLL)?;
@@ -145,9 +137,9 @@ impl Hooks<'_, '_> {
         targets.let_writes_end()?;
         let history = targets.take_history();
         let answers = history.exchanges.iter().filter_map(|exchange| exchange.handling.as_ref());
-        run.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
+        self.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
         let has_succeeded = process.exit().is_some_and(|exit| exit.is_success());
-        run.blockers.extend(blockers_in(&history, has_succeeded));
+        self.blockers.extend(blockers_in(&history, has_succeeded));
         Ok(Some(process))
     }
 }

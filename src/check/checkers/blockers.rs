@@ -82,21 +82,21 @@ fn refusal_by_upstream(exchange: &Exchange) -> Option<u16> {
 /// What the history lacks: its start, any request at all, or the end of a write.
 pub(super) fn gaps(traffic: &Traffic) -> Vec<Finding> {
     let History { exchanges, dropped, .. } = traffic.history;
-    let mut doubts = Vec::new();
+    let mut findings = Vec::new();
     if *dropped > 0 {
         let message = format!("The journal was full, and dropped its {dropped} oldest requests.");
-        doubts.push(FindingCode::JournalTruncated.because(message));
+        findings.push(FindingCode::JournalTruncated.because(message));
     } else if exchanges.is_empty() {
-        doubts.push(FindingCode::NoTraffic.because("No client sent a request."));
+        findings.push(FindingCode::NoTraffic.because("No client sent a request."));
     }
     let undecided = exchanges.iter().filter(|exchange| {
         exchange.request.is_write()
             && exchange.handling.is_none()
             && !traffic.was_answered(exchange)
     });
-    doubts.extend(undecided.map(|Exchange { request, .. }| {
+    findings.extend(undecided.map(|Exchange { request, .. }| {
         let message = format!("{request} has not ended, and may yet take effect.");
         FindingCode::StillRunning.because(message).seen_in([request.id])
     }));
-    doubts
+    findings
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::value::Timestamp;
 
 /// Microseconds on a clock that nobody can set. Only the difference of two has a meaning.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Elapsed(pub u64);
 
 impl Elapsed {

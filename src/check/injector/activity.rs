@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::check::{Request, RequestKind};
+use crate::check::{Elapsed, Request, RequestKind};
 use crate::value::{Digest, RequestId};
 
 const MAX_KNOWN_READS: usize = 10_000;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Activity(Arc<Mutex<State>>);
 
+#[derive(Default)]
 struct State {
-    last: Instant,
+    last: Elapsed,
     /// When the first request came, since the program was last started.
     first_request: Option<Instant>,
     /// The writes that a client is waiting for.
@@ -25,24 +26,11 @@ struct State {
     holds: usize,
     /// How many of the holds a client is waiting for.
     awaited_holds: usize,
-    holding_since: Instant,
+    holding_since: Elapsed,
     held: Duration,
 }
 
 impl Activity {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(State {
-            last: Instant::now(),
-            first_request: None,
-            open: HashSet::new(),
-            reads: HashSet::new(),
-            holds: 0,
-            awaited_holds: 0,
-            holding_since: Instant::now(),
-            held: Duration::ZERO,
-        })))
-    }
-
     pub(super) fn arrived(&self, request: &Request) {
         let mut state = self.0.lock();
         state.first_request.get_or_insert_with(Instant::now);
@@ -52,7 +40,7 @@ impl Activity {
         }
         state.open.extend(is_write.then_some(request.id));
         if is_write || state.reads.insert(request.request_digest) {
-            state.last = Instant::now();
+            state.last = Elapsed::now();
         }
     }
 
@@ -60,19 +48,19 @@ impl Activity {
     pub(super) fn ended(&self, request: &Request) {
         let mut state = self.0.lock();
         if state.open.remove(&request.id) {
-            state.last = Instant::now();
+            state.last = Elapsed::now();
         }
     }
 
     /// Something else has happened, after which more may come.
     pub fn touch(&self) {
-        self.0.lock().last = Instant::now();
+        self.0.lock().last = Elapsed::now();
     }
 
     pub fn quiet_for(&self) -> Duration {
         let state = self.0.lock();
         let is_quiet = state.open.is_empty() && state.awaited_holds == 0;
-        if is_quiet { state.last.elapsed() } else { Duration::ZERO }
+        if is_quiet { Elapsed::now() - state.last } else { Duration::ZERO }
     }
 
     pub fn first_request(&self) -> Option<Instant> {
@@ -86,14 +74,15 @@ impl Activity {
     /// How long a scenario has been holding a request, in all.
     pub fn held(&self) -> Duration {
         let state = self.0.lock();
-        state.held + if state.holds > 0 { state.holding_since.elapsed() } else { Duration::ZERO }
+        state.held
+            + if state.holds > 0 { Elapsed::now() - state.holding_since } else { Duration::ZERO }
     }
 
     /// `is_awaited` tells whether the client is still there to wait for the request.
     pub(super) fn hold(&self, is_awaited: bool) -> HoldGuard {
         let mut state = self.0.lock();
         if state.holds == 0 {
-            state.holding_since = Instant::now();
+            state.holding_since = Elapsed::now();
         }
         state.holds += 1;
         state.awaited_holds += usize::from(is_awaited);
@@ -112,9 +101,9 @@ impl Drop for HoldGuard {
         let state = &mut *self.activity.0.lock();
         state.holds -= 1;
         state.awaited_holds -= usize::from(self.is_awaited);
-        state.last = Instant::now();
+        state.last = Elapsed::now();
         if state.holds == 0 {
-            state.held += state.holding_since.elapsed();
+            state.held += Elapsed::now() - state.holding_since;
         }
     }
 }

@@ -63,7 +63,7 @@ impl CaseInjector {
             endings: watch::Sender::default(),
             meeting: Meeting::new(),
             ran_out_of_patience: Arc::default(),
-            activity: Activity::new(),
+            activity: Activity::default(),
         }
     }
 

@@ -13,7 +13,8 @@ const COUNT_TRIES: u32 = 3;
 
 pub struct Commands<'a> {
     options: &'a Options,
-    instance: Instance<'a>,
+    /// It has the app, if there is one.
+    pub instance: Instance<'a>,
     /// `SEMEL_RUN_DIR`. It lasts through restarts.
     _folder: TempDir,
     /// The commands whose output may explain why the check has stopped.
@@ -28,21 +29,11 @@ impl<'a> Commands<'a> {
         Ok(Self { options, instance, _folder: folder, failed: Vec::new() })
     }
 
-    /// The app's scheme, host and port.
-    pub fn app_url(&self) -> Option<String> {
-        self.instance.app_urls().next()
-    }
-
     /// Starts the app, if there is one, and waits until it listens. An earlier start is ended.
     pub fn start_app(&mut self) -> Result<(), Stop> {
         self.instance.finish();
         let Options { timeout, interrupt, .. } = self.options;
         self.instance.start_apps(*timeout, || Ok(interrupt.sleep(POLL * 5)?))
-    }
-
-    /// Gives a function that kills the app with no delay.
-    pub fn app_killer(&self) -> impl Fn() + use<> {
-        self.instance.killer()
     }
 
     /// Ends the app, and keeps its output.

@@ -58,7 +58,7 @@ fn kill_after(
     session.ensure_it_works(&session.options.request)?;
 
     let what = format!("The server was killed {} after a request was sent", in_ms(delay));
-    let kill = session.commands.app_killer();
+    let kill = session.commands.instance.killer();
     let key = interrupt(session, delay, Interruption::Call(&kill), &what)?;
     session.commands.start_app()?;
     if moment.contains(&delay) {

@@ -26,9 +26,9 @@ use session::Session;
 use super::checkers::server::Statuses;
 use super::progress::Progress;
 use super::runner::Exit;
-use super::{Commands, Failure, Finding, FindingCode, Grade, Interrupt};
-use crate::value::Secrets;
+use super::{Commands, Failure, Finding, FindingCode, Grade, Interrupt, proxy};
 use crate::value::secrets::has_live_credential;
+use crate::value::{Secrets, json};
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_TIME: Duration = Duration::from_secs(15 * 60);
@@ -148,9 +148,8 @@ fn secrets_of(options: &Options) -> Secrets {
     }
     let query = options.request.target.split_once('?').unwrap_or_default().1;
     for text in [&options.request.body, query.as_bytes()] {
-        let form = || crate::check::proxy::form(text).map(Into::into);
-        secrets
-            .redact_json(&mut crate::value::json::value_in(text).or_else(form).unwrap_or_default());
+        let form = || proxy::form(text).map(Into::into);
+        secrets.redact_json(&mut json::value_in(text).or_else(form).unwrap_or_default());
     }
     secrets
 }

@@ -127,11 +127,8 @@ impl<'a> Report<'a> {
             (Grade::Fail, _) => write!(f, "{failed} of {tested} scenarios failed."),
             (Grade::Pass, 0) => write!(f, "{tested} of {tested} scenarios passed."),
             (Grade::Pass, untested) => {
-                write!(
-                    f,
-                    "no scenario failed, but {untested} of {} went untested.",
-                    Scenario::ALL.len()
-                )
+                let all = Scenario::ALL.len();
+                write!(f, "no scenario failed, but {untested} of {all} went untested.")
             }
         }
     }

@@ -42,7 +42,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(options: &'a Options) -> Result<Self, Failure> {
         let commands = Commands::new(options)?;
-        let origin = options.origin.clone().or(commands.app_url()).and_then(|url| url.parse().ok());
+        let url = options.origin.clone().or(commands.instance.app_urls().next());
+        let origin = url.and_then(|url| url.parse().ok());
         let origin = origin.ok_or(Failure::Usage("give a URL, or a path and --app".to_owned()))?;
         Ok(Self {
             options,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// What a [`Fault`] does to a request.
@@ -127,7 +127,8 @@ pub struct Hold {
 }
 
 /// What a held request does once it is released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Release {
     /// Goes on as if nothing had happened.
@@ -136,14 +137,4 @@ pub enum Release {
     Error,
     /// Closes the connection without sending a byte.
     Close,
-}
-
-impl Release {
-    pub(super) fn word(self) -> &'static str {
-        match self {
-            Self::Continue => "continue",
-            Self::Error => "error",
-            Self::Close => "close",
-        }
-    }
 }

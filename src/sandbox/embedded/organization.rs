@@ -122,7 +122,7 @@ impl Organization {
     /// Lets a held request go, and returns once it has ended.
     pub fn release(&self, hold: &Hold, then: Release) -> Result<(), Error> {
         let path = format!("/_sandbox/holds/{}/release", hold.hold_id);
-        self.order("POST", &path, &json!({"then": then.word()}))
+        self.order("POST", &path, &json!({"then": then}))
     }
 
     /// Judges its traffic so far against the retry rules.

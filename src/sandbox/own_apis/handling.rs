@@ -72,7 +72,7 @@ impl OwnApi<'_> {
         let is_asked = self.kind() == RequestKind::Ask;
         let binds =
             is_asked && matches!(decision, Some((Decision::Granted | Decision::AwaitsApproval, _)));
-        let committed = match self.call.wrote() {
+        let committed = match self.call.wrote.get() {
             Wrote::Nothing => Committed::Nothing,
             Wrote::KeyOnly if self.places_an_order() => Committed::Recognized,
             Wrote::KeyOnly => Committed::Key,

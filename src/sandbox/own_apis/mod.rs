@@ -48,7 +48,7 @@ pub async fn answer(sandbox: &State, call: &Call) -> Result<Reply> {
     if credential.actor.is_staff() {
         // The staff meet no fault, and leave in the journal only that something changed.
         let reply = call.process(async |_| Ok(())).await;
-        state.recorder.journal.lock().owner_changes += u64::from(call.wrote() == Wrote::Effect);
+        state.recorder.journal.lock().owner_changes += u64::from(call.wrote.get() == Wrote::Effect);
         return reply;
     }
     let handler = OwnApi { call, organization, recorder: &state.recorder };

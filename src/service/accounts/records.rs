@@ -19,16 +19,7 @@ impl Record {
     }
 }
 
-pub fn issue(scope: &Scope, directory: &Arc<Directory>, new: &Record, api_key: &str) -> Result<()> {
-    insert(scope, directory, new, key::hash(api_key))
-}
-
-pub fn insert(
-    scope: &Scope,
-    directory: &Arc<Directory>,
-    new: &Record,
-    hash: KeyHash,
-) -> Result<()> {
+pub fn issue(scope: &Scope, directory: &Arc<Directory>, new: &Record, hash: KeyHash) -> Result<()> {
     let live: u32 = scope.value(
         "SELECT count(*) FROM credentials WHERE organization_id = ? AND revoked_at IS NULL",
         [scope.org],

@@ -92,7 +92,7 @@ async fn issue(call: &Call) -> Result<Reply> {
         let credential =
             Record { name, expires_at: new.expires_at, ..Record::new(actor, scope.now) };
         let api_key = key::for_organization(scope.org);
-        records::issue(scope, &directory, &credential, &api_key)?;
+        records::issue(scope, &directory, &credential, key::hash(&api_key))?;
         announce(scope, EventType::CredentialCreated, &credential)?;
         let answer = Answer::created(&CredentialWithKey { credential, api_key: None })?;
         Ok(answer.with_secret("api_key", api_key))

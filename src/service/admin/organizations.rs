@@ -108,11 +108,7 @@ struct Profile<'a> {
 }
 
 impl<'a> Profile<'a> {
-    fn of(organization: &'a Organization) -> Self {
-        Self::with_settings(organization, organization.settings.read().clone())
-    }
-
-    fn with_settings(organization: &'a Organization, settings: Settings) -> Self {
+    fn of(organization: &'a Organization, settings: Settings) -> Self {
         let Settings { name, rate_limit_per_minute, storage_quota_bytes, suspended_at } = settings;
         Self {
             organization_id: organization.id,
@@ -193,7 +189,7 @@ pub fn found_as(
         (Actor::Merchant, None, &keys.merchant),
     ] {
         let record = Record { name, ..Record::new(actor, scope.now) };
-        records::issue(&scope, directory, &record, api_key)?;
+        records::issue(&scope, directory, &record, key::hash(api_key))?;
     }
     if organization.in_sandbox {
         let (service_id, merchant) = ("svc_demo".into(), "Demo Service".into());
@@ -213,10 +209,9 @@ async fn create(call: &Call) -> Result<Reply> {
 
 async fn get(call: &Call) -> Result<Reply> {
     let credential = call.credential()?;
-    Reply::json(&Profile {
-        caller: Some(&credential.caller),
-        ..Profile::of(&credential.organization)
-    })
+    let (organization, caller) = (&credential.organization, &credential.caller);
+    let profile = Profile::of(organization, organization.settings.read().clone());
+    Reply::json(&Profile { caller: Some(caller), ..profile })
 }
 
 async fn list(call: &Call) -> Result<Reply> {
@@ -224,7 +219,8 @@ async fn list(call: &Call) -> Result<Reply> {
     let mut organizations = call.context.directory.organizations();
     organizations.retain(|organization| organization.id.0 < window.below);
     organizations.sort_unstable_by_key(|organization| std::cmp::Reverse(organization.id));
-    Page::of(organizations.iter().map(|listed| Profile::of(listed)), window.limit).map(Reply::from)
+    let profiles = organizations.iter().map(|one| Profile::of(one, one.settings.read().clone()));
+    Page::of(profiles, window.limit).map(Reply::from)
 }
 
 async fn change(call: &Call) -> Result<Reply> {
@@ -279,7 +275,7 @@ fn update(
 ) -> Result<Answer> {
     let before = scope.stored_settings()?;
     let after = change(before.clone());
-    let profile = Profile::with_settings(scope.organization, after.clone());
+    let profile = Profile::of(scope.organization, after.clone());
     if after != before {
         scope.save_settings(after)?;
         log::append(scope, event, scope.org.0, Audience::Nobody, &profile)?;

@@ -111,7 +111,7 @@ impl Carrier<'_> {
             let sql = "SELECT NOT EXISTS (SELECT 1 FROM credentials WHERE id = ?1)
                               AND (?2 IS NULL OR EXISTS (SELECT 1 FROM agents WHERE id = ?2))";
             if scope.value(sql, (key.credential_id, key.agent_id))? {
-                records::insert(scope, directory, &key, hash)?;
+                records::issue(scope, directory, &key, hash)?;
                 announce(scope, EventType::CredentialCreated, &key)?;
                 self.did(format!("issued the {} key {}", key.role, key.credential_id));
             }

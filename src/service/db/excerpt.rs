@@ -18,18 +18,10 @@ const STAND_IN: &str = "\u{1}";
 /// the id of its record.
 macro_rules! in_full {
     ($text:literal, $record:literal) => {
-        concat!(
-            "iif(instr(",
-            $text,
-            ", char(1)), replace(",
-            $text,
-            ", char(1), ",
-            "(SELECT excerpt FROM excerpts WHERE record_id = ",
-            $record,
-            ")), ",
-            $text,
-            ")"
-        )
+        concat! {
+            "iif(instr(", $text, ", char(1)), replace(", $text, ", char(1), ",
+            "(SELECT excerpt FROM excerpts WHERE record_id = ", $record, ")), ", $text, ")"
+        }
     };
 }
 

@@ -58,7 +58,7 @@ pub struct Call {
     pub(super) received: Result<Received>,
     pub(super) parsed: OnceCell<Result<Object>>,
     pub(super) claim: Cell<Option<Claim>>,
-    pub(super) wrote: Cell<Wrote>,
+    pub wrote: Cell<Wrote>,
 }
 
 /// What was sent.
@@ -217,8 +217,9 @@ impl Call {
             if credential.organization.epoch() != epoch {
                 return Err(Code::Unavailable.because("The organization was reset meanwhile."));
             }
+            // The key may have been finished while this request waited for the writer.
             if let Some(claimed) = &claim
-                && let Some(stored) = claimed.stored_answer(&scope)?
+                && let Some(stored) = claimed.attempt.stored_answer(&scope)?
             {
                 return Ok((Resolution::Replay(stored), Wrote::Nothing, claim));
             }
@@ -233,17 +234,17 @@ impl Call {
                 false => Wrote::Nothing,
             };
             if let Some(claim) = claim.as_ref().filter(|_| wrote != Wrote::Nothing) {
-                claim.finish(&scope, &answer)?;
+                claim.attempt.finish(&scope, &answer)?;
             }
             Ok((Resolution::First(answer), wrote, claim))
         });
-        let (turn, wrote, _claim) = receipt.await?;
+        let (resolution, wrote, _claim) = receipt.await?;
         self.wrote.set(wrote);
         // Work that was too long for one write is done before the next, so this waits for it.
         if organization.is_behind() {
             organization.write(&self.context.db, |_| Ok(())).await?;
         }
-        match turn {
+        match resolution {
             Resolution::First(answer) => Ok(answer.into()),
             Resolution::Replay(stored) => {
                 let keying = self.route.keying.ok_or(Code::Internal)?;
@@ -251,9 +252,5 @@ impl Call {
                 Ok(Reply::replay(stored, keying.dialect))
             }
         }
-    }
-
-    pub fn wrote(&self) -> Wrote {
-        self.wrote.get()
     }
 }

@@ -172,8 +172,7 @@ impl<H> Declaration<H> {
 
     /// As [`Self::may_list`], for a list of plain strings.
     pub fn may_list_names(mut self, member: &'static str) -> Self {
-        let name = Shape::inline::<String>();
-        self.description.optional_lists.push((member, name));
+        self.description.optional_lists.push((member, Shape::inline::<String>()));
         self
     }
 

@@ -52,6 +52,17 @@ struct Envelope {
     error: Failure,
 }
 
+impl Failure {
+    fn new(code: &str, message: &str) -> Self {
+        Self { code: code.to_owned(), message: format!("{message:.200}"), ..Self::default() }
+    }
+
+    fn is_retryable(&self) -> bool {
+        matches!(self.status, None | Some(408 | 429 | 500..))
+            || self.code == "idempotent_request_in_progress"
+    }
+}
+
 impl Api {
     pub fn from_environment() -> Result<Self, String> {
         let setting = |name| {
@@ -150,11 +161,7 @@ impl Api {
         body: String,
         wait: Duration,
     ) -> Result<T, Failure> {
-        let lost = |cause: &str| Failure {
-            code: "network_error".to_owned(),
-            message: format!("{cause:.200}"),
-            ..Failure::default()
-        };
+        let lost = |cause: &str| Failure::new("network_error", cause);
         let request = request
             .header("authorization", format!("Bearer {}", self.api_key))
             .header("user-agent", concat!("semel-mcp/", env!("CARGO_PKG_VERSION")));
@@ -166,27 +173,12 @@ impl Api {
                 .map_err(|_| lost("its answer is not this API's"));
         }
         // A proxy's own error has no envelope.
-        let failure = serde_json::from_slice(&bytes).map_or_else(
-            |_| Failure {
-                code: "http_error".to_owned(),
-                message: head.status.to_string(),
-                ..Failure::default()
-            },
-            |Envelope { error }| error,
-        );
-        let seconds = head
-            .headers
-            .get("retry-after")
-            .and_then(|wait| wait.to_str().ok()?.parse::<u32>().ok());
+        let bare = |_| Failure::new("http_error", &head.status.to_string());
+        let failure = serde_json::from_slice(&bytes).map_or_else(bare, |Envelope { error }| error);
+        let asked = head.headers.get("retry-after").and_then(|wait| wait.to_str().ok());
+        let seconds = asked.and_then(|wait| wait.parse::<u32>().ok());
         let retry_after = Duration::from_secs(seconds.unwrap_or_default().into());
         Err(Failure { status: Some(head.status.as_u16()), retry_after, ..failure })
-    }
-}
-
-impl Failure {
-    fn is_retryable(&self) -> bool {
-        matches!(self.status, None | Some(408 | 429 | 500..))
-            || self.code == "idempotent_request_in_progress"
     }
 }
 

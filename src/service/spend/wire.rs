@@ -249,7 +249,7 @@ pub struct ShownGrant {
     delegated_authority_id: Option<GrantId>,
     status: GrantStatus,
     #[serde(flatten)]
-    bounds: Bounds,
+    pub bounds: Bounds,
     /// Grows with each edit, and is its `ETag`.
     #[schema(required = false)]
     version: i64,
@@ -271,12 +271,6 @@ pub struct ShownGrant {
     made_by: Option<AgentId>,
     created_at: Timestamp,
     revoked_at: Option<Timestamp>,
-}
-
-impl ShownGrant {
-    pub fn currency(&self) -> &Currency {
-        &self.bounds.currency
-    }
 }
 
 impl Grant {

@@ -114,22 +114,12 @@ pub(super) fn delete(scope: &Scope, id: WebhookId) -> Result<()> {
 }
 
 pub(super) fn attempts(scope: &Scope, webhook: WebhookId, window: Window) -> Result<Page> {
-    let sql = "SELECT id AS attempt_id, coalesce(status / 100 = 2, false) AS delivered, *
-               FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC";
+    let sql = "SELECT * FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC";
     scope.page(sql, (webhook, window.below), window.limit, |row| {
-        Ok(from_row!(
-            row,
-            Attempt {
-                attempt_id,
-                event_id,
-                attempt,
-                delivered,
-                status,
-                error,
-                attempted_at,
-                next_attempt_at
-            }
-        ))
+        Ok(from_row!(row, Attempt {
+            event_id, attempt, status, error, attempted_at, next_attempt_at;
+            attempt_id: row.get("id")?, delivered: matches!(row.get("status")?, Some(200..300_u16))
+        }))
     })
 }
 

@@ -139,7 +139,7 @@ async fn create(call: &Call) -> Result<Reply> {
         let id = agent.agent_id;
         let credential =
             Record { name: Some(agent.name.clone()), ..Record::new(Actor::Agent(id), scope.now) };
-        records::issue(scope, &directory, &credential, &api_key)?;
+        records::issue(scope, &directory, &credential, key::hash(&api_key))?;
         let credential_id = credential.credential_id;
         agents::announce(scope, EventType::AgentCreated, &agent)?;
         let currency = agent.policy.currency.clone();

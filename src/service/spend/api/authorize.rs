@@ -109,9 +109,8 @@ struct Executed<'a> {
 }
 
 pub fn routes() -> [Route; 4] {
-    let execution = |line, id, summary, example| {
+    let execution = |line, example| {
         Route::new(line, &[Agent], execute)
-            .named(id, summary)
             .explained("An adapter: no money moves. In a sandbox, `Declining Merchant` declines.")
             .fixed_by("Quattrino", "The path, and that every call needs a key.")
             .also_without("/api/v1")
@@ -139,24 +138,12 @@ pub fn routes() -> [Route; 4] {
             .answers::<Shown>(200)
             .may_list_names("ignored_fields")
             .refuses(&[Code::NotFound]),
-        execution(
-            "POST /api/v1/agent/transactions",
-            "execute_transaction",
-            "Execute a transaction",
-            purchase,
-        ),
-        execution(
-            "POST /api/v1/agent/merchant-payments/purchase",
-            "pay_merchant",
-            "Pay a merchant",
-            purchase,
-        ),
-        execution(
-            "POST /api/v1/agent/services/{id}/purchase",
-            "buy_service",
-            "Buy a service",
-            "{}",
-        ),
+        execution("POST /api/v1/agent/transactions", purchase)
+            .named("execute_transaction", "Execute a transaction"),
+        execution("POST /api/v1/agent/merchant-payments/purchase", purchase)
+            .named("pay_merchant", "Pay a merchant"),
+        execution("POST /api/v1/agent/services/{id}/purchase", "{}")
+            .named("buy_service", "Buy a service"),
     ]
 }
 

@@ -81,7 +81,7 @@ async fn create(call: &Call, kind: GrantKind) -> Result<Reply> {
     call.write(move |scope| {
         let (id, grant) = grants::create(scope, kind, new)?;
         let answer = Answer::created(&grant)?.about(id.number);
-        Ok(warn_of_currency(answer, "currency", grant.currency()))
+        Ok(warn_of_currency(answer, "currency", &grant.bounds.currency))
     })
     .await
 }

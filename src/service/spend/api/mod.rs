@@ -13,18 +13,15 @@ mod versions;
 use crate::service::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
-    fn tagged(
-        tag: &'static str,
-        routes: impl IntoIterator<Item = Route>,
-    ) -> impl Iterator<Item = Route> {
-        routes.into_iter().map(move |route| route.tagged(tag))
-    }
-    tagged("Authorizations", authorize::routes())
-        .chain(tagged("Authorizations", authorizations::routes()))
-        .chain(tagged("Rulings", rulings::routes()))
-        .chain(tagged("Agents", usage::routes()))
-        .chain(tagged("Agents", agents::routes()))
-        .chain(tagged("Budgets", grants::routes()))
-        .chain(tagged("Reports", reports::routes()))
-        .chain(tagged("Services, signals and proofs", catalog::routes()))
+    let groups: [(_, Vec<Route>); _] = [
+        ("Authorizations", authorize::routes().into()),
+        ("Authorizations", authorizations::routes().into()),
+        ("Rulings", rulings::routes().into()),
+        ("Agents", usage::routes().into()),
+        ("Agents", agents::routes().into()),
+        ("Budgets", grants::routes().collect()),
+        ("Reports", reports::routes().into()),
+        ("Services, signals and proofs", catalog::routes().into()),
+    ];
+    groups.into_iter().flat_map(|(tag, routes)| routes.into_iter().map(move |one| one.tagged(tag)))
 }

@@ -289,11 +289,7 @@ impl Checks<'_> {
     fn limits(&mut self, limits: &[Limit], ledger: &Ledger, shows_figures: bool) {
         let Ledger { totals, currency, .. } = ledger;
         // Even a budget without limits must keep totals that every JSON reader holds exactly.
-        let ceiling = Limit {
-            period: Period::Total,
-            amount_minor: Figure(MAX_INTEGER),
-            warn_at_percent: None,
-        };
+        let ceiling = Limit::new(Period::Total, MAX_INTEGER);
         let ceiling = limits.iter().all(|limit| limit.period != Period::Total).then_some(&ceiling);
         for &Limit { period, amount_minor: Figure(limit), .. } in limits.iter().chain(ceiling) {
             let (held, amount) = (totals.of(period), self.terms.amount());

@@ -43,6 +43,10 @@ pub struct Limit {
 }
 
 impl Limit {
+    pub fn new(period: Period, amount_minor: i64) -> Self {
+        Self { period, amount_minor: Figure(amount_minor), warn_at_percent: None }
+    }
+
     /// Whether these totals, with `more_minor` added, have reached `warn_at_percent`.
     pub fn warns(self, totals: &Totals, more_minor: i64) -> bool {
         let Held { reserved_minor, spent_minor } = totals.of(self.period);

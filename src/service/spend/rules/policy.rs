@@ -80,11 +80,7 @@ impl Default for Policy {
             currency: Currency::default(),
             max_amount_minor: Some(Figure(100_000)),
             approval_above_minor: Some(Figure(50_000)),
-            limits: Some(vec![Limit {
-                period: Period::Day,
-                amount_minor: Figure(1_000_000),
-                warn_at_percent: None,
-            }]),
+            limits: Some(vec![Limit::new(Period::Day, 1_000_000)]),
             allowed_merchants: None,
             blocked_merchants: None,
             required_terms: Some(vec![].into()),
