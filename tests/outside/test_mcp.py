@@ -11,9 +11,8 @@ from contextlib import ExitStack
 
 import pytest
 from anyio.from_thread import start_blocking_portal
-from semel import Owner
-
 from mcp import Client, StdioServerParameters
+from semel import Owner
 
 CABLE = {"work_id": "order-1001", "amount_minor": 1999, "merchant": "Amazon"}
 LAPTOP = CABLE | {"amount_minor": 90_000}
