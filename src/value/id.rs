@@ -62,8 +62,8 @@ macro_rules! ids {
 
         written_as_text!($name);
         read_as!($name, concat!("an id that starts with ", $prefix, "_"), |value| {
-                    Self::parse(value.as_str()?)
-                });
+            Self::parse(value.as_str()?)
+        });
         schema!(
             $name,
             String,

@@ -74,8 +74,8 @@ impl Activity {
     /// How long a scenario has been holding a request, in all.
     pub fn held(&self) -> Duration {
         let state = self.0.lock();
-        state.held
-            + if state.holds > 0 { Elapsed::now() - state.holding_since } else { Duration::ZERO }
+        let so_far = (state.holds > 0).then(|| Elapsed::now() - state.holding_since);
+        state.held + so_far.unwrap_or_default()
     }
 
     /// `is_awaited` tells whether the client is still there to wait for the request.

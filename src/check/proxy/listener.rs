@@ -97,7 +97,7 @@ async fn serve(mut stream: TcpStream, proxy: Arc<Proxy>) {
     let handle = Arc::new(Handle { is_closed: must_close.child_token(), must_close });
     let _ = stream.set_nodelay(true);
     let (mut from_client, to_client) = stream.split();
-    // The socket is read here also while hyper waits for an answer, so that its end is seen at once.
+    // This reads on while hyper waits for an answer, so that a hang-up is seen at once.
     let (input, mut to_hyper) = tokio::io::simplex(READ_AHEAD_BYTES);
     let read = async {
         let _ = tokio::io::copy(&mut from_client, &mut to_hyper).await;

@@ -134,8 +134,8 @@ impl Process {
         Ok(process)
     }
 
-    /// Runs a shell command until it ends, or has run for `limit`. What it has started goes on until
-    /// the result is dropped. `pause` waits a moment, and says whether the command may go on.
+    /// Runs a shell command until it ends, or has run for `limit`. What it has started goes on
+    /// until the result is dropped. `pause` waits a moment, and says if the command may go on.
     pub fn run_hook<E: From<io::Error>>(
         name: &'static str,
         command: &str,

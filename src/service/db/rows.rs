@@ -1,5 +1,5 @@
-//! Reading and writing one row. As in a struct's literal, a column's name alone stands for the field
-//! or the variable of that name. The SQL is put together at compile time.
+//! Reading and writing one row. As in a struct's literal, a column's name alone stands for the
+//! field or the variable of that name. The SQL is put together at compile time.
 
 /// A struct whose fields before the `;` are read from the columns of the same names.
 macro_rules! from_row {
@@ -8,6 +8,7 @@ macro_rules! from_row {
     };
 }
 
+/// Its first column must be written with its value.
 macro_rules! insert {
     ($tx:expr, $table:literal, $first:ident: $key:expr, $($column:ident $(: $value:expr)?),+) => {
         $tx.run(
@@ -35,6 +36,7 @@ macro_rules! update {
     };
 }
 
+/// One column's placeholder in the SQL, or its value.
 macro_rules! column_part {
     (placeholder $column:ident) => {
         ", ?"

@@ -91,7 +91,8 @@ pub fn search_orders(
     window: Window,
 ) -> Result<Page> {
     let sql = &format!(
-        "{ORDERS} AND id >= ? AND id < ? AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
+        "{ORDERS} AND id >= ? AND id < ?
+             AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
          ORDER BY id DESC"
     );
     let floor = scope.first(

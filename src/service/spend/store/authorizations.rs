@@ -175,19 +175,10 @@ fn review(of: &Authorization) -> Option<Json<&Review>> {
 pub fn insert(scope: &Scope, new: &Authorization) -> Result<()> {
     new.check_invariants()?;
     let (terms, excerpt_at) = terms_text(&new.terms)?;
-    let Authorization {
-        policy_version,
-        decision,
-        status,
-        created_at,
-        expires_at,
-        charged,
-        proof,
-        ..
-    } = new;
+    let Authorization { policy_version, decision, status, expires_at, charged, proof, .. } = new;
     insert! { scope, "authorizations",
         id: new.id, organization_id: scope.org, agent_id: new.agent, policy_version, decision,
-        status, created_at, expires_at, bound_day: new.bound_day, charged,
+        status, created_at: new.created_at, expires_at, bound_day: new.bound_day, charged,
         other_budgets: other_budgets(new), spent_minor: 0, question: new.question, proof, terms,
         reasons: Json(&new.reasons), missing: Json(&new.missing),
         idempotency_key: new.idempotency_key, merchant: new.terms.merchant().map(text::fold),
