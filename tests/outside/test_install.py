@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -76,9 +75,8 @@ def test_cargo_installs_it(root, source, without_rust):
     target = ["--locked", "--target-dir", root / "target"]
     if source == "crate":
         run("cargo", "package", "--no-verify", "--allow-dirty", *target, cwd=root, check=True)
-        with tarfile.open(max((root / "target/package").glob("*.crate"))) as crate:
-            crate.extractall("crate", filter="data")
-        origin = ["--path", *Path("crate").iterdir()]
+        run("tar", "-xf", max((root / "target/package").glob("*.crate")), check=True)
+        origin = ["--path", *Path().glob("semel-*")]
     else:
         origin = ["--git", root.as_uri(), "semel"]
     run("cargo", "install", "--root", ".", *target, *origin, check=True)
