@@ -23,6 +23,6 @@ impl fmt::Display for Digest {
 }
 
 written_as_text!(Digest);
-read_as!(Digest, "16 hexadecimal digits", |text| u64::from_str_radix(text.as_str()?, 16)
-    .ok()
-    .map(Self));
+read_as!(Digest, "16 hexadecimal digits", |text| {
+    u64::from_str_radix(text.as_str()?, 16).ok().map(Self)
+});

@@ -217,9 +217,8 @@ impl Call {
             if credential.organization.epoch() != epoch {
                 return Err(Code::Unavailable.because("The organization was reset meanwhile."));
             }
-            // The key may have been finished while this request waited for the writer.
             if let Some(claimed) = &claim
-                && let Some(stored) = claimed.attempt.stored_answer(&scope)?
+                && let Some(stored) = claimed.stored_answer(&scope)?
             {
                 return Ok((Resolution::Replay(stored), Wrote::Nothing, claim));
             }
@@ -234,7 +233,7 @@ impl Call {
                 false => Wrote::Nothing,
             };
             if let Some(claim) = claim.as_ref().filter(|_| wrote != Wrote::Nothing) {
-                claim.attempt.finish(&scope, &answer)?;
+                claim.finish(&scope, &answer)?;
             }
             Ok((Resolution::First(answer), wrote, claim))
         });

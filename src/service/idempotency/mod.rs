@@ -1,7 +1,7 @@
 //! The idempotency engine: one mechanism, spoken in two dialects.
 //!
 //! A keyed request calls [`Attempt::begin`], which replays it, refuses it, or hands it a [`Claim`].
-//! The claim travels into the write, where [`Attempt::finish`] stores the answer in the same
+//! The claim travels into the write, where [`Claim::finish`] stores the answer in the same
 //! transaction as the effect. So a key is either finished or free, whatever crashes.
 
 mod answer;
@@ -73,10 +73,6 @@ impl Attempt {
         }
     }
 
-    pub fn finish(&self, scope: &Scope, answer: &Answer) -> Result<()> {
-        store::insert(scope, self, answer)
-    }
-
     fn reused(&self) -> Error {
         Error::from(self.dialect.reused).with("idempotency_key", self.key.as_str())
     }
@@ -84,6 +80,17 @@ impl Attempt {
 
 /// The right to run a key's request. Dropping it frees the key.
 pub struct Claim {
-    pub attempt: Attempt,
+    attempt: Attempt,
     _guard: claims::Guard,
+}
+
+impl Claim {
+    /// The answer, if the key was finished while this request waited for the writer.
+    pub fn stored_answer(&self, scope: &Scope) -> Result<Option<Stored>> {
+        self.attempt.stored_answer(scope)
+    }
+
+    pub fn finish(&self, scope: &Scope, answer: &Answer) -> Result<()> {
+        store::insert(scope, &self.attempt, answer)
+    }
 }
