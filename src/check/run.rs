@@ -66,8 +66,8 @@ impl Run {
         };
 
         let environment = copies[0].environment.clone();
-        let hook = |run: &mut Self, hook| run.hook(hook, &targets, options, &environment);
-        let mut before = hook(&mut run, ("--before command", &options.before))?;
+        let mut before =
+            run.hook("--before command", &options.before, &targets, options, &environment)?;
         if let Some(exit) = failure_of(&mut before) {
             run.blockers.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
@@ -76,7 +76,8 @@ impl Run {
             run.program(&targets, options, injector, &mut copies)?;
         }
         if run.blockers.is_empty() {
-            let mut verify = hook(&mut run, ("--verify command", &options.verify))?;
+            let mut verify =
+                run.hook("--verify command", &options.verify, &targets, options, &environment)?;
             run.failed_verification = failure_of(&mut verify);
             run.processes.extend(verify.map(Process::finish).filter(has_failed));
         }
@@ -124,7 +125,8 @@ impl Run {
     /// returns, but what it started goes on until the result is dropped.
     fn hook(
         &mut self,
-        (name, command): (&'static str, &Option<String>),
+        name: &'static str,
+        command: &Option<String>,
         targets: &Targets,
         options: &Options,
         environment: &Environment,

@@ -236,6 +236,6 @@ fn record(scope: &Scope, webhook: WebhookId, delivery: Delivery) -> Result<()> {
         }
         _ => {}
     }
-    let outcome = (attempted_at, result.map(|response| response.status));
-    store::record(scope, webhook, (delivery.event, delivery.attempts + 1), outcome, next)
+    let status = result.map(|response| response.status);
+    store::record(scope, webhook, delivery.event, delivery.attempts + 1, attempted_at, status, next)
 }

@@ -265,8 +265,10 @@ pub fn hasten(scope: &Scope, attempts: i64, latest: Timestamp) -> Result<()> {
 pub(super) fn record(
     scope: &Scope,
     webhook_id: WebhookId,
-    (event_id, attempt): (EventId, i64),
-    (attempted_at, status): (Timestamp, Result<u16, String>),
+    event_id: EventId,
+    attempt: i64,
+    attempted_at: Timestamp,
+    status: Result<u16, String>,
     next_attempt_at: Option<Timestamp>,
 ) -> Result<()> {
     insert! { scope, "webhook_attempts",
