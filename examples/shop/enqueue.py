@@ -1,11 +1,15 @@
-"""Puts one job on the run's queue. Its argument is the module that has the job."""
+"""Puts one job on the run's queue, and fails if it does. Its argument is the job's module."""
 
 import sys
+import time
 
 from database import FOLDER
 from redis import Redis
 from rq import Queue
 
-Queue(connection=Redis(unix_socket_path=str(FOLDER / "redis"))).enqueue(
-    f"{sys.argv[1]}.collect", "77"
-)
+queue = Queue(connection=Redis(unix_socket_path=str(FOLDER / "redis")))
+job = queue.enqueue(f"{sys.argv[1]}.collect", "77")
+while not job.is_finished:
+    if job.is_failed:
+        sys.exit("The job has failed for good.")
+    time.sleep(0.1)

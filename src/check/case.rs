@@ -65,11 +65,17 @@ impl Case {
         self.single().is_some_and(|fault| !matches!(fault.aim, Aim::Read(_)))
     }
 
-    /// No program has endless retries, or must retry a read, or can revive an authorization.
-    pub fn allows_giving_up(&self) -> bool {
-        self.has(Scenario::LostAlways)
-            || self.has(Scenario::RestartExpired)
-            || !(self.is_in_the_table() || self.0.is_empty())
+    /// Whether retrying can carry a program through it. No program has endless retries, or must
+    /// retry a read, or can revive an authorization.
+    pub fn can_be_retried(&self) -> bool {
+        use Scenario::{LostAlways, ReadFails, RestartExpired, Stored500};
+        let is_hopeless = [LostAlways, Stored500, ReadFails, RestartExpired].map(|s| self.has(s));
+        self.is_in_the_table() && !is_hopeless.contains(&true)
+    }
+
+    /// Whether its run lasts as long as the program's own timeout.
+    pub fn waits_for_a_timeout(&self) -> bool {
+        self.has(Scenario::Timeout) || self.has(Scenario::Stall)
     }
 
     /// Such as "lost_response, on write 1".

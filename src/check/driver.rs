@@ -4,10 +4,11 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use super::checkers::blockers::missed_kill;
 use super::injector::CaseInjector;
-use super::runner::{Ending, Exit, Instance, POLL, SLOW_POLL};
+use super::runner::{Ending, Exit, Finished, Instance, POLL, SLOW_POLL};
 use super::targets::Targets;
-use super::{Elapsed, Failure, Options, Scenario, Target};
+use super::{Elapsed, Failure, Finding, FindingCode, Options, Scenario, Target};
 
 /// A worker has no port, so it is taken to be ready once it has used no processor for this long.
 const IDLE: Duration = Duration::from_millis(60);
@@ -15,13 +16,22 @@ const IDLE: Duration = Duration::from_millis(60);
 /// An app or a worker that never stops computing is not waited for beyond this.
 const MAX_BUSY: Duration = Duration::from_secs(10);
 
+/// How often a program is run again, if it gives up at one failing read after another.
+const MAX_RUNS_AGAIN: usize = 20;
+
 /// How the program got on.
 #[derive(Default)]
 pub struct ProgramResult {
-    /// The app that never listened. The trigger was then not run.
-    pub not_started: Option<Exit>,
-    /// What failed, unless some copy of the program did its part.
-    pub gave_up: Option<Exit>,
+    /// What failed in the end, unless some copy of the program did its part.
+    pub failure: Option<Exit>,
+    /// Whether it gave up, and was then run again.
+    pub was_run_again: bool,
+    /// Whether any part of it could still have sent a request when the run ended.
+    pub is_still_running: bool,
+    /// Why the run could not go on to its end.
+    pub blocker: Option<Finding>,
+    /// The commands that gave up before it was run again.
+    pub gave_up: Vec<Finished>,
     /// What the check did to the program, and when.
     pub events: Vec<(Elapsed, String)>,
 }
@@ -31,10 +41,16 @@ pub struct ProgramResult {
 enum Halt {
     Kill(Scenario),
     #[from]
-    NotStarted(Exit),
+    Blocked(Finding),
     LiveCredential,
     #[from(Failure, io::Error)]
     Failure(Failure),
+}
+
+impl From<Exit> for Halt {
+    fn from(app: Exit) -> Self {
+        FindingCode::AppFailed.because(format!("The {app}, so the program was not run.")).into()
+    }
 }
 
 /// What goes on while the driver waits.
@@ -92,50 +108,98 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         Self { watch, copies, result: ProgramResult::default(), started, warm_up }
     }
 
-    pub fn drive(mut self) -> Result<ProgramResult, Failure> {
-        loop {
-            match self.run_program() {
-                Ok(()) | Err(Halt::LiveCredential) => break,
-                Err(Halt::NotStarted(exit)) => {
-                    self.result.not_started = Some(exit);
-                    break;
-                }
-                Err(Halt::Kill(scenario)) => self.kill(scenario)?,
-                Err(Halt::Failure(failure)) => return Err(failure),
-            }
+    /// If the program gives up after a fault and `may_give_up`, it is run again, as a customer who
+    /// clicks again would run it.
+    pub fn drive(mut self, may_give_up: bool) -> Result<ProgramResult, Failure> {
+        let mut ran = self.run_program(may_give_up);
+        while let Err(Halt::Kill(scenario)) = ran {
+            ran = self.kill(scenario).and_then(|()| self.run_program(may_give_up));
         }
+        match ran {
+            Err(Halt::Failure(failure)) => return Err(failure),
+            Err(Halt::Blocked(finding)) => self.result.blocker = Some(finding),
+            _ => {}
+        }
+        self.result.is_still_running = self.copies.iter_mut().any(Instance::is_running);
         Ok(self.result)
     }
 
-    fn run_program(&mut self) -> Result<(), Halt> {
-        self.started = Instant::now();
+    fn run_program(&mut self, may_give_up: bool) -> Result<(), Halt> {
+        let injector = self.watch.injector;
         self.start_services()?;
-        self.result.gave_up = self.trigger()?;
-        if self.result.gave_up.is_none() && self.watch.injector.fire(Scenario::RunAgain) {
+        self.result.failure = self.trigger(self.copies.len())?;
+        if self.result.failure.is_none() && injector.fire(Scenario::RunAgain) {
             self.note("The program has succeeded, and is run again.");
             self.watch.targets.recorder.journal.lock().restarts += 1;
             // It may refuse to do the work again, and say so by failing.
-            self.trigger()?;
+            self.result.failure = self.trigger(1)?.filter(Exit::is_cut_short);
+        } else if may_give_up && !injector.fired().0.is_empty() {
+            self.run_again_while_it_gives_up()?;
         }
         Ok(())
     }
 
-    fn kill(&mut self, scenario: Scenario) -> Result<(), Failure> {
-        let Watch { targets, injector, .. } = self.watch;
-        // After a restart there may be nothing to send, so the wait for it must be short.
-        let first_request = injector.activity.first_request().unwrap_or(self.started);
-        self.warm_up = self.warm_up.min((first_request - self.started) * 2);
+    /// Once is enough, unless it then comes to a read that has yet to fail.
+    fn run_again_while_it_gives_up(&mut self) -> Result<(), Halt> {
+        let injector = self.watch.injector;
+        let mut failed_reads = None;
+        for _ in 0..=MAX_RUNS_AGAIN {
+            let has_met_a_fault = failed_reads.replace(injector.failed_reads()) != failed_reads;
+            let Some(exit) = self.result.failure.clone().filter(|exit| !exit.is_cut_short()) else {
+                return Ok(());
+            };
+            if !has_met_a_fault {
+                return Ok(());
+            }
+            self.note(&format!("The {exit}, and is run again."));
+            self.result.was_run_again = true;
+            injector.calm();
+            let must_restart = self.copies.iter_mut().any(Instance::has_lost_a_service);
+            for copy in self.copies.iter_mut() {
+                let ended = if must_restart {
+                    copy.finish()
+                } else {
+                    Vec::from_iter(copy.finish_trigger())
+                };
+                self.result.gave_up.extend(ended);
+            }
+            self.begin_again()?;
+            if must_restart {
+                self.start_services()?;
+            }
+            self.result.failure = self.trigger(1)?;
+        }
+        let message = format!("The program gave up at more than {MAX_RUNS_AGAIN} failing reads.");
+        Err(FindingCode::NotTested.because(message).fixed_by("Make it retry its reads.").into())
+    }
+
+    fn kill(&mut self, scenario: Scenario) -> Result<(), Halt> {
+        let targets = self.watch.targets;
         self.note("The program is killed, and started again.");
         targets.recorder.journal.lock().mark_unread();
         self.copies.iter_mut().for_each(Instance::kill);
         self.copies.iter_mut().for_each(|copy| drop(copy.finish()));
-        injector.program_ended();
-        targets.let_writes_end()?;
-        targets.recorder.journal.lock().restarts += 1;
+        if self.copies.iter().any(Instance::has_survived) {
+            return Err(missed_kill().into());
+        }
+        self.begin_again()?;
         if scenario == Scenario::RestartExpired {
             targets.each(Target::expire_grants)?;
             self.note("Meanwhile, its authorization has expired.");
         }
+        Ok(())
+    }
+
+    /// Lets what the program has sent so far come to its end.
+    fn begin_again(&mut self) -> Result<(), Failure> {
+        let Watch { targets, injector, .. } = self.watch;
+        // This time there may be nothing to send, so the wait for it must be short.
+        let first_request = injector.activity.first_request().unwrap_or(self.started);
+        self.warm_up = self.warm_up.min((first_request - self.started) * 2);
+        self.started = Instant::now();
+        injector.program_ended();
+        targets.let_writes_end()?;
+        targets.recorder.journal.lock().restarts += 1;
         Ok(())
     }
 
@@ -166,20 +230,20 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         Ok(())
     }
 
-    /// Runs each copy's trigger, and waits for the traffic to settle. Gives what failed, unless
-    /// some copy did its part.
-    fn trigger(&mut self) -> Result<Option<Exit>, Halt> {
+    /// Runs the triggers of the first `count` copies, and waits for the traffic to settle. Gives what
+    /// failed, unless some copy did its part and none was cut short.
+    fn trigger(&mut self, count: usize) -> Result<Option<Exit>, Halt> {
         let Options { timeout, settle, commands, .. } = self.watch.options;
         let activity = &self.watch.injector.activity;
         let began = Instant::now();
         let held_before = activity.held();
         let spent = || began.elapsed().saturating_sub(activity.held() - held_before);
 
-        self.copies.iter_mut().try_for_each(Instance::start_trigger)?;
+        self.copies[..count].iter_mut().try_for_each(Instance::start_trigger)?;
         loop {
             let ended = self.copies.iter_mut().map(Instance::has_trigger_ended);
             let ended = ended.filter(|has_ended| *has_ended).count();
-            if ended == self.copies.len() {
+            if ended == count {
                 break;
             } else if ended > 0 && !commands.has_services() {
                 self.watch.injector.copy_ended();
@@ -193,8 +257,11 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         // A program may exit before the check has seen that it is to be killed.
         self.watch.pause(Duration::ZERO)?;
         let still_sending = Exit { name: "program", ending: Ending::StillSending(*timeout) };
-        let failures: Option<Vec<_>> = self.copies.iter_mut().map(Instance::failure).collect();
-        Ok(failures.and_then(|mut all| all.pop()).or(is_still_sending.then_some(still_sending)))
+        let mut failures =
+            Vec::from_iter(self.copies[..count].iter_mut().filter_map(Instance::failure));
+        let hung = failures.iter().find(|exit| exit.is_cut_short()).cloned();
+        let of_all = if failures.len() == count { failures.pop() } else { None };
+        Ok(hung.or(is_still_sending.then_some(still_sending)).or(of_all))
     }
 
     /// Waits until the traffic is quiet, and says whether it became so within a timeout of its own.

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use super::checkers::effects::{MAX_NAMED, times};
+use super::checkers::MAX_NAMED;
+use super::checkers::effects::times;
 use super::proxy::RoutePattern;
-use super::{Finding, FindingCode, History};
+use super::{Finding, FindingCode, History, Request};
 
 /// Written as `POST /v1/charges=1`.
 #[derive(Clone, derive_more::Display)]
@@ -16,6 +17,10 @@ pub struct Expectation {
 }
 
 impl Expectation {
+    pub fn covers(&self, request: &Request) -> bool {
+        self.route.covers(request)
+    }
+
     /// A run that need not be complete may have fewer. Writes that were undone may count or not.
     pub fn unmet(&self, history: &History, must_be_complete: bool) -> Option<Finding> {
         let Self { route, count } = self;

@@ -30,9 +30,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use parking_lot::Mutex;
 
 pub use case::{Aim, Case, Fault};
-pub use checkers::{Finding, FindingCode, Grade, Severity};
+pub use checkers::{Finding, FindingCode, Grade, Outcome, Severity};
 pub use expect::Expectation;
 pub use history::{Effect, Elapsed, Exchange, History, Request, RequestKind};
+pub use injector::Patience;
 use judge::Judge;
 pub use options::Options;
 use plan::Plan;
@@ -69,9 +70,10 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
     let clean = Run::make(built_in, options, &no_fault, &[])?;
     save(&clean, "clean", options)?;
     let judge = Judge::new(built_in, options, &clean);
-    let findings = judge.clean_run();
-    // Under --strict a warning fails the clean run, but the faults may still show what it is about.
-    let goes_on = Grade::of(&findings) == Grade::Pass;
+    let findings = judge.clean_run()?;
+    // The faults may still show what a warning is about, or that equal writes were not meant.
+    let goes_on = (findings.iter())
+        .all(|found| found.severity == Severity::Warning || found.code == FindingCode::EqualWrites);
     let plan = if goes_on { Plan::new(options, &clean, &judge.writes)? } else { Plan::default() };
     let mut report = Report {
         options,
@@ -85,23 +87,33 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
         shrunk: Vec::new(),
     };
     progress.expect(plan.cases.len() + plan.mixes.len());
-    progress.end(&report.clean.case.title(), report.clean.result());
+    let ended = |run: &RunReport| {
+        progress.end(&run.case.title(), run.result());
+        if run.grade() == Grade::Fail {
+            options.patience.note_a_failure();
+        }
+    };
+    ended(&report.clean);
 
     let try_case = |case: &Case, is_random: bool| {
-        progress.begin(&case.title());
+        match case.waits_for_a_timeout() {
+            true => progress.begin_a_wait(&case.title(), options.patience.longest_wait()),
+            false => progress.begin(&case.title()),
+        }
         let run = Run::make(built_in, options, case, &judge.writes)?;
         save(&run, &case.to_string(), options)?;
         let findings = judge.faulted_run(&run, case, is_random)?;
         // Of a random mix, only the faults that met a request are worth repeating.
         let case = if is_random && !run.fired.0.is_empty() { &run.fired } else { case };
         let report = RunReport::new(&run, findings, case.clone(), options);
-        progress.end(&case.title(), report.result());
+        ended(&report);
         Ok(report)
     };
     let jobs = options.jobs.min(MAX_PROXIES / options.upstreams.len().max(1));
-    report.runs = side_by_side(jobs, &plan.cases, |case| try_case(case, false))?;
-    if !report.saw_live_credential() {
-        report.mixes = side_by_side(jobs, &plan.mixes, |case| try_case(case, true))?;
+    let planned = plan.cases.iter().map(|case| (case, false));
+    let planned = Vec::from_iter(planned.chain(plan.mixes.iter().map(|mix| (mix, true))));
+    for (is_random, run) in side_by_side(jobs, &planned, try_case)? {
+        if is_random { &mut report.mixes } else { &mut report.runs }.push(run);
     }
     if !report.saw_live_credential() {
         report.shrunk = explore::shrink_failures(&mut report.mixes, |case| {
@@ -118,26 +130,31 @@ fn save(run: &Run, name: &str, options: &Options) -> std::io::Result<()> {
     std::fs::write(folder.join(format!("{name}.jsonl")), run.history.to_lines(&run.secrets))
 }
 
-/// Runs the cases on `jobs` threads, and gives their reports in the order of the cases. No case is
-/// started after a failure of the check itself, or after a live credential.
+/// Runs the cases on `jobs` threads, and gives their reports in the order of the cases. Those that
+/// wait for a timeout are run last, since another's failure shortens their wait. No case is started
+/// after a failure of the check itself, or after a live credential.
 fn side_by_side(
     jobs: usize,
-    cases: &[Case],
-    run: impl Fn(&Case) -> Result<RunReport, Failure> + Sync,
-) -> Result<Vec<RunReport>, Failure> {
-    let queue = Mutex::new(cases.iter().enumerate());
+    cases: &[(&Case, bool)],
+    run: impl Fn(&Case, bool) -> Result<RunReport, Failure> + Sync,
+) -> Result<Vec<(bool, RunReport)>, Failure> {
+    let mut in_turn = Vec::from_iter(cases.iter().enumerate());
+    in_turn.sort_by_key(|(_, (case, _))| case.waits_for_a_timeout());
+    let queue = Mutex::new(in_turn.into_iter());
     let next = || queue.lock().next();
     let results = Mutex::new(Vec::new());
     let has_stopped = AtomicBool::new(false);
     std::thread::scope(|threads| {
         for _ in 0..jobs {
             threads.spawn(|| {
-                while let Some((n, case)) = next().filter(|_| !has_stopped.load(SeqCst)) {
-                    let result = run(case);
+                while let Some((n, &(case, is_random))) =
+                    next().filter(|_| !has_stopped.load(SeqCst))
+                {
+                    let result = run(case, is_random);
                     let goes_on =
                         result.as_ref().is_ok_and(|r| !r.has(FindingCode::LiveCredential));
                     has_stopped.fetch_or(!goes_on, SeqCst);
-                    results.lock().push((n, result));
+                    results.lock().push((n, result.map(|report| (is_random, report))));
                 }
             });
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::expect::Expectation;
 use super::proxy::Upstream;
-use super::{Case, Commands, Interrupt, Scenario, Write};
+use super::{Case, Commands, Interrupt, Patience, Scenario, Write};
 
 pub struct Options {
     pub commands: Commands,
@@ -23,12 +23,15 @@ pub struct Options {
     pub jobs: usize,
     pub timeout: Duration,
     /// How long a scenario waits for the program to time out or to retry.
-    pub patience: Duration,
+    pub patience: Patience,
     /// How long the traffic must be quiet, after the trigger has exited, for a run to end.
     pub settle: Duration,
     pub expectations: Vec<Expectation>,
     pub strict: bool,
+    /// Whether a program may give up on a write to one of semel's own APIs.
     pub allow_give_up: bool,
+    /// Whether it may not even give up on a write to an upstream.
+    pub require_retry: bool,
     /// Each is named after the variable that holds its proxy's URL.
     pub upstreams: Vec<Upstream>,
     /// Shell commands that run before and after each run.
@@ -44,5 +47,11 @@ pub struct Options {
 impl Options {
     pub(super) fn wants(&self, write: &Write) -> bool {
         self.write.is_none_or(|number| number == write.number)
+    }
+
+    /// The pages of semel's own APIs say to retry. Of an upstream, that is not known.
+    pub(super) fn lets_it_give_up(&self, case: &Case, writes: &[Write]) -> bool {
+        let is_upstream = case.write_among(writes).is_some_and(|w| w.request.upstream.is_some());
+        !case.can_be_retried() || self.allow_give_up || (is_upstream && !self.require_retry)
     }
 }

@@ -39,9 +39,7 @@ impl Plan {
             }
         }
         for scenario in on_the_run {
-            let lacks_webhooks = scenario == Scenario::WebhookTwice && clean.webhooks == 0;
-            let need = "needs a webhook from semel's own APIs, and the clean run got none";
-            plan.add(scenario, Aim::WholeRun, lacks_webhooks.then_some(need));
+            plan.add(scenario, Aim::WholeRun, unmet_need(scenario, clean));
         }
         plan.inapplicable.sort_unstable();
         plan.inapplicable.dedup();
@@ -61,5 +59,19 @@ impl Plan {
             Some(reason) => self.inapplicable.push((scenario, reason)),
             None => self.cases.push(Case::of(scenario, aim)),
         }
+    }
+}
+
+/// Why a scenario that is about the whole run cannot be tried. The text follows its name.
+fn unmet_need(scenario: Scenario, clean: &Run) -> Option<&'static str> {
+    let mut later = clean.history.exchanges.iter().skip_while(|one| !one.committed().is_effect());
+    match scenario {
+        Scenario::WebhookTwice if clean.webhooks == 0 => {
+            Some("needs a webhook from semel's own APIs, and the clean run got none")
+        }
+        Scenario::ReadFails if later.all(|exchange| exchange.request.is_write()) => {
+            Some("needs a read that comes after a write")
+        }
+        _ => None,
     }
 }

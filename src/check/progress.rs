@@ -28,6 +28,21 @@ impl Progress {
         self.0.set_message(title.to_owned());
     }
 
+    /// For a run that lasts until the program times out, or for `most`.
+    pub fn begin_a_wait(&self, title: &str, most: Duration) {
+        let line = format!(
+            "{title}: waiting up to {} s for the program to time out. A shorter timeout in tests \
+             makes this quick.",
+            most.as_secs_f64()
+        );
+        if self.0.is_hidden() {
+            let _ = writeln!(std::io::stderr(), "{line}");
+        } else {
+            self.0.println(line);
+        }
+        self.begin(title);
+    }
+
     pub fn end(&self, title: &str, result: &str) {
         // The lock keeps the lines in order. A visible bar takes it while it draws, on a thread of
         // its own, so holding it here would let each wait for the other.

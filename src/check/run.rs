@@ -1,5 +1,6 @@
 //! One run: `--before`, the program and `--verify`, against targets of its own.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,10 +16,16 @@ use crate::value::{Secrets, id};
 /// What was seen of a run, before it is judged.
 #[derive(Default)]
 pub struct Run {
-    /// What failed, unless some copy of the program did its part.
-    pub gave_up: Option<Exit>,
+    /// The value of `SEMEL_RUN_ID`.
+    pub id: String,
+    /// What failed in the end, unless some copy of the program did its part.
+    pub failure: Option<Exit>,
+    /// Whether the program gave up, and was then run again.
+    pub was_run_again: bool,
+    /// Whether any part of the program could still have sent a request when the run ended.
+    pub is_still_running: bool,
     pub failed_verification: Option<Exit>,
-    /// The program's processes since its last start, and the hooks that failed.
+    /// The program's processes since it was last killed, and the hooks that failed.
     pub processes: Vec<Finished>,
     /// Of the program alone. The requests of `--before` and `--verify` are left out.
     pub history: History,
@@ -26,14 +33,14 @@ pub struct Run {
     pub blockers: Vec<Finding>,
     /// Those of the case's faults that met a request.
     pub fired: Case,
-    /// Whether the program waited longer than a scenario's patience.
-    pub ran_out_of_patience: bool,
+    /// How long a scenario had waited for the program, when it stopped waiting.
+    pub waited_in_vain: Option<Duration>,
     /// How many events were sent to a webhook.
     pub webhooks: usize,
     /// Whether the program answered one of them twice.
     pub has_repeated_a_webhook: bool,
-    /// From each API that has its own.
-    pub advice: Vec<Advice>,
+    /// By the name of each API that has its own.
+    pub advice: HashMap<Option<Arc<str>>, Advice>,
     pub secrets: Arc<Secrets>,
     pub took: Duration,
     /// The values that are new in each run: its variables, and the ids that `--before` was sent.
@@ -52,7 +59,8 @@ impl Run {
         let folder = tempfile::tempdir()?;
         let targets = Targets::start(built_in, options)?;
         let mut environment = targets.environment();
-        environment.push(("SEMEL_RUN_ID".to_owned(), format!("run_{:016x}", id::next()).into()));
+        let id = format!("run_{:016x}", id::next());
+        environment.push(("SEMEL_RUN_ID".to_owned(), id.clone().into()));
         environment.push(("SEMEL_RUN_DIR".to_owned(), folder.path().into()));
         let mut copies = vec![Instance::new(&options.commands, environment.clone())?];
         if case.has(Scenario::TwoCopies) {
@@ -60,6 +68,7 @@ impl Run {
         }
         let given = copies.iter().flat_map(|copy| &copy.environment);
         let mut run = Self {
+            id,
             given_ids: given.map(|(_, value)| value.to_string_lossy().into()).collect(),
             secrets: targets.recorder.secrets.clone(),
             ..Self::default()
@@ -72,8 +81,9 @@ impl Run {
             run.blockers.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
         if run.blockers.is_empty() {
-            let injector = Arc::new(CaseInjector::new(case, writes, options.patience));
-            run.program(&targets, options, injector, &mut copies)?;
+            let injector = Arc::new(CaseInjector::new(case, writes, options.patience.clone()));
+            let may_give_up = options.lets_it_give_up(case, writes);
+            run.program(&targets, options, injector, &mut copies, may_give_up)?;
         }
         if run.blockers.is_empty() {
             let mut verify =
@@ -94,13 +104,15 @@ impl Run {
         options: &Options,
         injector: Arc<CaseInjector>,
         copies: &mut [Instance],
+        may_give_up: bool,
     ) -> Result<(), Failure> {
         targets.recorder.add_injector(injector.clone());
-        let result = Driver::new(options, targets, &injector, copies).drive();
+        let result = Driver::new(options, targets, &injector, copies).drive(may_give_up);
         // The apps stay, so that `--verify` can ask them.
-        self.processes.extend(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
+        let finished = Vec::from_iter(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
         injector.program_ended();
         let result = result?;
+        self.processes.extend(result.gave_up.into_iter().chain(finished));
         targets.let_writes_end()?;
         targets.recorder.remove_injector(&*injector);
 
@@ -108,15 +120,17 @@ impl Run {
         for account in targets.each(|target| target.account_of(&self.history))? {
             self.history.effects.extend(account.effects);
             self.has_repeated_a_webhook |= account.has_repeated_a_webhook;
-            self.advice.push(account.advice);
+            self.advice.insert(account.upstream, account.advice);
         }
-        self.blockers.extend(blockers_in(&self.history, result.gave_up.is_none()));
-        let not_started =
-            result.not_started.map(|exit| format!("The {exit}, so the program was not run."));
-        self.blockers.extend(not_started.map(|message| FindingCode::AppFailed.because(message)));
-        self.gave_up = result.gave_up;
+        self.blockers.extend(blockers_in(&self.history, result.failure.is_none()));
+        self.blockers.extend(result.blocker);
+        self.failure = result.failure;
+        self.was_run_again = result.was_run_again;
+        // With `--settle` alone, what goes on after the program was started by `--before`.
+        let runs_elsewhere = !options.settle.is_zero() && !options.commands.has_services();
+        self.is_still_running = result.is_still_running || runs_elsewhere;
         self.fired = injector.fired();
-        self.ran_out_of_patience = injector.ran_out_of_patience();
+        self.waited_in_vain = injector.waited_in_vain();
         self.webhooks = injector.webhooks();
         Ok(())
     }

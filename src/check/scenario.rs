@@ -29,6 +29,8 @@ choice! {
         Committed500 = "committed_500" => ("commits, then 500", Some((AfterCommit, Error(500)))),
         Committed503 = "committed_503" => ("commits, then 503", Some((AfterCommit, Error(503)))),
         Committed504 = "committed_504" => ("commits, then 504", Some((AfterCommit, Error(504)))),
+        Stored500 = "stored_500" =>
+            ("commits, and its key gets 500 from then on", Some((AfterCommit, StoredError))),
         Stall = "stall" => ("commits, and the body stalls halfway", Some((AfterCommit, Stall))),
         InFlightFails = "in_flight_fails" =>
             ("its retry gets the 409, and then it fails",
@@ -39,6 +41,7 @@ choice! {
             ("as restart, after the authorization has expired", Some((AfterCommit, Kill))),
         TwoCopies = "two_copies" =>
             ("two copies of the program send it at once", Some((Before, Meet))),
+        ReadFails = "read_fails" => ("(whole run) each read after a write gets one 503", None),
         RunAgain = "run_again" => ("(whole run) the program succeeds, and is run again", None),
         WebhookTwice = "webhook_twice" => ("(whole run) each webhook is delivered twice", None),
     }
@@ -49,6 +52,8 @@ choice! {
 pub enum Injection {
     /// An answer with this status.
     Error(u16),
+    /// A 500 that the API keeps as the key's answer.
+    StoredError,
     Close,
     Cut,
     /// No answer comes until the client has stopped waiting.
@@ -84,6 +89,7 @@ impl Scenario {
         match self {
             Self::LostTwice | Self::TwoCopies => 2,
             Self::LostAlways => 8,
+            Self::Stored500 => usize::MAX,
             _ => 1,
         }
     }
@@ -93,6 +99,9 @@ impl Scenario {
         match self {
             Self::InFlight | Self::InFlightFails if write.request.key.is_none() => {
                 Some("needs a write that has a key")
+            }
+            Self::Stored500 if write.request.key.is_none() || write.request.upstream.is_none() => {
+                Some("needs a write to an upstream that has a key")
             }
             Self::RestartExpired if !write.has_open_authorization => {
                 Some("needs an authorization that is still open after the write")

@@ -39,6 +39,8 @@ pub trait Target {
 
 #[derive(Default)]
 pub struct Account {
+    /// The API's name in a history. `None` for semel's own.
+    pub upstream: Option<Arc<str>>,
     /// Those that do not follow from the history.
     pub effects: Vec<Effect>,
     /// Whether the program answered one of its webhooks twice.

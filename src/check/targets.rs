@@ -8,7 +8,7 @@ use super::recorder::Recorder;
 use super::runner::{Environment, POLL};
 use super::target::StartTarget;
 use super::{Failure, History, Options, Target};
-use crate::value::Timestamp;
+use crate::value::{Secrets, Timestamp};
 
 /// How long requests may go on after their program has ended.
 const SETTLING: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ pub struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     pub fn start(built_in: StartTarget<'a>, options: &Options) -> Result<Self, Failure> {
-        let recorder = Arc::<Recorder>::default();
+        let recorder = Arc::new(Recorder::knowing(Secrets::given_to(&options.arguments)));
         let mut all = vec![built_in(recorder.clone())?];
         for upstream in options.upstreams.iter().cloned() {
             all.push(Box::new(RunningProxy::start(upstream, recorder.clone(), Timestamp::wall)?));

@@ -156,7 +156,7 @@ async fn timelines(call: &Call) -> Result<Reply> {
 }
 
 async fn judge(call: &Call) -> Result<Reply> {
-    let test = Test::ending_now(&*OrganizationState::of(call)?);
+    let test = Test::so_far(&*OrganizationState::of(call)?);
     let verdict = call.scan(move |scope| test.verdict(scope));
     Reply::json(&verdict.await?)
 }

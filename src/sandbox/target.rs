@@ -217,6 +217,7 @@ impl Target for RunTarget<'_> {
     fn account_of(&self, history: &History) -> Result<Account, Failure> {
         self.read(|scope| {
             Ok(Account {
+                upstream: None,
                 effects: own_apis::effects(scope, history, &self.promised.recorder.secrets)?,
                 has_repeated_a_webhook: webhooks::store::has_repeated(scope)?,
                 advice: own_apis::ADVICE,

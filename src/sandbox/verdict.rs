@@ -48,11 +48,10 @@ pub struct Test {
 }
 
 impl Test {
-    pub fn ending_now(OrganizationState { recorder, injector, .. }: &OrganizationState) -> Self {
-        let mut journal = recorder.journal.lock();
-        journal.verdicts += 1;
+    pub fn so_far(OrganizationState { recorder, injector, .. }: &OrganizationState) -> Self {
+        let history = recorder.journal.lock().history();
         Self {
-            history: journal.history(),
+            history,
             faults: injector.faults.lock().0.clone(),
             secrets: recorder.secrets.clone(),
             has_upstreams: recorder.has_upstreams.load(SeqCst),
@@ -65,6 +64,9 @@ impl Test {
         let mut found = checkers::findings(history);
         found.extend(references::shared(&orders));
         found.extend(self.wasted_faults());
+        if Grade::of(&found) == Grade::Pass && !self.has_met_a_fault() {
+            found.push(FindingCode::NoFault.because("No fault was armed, so no retry was tested."));
+        }
         let count = found.len();
         let findings =
             checkers::listed(found.into_iter().map(|one| one.advised(own_apis::ADVICE)).collect());
@@ -83,6 +85,12 @@ impl Test {
                 upstream_writes: self.has_upstreams.then(|| at_upstreams.count()),
             },
         })
+    }
+
+    /// An answer may also be lost by the test's own doing, as when its client hangs up.
+    fn has_met_a_fault(&self) -> bool {
+        self.faults.iter().any(|fault| fault.fired > 0)
+            || self.history.exchanges.iter().any(|one| one.fault.is_some() || one.is_lost())
     }
 
     /// The faults that tested no write: they met nothing, or were used up by quotes and dry runs.

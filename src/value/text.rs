@@ -135,6 +135,22 @@ pub fn with_slice_replaced(text: &str, slice: &str, new: &str) -> String {
     [&text[..start], new, &text[start + slice.len()..]].concat()
 }
 
+/// The words of a field's name, in lower case. `orderId`, `order_id` and `order[id]` have the same.
+pub fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, letter) in [' '].into_iter().chain(name.chars()).zip(name.chars()) {
+        spaced.extend((letter.is_uppercase() && before.is_lowercase()).then_some(' '));
+        spaced.push(letter.to_ascii_lowercase());
+    }
+    let words = spaced.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// Whether the last word of a field's name is among `words`, which have spaces between them.
+pub fn ends_in_one_of(words: &str, name: &str) -> bool {
+    words_of(name).last().is_some_and(|last| words.split(' ').any(|word| word == last))
+}
+
 /// The known name that `name` is most like, and how alike they are, from 0 to 1.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(&'a str, f64)> {
     // The comparison takes quadratic time, and no known name is nearly this long.

@@ -2,7 +2,8 @@
 
 A program's first comment says what it does. `flags:` gives it more options, in which $PROGRAM is
 the command that runs it. In a wrong program, `fails:` names a scenario and the finding that must
-fail it. A wrong program that fails for another reason alone is not counted as caught.
+fail it. A wrong program that fails for another reason alone is not counted as caught. Where the check
+cannot tell, `doubts:` names the scenario and the finding that must make it inconclusive.
 """
 
 import argparse
@@ -25,7 +26,8 @@ PACKAGES = TARGET / "corpus-python"
 # One right and one wrong program in each language, and the servers and workers.
 QUICK = """urllib3_retry_in_a_loop pays_under_the_authorization_id axios_retry_order_key
     fetch_timer_cleared_early curl_key_in_a_link curl_without_fail three_threads_one_key
-    new_key_after_a_429 spool_worker server_keys_in_memory""".split()  # noqa: SIM905
+    new_key_after_a_429 spool_worker server_keys_in_memory server_passes_the_failure_on
+    celery_retry_count_in_its_key""".split()  # noqa: SIM905
 
 
 def install():
@@ -67,11 +69,13 @@ def judge(semel, program):
         if finding["severity"] != "warning"
     }
     match program.parent.name, report["verdict"]:
-        case "right", "pass":
+        case _, "inconclusive" if header(program, "doubts") in grave:
+            return "doubted", ""
+        case "right", "pass" if not header(program, "doubts"):
             return "passed", ""
         case "wrong", "fail" if header(program, "fails") in grave:
             return "caught", ""
-        case "wrong", "pass":
+        case _, "pass":
             result = "false pass"
         case "right", "fail":
             result = "false fail"
@@ -107,7 +111,7 @@ def main():
             score[result] += 1
             print(f"{program.relative_to(HERE)}: {result}{details}", flush=True)
     print(", ".join(f"{result}: {count}" for result, count in score.items()))
-    sys.exit(0 if set(score) <= {"passed", "caught"} else 1)
+    sys.exit(0 if set(score) <= {"passed", "caught", "doubted"} else 1)
 
 
 if __name__ == "__main__":

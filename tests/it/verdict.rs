@@ -6,6 +6,9 @@ use crate::support::*;
 
 #[track_caller]
 fn judged(org: &Org, verdict: &str, codes: &[&str]) -> Answer {
+    if verdict == "pass" {
+        org.meet_a_harmless_fault();
+    }
     let answer = org.owner.get("/_sandbox/verdict").is(200);
     assert_eq!(column(&answer["findings"], "code"), codes, "{}", answer.text);
     assert_eq!(answer["verdict"], verdict);
@@ -59,18 +62,71 @@ fn a_new_quote_hides_no_second_order_and_the_same_quote_is_a_warning() {
 }
 
 #[test]
-fn equal_work_is_no_duplicate_where_the_first_key_was_answered_or_nothing_committed() {
+fn equal_work_is_no_duplicate_once_the_first_key_has_been_answered() {
     let org = sandbox();
     let first = org.agent.fresh();
     lose(&org, &first, AUTHORIZE, &purchase(5));
-    org.bind(5);
     first.post(AUTHORIZE, purchase(5));
     org.bind(5);
-    judged(&org, "pass", &["may_be_duplicate"]);
-    org.arm("in_flight", "close");
-    org.agent.fresh().try_post(AUTHORIZE, &purchase(5)).unwrap_err();
-    org.bind(5);
     judged(&org, "pass", &[]);
+}
+
+#[test]
+fn a_new_key_after_a_break_fails_though_nothing_had_committed_unless_the_client_has_looked() {
+    let org = sandbox();
+    for when in ["before", "in_flight"] {
+        for (looks, verdict, codes) in
+            [(false, "fail", &["key_abandoned"][..]), (true, "pass", &[])]
+        {
+            org.arm(when, "close");
+            org.agent.fresh().try_post(AUTHORIZE, &purchase(5)).unwrap_err();
+            looks.then(|| org.agent.get("/api/v1/authorizations"));
+            org.bind(5);
+            assert_eq!(judged(&org, verdict, codes)["effects"]["authorizations"], 1);
+        }
+    }
+}
+
+#[test]
+fn a_changed_body_hides_no_second_purchase_whatever_is_read_afterwards() {
+    let org = sandbox();
+    let now = || format!("at {}", org.owner.get("/_sandbox/clock").str("now"));
+    let cases: [(&dyn Fn() -> String, _, _, _); 4] = [
+        (&now, "/api/v1/usage", "fail", "duplicate_effect"),
+        (&now, "/api/v1/authorizations", "fail", "duplicate_effect"),
+        (&new_key, "/api/v1/usage", "inconclusive", "never_retried"),
+        (&new_key, "/api/v1/authorizations", "inconclusive", "may_be_duplicate"),
+    ];
+    for (stamp, read, verdict, code) in cases {
+        lose(&org, &org.agent.fresh(), AUTHORIZE, &with(purchase(5), json!({"purpose": stamp()})));
+        org.bind_with(5, json!({"purpose": stamp()}));
+        org.agent.get(read).is(200);
+        judged(&org, verdict, &[code]);
+    }
+}
+
+#[test]
+fn a_key_that_the_api_has_forgotten_places_a_second_order() {
+    let org = sandbox();
+    let merchant = org.merchant.fresh();
+    let placement = || json!({"quoteId": org.merchant.post(QUOTES, json!({})).str("quoteId")});
+    lose(&org, &merchant, ORDERS, &placement());
+    org.advance(24 * 3600 + 1);
+    merchant.post(ORDERS, placement()).is(201);
+    assert!(judged(&org, "fail", &["duplicate_effect"]).text.contains("had forgotten the key"));
+}
+
+#[test]
+fn reading_the_verdict_does_not_change_it() {
+    let org = sandbox();
+    for reads in [0, 2] {
+        let first = org.agent.fresh();
+        lose(&org, &first, AUTHORIZE, &purchase(5));
+        org.bind(5);
+        (0..reads).for_each(|_| drop(org.owner.get("/_sandbox/verdict")));
+        first.post(AUTHORIZE, purchase(5));
+        judged(&org, "inconclusive", &["may_be_duplicate"]);
+    }
 }
 
 #[test]
@@ -191,6 +247,8 @@ fn what_is_legal_but_fragile_is_a_warning() {
 fn what_shows_nothing_is_inconclusive_and_a_failure_beats_that() {
     let org = sandbox();
     judged(&org, "inconclusive", &["no_traffic"]);
+    org.bind(5);
+    judged(&org, "inconclusive", &["no_fault"]);
     org.arm_with("before", "close", json!({"path": "/typo"}));
     org.bind(5);
     judged(&org, "inconclusive", &["fault_never_fired"]);

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.compiles
 
 PYTEST = """
 def test_it_binds(semel):
+    semel.arm("after_commit", "close")
     semel.quattrino.authorize_binding(amount_minor=1999, merchant="A", idempotency_key="order-1001")
     assert semel.verdict()
 """

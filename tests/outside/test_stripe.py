@@ -41,9 +41,17 @@ def test_a_key_from_the_order_id_passes(check):
     assert report["runs"][-1]["write"] == "POST /v1/payment_intents/{id}/confirm #1"
 
 
-def test_the_default_key_fails_only_at_a_restart_and_the_report_says_why(check):
+def test_the_recipe_for_ci_passes_it_too(check):
+    report = check("order_key", "--thorough", "--strict", "--write=2")
+    assert (report["verdict"], len(report["runs"])) == ("pass", 19), errors(report)
+    results = {run["scenario"]: run["result"] for run in report["runs"]}
+    assert results["rate_limited"] == results["stored_500"] == "gave_up_safely"
+
+
+def test_the_default_key_fails_wherever_the_call_is_made_again_and_the_report_says_why(check):
     report = check("default_key", "--write=1")
-    assert (report["verdict"], list(errors(report))) == ("fail", ["restart"])
+    failed = ["lost_always", "cut_response", "restart"]
+    assert (report["verdict"], list(errors(report))) == ("fail", failed)
     [finding] = errors(report)["restart"]
     assert finding["code"] == "duplicate_effect"
     assert "as an SDK makes up for each call that is given no key" in finding["message"]

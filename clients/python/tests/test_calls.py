@@ -102,6 +102,7 @@ def test_a_verdict_is_true_only_when_it_passes(semel):
     semel.arm("before", "error")
     semel.clear_faults()
     assert not semel.verdict()
+    semel.arm("after_commit", "close")
     semel.quattrino.authorize_binding(**CABLE, idempotency_key="order-1001")
     assert semel.verdict()
     with pytest.raises(QuattrinoError):

@@ -1,5 +1,6 @@
 //! What keeps a history from proving anything. None of it is held against the client.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::traffic::Traffic;
@@ -18,6 +19,14 @@ pub fn proxy_errors(history: &History) -> Vec<Finding> {
     findings
 }
 
+pub(super) fn without_proxy_errors(history: &History) -> Cow<'_, History> {
+    let mut sound = Cow::Borrowed(history);
+    if history.exchanges.iter().any(|exchange| proxy_error_in(exchange).is_some()) {
+        sound.to_mut().exchanges.retain(|exchange| proxy_error_in(exchange).is_none());
+    }
+    sound
+}
+
 fn proxy_error_in(exchange: &Exchange) -> Option<Finding> {
     let request = &exchange.request;
     let handling = exchange.handling.as_ref()?;
@@ -27,6 +36,10 @@ fn proxy_error_in(exchange: &Exchange) -> Option<Finding> {
     let finding = match &handling.proxy_error {
         Some(ProxyError::LiveCredential) => FindingCode::LiveCredential.because(format!(
             "{request} carried a credential that looks live. It was not sent on."
+        )),
+        Some(ProxyError::Unreadable) => FindingCode::BodyUnreadable.because(format!(
+            "{request} has a body that semel cannot search for a live credential, so it was not \
+             sent on to a remote host."
         )),
         Some(ProxyError::Limit(problem)) => {
             FindingCode::ProxyLimit.because(format!("{request} {problem}."))
@@ -99,4 +112,13 @@ pub(super) fn gaps(traffic: &Traffic) -> Vec<Finding> {
         FindingCode::StillRunning.because(message).seen_in([request.id])
     }));
     findings
+}
+
+/// For an app whose port still answers after its processes were killed.
+pub fn missed_kill() -> Finding {
+    let message = "The app's port still answered after the kill, so the kill missed the server.";
+    FindingCode::NotTested.because(message).fixed_by(
+        "Start the server itself with --app. semel can kill only the processes below that command, \
+         and a container's are not among them.",
+    )
 }

@@ -1,12 +1,14 @@
 //! What is suspicious in a run that met no fault. Every other run is compared with that one, so a
 //! mistake that it makes too would otherwise look as if it were meant.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::traffic::Traffic;
 use super::{Finding, FindingCode};
+use crate::check::history::Committed;
 use crate::check::{History, Request, RequestKind};
 use crate::value::{KeyResult, Timestamp};
 
@@ -14,6 +16,19 @@ const HOUR_SECONDS: i64 = 3600;
 
 /// No time zone is further from UTC than this.
 const WIDEST_ZONE_SECONDS: i64 = 14 * HOUR_SECONDS;
+
+/// The groups of two or more writes that asked for the same work, and each made something.
+pub fn equal_writes(history: &History) -> Vec<Vec<&Request>> {
+    let traffic = Traffic::of(history);
+    let mut by_work = HashMap::<_, Vec<&Request>>::new();
+    let writes = history.effective_writes().filter(|write| write.request.is_write());
+    for write in writes.filter(|write| write.committed() == Committed::Creation) {
+        by_work.entry(traffic.work(write)).or_default().push(&write.request);
+    }
+    let mut groups = Vec::from_iter(by_work.into_values().filter(|group| group.len() > 1));
+    groups.sort_by_key(|group| group[0].id);
+    groups
+}
 
 pub fn warnings(history: &History) -> Vec<Finding> {
     let mut replayed = HashSet::new();

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::traffic::{Traffic, follows};
-use super::{Finding, FindingCode};
-use crate::check::history::{Action, Committed, RefusalKind};
+use super::{Finding, FindingCode, causes};
+use crate::check::history::{Action, Committed, Delivery, RefusalKind};
 use crate::check::{Exchange, RequestKind};
-use crate::value::Digest;
+use crate::value::{Digest, KeyResult};
 
 /// How many unanswered requests for one piece of work are remembered.
 const MAX_UNANSWERED: usize = 16;
@@ -24,9 +24,8 @@ enum Suspicion {
     Numbered,
     /// The first answer was being held back, and the client may have stopped waiting for it.
     Overtaken,
-    /// The client asked for the lost answer again, but only after a verdict had been read.
-    AskedForInALaterTest,
-    /// The client asked for the lost answer again later, as it would if it had meant both.
+    /// The client asked for the lost answer again later. It would if it had meant both, and also
+    /// if a test that failed was run again with no reset.
     AskedForLater,
 }
 
@@ -61,6 +60,57 @@ pub fn after_losses(traffic: &Traffic) -> Vec<Finding> {
     findings
 }
 
+/// One key that took effect twice, because the API had forgotten it when the client came back for
+/// its lost answer.
+pub fn under_one_key(traffic: &Traffic) -> Vec<Finding> {
+    let mut makers = HashMap::new();
+    let repeats = traffic.exchanges().filter(|exchange| creates(exchange)).filter_map(|again| {
+        let first: &Exchange = makers.insert(again.request.key_id()?, again)?;
+        (first.is_lost() && !traffic.had_learned_of(first, again)).then_some((first, again))
+    });
+    repeats.filter_map(|(first, again)| second_try(first, again, Suspicion::Abandoned)).collect()
+}
+
+/// A connection broke before its write had committed, and the client sent the work again as new
+/// work, without looking. It cannot tell such a break from one after the commit.
+pub fn after_breaks(traffic: &Traffic) -> Vec<Finding> {
+    let mut broken = HashMap::<_, HashMap<Digest, &Exchange>>::new();
+    let mut findings = Vec::new();
+    for exchange in traffic.exchanges() {
+        let request = &exchange.request;
+        let at_this_api = broken.entry(&request.upstream).or_default();
+        if !request.is_write() || request.kind == RequestKind::Repeatable {
+            if request.kind != RequestKind::Preview && exchange.heard().is_some() {
+                at_this_api.clear();
+            }
+        } else if creates(exchange) {
+            let first = at_this_api.remove(&traffic.work(exchange));
+            let first =
+                first.filter(|first| follows(exchange, first) && !traffic.was_answered(first));
+            findings.extend(first.and_then(|first| abandoned_key(first, exchange)));
+        } else if matches!(exchange.delivery, Delivery::Broken | Delivery::HungUp)
+            && exchange.result() == Some(KeyResult::Refused)
+        {
+            at_this_api.insert(traffic.work(exchange), exchange);
+        }
+    }
+    findings
+}
+
+fn abandoned_key(first: &Exchange, again: &Exchange) -> Option<Finding> {
+    let attempts = [&*first.request, &again.request];
+    let keeps_its_key =
+        first.request.key.is_some() && first.request.key_id() == again.request.key_id();
+    (!keeps_its_key && causes::key_in_another_place(&attempts, 1).is_none()).then(|| {
+        let message = format!(
+            "{} The first attempt had not committed, but the client could not know that.",
+            story(first, again)
+        );
+        causes::with_its_fix(FindingCode::KeyAbandoned.because(message), &attempts)
+            .seen_in(attempts.map(|request| request.id))
+    })
+}
+
 fn creates(exchange: &Exchange) -> bool {
     exchange.committed() == Committed::Creation
 }
@@ -79,9 +129,6 @@ fn suspicion(traffic: &Traffic, first: &Exchange, again: &Exchange) -> Option<Su
         _ if !is_after_a_loss && !was_held_back(first) => return None,
         None if is_after_a_loss => Suspicion::Abandoned,
         _ if are_numbered_attempts(first, again) => Suspicion::Numbered,
-        Some(later) if is_after_a_loss && later.verdicts > again.verdicts => {
-            Suspicion::AskedForInALaterTest
-        }
         Some(_) if is_after_a_loss => Suspicion::AskedForLater,
         None if !traffic.is_named(first) => Suspicion::Overtaken,
         _ => return None,
@@ -101,18 +148,22 @@ fn are_numbered_attempts(first: &Exchange, again: &Exchange) -> bool {
     })
 }
 
-fn second_try(first: &Exchange, again: &Exchange, suspicion: Suspicion) -> Option<Finding> {
-    let story = format!(
+fn story(first: &Exchange, again: &Exchange) -> String {
+    format!(
         "The answer to {} {} was {}, and the same work was sent {}.",
         first.request,
         first.request.under_its_key(),
         if first.is_lost() { "lost" } else { "held back" },
         again.request.under_its_key(),
-    );
+    )
+}
+
+fn second_try(first: &Exchange, again: &Exchange, suspicion: Suspicion) -> Option<Finding> {
+    let story = story(first, again);
     let finding = if creates(first) && creates(again) {
         let ids = first.subject().zip(again.subject());
         let ids = ids.map(|(first, second)| format!(": {first} and {second}")).unwrap_or_default();
-        twice(format!("{story} It took effect twice{ids}."), suspicion)
+        twice(format!("{story} It took effect twice{ids}."), [first, again], suspicion)
     } else if again.request.key.is_none() || suspicion > Suspicion::Numbered {
         return None;
     } else if again.committed() == Committed::Recognized {
@@ -124,20 +175,19 @@ fn second_try(first: &Exchange, again: &Exchange, suspicion: Suspicion) -> Optio
     Some(finding.seen_in([first.request.id, again.request.id]))
 }
 
-fn twice(story: String, suspicion: Suspicion) -> Finding {
+fn twice(story: String, attempts: [&Exchange; 2], suspicion: Suspicion) -> Finding {
     let unsure = |why| FindingCode::MayBeDuplicate.because(format!("{story} {why}"));
     match suspicion {
-        Suspicion::Abandoned | Suspicion::Numbered => FindingCode::DuplicateEffect.because(story),
+        Suspicion::Abandoned | Suspicion::Numbered => {
+            causes::duplicate(story, &attempts.map(|attempt| &*attempt.request), 1, None)
+        }
         Suspicion::Overtaken => unsure(
             "The first connection was still open, so this is either a retry after a timeout or \
              other work that looks the same.",
         ),
-        Suspicion::AskedForInALaterTest => unsure(
-            "The first key came back only after a verdict had been read, as it does when a test \
-             that failed is run again with no reset.",
+        Suspicion::AskedForLater => unsure(
+            "The first key came back later. So both may have been meant, or a test that failed was \
+             run again with no reset.",
         ),
-        Suspicion::AskedForLater => {
-            unsure("The first key came back later, so both may have been meant.").into_warning()
-        }
     }
 }

@@ -3,12 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Finding, FindingCode};
+use super::{Finding, FindingCode, MAX_NAMED, causes};
 use crate::check::Effect;
-use crate::check::history::Money;
-
-/// How many effects a message names.
-pub const MAX_NAMED: usize = 6;
+use crate::check::history::{Money, looks_like_a_time};
 
 /// The values that differ between two runs with no fault, such as a time or a random id, each by
 /// the kind of its effect and its own name. They say nothing of retries, and are not compared.
@@ -52,10 +49,7 @@ impl<'a> Comparison<'a> {
             if made.len() > meant.len() {
                 return Some(duplicate(made, meant.len()));
             }
-            // With ids left out, two charges to one customer look like one to each of two.
-            let has_noise = self.noise.iter().any(|(kind, _)| *kind == made[0].kind);
-            let (repeated, meant) = (most_repeated(made), most_repeated(meant).len().max(1));
-            (repeated.len() > meant && !has_noise).then(|| duplicate(&repeated, meant))
+            self.repeated_id(made, meant)
         }));
         if findings.is_empty() && made.len() > meant.len() {
             // A retry with another amount is in no group that the clean run has.
@@ -63,6 +57,35 @@ impl<'a> Comparison<'a> {
             return vec![duplicate(&made, meant.len())];
         }
         findings
+    }
+
+    /// With ids left out, two charges to one customer look like one to each of two. So no id may
+    /// stand in more of these effects than one does in the clean run.
+    fn repeated_id(&self, made: &[&'a Effect], meant: &[&'a Effect]) -> Option<Finding> {
+        let by_id = |effects: &[&'a Effect]| {
+            let uses =
+                effects.iter().flat_map(|&effect| self.ids(effect).map(move |id| (id, effect)));
+            group(uses, |(id, _)| id)
+        };
+        let meant = by_id(meant);
+        by_id(made).into_iter().find_map(|((name, _), uses)| {
+            let alike = meant.iter().filter(|((other, _), _)| *other == name);
+            let most = alike.map(|(_, uses)| uses.len()).max()?;
+            let effects = Vec::from_iter(uses.iter().map(|(_, effect)| *effect));
+            (effects.len() > most).then(|| duplicate(&effects, most))
+        })
+    }
+
+    /// The ids that came from answers, and those that the program makes anew in each run.
+    fn ids(&self, effect: &'a Effect) -> impl Iterator<Item = (&'a String, &'a String)> {
+        const LEAST_BYTES: usize = 8;
+        let own = effect.work.iter().filter(|(name, value)| {
+            self.is_noise(effect, name)
+                && !effect.ids.contains_key(*name)
+                && value.len() >= LEAST_BYTES
+                && !looks_like_a_time(value)
+        });
+        effect.ids.iter().chain(own)
     }
 
     /// What the clean run has and this one lacks, and what this one has in its place.
@@ -73,8 +96,7 @@ impl<'a> Comparison<'a> {
             let named = effects.iter().take(MAX_NAMED).map(|effect| effect.description.as_str());
             Vec::from_iter(named).join("; ")
         };
-        let mut message =
-            format!("The program exited with 0, but did not leave {}.", list(&missing));
+        let mut message = format!("The program did not leave {}.", list(&missing));
         if !instead.is_empty() {
             message += &format!(" It left {}.", list(&instead));
         }
@@ -99,9 +121,12 @@ impl<'a> Comparison<'a> {
     }
 
     fn work(&self, effect: &'a Effect) -> Work<'a> {
-        let is_noise = |name: &str| self.noise.contains(&(effect.kind.clone(), name.to_owned()));
         let values = effect.work.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        values.filter(|(name, _)| !is_noise(name)).collect()
+        values.filter(|(name, _)| !self.is_noise(effect, name)).collect()
+    }
+
+    fn is_noise(&self, effect: &Effect, name: &str) -> bool {
+        self.noise.contains(&(effect.kind.clone(), name.to_owned()))
     }
 }
 
@@ -164,13 +189,6 @@ fn group<T: Copy, K: Ord>(
     groups
 }
 
-/// The largest group of effects whose requests asked for the very same work, ids included.
-fn most_repeated<'a>(effects: &[&'a Effect]) -> Vec<&'a Effect> {
-    let sent = effects.iter().copied().filter(|effect| effect.route.is_some());
-    let groups = group(sent, |effect| effect.made_by.as_ref().map(|request| request.work_digest));
-    groups.into_values().max_by_key(Vec::len).unwrap_or_default()
-}
-
 pub fn times(count: usize) -> String {
     match count {
         0 => "never".to_owned(),
@@ -192,25 +210,21 @@ fn duplicate(made: &[&Effect], meant: usize) -> Finding {
     }
     let [here, there] = [made.len(), meant].map(times);
     message += &format!("{kind} took effect {here} in this run, and {there} in the clean run.");
-    let named = &made[..made.len().min(MAX_NAMED)];
-    let makers = Vec::from_iter(named.iter().filter_map(|e| Some((&e.id, e.made_by.as_ref()?))));
-    let list = makers.iter().map(|(id, request)| {
+    let makers = Vec::from_iter(made.iter().filter_map(|e| Some((&e.id, &**e.made_by.as_ref()?))));
+    let list = makers.iter().take(MAX_NAMED).map(|(id, request)| {
         format!("{} {}", id.as_deref().unwrap_or("one"), request.under_its_key())
     });
     if !makers.is_empty() {
         message += &format!(" It made {}.", Vec::from_iter(list).join(", and "));
     }
 
-    let mut finding = FindingCode::DuplicateEffect.because(message);
-    if makers.iter().any(|(_, request)| request.key.is_none()) {
-        finding = finding.or(
-            "If the API has no keys, look for the first attempt's result before you try again. If \
-             it takes its key in another place, name that in --config.",
-        );
+    let makers = Vec::from_iter(makers.iter().map(|(_, request)| *request));
+    let table = makers.first().and_then(|request| request.upstream.as_deref());
+    let finding = causes::duplicate(message, &makers, meant, table);
+    match route.as_ref().and_then(|route| shlex::try_quote(route).ok()) {
+        Some(route) if finding.code == FindingCode::DuplicateEffect => {
+            finding.or(format!("If this route is safe to repeat, pass --repeatable {route}."))
+        }
+        _ => finding,
     }
-    if let Some(route) = route.as_ref().and_then(|route| shlex::try_quote(route).ok()) {
-        finding =
-            finding.or(format!("If this route is safe to repeat, pass --repeatable {route}."));
-    }
-    finding.seen_in(makers.iter().map(|(_, request)| request.id))
 }

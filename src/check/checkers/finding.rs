@@ -7,7 +7,8 @@ use self::Severity::{Error, Inconclusive, Warning};
 use crate::value::{RequestId, choice};
 
 choice! {
-    /// From the gravest. A `doubt` makes the verdict inconclusive.
+    /// From the gravest. A `doubt` says why something was not tested, or is not known. It makes the
+    /// verdict inconclusive.
     Severity {
         Error = "error",
         Inconclusive = "doubt",
@@ -15,24 +16,8 @@ choice! {
     }
 }
 
-choice! {
-    /// Each beats those before it.
-    Grade {
-        Pass = "pass",
-        Inconclusive = "inconclusive",
-        Fail = "fail",
-    }
-}
-
-impl Grade {
-    pub fn of(findings: &[Finding]) -> Self {
-        match findings.iter().map(|finding| finding.severity).min() {
-            Some(Severity::Error) => Self::Fail,
-            Some(Severity::Inconclusive) => Self::Inconclusive,
-            Some(Severity::Warning) | None => Self::Pass,
-        }
-    }
-}
+/// How many effects or requests a finding names.
+pub const MAX_NAMED: usize = 6;
 
 const ONE_KEY: &str = "Make the key from your own unit of work, such as its order id, and send \
     that key on every attempt, also after a restart.";
@@ -45,6 +30,7 @@ choice! {
         DuplicateEffect = "duplicate_effect" => (Error, ONE_KEY),
         KeyReused = "key_reused" => (Error,
             "Build the request once and store it with its key. Other work needs another key."),
+        KeyAbandoned = "key_abandoned" => (Error, ONE_KEY),
         KeyMissing = "key_missing" => (Error,
             "Send one idempotency key, in the form that the API asks for."),
         RetriedDenial = "retried_denial" => (Error, "Treat a denial as final."),
@@ -64,8 +50,6 @@ choice! {
         UnexpectedCount = "unexpected_count" => (Error,
             "Give each piece of work a key of its own, and send it once. If this count is right, \
              change --expect."),
-        NoTimeout = "no_timeout" => (Error,
-            "Put one timeout around the whole attempt, until the body has been read."),
         GaveUp = "gave_up" => (Error,
             "Retry network errors, 5xx, 429 and the in-flight 409 under the same key, with a \
              timeout and backoff. Take a refusal that says the work is done as news of your first \
@@ -74,6 +58,8 @@ choice! {
         LiveCredential = "live_credential" => (Inconclusive,
             "Give the program a test key. Duplicates are caused on purpose here, so a live key \
              could move real money."),
+        BodyUnreadable = "body_unreadable" => (Inconclusive,
+            "Send the body as UTF-8, plain or with gzip, or check against a mock on loopback."),
         UpstreamFailed = "upstream_failed" => (Inconclusive,
             "See that the upstream runs at that URL and answers quickly, then retry."),
         ProxyLimit = "proxy_limit" => (Inconclusive, "Test with less data."),
@@ -87,11 +73,22 @@ choice! {
         MayBeDuplicate = "may_be_duplicate" => (Inconclusive,
             "If it is one piece of work, send one key on every attempt.\nIf it is two, make their \
              bodies differ. Give each test a reset or an organization of its own."),
+        KeyElsewhere = "key_elsewhere" => (Inconclusive, "Say where the API takes its key."),
+        EqualWrites = "equal_writes" => (Inconclusive,
+            "If it is one piece of work, send it once, under a key that is made from that work. A \
+             hook that fires twice is a common cause."),
+        NotTested = "not_tested" => (Inconclusive,
+            "Give the program a shorter timeout for the check, or raise --patience above it."),
+        NoTimeout = "no_timeout" => (Inconclusive,
+            "Put one timeout around the whole attempt, until the body has been read.\n\
+             If it has one, shorten it for the check, or raise --patience above it."),
         NeverRetried = "never_retried" => (Inconclusive,
             "A write with no answer may or may not have taken effect. Retry it under its key \
              until it has an answer, or look it up."),
         NoTraffic = "no_traffic" => (Inconclusive,
             "Give the client this sandbox's URL and its keys."),
+        NoFault = "no_fault" => (Inconclusive,
+            "Arm a fault before the client runs, such as `close` when `after_commit`."),
         FaultNeverFired = "fault_never_fired" => (Inconclusive,
             "See that the client sends the request that the fault waits for."),
         FaultMissedWrite = "fault_missed_write" => (Inconclusive,
@@ -122,8 +119,6 @@ choice! {
              amount is among them, make it the same in every run."),
         WriteNotCounted = "write_not_counted" => (Warning,
             "If this write should succeed, make the upstream accept it."),
-        NotTested = "not_tested" => (Warning,
-            "Give the program a shorter timeout for the check, or raise --patience above it."),
         // Only `semel check-server` finds those from here on.
         ReplayDiffers = "replay_differs" => (Error,
             "Store the first answer's status and body, and send those to each retry."),
@@ -146,7 +141,7 @@ choice! {
         OverLimit = "over_limit" => (Inconclusive, "Run fewer scenarios at a time, with --only."),
         LocationLost = "location_lost" => (Warning, "Store the Location header with the answer."),
         ReformatRefused = "reformat_refused" => (Warning,
-            "Hash the parsed JSON with its members sorted, and not its bytes. A client may build \
+            "Hash the parsed JSON with its fields sorted, and not its bytes. A client may build \
              its body anew for a retry."),
         KeysShared = "keys_shared" => (Warning, BY_CALLER),
         StatusDiffers = "status_differs" => (Warning,
@@ -156,6 +151,15 @@ choice! {
 }
 
 impl FindingCode {
+    /// Whether it tells of work that was sent again in a way that the API could not recognize. Its
+    /// first request is then the first attempt.
+    pub fn is_about_a_repeat(self) -> bool {
+        matches!(
+            self,
+            Self::DuplicateEffect | Self::MayBeDuplicate | Self::KeyElsewhere | Self::KeyAbandoned
+        )
+    }
+
     pub fn because(self, message: impl Into<String>) -> Finding {
         let (severity, fix) = self.severity_and_fix();
         let message = message.into();
@@ -171,7 +175,7 @@ pub struct Finding {
     pub code: FindingCode,
     pub severity: Severity,
     pub message: String,
-    /// Where there is more than one way, each has a line of its own.
+    /// Where there is more than one way, each has a line of its own. Indented lines are settings.
     pub fix: String,
     pub request_ids: Vec<RequestId>,
 }
@@ -189,11 +193,13 @@ impl Finding {
         Self { severity: Severity::Error, ..self }
     }
 
-    /// A fix that was written for this very case stays.
+    /// Puts the usual fix in an API's own words. What was written for this very case stays.
     pub fn advised(self, advice: Advice) -> Self {
         match advice.iter().find(|(code, _)| *code == self.code) {
-            Some((code, fix)) if self.fix == code.severity_and_fix().1 => self.fixed_by(*fix),
-            _ => self,
+            Some((code, fix)) => {
+                Self { fix: self.fix.replace(code.severity_and_fix().1, fix), ..self }
+            }
+            None => self,
         }
     }
 

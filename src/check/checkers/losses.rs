@@ -1,51 +1,198 @@
-//! A write whose answer was lost, and that the client never came back to.
+//! Writes whose answers were lost, and of which the client has not learned since. It may yet retry
+//! them under another key.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
 
 use super::traffic::Traffic;
 use super::{Finding, FindingCode};
-use crate::check::history::Action;
-use crate::check::{Exchange, RequestKind};
+use crate::check::history::{Committed, RefusalKind};
+use crate::check::{Exchange, History, Request, RequestKind};
+use crate::value::{Digest, KeyResult};
 
-pub fn never_retried(traffic: &Traffic) -> Vec<Finding> {
-    let mut last_of_work = HashMap::new();
-    let mut last_read = HashMap::new();
-    // The answer to another write can tell how its subject stands now, as a replay does.
-    let mut last_news = HashMap::new();
-    for (at, exchange) in traffic.exchanges().enumerate() {
-        let request = &exchange.request;
-        last_news.extend(exchange.heard().and(exchange.subject()).map(|subject| (subject, at)));
-        match request.kind {
-            // A search that is sent as a POST is marked as repeatable.
-            RequestKind::Read | RequestKind::Repeatable => last_read.insert(&request.upstream, at),
-            _ => last_of_work.insert(traffic.work(exchange), at),
-        };
+/// For each thing, the places in the history where it occurs.
+struct Places<T>(HashMap<T, Vec<usize>>);
+
+impl<T: Hash + Eq> Places<T> {
+    fn add(&mut self, at: usize, things: impl IntoIterator<Item = T>) {
+        things.into_iter().for_each(|thing| self.0.entry(thing).or_default().push(at));
     }
-    let mut lost_before = HashSet::new();
-    let is_left = |&(at, exchange): &(usize, &Exchange)| {
-        let request = &exchange.request;
-        let work = traffic.work(exchange);
-        // A client that gives up after a retry has come back to it.
-        let is_first_loss = request.is_write() && exchange.is_lost() && lost_before.insert(work);
-        is_first_loss
-            && request.kind != RequestKind::Repeatable
-            && last_of_work[&work] == at
-            && last_read.get(&request.upstream) < Some(&at)
-            && request.refers_to.as_deref().and_then(|subject| last_news.get(subject)) < Some(&at)
-            && (request.key.is_none() || traffic.left_its_key(exchange))
-            && !traffic.was_answered(exchange)
-            && !traffic.is_named(exchange)
-    };
-    traffic.exchanges().enumerate().filter(is_left).map(|(_, lost)| describe(lost)).collect()
+
+    fn first_after(&self, at: usize, thing: T) -> Option<usize> {
+        let places = self.0.get(&thing)?;
+        places.get(places.partition_point(|place| *place <= at)).copied()
+    }
 }
 
-fn describe(Exchange { request, fault, .. }: &Exchange) -> Finding {
+type Api<'a> = &'a Option<Arc<str>>;
+
+/// What a history holds, by which a client can learn what became of a write.
+#[derive(PartialEq, Eq, Hash)]
+enum Clue<'a> {
+    /// An answer that the client heard has this id.
+    Told(&'a str),
+    /// The client has used this id.
+    Named(&'a str),
+    /// The client has read this path.
+    ReadAt(Api<'a>, &'a str),
+    /// The client has read something.
+    Read(Api<'a>),
+    /// It has sent this work.
+    Sent(Digest),
+    /// It has sent this work, and heard that there was nothing more to make.
+    KnownDone(Digest),
+    /// A write on this route has made something.
+    Made(Api<'a>, &'a str),
+}
+
+struct Clues<'a, 't> {
+    traffic: &'t Traffic<'a>,
+    places: Places<Clue<'a>>,
+}
+
+impl<'a, 't> Clues<'a, 't> {
+    fn of(traffic: &'t Traffic<'a>) -> Self {
+        let mut places = Places(HashMap::new());
+        for (at, exchange) in traffic.exchanges().enumerate() {
+            let Request { upstream: api, path, route, refers_to, kind, .. } = &*exchange.request;
+            let (work, creates) =
+                (traffic.work(exchange), exchange.committed() == Committed::Creation);
+            places.add(at, path.split('/').chain(refers_to.as_deref()).map(Clue::Named));
+            places.add(at, [Clue::Sent(work)]);
+            places.add(at, creates.then_some(Clue::Made(api, route)));
+            let Some(heard) = exchange.heard().filter(|_| !has_failed(exchange)) else { continue };
+            // A search that is sent as a POST is marked as repeatable.
+            let is_read = matches!(kind, RequestKind::Read | RequestKind::Repeatable);
+            places.add(at, is_read.then_some(Clue::Read(api)));
+            // The retry of a DELETE may get a 404, and that of a write which is there already a 409.
+            let says_it_is_done =
+                heard.refusal.is_none() || matches!(heard.status, 404 | 409 | 410);
+            if is_read && heard.refusal.is_none() {
+                let ids = heard.ids.iter().map(String::as_str);
+                places.add(at, ids.map(Clue::Told).chain([Clue::ReadAt(api, path)]));
+            } else if !creates && heard.result != KeyResult::Replay && says_it_is_done {
+                places.add(at, [Clue::KnownDone(work)]);
+            }
+            // A mock may give every write the same id, but semel's own answers tell of their subject.
+            places.add(at, exchange.subject().filter(|_| api.is_none()).map(Clue::Told));
+        }
+        Self { traffic, places }
+    }
+
+    /// Where the client learned of a write that had committed, if not by a replay.
+    fn learned_at(&self, at: usize, write: &'a Exchange) -> Option<usize> {
+        let Request { upstream, path, .. } = &*write.request;
+        let made = id_made_by(write);
+        let is_new = |id: &&str| {
+            write.committed() == Committed::Creation && !path.split('/').any(|part| part == *id)
+        };
+        // The denial of a second request does not tell of what the first was granted.
+        let is_granted =
+            write.request.kind == RequestKind::Ask && write.committed() == Committed::Creation;
+        let clues = [
+            made.map(Clue::Told),
+            made.filter(is_new)
+                .filter(|id| write.request.refers_to.as_deref() != Some(id))
+                .map(Clue::Named),
+            (write.committed() == Committed::Change).then_some(Clue::ReadAt(upstream, path)),
+            (!is_granted).then(|| Clue::KnownDone(self.traffic.work(write))),
+        ];
+        clues.into_iter().flatten().filter_map(|clue| self.places.first_after(at, clue)).min()
+    }
+
+    /// The writes whose answers were lost, and that have had no replay.
+    fn unanswered(&self) -> impl Iterator<Item = (usize, &'a Exchange)> {
+        self.traffic.exchanges().enumerate().filter(|(_, exchange)| {
+            exchange.request.is_write()
+                && exchange.request.kind != RequestKind::Repeatable
+                && exchange.is_lost()
+                && !self.traffic.was_answered(exchange)
+        })
+    }
+}
+
+/// The id of what a write has made or changed.
+fn id_made_by(write: &Exchange) -> Option<&str> {
+    let Request { refers_to, path, body, .. } = &*write.request;
+    let was_sent =
+        |id: &str| path.contains(id) || body.as_ref().is_some_and(|body| body.contains(id));
+    let mut ids = write.handling.iter().flat_map(|handling| &handling.ids).map(String::as_str);
+    write.subject().or(refers_to.as_deref()).or_else(|| ids.find(|id| !was_sent(id)))
+}
+
+/// Whether the client has cause to send it again.
+fn has_failed(exchange: &Exchange) -> bool {
+    exchange.is_lost() || exchange.refusal().is_some_and(|r| r.kind == RefusalKind::Temporary)
+}
+
+/// The writes that have committed, though the client has had neither their answer, nor a replay,
+/// nor a read whose answer holds what they made.
+pub fn left_open(history: &History) -> Vec<&Exchange> {
+    let traffic = Traffic::of(history);
+    let clues = Clues::of(&traffic);
+    let open = clues.unanswered().filter(|&(at, write)| {
+        write.committed().is_effect() && clues.learned_at(at, write).is_none()
+    });
+    open.map(|(_, write)| write).collect()
+}
+
+/// The requests that have failed since the program's last start, with no later answer to the same
+/// work. A read is known by its route.
+pub fn not_made_good(history: &History) -> Vec<&Exchange> {
+    let traffic = Traffic::of(history);
+    let mut failed = HashMap::new();
+    for exchange @ Exchange { request, .. } in traffic.exchanges() {
+        let work = request.is_write().then(|| traffic.work(exchange));
+        let attempt_at = (&request.upstream, work.ok_or(&request.route));
+        if has_failed(exchange) && exchange.restarts == history.restarts {
+            failed.insert(attempt_at, exchange);
+        } else {
+            failed.remove(&attempt_at);
+        }
+    }
+    let mut failed = Vec::from_iter(failed.into_values());
+    failed.sort_by_key(|exchange| exchange.request.id);
+    failed
+}
+
+pub(super) fn never_retried(traffic: &Traffic) -> Vec<Finding> {
+    let clues = Clues::of(traffic);
+    let judge = |(at, write): (usize, &Exchange)| {
+        let Request { upstream, route, .. } = &*write.request;
+        let later = |clue| clues.places.first_after(at, clue);
+        if !write.committed().is_effect() {
+            let came_back = later(Clue::Sent(traffic.work(write))).or(later(Clue::Read(upstream)));
+            let is_the_last = write.request.key.is_none() || traffic.left_its_key(write);
+            let is_first_try = write.result().is_none_or(|result| result == KeyResult::Refused);
+            return (came_back.is_none() && is_the_last && is_first_try).then(|| unknown(write));
+        }
+        let Some(learned_at) = clues.learned_at(at, write) else { return Some(unknown(write)) };
+        let next = later(Clue::Made(upstream, route)).filter(|next| *next < learned_at);
+        let next = &traffic.history.exchanges
+            [next.filter(|_| write.committed() == Committed::Creation)?];
+        let message = format!(
+            "The answer to {} {} was lost. Before the client looked it up, it sent another write \
+             there {}, which may be the same work with a changed body.",
+            write.request,
+            write.request.under_its_key(),
+            next.request.under_its_key(),
+        );
+        Some(
+            FindingCode::MayBeDuplicate
+                .because(message)
+                .seen_in([write.request.id, next.request.id]),
+        )
+    };
+    clues.unanswered().filter_map(judge).collect()
+}
+
+/// Tells of a write whose fate the client does not know.
+pub fn unknown(Exchange { request, .. }: &Exchange) -> Finding {
     let message = format!(
-        "The answer to {request} {} was lost, and no later request repeated it or looked it up.",
+        "The answer to {request} {} was lost. The client has had no replay since, and no read that \
+         shows what became of it.",
         request.under_its_key()
     );
-    let finding = FindingCode::NeverRetried.because(message).seen_in([request.id]);
-    // The status may be all that the client wanted.
-    let got_the_status = fault.is_some_and(|f| matches!(f.action, Action::Cut | Action::Stall));
-    if got_the_status { finding.into_warning() } else { finding }
+    FindingCode::NeverRetried.because(message).seen_in([request.id])
 }

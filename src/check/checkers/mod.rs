@@ -5,12 +5,14 @@
 //! earlier answer and nothing had changed since.
 
 pub mod blockers;
+pub mod causes;
 pub mod clean;
 mod duplicates;
 pub mod effects;
 mod finding;
+mod grade;
 mod keys;
-mod losses;
+pub mod losses;
 pub mod references;
 mod repeats;
 pub mod server;
@@ -19,7 +21,10 @@ mod tests;
 mod traffic;
 mod waits;
 
-pub use finding::{Advice, Finding, FindingCode, Grade, Severity};
+use std::collections::HashSet;
+
+pub use finding::{Advice, Finding, FindingCode, MAX_NAMED, Severity};
+pub use grade::{Grade, Outcome};
 use traffic::Traffic;
 
 use super::History;
@@ -27,17 +32,17 @@ use super::History;
 /// How many findings of one code are listed.
 const MAX_ALIKE: usize = 20;
 
-/// What one history shows by itself. If a proxy met an error, the client did not meet the API as
-/// it should have, and only that error is reported.
+/// What one history shows by itself. A request in which a proxy met an error did not meet the API
+/// as it should have. So that error is reported, and the other requests are judged without it.
 pub fn findings(history: &History) -> Vec<Finding> {
-    let proxy_errors = blockers::proxy_errors(history);
-    if !proxy_errors.is_empty() {
-        return proxy_errors;
-    }
-    let traffic = Traffic::of(history);
-    let checkers: [fn(&Traffic) -> Vec<Finding>; 13] = [
+    let mut found = blockers::proxy_errors(history);
+    found.extend(blockers::gaps(&Traffic::of(history)));
+    let sound = blockers::without_proxy_errors(history);
+    let traffic = Traffic::of(&sound);
+    let checkers: [fn(&Traffic) -> Vec<Finding>; _] = [
         duplicates::after_losses,
-        losses::never_retried,
+        duplicates::under_one_key,
+        duplicates::after_breaks,
         keys::reused,
         keys::missing,
         keys::made_by_an_sdk,
@@ -48,9 +53,18 @@ pub fn findings(history: &History) -> Vec<Finding> {
         references::reported_again,
         references::of_two_payments,
         references::overspent,
-        blockers::gaps,
     ];
-    checkers.iter().flat_map(|checker| checker(&traffic)).collect()
+    found.extend(checkers.iter().flat_map(|checker| checker(&traffic)));
+    // A write that was retried in a wrong way has its finding already.
+    let is_about_a_retry = |finding: &&Finding| finding.code.is_about_a_repeat();
+    let retried: HashSet<_> = found
+        .iter()
+        .filter(is_about_a_retry)
+        .filter_map(|f| f.request_ids.first().copied())
+        .collect();
+    let unknown = losses::never_retried(&traffic).into_iter();
+    found.extend(unknown.filter(|finding| !retried.contains(&finding.request_ids[0])));
+    found
 }
 
 /// The findings that a report lists, the gravest first. Where there are too many of one kind, the

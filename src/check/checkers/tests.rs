@@ -29,6 +29,7 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
         route: "/charges".into(),
         kind: RequestKind::Write,
         key: (!key.is_empty()).then(|| Key::new(key, form, &[], digest(0), &Secrets::default())),
+        keyless: None,
         body: Some("{}".into()),
         compared: Some(format!(r#"{{"work": "{work}"}}"#).into()),
         work_digest: digest(work),
@@ -43,7 +44,6 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
         request: Arc::new(request),
         owner_changes: 0,
         restarts: 0,
-        verdicts: 0,
         fault: None,
         handling: Some(Arc::new(handling)),
         delivery: Delivery::Sent { status: 200, retry_after_seconds: None },
@@ -60,6 +60,11 @@ impl Exchange {
         let retry_after_seconds = (handling.status == 429).then_some(1);
         let delivery = Delivery::Sent { status: handling.status, retry_after_seconds };
         Self { handling: Some(Arc::new(handling)), delivery, ..self }
+    }
+
+    fn telling_of(self, id: &str) -> Self {
+        let handling = self.handling.as_deref().unwrap().clone();
+        self.handled(Handling { subject: Some(id.into()), ids: vec![id.into()], ..handling })
     }
 
     fn replayed(self) -> Self {
@@ -121,7 +126,7 @@ fn a_second_write_that_may_have_been_meant_is_no_duplicate() {
     let came_back_for = write(20, "a", "rent").replayed();
     assert_eq!(judged([lost(), came_back_for, write(50, "b", "rent")]), NOTHING);
     let lost_later = Exchange { ended: Some(at(99)), ..lost() };
-    assert_eq!(judged([lost_later, write(50, "b", "rent")]), NOTHING);
+    assert_eq!(judged([lost_later, write(50, "b", "rent")]), ["never_retried"]);
     let token = |ms| write(ms, "", "token").meant_as(RequestKind::Repeatable);
     assert_eq!(judged([token(0).lost(), token(50)]), NOTHING);
 }
@@ -131,31 +136,41 @@ fn grade<const N: usize>(exchanges: [Exchange; N]) -> Grade {
 }
 
 #[test]
-fn a_lost_key_that_comes_back_too_late_excuses_only_what_may_have_been_meant() {
-    let history = |first, second, verdicts| {
-        let came_back_for = Exchange { verdicts, ..write(99, first, "rent").replayed() };
+fn a_lost_key_that_comes_back_too_late_excuses_nothing() {
+    let history = |first, second| {
+        let came_back_for = write(99, first, "rent").replayed();
         [write(0, first, "rent").lost(), write(50, second, "rent"), came_back_for]
     };
     for (first, second) in
         [("o-1-try-1", "o-1-try-2"), ("o-1", "o-1:retry"), ("Attempt0", "Attempt1")]
     {
-        assert_eq!(judged(history(first, second, 0)), ["duplicate_effect"], "{second}");
+        assert_eq!(judged(history(first, second)), ["duplicate_effect"], "{second}");
     }
     for (first, second) in [("a", "b"), ("entry-1", "entry-2"), ("o-1-try-1", "o-2-try-1")] {
-        assert_eq!(judged(history(first, second, 0)), ["may_be_duplicate"], "{second}");
-        assert_eq!(grade(history(first, second, 0)), Grade::Pass);
-        assert_eq!(grade(history(first, second, 1)), Grade::Inconclusive);
+        assert_eq!(judged(history(first, second)), ["may_be_duplicate"], "{second}");
+        assert_eq!(grade(history(first, second)), Grade::Inconclusive);
     }
 }
 
 #[test]
-fn a_lost_write_must_be_repeated_or_looked_up() {
-    let lost = |ms| write(ms, "a", "rent").lost();
-    let read = |ms| write(ms, "", "list").meant_as(RequestKind::Read);
-    assert_eq!(judged([read(0), lost(50)]), ["never_retried"]);
-    assert_eq!(judged([write(0, "b", "rent"), lost(50)]), ["never_retried"]);
-    assert_eq!(judged([lost(0), read(50)]), NOTHING);
-    assert_eq!(judged([lost(0), write(50, "a", "rent").replayed().lost()]), NOTHING);
+fn only_a_replay_or_a_read_that_holds_what_it_made_settles_a_lost_write() {
+    let lost = |ms| write(ms, "a", "rent").telling_of("ch_1").lost();
+    let read = |ms, id| write(ms, "", "list").meant_as(RequestKind::Read).replayed().telling_of(id);
+    let replay = |ms, key| write(ms, key, "rent").replayed();
+    for open in [
+        [read(0, "ch_1"), lost(50)],
+        [lost(0), read(50, "ch_2")],
+        [lost(0), read(50, "ch_1").lost()],
+        [lost(0), replay(50, "a").lost()],
+        [lost(0), replay(50, "b")],
+        [lost(0), write(50, "b", "food").telling_of("ch_1")],
+    ] {
+        assert!(judged(open).contains(&"never_retried"));
+    }
+    assert_eq!(judged([lost(0), read(50, "ch_1")]), NOTHING);
+    assert_eq!(judged([lost(0), replay(50, "a")]), NOTHING);
+    assert_eq!(judged([lost(0), read(50, "ch_1"), write(99, "b", "food")]), NOTHING);
+    assert_eq!(judged([lost(0), write(50, "b", "food"), read(99, "ch_1")]), ["may_be_duplicate"]);
 }
 
 #[test]
@@ -212,7 +227,10 @@ fn a_history_with_a_gap_or_a_proxy_error_proves_nothing() {
     let proxy_error = Some(ProxyError::Upstream("is down".into()));
     let down = Handling { proxy_error, ..Handling::new(502, KeyResult::Refused) };
     let attempts = [0, 2, 4].map(|ms| write(ms, "a", "rent").handled(down.clone()).lost());
-    assert_eq!(judged(attempts), ["upstream_failed"]);
+    assert_eq!(judged(attempts.clone()), ["upstream_failed"]);
+    let [failed, ..] = attempts;
+    let later = [failed, write(50, "b", "food").lost(), write(99, "c", "food")];
+    assert_eq!(judged(later), ["upstream_failed", "duplicate_effect"]);
 }
 
 #[test]
@@ -287,14 +305,24 @@ fn what_a_run_undid_is_no_duplicate_and_hides_none() {
 fn two_charges_of_one_customer_are_not_one_each_of_two_though_their_ids_are_left_out() {
     let charges = |customers: [&str; 2]| {
         customers.map(|customer| Effect {
-            route: Some("POST /charges".into()),
-            made_by: Some(write(0, "", customer).request),
+            ids: [("customer".into(), customer.into())].into(),
             ..effects(&["charge customer={id}"]).remove(0)
         })
     };
     let clean = charges(["cus_1", "cus_2"]);
-    assert_eq!(compared(&clean, &charges(["cus_3", "cus_4"]), &Noise::new()), NOTHING);
-    assert_eq!(compared(&clean, &charges(["cus_3", "cus_3"]), &Noise::new()), ["duplicate_effect"]);
+    for noise in [Noise::new(), [("charge".into(), "nonce".into())].into()] {
+        assert_eq!(compared(&clean, &charges(["cus_3", "cus_4"]), &noise), NOTHING);
+        assert_eq!(compared(&clean, &charges(["cus_3", "cus_3"]), &noise), ["duplicate_effect"]);
+    }
+}
+
+#[test]
+fn nor_is_one_bill_two_though_the_bills_are_new_in_each_run_but_one_time_may_stand_twice() {
+    let noise = [("charge".into(), "x".into())].into();
+    let found = |clean: [&str; 2], twice| compared(&effects(&clean), &effects(&[twice; 2]), &noise);
+    let bills = ["charge x=bill-0001", "charge x=bill-0002"];
+    assert_eq!(found(bills, "charge x=bill-0003"), ["duplicate_effect"]);
+    assert_eq!(found(["charge x=12:00:01", "charge x=12:00:02"], "charge x=12:00:03"), NOTHING);
 }
 
 #[test]

@@ -14,6 +14,8 @@ pub struct Effect {
     pub kind: String,
     /// The values that make two effects of one kind the same work, by name.
     pub work: BTreeMap<String, String>,
+    /// Those of its values that have an id in them, as they were sent. `work` has masks for these.
+    pub ids: BTreeMap<String, String>,
     /// How it stood at the end of the run, where that can differ for the same work.
     pub state: String,
     /// Whether it was cancelled or ran out unused, so that nothing of it is left.

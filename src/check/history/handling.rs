@@ -26,6 +26,8 @@ pub struct Handling {
     pub frees_money: bool,
     /// For a report of a payment above what was granted: how much above, with its currency.
     pub overspent: Option<String>,
+    /// The start of an upstream's error body.
+    pub error: Option<String>,
     /// How long an upstream took over it.
     pub upstream_took: Duration,
     pub proxy_error: Option<ProxyError>,
@@ -117,4 +119,11 @@ pub enum ProxyError {
     /// The text continues a sentence that starts with the request.
     Limit(String),
     LiveCredential,
+    /// Its body could hide a live credential, and its upstream is not on loopback.
+    Unreadable,
+}
+
+/// Whether an answer says that its request was carried out. A web form says so with a redirect.
+pub fn is_done(method: &str, status: u16) -> bool {
+    matches!(status, 200..300 | 303) || (method == "POST" && matches!(status, 301 | 302))
 }

@@ -5,7 +5,9 @@
 
 mod effect;
 mod handling;
+mod key;
 mod lines;
+mod present;
 mod request;
 mod time;
 pub mod trial;
@@ -14,8 +16,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use effect::{Effect, Money, Reference};
-pub use handling::{Committed, Decision, Handling, ProxyError, Refusal, RefusalKind, Standing};
-pub use request::{Key, Request, RequestKind, fits};
+pub use handling::{
+    Committed, Decision, Handling, ProxyError, Refusal, RefusalKind, Standing, is_done,
+};
+pub use key::{Key, KeyPlace, Keyless};
+pub use present::{looks_like_a_time, without_the_present};
+pub use request::{Request, RequestKind, fits};
 use serde::{Deserialize, Serialize};
 pub use time::{Elapsed, Moment};
 
@@ -28,6 +34,8 @@ pub struct History {
     pub exchanges: Vec<Exchange>,
     /// How many older ones were dropped, to keep within a bound.
     pub dropped: u64,
+    /// How many times the program was started again.
+    pub restarts: u64,
     /// What the check did to the program, and when.
     pub events: Vec<(Elapsed, String)>,
     /// The values that are new in each run. They are left out when runs are compared.
@@ -46,8 +54,6 @@ pub struct Exchange {
     pub owner_changes: u64,
     /// How many times the program had been started again, and so had forgotten what it had heard.
     pub restarts: u64,
-    /// How many verdicts had been read. A test ends with one.
-    pub verdicts: u64,
     pub fault: Option<InjectedFault>,
     /// `None` while the target is still working on it.
     pub handling: Option<Arc<Handling>>,
@@ -153,6 +159,12 @@ impl History {
                 committed => committed.is_effect(),
             }
         })
+    }
+
+    /// In the order of arrival.
+    pub fn requests_named(&self, ids: &[RequestId]) -> Vec<&Request> {
+        let requests = self.exchanges.iter().map(|exchange| &*exchange.request);
+        requests.filter(|request| ids.contains(&request.id)).collect()
     }
 
     /// The request that has the key which `reuse` was refused, and where the two differ.

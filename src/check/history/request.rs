@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Moment;
-use crate::value::{Digest, KeyForm, Object, RequestId, Secrets, digest, json};
+use super::{Key, Keyless, Moment};
+use crate::value::{Digest, Object, RequestId, json};
 
 #[derive(Serialize, Deserialize, derive_more::Display)]
 #[display("{}", self.describe(&format!("{path:.300}")))]
@@ -15,7 +15,7 @@ pub struct Request {
     pub id: RequestId,
     /// The name of the upstream that it was for. `None` for semel's own APIs.
     pub upstream: Option<Arc<str>>,
-    /// Equal for requests from one caller.
+    /// Equal for requests from one account, also in different runs.
     pub caller: Digest,
     pub method: String,
     /// Normalized, so that aliases of a route compare equal.
@@ -27,11 +27,14 @@ pub struct Request {
     pub kind: RequestKind,
     /// `None` also where the route ignores keys.
     pub key: Option<Key>,
+    /// Given for a write that has no `key`.
+    pub keyless: Option<Keyless>,
     /// JSON text: the body, or a string that stands for a body of another kind.
     pub body: Option<Arc<str>>,
     /// The text of a JSON object: the part of the request that a retry must repeat.
     pub compared: Option<Arc<str>>,
-    /// Equal for requests that ask for the same work, whatever their keys.
+    /// Equal for requests that ask for the same work, whatever their keys, their credentials and
+    /// the time in them.
     pub work_digest: Digest,
     /// Equal where all but the key is unchanged.
     pub request_digest: Digest,
@@ -58,40 +61,9 @@ pub enum RequestKind {
     Write,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Key {
-    /// As it may be shown.
-    pub text: String,
-    /// What the API asks of a key, which this one may not meet.
-    pub form: KeyForm,
-    /// Whether one of the API's SDKs made it up.
-    pub is_sdk_default: bool,
-    /// Keys meet only within one space, such as an API or an account there.
-    space: Digest,
-    /// Equal for the same key in the same space.
-    id: Digest,
-}
-
-impl Key {
-    /// `sdk_prefixes` are what the API's SDKs put before a random UUID when they make up a key.
-    pub fn new(
-        sent: &str,
-        form: KeyForm,
-        sdk_prefixes: &[&str],
-        space: Digest,
-        secrets: &Secrets,
-    ) -> Self {
-        let key = form.read(sent).unwrap_or_else(|| sent.to_owned());
-        let mut rests = sdk_prefixes.iter().filter_map(|prefix| key.strip_prefix(prefix));
-        let is_sdk_default = rests.any(|rest| rest.parse::<uuid::Uuid>().is_ok());
-        let text = format!("{:.300}", secrets.redact(&key));
-        Self { text, form, is_sdk_default, space, id: digest((space, key)) }
-    }
-}
-
 impl Request {
     pub fn key_id(&self) -> Option<Digest> {
-        self.key.as_ref().map(|key| key.id)
+        self.key.as_ref().map(Key::id)
     }
 
     pub fn key_text(&self) -> Option<&str> {
@@ -100,15 +72,18 @@ impl Request {
 
     /// Whether its key is `wanted`, in any spelling or as it is shown.
     pub fn has_key(&self, wanted: &str) -> bool {
-        self.key.as_ref().is_some_and(|key| {
-            let spelling = key.form.read(wanted).unwrap_or_else(|| wanted.to_owned());
-            digest((key.space, spelling)) == key.id || wanted == key.text
-        })
+        self.key.as_ref().is_some_and(|key| key.is(wanted))
     }
 
     /// Such as "under the key order-1001".
     pub fn under_its_key(&self) -> String {
-        self.key_text().map_or("with no key".to_owned(), |key| format!("under the key {key}"))
+        match (self.key_text(), &self.keyless) {
+            (Some(key), _) => format!("under the key {key}"),
+            (_, Some(Keyless::Ignored { sent: Some(key) })) => {
+                format!("with the key {key}, which the API ignores")
+            }
+            _ => "with no key".to_owned(),
+        }
     }
 
     /// Whether it is meant to change something that lasts.

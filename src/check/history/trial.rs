@@ -31,15 +31,9 @@ pub struct Answer {
     pub location: Option<String>,
     /// Its JSON, or else its text as a JSON string.
     pub body: Value,
+    pub is_success: bool,
     /// Whether a header says that it is a replay.
     pub is_marked_as_replay: bool,
-}
-
-impl Answer {
-    /// A 303 is how a web form says that it is done.
-    pub fn is_success(&self) -> bool {
-        matches!(self.status, 200..300 | 303)
-    }
 }
 
 impl Attempt {
@@ -48,7 +42,7 @@ impl Attempt {
     }
 
     pub fn success(&self) -> Option<&Answer> {
-        self.answer.as_ref().ok().filter(|answer| answer.is_success())
+        self.answer.as_ref().ok().filter(|answer| answer.is_success)
     }
 
     /// What the server did, such as "answered 409".

@@ -1,12 +1,13 @@
 //! Injects a case's faults into a run's requests, and tells the run when to kill the program.
 
 mod activity;
+mod patience;
 mod queue;
+mod reads;
 mod waits;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
@@ -14,7 +15,9 @@ use parking_lot::Mutex;
 use tokio::sync::{SetOnce, watch};
 
 pub use self::activity::Activity;
+pub use self::patience::Patience;
 use self::queue::Queue;
+use self::reads::FailingReads;
 use self::waits::{Meeting, Waiting, either, wait};
 use super::history::{Action, InjectedFault};
 use super::recorder::{Break, Disruption, InjectedError, Injector, Interception};
@@ -27,21 +30,23 @@ const MAX_KILL_WAIT: Duration = Duration::from_secs(60);
 
 pub struct CaseInjector {
     case: Case,
-    patience: Duration,
+    patience: Patience,
     state: Mutex<State>,
     /// Signalled each time that the program has ended or has been killed.
     endings: watch::Sender<()>,
     meeting: Meeting,
-    /// Whether a scenario's wait for the program ran out.
-    ran_out_of_patience: Arc<AtomicBool>,
+    /// How long a scenario had waited for the program, when it stopped waiting.
+    waited_in_vain: Arc<OnceLock<Duration>>,
     pub activity: Activity,
 }
 
 #[derive(Default)]
 struct State {
     queues: Vec<Queue>,
+    reads: FailingReads,
     /// The places in the case of the faults that have fired.
     fired: BTreeSet<usize>,
+    failed_reads: usize,
     /// The scenario that waits for the program to be killed.
     kill: Option<Scenario>,
     waiting: Vec<Arc<Waiting>>,
@@ -49,7 +54,7 @@ struct State {
 }
 
 impl CaseInjector {
-    pub fn new(case: &Case, writes: &[Write], patience: Duration) -> Self {
+    pub fn new(case: &Case, writes: &[Write], patience: Patience) -> Self {
         let mut queues = Vec::<Queue>::new();
         for fault in case.0.iter().filter(|fault| fault.aim != Aim::WholeRun) {
             if queues.iter().all(|queue| queue.aim != fault.aim) {
@@ -62,7 +67,7 @@ impl CaseInjector {
             state: Mutex::new(State { queues, ..State::default() }),
             endings: watch::Sender::default(),
             meeting: Meeting::new(),
-            ran_out_of_patience: Arc::default(),
+            waited_in_vain: Arc::default(),
             activity: Activity::default(),
         }
     }
@@ -96,8 +101,19 @@ impl CaseInjector {
         self.meeting.end();
     }
 
-    pub fn ran_out_of_patience(&self) -> bool {
-        self.ran_out_of_patience.load(SeqCst)
+    pub fn waited_in_vain(&self) -> Option<Duration> {
+        self.waited_in_vain.get().copied()
+    }
+
+    /// The program has given up, and meets no more faults. But a stored error stays stored, and a
+    /// read that it has not yet come to still fails once.
+    pub fn calm(&self) {
+        self.state.lock().queues.iter_mut().for_each(Queue::calm);
+    }
+
+    /// How many reads `read_fails` has met.
+    pub fn failed_reads(&self) -> usize {
+        self.state.lock().failed_reads
     }
 
     /// How many events have been sent to a webhook.
@@ -127,12 +143,26 @@ impl CaseInjector {
         Some((queue, injection, self.endings.subscribe()))
     }
 
+    fn fails_a_read(&self, interception: &Interception, phase: Phase) -> bool {
+        let is_due = self.case.has(Scenario::ReadFails)
+            && self.state.lock().reads.is_due(interception, phase);
+        self.state.lock().failed_reads += usize::from(is_due);
+        is_due && self.fire(Scenario::ReadFails)
+    }
+
     async fn disrupt(&self, interception: &Interception<'_>, phase: Phase) -> Option<Disruption> {
+        if self.fails_a_read(interception, phase) {
+            interception.record(InjectedFault { id: None, phase, action: Action::Error });
+            return Some(Disruption::Error(InjectedError::UNAVAILABLE));
+        }
         let (queue, injection, mut ending) = self.due(interception, phase)?;
         interception.record(InjectedFault { id: None, phase, action: action_of(injection) });
         let connection = interception.connection.clone();
         match injection {
             Injection::Error(status) => Some(Disruption::Error(InjectedError::of(status))),
+            Injection::StoredError => {
+                Some(Disruption::Error(InjectedError { is_stored: true, ..InjectedError::of(500) }))
+            }
             Injection::Close => Some(Disruption::Break(Break::Close)),
             Injection::Cut => Some(Disruption::Break(Break::cut_at_once())),
             Injection::Kill => {
@@ -143,16 +173,17 @@ impl CaseInjector {
                 let _hold = self.activity.hold(true);
                 let waiting = self.wait_for_retry(interception, queue, None);
                 let moved_on = either(connection.closed(), waiting.retried(ending));
-                self.note_wait(wait(self.patience, moved_on).await);
+                self.wait_patiently(moved_on).await;
                 Some(Disruption::Break(Break::Close))
             }
             Injection::Stall => {
                 let hold = self.activity.hold(true);
                 let waiting = self.wait_for_retry(interception, queue, None);
-                let (patience, ran_out) = (self.patience, self.ran_out_of_patience.clone());
+                let moved_on =
+                    async move { either(connection.closed(), waiting.retried(ending)).await };
+                let stall = self.wait_patiently(moved_on);
                 Some(Disruption::Break(Break::Cut(Box::pin(async move {
-                    let moved_on = either(connection.closed(), waiting.retried(ending));
-                    ran_out.fetch_or(!wait(patience, moved_on).await, SeqCst);
+                    stall.await;
                     drop(hold);
                 }))))
             }
@@ -162,7 +193,7 @@ impl CaseInjector {
                 connection.close();
                 self.activity.ended(&interception.request);
                 let retried = waiting.retried(ending);
-                self.note_wait(wait(self.patience, retried).await);
+                self.wait_patiently(retried).await;
                 (!commits).then_some(Disruption::Break(Break::Close))
             }
             Injection::Meet => {
@@ -184,14 +215,19 @@ impl CaseInjector {
         waiting
     }
 
-    fn note_wait(&self, in_time: bool) {
-        self.ran_out_of_patience.fetch_or(!in_time, SeqCst);
+    fn wait_patiently<F: Future>(&self, ending: F) -> impl Future<Output = ()> + use<F> {
+        let (patience, waited_in_vain) = (self.patience.clone(), self.waited_in_vain.clone());
+        async move {
+            if let Err(waited) = patience.wait(ending).await {
+                waited_in_vain.get_or_init(|| waited);
+            }
+        }
     }
 }
 
 fn action_of(injection: Injection) -> Action {
     match injection {
-        Injection::Error(_) => Action::Error,
+        Injection::Error(_) | Injection::StoredError => Action::Error,
         Injection::Cut => Action::Cut,
         Injection::Stall => Action::Stall,
         Injection::Meet => Action::Hold,
@@ -229,7 +265,7 @@ impl Injector for CaseInjector {
         }
         Box::pin(async move {
             for has_ended in retried.iter().filter_map(|waiting| waiting.has_ended.as_ref()) {
-                wait(self.patience, has_ended.wait()).await;
+                let _ = self.patience.wait(has_ended.wait()).await;
             }
             self.activity.ended(request);
         })

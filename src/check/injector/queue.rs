@@ -81,10 +81,11 @@ impl Queue {
         let request = &interception.request;
         let &(place, scenario) = self.faults.first()?;
         let (on_a_write, injection) = scenario.on_a_write()?;
+        let is_about_its_key = matches!(scenario, Scenario::LostAlways | Scenario::Stored500);
         let is_due = match self.first.as_deref().filter(|_| scenario != Scenario::TwoCopies) {
             _ if phase != self.write.as_ref().map_or(Phase::Before, |_| on_a_write) => false,
             None => is_first_attempt,
-            Some(first) if scenario == Scenario::LostAlways && self.hits > 0 => {
+            Some(first) if is_about_its_key && self.hits > 0 => {
                 retries(request, first) && request.key_id() == first.key_id()
             }
             Some(first) => retries(request, first) && !interception.connection.is_closed(),
@@ -99,6 +100,12 @@ impl Queue {
             self.hits = 0;
         }
         Some((place, injection))
+    }
+
+    /// Drops its faults, but for an error that has been stored.
+    pub fn calm(&mut self) {
+        let is_stored = self.hits > 0 && matches!(self.faults[..], [(_, Scenario::Stored500), ..]);
+        self.faults.truncate(is_stored.into());
     }
 
     /// Whether it retries the write that met a fault, and cannot be one of the requests that the

@@ -68,7 +68,6 @@ pub async fn either(one: impl Future, other: impl Future) {
     }
 }
 
-/// Says whether the ending came in time.
-pub async fn wait(most: Duration, ending: impl Future) -> bool {
-    tokio::time::timeout(most, ending).await.is_ok()
+pub async fn wait(most: Duration, ending: impl Future) {
+    let _ = tokio::time::timeout(most, ending).await;
 }

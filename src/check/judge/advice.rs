@@ -1,20 +1,32 @@
-//! The scenario in which a program fails says much about its mistake. This puts that into the fix.
+//! The scenario in which a program fails, and the API that it uses, say much about how to mend it.
+//! This puts that into the fix.
 
+use std::sync::Arc;
+
+use crate::check::checkers::causes;
 use crate::check::scenario::Scenario::*;
-use crate::check::{Case, Finding, FindingCode, History, Options, Scenario};
+use crate::check::{Case, Finding, FindingCode, Options, Request, Run, Scenario};
 
-pub fn advise(finding: Finding, case: &Case, history: &History, options: &Options) -> Finding {
+type Api<'a> = Option<&'a Option<Arc<str>>>;
+
+/// `api` is that of the write which met the fault.
+pub fn advise(finding: Finding, run: &Run, case: &Case, api: Api, options: &Options) -> Finding {
     let scenario = case.single().filter(|_| case.is_in_the_table()).map(|fault| fault.scenario);
+    let finding = in_its_apis_words(finding, run, api);
     let mut finding = match (finding.code, scenario) {
-        (FindingCode::DuplicateEffect, Some(scenario)) => {
-            on_a_duplicate(finding, scenario, history)
-        }
-        (FindingCode::LostWork, Some(Restart | KilledEarly))
-        | (FindingCode::NeverRetried, Some(Restart | RestartExpired | KilledEarly)) => finding
-            .fixed_by(
-                "Mark the work as done only after its answer has come. On a restart, send the \
-             unfinished write again under the same key.",
-            ),
+        (FindingCode::DuplicateEffect, _) => on_a_duplicate(finding, run, scenario),
+        (FindingCode::LostWork, _) if run.was_run_again => Finding {
+            message: format!("{} It had given up, and was run again.", finding.message),
+            ..finding.fixed_by(
+                "Let a later run finish what an earlier one gave up on, by sending the unfinished \
+                 write again under the same key.",
+            )
+        },
+        (FindingCode::LostWork, Some(Restart | KilledEarly)) => finding.fixed_by(UNFINISHED),
+        (FindingCode::NeverRetried, Some(Restart | RestartExpired)) => match run.is_still_running {
+            true => finding.or(UNFINISHED),
+            false => finding.fixed_by(UNFINISHED),
+        },
         (FindingCode::LostWork, Some(InFlightFails)) => finding.fixed_by(
             "Neither a broken connection nor the in-flight 409 means that the write succeeded, \
              since the first attempt can still fail. Retry under the same key until there is an \
@@ -22,8 +34,7 @@ pub fn advise(finding: Finding, case: &Case, history: &History, options: &Option
         ),
         _ => finding,
     };
-    let may_come_later = matches!(finding.code, FindingCode::LostWork | FindingCode::NeverRetried);
-    if may_come_later && !options.settle.is_zero() {
+    if finding.code == FindingCode::LostWork && run.is_still_running {
         finding = finding.or(format!(
             "The run ended after {} s of quiet. If the program tries again later than that, raise \
              --settle, or shorten its waits for the check.",
@@ -33,13 +44,40 @@ pub fn advise(finding: Finding, case: &Case, history: &History, options: &Option
     finding
 }
 
-fn on_a_duplicate(mut finding: Finding, scenario: Scenario, history: &History) -> Finding {
-    if matches!(scenario, Restart | LostAlways) && has_made_up_keys(&finding, history) {
+const UNFINISHED: &str = "Mark the work as done only after its answer has come. On a restart, send \
+    the unfinished write again under the same key.";
+
+/// The API is that of the finding's requests, or else `otherwise`.
+pub fn in_its_apis_words(finding: Finding, run: &Run, otherwise: Api) -> Finding {
+    let requests = run.history.requests_named(&finding.request_ids);
+    let api = requests.first().map(|request| &request.upstream).or(otherwise);
+    finding.advised(api.and_then(|api| run.advice.get(api)).unwrap_or(&&[][..]))
+}
+
+fn on_a_duplicate(mut finding: Finding, run: &Run, scenario: Option<Scenario>) -> Finding {
+    let attempts = run.history.requests_named(&finding.request_ids);
+    let has_keys = attempts.iter().all(|request| request.key.is_some());
+    let Some(scenario) =
+        scenario.filter(|_| has_keys && !causes::came_from_two_accounts(&attempts))
+    else {
+        return finding;
+    };
+    let is_a_new_call = run.was_run_again || matches!(scenario, Restart | LostAlways);
+    if is_a_new_call && has_made_up_keys(&attempts) {
         finding.message += " Each key is another UUID, as an SDK makes up for each call that is \
             given no key. A restart or a loop around the SDK makes a new call, so the API cannot \
             tell that the work is the same.";
     }
     let lesson = match scenario {
+        _ if run.was_run_again => {
+            "A program that has given up is run again, as when a customer clicks again. So its key \
+             must outlast a failure."
+        }
+        Stored500 => {
+            "A write that got a 500 may have taken effect, however often that 500 is replayed. Look \
+             it up, or give up."
+        }
+        ReadFails => "A read that fails says nothing of the write. Try the read again, or give up.",
         GatewayError | Committed500 | Committed503 | Committed504 => {
             "A 5xx can come after the write has taken effect, so keep the key after every status."
         }
@@ -65,11 +103,8 @@ fn on_a_duplicate(mut finding: Finding, scenario: Scenario, history: &History) -
     Finding { fix: format!("{lesson} {}", finding.fix), ..finding }
 }
 
-fn has_made_up_keys(finding: &Finding, history: &History) -> bool {
-    let requests = history.exchanges.iter().map(|exchange| &exchange.request);
-    let mut named = requests.filter(|request| finding.request_ids.contains(&request.id));
-    finding.request_ids.len() > 1
-        && named.all(|request| request.key_text().is_some_and(ends_in_a_uuid))
+fn has_made_up_keys(attempts: &[&Request]) -> bool {
+    attempts.len() > 1 && attempts.iter().all(|one| one.key_text().is_some_and(ends_in_a_uuid))
 }
 
 fn ends_in_a_uuid(key: &str) -> bool {

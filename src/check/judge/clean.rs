@@ -1,34 +1,82 @@
 //! Judges the clean run, which no other run can be compared with until it has passed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::{Judge, failed_verification};
-use crate::check::checkers::{blockers, clean, references};
+use super::{Judge, advice, failed_verification};
+use crate::check::checkers::effects::times;
+use crate::check::checkers::{MAX_NAMED, blockers, clean, references};
 use crate::check::proxy::Ids;
-use crate::check::{Finding, FindingCode, Grade, RequestKind, checkers, proxy};
+use crate::check::{Failure, Finding, FindingCode, Grade, Request, RequestKind, checkers, proxy};
 
 impl Judge<'_, '_> {
-    pub fn clean_run(&self) -> Vec<Finding> {
+    pub fn clean_run(&self) -> Result<Vec<Finding>, Failure> {
         let run = self.clean;
         if !run.blockers.is_empty() {
-            return run.blockers.clone();
+            return Ok(run.blockers.clone());
         }
         let mut findings = checkers::findings(&run.history);
         findings.retain(|finding| finding.code != FindingCode::NoTraffic);
         findings.extend(blockers::uncounted_write(&run.history));
-        if let Some(exit) = &run.gave_up {
+        if let Some(exit) = &run.failure {
             let message = format!("With no fault at all, the {exit}.");
             findings.push(FindingCode::CleanRunFailed.because(message));
-            return findings;
+        } else {
+            if Grade::of(&findings) == Grade::Pass {
+                findings.extend(self.nothing_to_check());
+            }
+            findings.extend(clean::warnings(&run.history));
+            findings.extend(references::shared(&run.history.effects));
+            findings.extend(self.unmet_expectations(run, true));
+            findings.extend(failed_verification(run));
+            findings.extend(self.unexplained_repeats()?);
         }
-        if Grade::of(&findings) == Grade::Pass {
-            findings.extend(self.nothing_to_check());
+        Ok(findings.into_iter().map(|found| advice::in_its_apis_words(found, run, None)).collect())
+    }
+
+    /// Equal writes are taken as meant if each has a key of its own that is the same in every run,
+    /// since such a key names a piece of work. Otherwise only the user can say.
+    fn unexplained_repeats(&self) -> Result<Vec<Finding>, Failure> {
+        let mut groups = clean::equal_writes(&self.clean.history);
+        groups.retain(|group| !self.options.expectations.iter().any(|one| one.covers(group[0])));
+        if groups.iter().flatten().any(|request| request.key.is_some()) {
+            let second = self.second_clean_run()?;
+            let requests = second.history.exchanges.iter().map(|exchange| &exchange.request);
+            let keys: HashSet<_> = requests.filter_map(|request| request.key_text()).collect();
+            let is_lasting =
+                |request: &&Request| request.key_text().is_some_and(|k| keys.contains(k));
+            groups.retain(|group| !group.iter().all(is_lasting));
         }
-        findings.extend(clean::warnings(&run.history));
-        findings.extend(references::shared(&run.history.effects));
-        findings.extend(self.unmet_expectations(run, true));
-        findings.extend(failed_verification(run));
-        findings
+        Ok(groups.iter().map(|group| self.unexplained(group)).collect())
+    }
+
+    fn unexplained(&self, equal: &[&Request]) -> Finding {
+        let ids = Ids::of(&[&self.clean.history]);
+        let (first, route) = (equal[0], ids.route(equal[0]));
+        let has_keys = equal.iter().all(|request| request.key.is_some());
+        let message = format!(
+            "With no fault at all, {first} took effect {} with the same request, {}.",
+            times(equal.len()),
+            if has_keys {
+                "under keys that are new in each run"
+            } else {
+                "with no key that counts"
+            },
+        );
+        let on_its_route =
+            self.writes.iter().filter(|write| write.shares_route_with(first)).count();
+        let route = format!("{} {route}", first.method);
+        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+        let expectation = quoted(&format!("{route}={on_its_route}"));
+        let finding = (FindingCode::EqualWrites.because(message))
+            .seen_in(equal.iter().take(MAX_NAMED).map(|request| request.id))
+            .or(format!("If each is meant, pass --expect {expectation}."));
+        match first.upstream {
+            Some(_) => finding.or(format!(
+                "If this route is safe to repeat, pass --repeatable {}.",
+                quoted(&route)
+            )),
+            None => finding,
+        }
     }
 
     /// What the clean run left, each with how many there are of it.

@@ -2,22 +2,19 @@
 
 mod advice;
 mod clean;
+mod comparing;
+mod endings;
 #[cfg(test)]
 mod tests;
-mod waiting;
-
-use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::checkers::effects::{Comparison, Noise, Variation};
-use super::checkers::{blockers, references};
+use super::checkers::blockers;
+use super::checkers::effects::Noise;
 use super::proxy::Ids;
-use super::runner::{Ending, Exit};
 use super::target::StartTarget;
 use super::{
-    Case, Effect, Failure, Finding, FindingCode, Grade, Options, RequestKind, Run, Scenario,
-    Severity, Write, checkers, proxy,
+    Case, Failure, Finding, FindingCode, Grade, Options, Run, Scenario, Severity, Write, checkers,
 };
 
 pub struct Judge<'a, 't> {
@@ -29,8 +26,6 @@ pub struct Judge<'a, 't> {
     references_vary: bool,
     /// What has been learned so far of the values that differ from run to run.
     noise: Mutex<Noise>,
-    /// For each write that `timeout` has been tried on, whether the program stopped waiting.
-    times_out: Mutex<HashMap<usize, bool>>,
 }
 
 impl<'a, 't> Judge<'a, 't> {
@@ -43,7 +38,6 @@ impl<'a, 't> Judge<'a, 't> {
             writes: Write::all_in(&clean.history, &Ids::of(&[&clean.history])),
             references_vary: findings.iter().any(|f| f.code == FindingCode::ReferencesDiffer),
             noise: Mutex::default(),
-            times_out: Mutex::default(),
         }
     }
 
@@ -54,47 +48,32 @@ impl<'a, 't> Judge<'a, 't> {
         case: &Case,
         is_random: bool,
     ) -> Result<Vec<Finding>, Failure> {
-        if !run.blockers.is_empty() {
-            return Ok(run.blockers.clone());
+        let (repeats, conduct): (Vec<_>, _) = checkers::findings(&run.history)
+            .into_iter()
+            .partition(|finding| finding.code == FindingCode::DuplicateEffect);
+        let mut findings = run.blockers.clone();
+        if findings.is_empty() {
+            findings.extend(conduct.into_iter().filter_map(|found| self.weigh(found, case)));
+            findings.extend(self.results(run, case)?);
+            findings.extend(self.unfired(run, case, is_random));
         }
-        let must_be_complete = self.must_be_complete(run, case);
-        let conduct = checkers::findings(&run.history).into_iter();
-        let mut findings = Vec::from_iter(conduct.filter_map(|found| self.weigh(found, run, case)));
-        findings.extend(self.compare_own_apis(run, must_be_complete));
-        findings.extend(self.compare_upstreams(run, must_be_complete)?);
-        let must_have_all = must_be_complete && !case.has(Scenario::LostAlways);
-        findings.extend(self.unmet_expectations(run, must_have_all));
-        findings.extend(failed_verification(run));
-        findings.extend(run.gave_up.as_ref().and_then(|exit| self.gave_up(exit, case)));
-        findings.extend(self.waited_too_long(run, case)?);
-        findings.extend(self.unfired(run, case, is_random));
-        self.excuse(&mut findings, run, case);
-        let advise = |finding| advice::advise(finding, case, &run.history, self.options);
+        if !has(&findings, FindingCode::DuplicateEffect) {
+            findings.extend(repeats.into_iter().filter(|found| self.stands_alone(found, run)));
+        }
+        let findings = findings.into_iter().map(|found| self.doubt_unknown_tokens(found, run));
+        let findings = self.without_consequences(findings.collect(), run);
+        let api = case.write_among(&self.writes).map(|write| &write.request.upstream);
+        let advise = |finding| advice::advise(finding, run, case, api, self.options);
         Ok(findings.into_iter().map(advise).collect())
     }
 
-    /// A program that gave up has said itself that its work is not done. A worker or a webhook's
-    /// handler has no way to say so, and nothing can be done with an expired authorization.
-    fn must_be_complete(&self, run: &Run, case: &Case) -> bool {
-        let gives_up_silently = !self.options.commands.workers.is_empty() || run.webhooks > 0;
-        run.gave_up.is_none()
-            && !case.has(Scenario::RestartExpired)
-            && !(gives_up_silently && case.allows_giving_up())
-    }
-
     /// The check knows more than a history tells: what was meant, and how the program ended.
-    fn weigh(&self, finding: Finding, run: &Run, case: &Case) -> Option<Finding> {
+    fn weigh(&self, finding: Finding, case: &Case) -> Option<Finding> {
+        use FindingCode::*;
         match finding.code {
-            // The effects alone decide these.
-            FindingCode::DuplicateEffect | FindingCode::MayBeDuplicate => None,
-            FindingCode::ReferencesDiffer if !self.references_vary => Some(finding.into_error()),
-            // The program has said that it failed, or it may have heard by a webhook.
-            FindingCode::NeverRetried if run.gave_up.is_some() || run.webhooks > 0 => None,
-            FindingCode::NeverRetried if finding.severity == Severity::Warning => None,
-            // A script has exited, so no retry under another key can still come.
-            FindingCode::NeverRetried if self.options.settle.is_zero() => {
-                Some(finding.into_warning())
-            }
+            // The effects and the run's ending decide these.
+            KeyAbandoned | MayBeDuplicate | KeyElsewhere | NeverRetried => None,
+            ReferencesDiffer if !self.references_vary => Some(finding.into_error()),
             // One copy's requests cannot be told from the other's retries.
             _ if case.has(Scenario::TwoCopies) && finding.severity != Severity::Inconclusive => {
                 None
@@ -103,28 +82,36 @@ impl<'a, 't> Judge<'a, 't> {
         }
     }
 
-    fn gave_up(&self, exit: &Exit, case: &Case) -> Option<Finding> {
-        if case.allows_giving_up() {
-            return None;
-        }
-        if let Some(write) = case.write_among(&self.writes)
-            && let Some(name) = write.request.key.as_ref().and(write.request.upstream.as_ref())
-            && let Some(upstream) = self.options.upstreams.iter().find(|one| one.name == *name)
-            && upstream.dialect.sdks_give_up_on_cut_answers
-            && (case.has(Scenario::CutResponse) || case.has(Scenario::Stall))
-            && matches!(exit.ending, Ending::Exited(_))
+    /// How the run ended, and what it left.
+    fn results(&self, run: &Run, case: &Case) -> Result<Vec<Finding>, Failure> {
+        let cut_short = self.cut_short(run, case);
+        let gave_up = run.failure.as_ref().filter(|_| cut_short.is_none());
+        let left_open = || self.left_open(run, case);
+        let must_retry = !self.options.lets_it_give_up(case, &self.writes);
+        let mut findings = Vec::from_iter(failed_verification(run).filter(|_| cut_short.is_none()));
+        let mut ending = match gave_up.filter(|_| must_retry && !run.fired.0.is_empty()) {
+            Some(exit) => Some(FindingCode::GaveUp.because(format!("The {exit}."))),
+            None => cut_short.or_else(left_open),
+        };
+        // Nothing can be done with an expired authorization, or about an error that is stored.
+        let can_be_done = !case.has(Scenario::RestartExpired)
+            && !self.has_met_its_stored_error_again(run, case)
+            && (gave_up.is_none() || run.was_run_again);
+        let must_be_complete = can_be_done && ending.is_none();
+        findings.extend(self.compare_own_apis(run, must_be_complete));
+        findings.extend(self.compare_upstreams(run, must_be_complete)?);
+        if has(&findings, FindingCode::LostWork)
+            && let Some(pending) = self.may_be_retried(run, case, |_| true)
         {
-            let message = format!(
-                "The {exit} when half of the answer to {write} arrived. This API's own SDKs do \
-                 not retry that, though the write has taken effect."
-            );
-            let finding = FindingCode::GaveUp.because(message).into_warning();
-            return Some(
-                finding.fixed_by("Catch the SDK's error, and call again with the same key."),
-            );
+            findings.retain(|finding| finding.code != FindingCode::LostWork);
+            ending = Some(pending);
         }
-        let finding = FindingCode::GaveUp.because(format!("The {exit}."));
-        Some(if self.options.allow_give_up { finding.into_warning() } else { finding })
+        findings.extend(self.unmet_expectations(run, can_be_done && ending.is_none()));
+        findings.extend(ending);
+        if Grade::of(&findings) == Grade::Pass {
+            findings.extend(endings::ignored_losses(run));
+        }
+        Ok(findings)
     }
 
     fn unfired(&self, run: &Run, case: &Case, is_random: bool) -> Option<Finding> {
@@ -145,77 +132,29 @@ impl<'a, 't> Judge<'a, 't> {
         })
     }
 
-    /// Takes back, or makes a warning of, what is not the program's mistake in this case.
-    fn excuse(&self, findings: &mut Vec<Finding>, run: &Run, case: &Case) {
-        use FindingCode::*;
-        let is_repeatable = case
-            .write_among(&self.writes)
-            .is_some_and(|write| write.request.kind == RequestKind::Repeatable);
-        for finding in findings.iter_mut() {
-            let is_excused = match finding.code {
-                DuplicateEffect | ReferencesDiffer | SharedReference => false,
-                UnexpectedCount | VerifyFailed => false,
-                GaveUp | FaultNeverFired => is_repeatable,
-                _ => finding.severity == Severity::Error && case.has(Scenario::LostAlways),
-            };
-            if is_excused {
-                finding.severity = Severity::Warning;
-            }
+    /// Takes back the failures that may be no more than the result of something that is in doubt.
+    fn without_consequences(&self, mut findings: Vec<Finding>, run: &Run) -> Vec<Finding> {
+        use FindingCode::{
+            DuplicateEffect, KeyElsewhere, MayBeDuplicate, UnexpectedCount, VerifyFailed,
+        };
+        if has(&findings, KeyElsewhere) || has(&findings, MayBeDuplicate) {
+            findings.retain(|found| !matches!(found.code, UnexpectedCount | VerifyFailed));
         }
         // An upstream that broke down in this run alone may be why the work was not done.
-        if Grade::of(findings) == Grade::Fail
-            && blockers::server_error(&self.clean.history).is_none()
-            && let Some(breakdown) = blockers::server_error(&run.history)
+        if Grade::of(&findings) == Grade::Fail
+            && let Some(breakdown) = self.breakdown_in(run)
         {
             findings
                 .retain(|found| found.severity != Severity::Error || found.code == DuplicateEffect);
             findings.push(breakdown);
         }
+        findings
     }
 
-    fn compare_own_apis(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
-        let clean = &self.clean.history.effects;
-        let comparison = Comparison { run: &run.history.effects, clean, noise: &Noise::new() };
-        let findings = differences(&comparison, must_be_complete);
-        if !findings.is_empty() || !references::shared(clean).is_empty() {
-            return findings;
-        }
-        // The count is right if one order was placed twice and another not at all.
-        references::shared(&run.history.effects).into_iter().map(Finding::into_error).collect()
-    }
-
-    fn compare_upstreams(
-        &self,
-        run: &Run,
-        must_be_complete: bool,
-    ) -> Result<Vec<Finding>, Failure> {
-        if run.history.dropped > 0 {
-            return Ok(Vec::new());
-        }
-        let [mut clean, mut made] = upstream_effects([self.clean, run]);
-        let mut noise = self.noise.lock().clone();
-        let mut findings = Vec::new();
-        let first_look = Comparison { run: &made, clean: &clean, noise: &noise };
-        if first_look.has_other_work() || (must_be_complete && first_look.shortfall().is_some()) {
-            // The fault may not be why it differs. A second run with no fault shows that.
-            let control = self.control_run(&Case::default())?;
-            if !control.blockers.is_empty() {
-                return Ok(control.blockers);
-            }
-            let [first, second] = upstream_effects([self.clean, &control]);
-            let variation = Variation::between(&first, &second);
-            findings.extend(variation.warning());
-            if let Some(doubt) = variation.doubt {
-                findings.push(doubt);
-                clean.retain(|effect| variation.steady_kinds.contains(&effect.kind));
-                made.retain(|effect| variation.steady_kinds.contains(&effect.kind));
-            }
-            noise.extend(variation.noise);
-            self.noise.lock().extend(noise.clone());
-        }
-        let comparison = Comparison { run: &made, clean: &clean, noise: &noise };
-        findings.extend(differences(&comparison, must_be_complete));
-        Ok(findings)
+    /// A 5xx of an upstream's own, where the clean run had none.
+    fn breakdown_in(&self, run: &Run) -> Option<Finding> {
+        let is_new = blockers::server_error(&self.clean.history).is_none();
+        blockers::server_error(&run.history).filter(|_| is_new)
     }
 
     fn unmet_expectations(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
@@ -223,24 +162,17 @@ impl<'a, 't> Judge<'a, 't> {
         expectations.filter_map(|expected| expected.unmet(&run.history, must_be_complete)).collect()
     }
 
-    /// A run that is made only to judge another, and is not reported.
-    fn control_run(&self, case: &Case) -> Result<Run, Failure> {
-        Run::make(self.built_in, self.options, case, &self.writes)
+    /// It shows what differs with no fault at all, and is not reported.
+    fn second_clean_run(&self) -> Result<Run, Failure> {
+        Run::make(self.built_in, self.options, &Case::default(), &[])
     }
 }
 
-fn differences(comparison: &Comparison, must_be_complete: bool) -> Vec<Finding> {
-    let mut findings = comparison.duplicates();
-    findings.extend(comparison.shortfall().filter(|_| must_be_complete));
-    findings
+fn has(findings: &[Finding], code: FindingCode) -> bool {
+    findings.iter().any(|finding| finding.code == code)
 }
 
 fn failed_verification(run: &Run) -> Option<Finding> {
     let exit = run.failed_verification.as_ref()?;
     Some(FindingCode::VerifyFailed.because(format!("The {exit}.")))
-}
-
-fn upstream_effects(runs: [&Run; 2]) -> [Vec<Effect>; 2] {
-    let ids = Ids::of(&runs.map(|run| &run.history));
-    runs.map(|run| proxy::effects(&run.history, &ids))
 }

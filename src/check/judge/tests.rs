@@ -1,7 +1,9 @@
 //! Judges histories that another process has saved. `tests/histories/record` makes them.
 
+use super::comparing::{differences, upstream_effects};
 use super::*;
 use crate::check::History;
+use crate::check::checkers::effects::Comparison;
 use crate::value::Secrets;
 
 fn saved(program: &str, case: &str) -> Run {

@@ -24,11 +24,6 @@ impl Answer {
         self
     }
 
-    /// Whether it says that the request was carried out. A 303 points to the result.
-    pub fn is_done(&self) -> bool {
-        matches!(self.status, 200..300 | 303)
-    }
-
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {
         let headers = self.headers.iter().map(|(name, value)| name.as_str().len() + value.len());

@@ -5,11 +5,12 @@ use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use hyper::body::Bytes;
-use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
+use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, TRANSFER_ENCODING};
 use mime::Mime;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::form;
 use crate::value::{Digest, Object, digest, json, text};
 
 /// The largest body, of a request or an answer, also once it is decompressed.
@@ -27,6 +28,9 @@ pub struct Body {
     /// Decompressed.
     pub bytes: Bytes,
     pub content: Content,
+    /// Whether a credential in it would show in `bytes`: it is text, or an upload, and any
+    /// compression could be undone.
+    pub is_readable: bool,
 }
 
 pub enum Content {
@@ -41,7 +45,8 @@ pub enum Content {
 impl Body {
     /// JSON is known by its text, since curl and Python's urllib label it as a form by default.
     pub fn read(headers: &HeaderMap, sent: &Bytes) -> Self {
-        let bytes = decompress(headers, sent).unwrap_or_else(|| sent.clone());
+        let plain = decompress(headers, sent);
+        let bytes = plain.clone().unwrap_or_else(|| sent.clone());
         let bytes = bytes.slice(if bytes.starts_with(BYTE_ORDER_MARK) { 3 } else { 0 }..);
         let media_type = headers.get(CONTENT_TYPE).and_then(|named| named.to_str().ok());
         let media_type = media_type.and_then(|named| named.parse::<Mime>().ok());
@@ -53,7 +58,7 @@ impl Body {
             Content::Json(value)
         } else if is_small
             && is_form
-            && let Some(members) = form(&bytes)
+            && let Some(members) = form::fields(&bytes)
         {
             Content::Form(members)
         } else if let Some(boundary) = media_type.as_ref().and_then(|m| m.get_param("boundary")) {
@@ -63,7 +68,10 @@ impl Body {
         } else {
             Content::Opaque(digest(&bytes))
         };
-        Self { bytes, content }
+        let is_upload = media_type.is_some_and(|m| m.type_() == mime::MULTIPART);
+        let is_readable =
+            sent.is_empty() || (plain.is_some() && (is_upload || str::from_utf8(&bytes).is_ok()));
+        Self { bytes, content, is_readable }
     }
 
     /// Takes the member that holds the key out of the content, and gives its text.
@@ -89,13 +97,7 @@ impl Body {
     pub fn with_member(&self, path: &str, key: &str) -> Option<Bytes> {
         let text = str::from_utf8(&self.bytes).ok()?;
         if matches!(self.content, Content::Form(_)) {
-            let pairs = text.split('&').map(|pair| match pair.split_once('=') {
-                Some((name, _)) if form(pair.as_bytes()).is_some_and(|p| p.contains_key(path)) => {
-                    format!("{name}={key}")
-                }
-                _ => pair.to_owned(),
-            });
-            return Some(Vec::from_iter(pairs).join("&").into());
+            return Some(form::with_field(text, path, key).into());
         }
         let old = path.split('.').try_fold(text, |object, name| {
             let members: HashMap<String, &RawValue> = serde_json::from_str(object).ok()?;
@@ -129,30 +131,18 @@ pub fn stand_in(digest: Digest) -> String {
     format!("(not shown; its digest is {digest})")
 }
 
-/// The members of a form or a query. Other text that is labelled as a form, such as XML, gives
-/// `None`, since its secrets would be shown as parts of names.
-pub fn form(bytes: &[u8]) -> Option<Object> {
-    let mut members = Object::new();
-    for (name, value) in form_urlencoded::parse(bytes) {
-        if name.contains(['<', '{', '\n', char::REPLACEMENT_CHARACTER]) {
-            return None;
-        }
-        match members.entry(name).or_insert(Value::Null) {
-            free @ Value::Null => *free = value.into(),
-            Value::Array(values) => values.push(value.into()),
-            first => *first = vec![first.take(), value.into()].into(),
-        }
-    }
-    Some(members)
-}
-
-fn decompress(headers: &HeaderMap, bytes: &[u8]) -> Option<Bytes> {
-    let decoder: Box<dyn Read> =
-        match &*headers.get(CONTENT_ENCODING)?.as_bytes().to_ascii_lowercase() {
-            b"gzip" => Box::new(MultiGzDecoder::new(bytes)),
-            b"deflate" => Box::new(ZlibDecoder::new(bytes)),
-            _ => return None,
-        };
+/// `None` if it is encoded in a way that cannot be undone here.
+fn decompress(headers: &HeaderMap, bytes: &Bytes) -> Option<Bytes> {
+    let named = [CONTENT_ENCODING, TRANSFER_ENCODING].map(|name| headers.get_all(name));
+    let mut encodings =
+        Vec::from_iter(named.iter().flatten().map(|v| v.as_bytes().to_ascii_lowercase()));
+    encodings.retain(|encoding| !matches!(&encoding[..], b"" | b"identity" | b"chunked"));
+    let decoder: Box<dyn Read> = match &encodings[..] {
+        [] => return Some(bytes.clone()),
+        [one] if one == b"gzip" => Box::new(MultiGzDecoder::new(&bytes[..])),
+        [one] if one == b"deflate" => Box::new(ZlibDecoder::new(&bytes[..])),
+        _ => return None,
+    };
     let mut plain = Vec::new();
     decoder.take((MAX_MIB as u64) << 20).read_to_end(&mut plain).ok()?;
     (plain.len() < MAX_MIB << 20).then(|| plain.into())

@@ -1,5 +1,7 @@
 //! Dialects: all that differs between one upstream's idempotency keys and another's, as data.
 
+use crate::check::FindingCode;
+use crate::check::checkers::Advice;
 use crate::value::KeyForm;
 
 /// The dialects that `--dialect` offers. The first is the default.
@@ -16,10 +18,9 @@ pub struct Dialect {
     pub key_form: KeyForm,
     /// What the API's SDKs put before a random UUID, when they make up a key.
     pub sdk_key_prefixes: &'static [&'static str],
-    /// Whether the API's own SDKs raise an error, and do not retry, when half an answer arrives.
-    pub sdks_give_up_on_cut_answers: bool,
-    /// A header that names an account, where each account has keys of its own.
-    pub account_header: Option<&'static str>,
+    /// Whether its keys are written in quotes. Many servers take them bare as well, or only bare.
+    pub quotes_keys: bool,
+    pub advice: Advice,
     /// The statuses that leave the key free. Every other answer is stored and replayed.
     pub unstored_statuses: &'static [u16],
     /// What is added to a replay.
@@ -46,8 +47,8 @@ static IETF: Dialect = Dialect {
     methods: WRITE_METHODS,
     key_form: KeyForm::Text { least: 1, most: 255 },
     sdk_key_prefixes: &[],
-    sdks_give_up_on_cut_answers: false,
-    account_header: None,
+    quotes_keys: true,
+    advice: &[],
     // The draft replays a completed operation, "success or an error". These say that none began.
     unstored_statuses: &[401, 408, 429, 503],
     replay_headers: &[("idempotent-replayed", "true")],
@@ -81,10 +82,22 @@ static STRIPE: Dialect = Dialect {
     methods: &["POST"],
     key_form: KeyForm::Text { least: 1, most: 255 },
     sdk_key_prefixes: &["stripe-node-retry-"],
-    sdks_give_up_on_cut_answers: true,
-    account_header: Some("stripe-account"),
-    // Authentication, conflicts and rate limits are answered before an endpoint begins.
-    unstored_statuses: &[401, 409, 429],
+    quotes_keys: false,
+    advice: &[
+        (
+            FindingCode::DuplicateEffect,
+            "Make the key from your own unit of work, such as its order id, and pass it to each \
+             call of Stripe's SDK, as idempotency_key (idempotencyKey in Node).",
+        ),
+        (
+            FindingCode::GaveUp,
+            "Give Stripe's SDK max_network_retries (maxNetworkRetries in Node). It does not retry \
+             a 429 or an answer that breaks off, so catch those, and call again with the same key.",
+        ),
+    ],
+    // Invalid parameters, authentication, conflicts and rate limits are answered before an endpoint
+    // begins.
+    unstored_statuses: &[400, 401, 409, 429],
     replay_headers: &[("idempotent-replayed", "true"), ("stripe-should-retry", "false")],
     error_media_type: "application/json",
     malformed_key: ErrorAnswer {
@@ -105,15 +118,28 @@ static STRIPE: Dialect = Dialect {
         body: r#"{"error":{"type":"invalid_request_error","code":"idempotency_key_in_use",
                 "message":"There is currently another in-progress request using this Idempotent Key."}}"#,
     },
-    // A lock timeout is the 429 that Stripe asks its SDKs to retry. It names no wait.
+    // It names no wait. Stripe's SDKs retry only the 429 of a lock timeout, and leave this one to
+    // the program: docs.stripe.com/rate-limits.
     rate_limited: ErrorAnswer {
         status: 429,
-        headers: &[("stripe-should-retry", "true")],
-        body: r#"{"error":{"type":"invalid_request_error","code":"lock_timeout",
-                "message":"Another request is using this object. Try again."}}"#,
+        headers: &[("stripe-rate-limited-reason", "global-rate")],
+        body: r#"{"error":{"type":"invalid_request_error","code":"rate_limit",
+                "message":"Too many requests were made in a short time."}}"#,
     },
     server_error: r#"{"error":{"type":"api_error","message":"The server could not answer."}}"#,
 };
 
 /// An API that has no keys.
-static NONE: Dialect = Dialect { name: "none", methods: &[], ..IETF };
+static NONE: Dialect = Dialect {
+    name: "none",
+    methods: &[],
+    advice: &[
+        (FindingCode::GaveUp, LOOK_UP),
+        (FindingCode::LostWork, LOOK_UP),
+        (FindingCode::NeverRetried, LOOK_UP),
+    ],
+    ..IETF
+};
+
+const LOOK_UP: &str = "After a network error or a 5xx, look the write up, and send it again if it \
+    is not there. Exit with an error if you cannot tell.";

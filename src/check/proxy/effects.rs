@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::ids::Ids;
+use crate::check::history::without_the_present;
 use crate::check::{Effect, Exchange, History};
 use crate::value::json::leaves;
 
@@ -15,12 +16,15 @@ pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
 
 fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
     let request = &exchange.request;
-    let mut work = BTreeMap::<String, String>::new();
-    leaves(&request.compared().into(), |name, value| {
+    let (mut work, mut sent) = (BTreeMap::<String, String>::new(), BTreeMap::new());
+    let fields = without_the_present(request.compared().into(), request.arrived.clock);
+    leaves(&fields, |name, value| {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let text = ids.mask_member(name, text);
-        let values = work.entry(ids.mask(name)).or_default();
-        values.extend([if values.is_empty() { "" } else { "," }, &text]);
+        let masked = ids.mask_member(name, text.clone());
+        for (values, text) in [(&mut work, masked), (&mut sent, text)] {
+            let values = values.entry(ids.mask(name)).or_default();
+            values.extend([if values.is_empty() { "" } else { "," }, &text]);
+        }
     });
     let path = ids.mask_path(&request.path);
     let values = Vec::from_iter(work.iter().map(|(name, value)| format!("{name}={value:.60}")));
@@ -29,10 +33,13 @@ fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
         description += &format!(" with {:.400}", values.join(" "));
     }
     work.insert("(path)".to_owned(), path);
+    sent.insert("(path)".to_owned(), request.path.clone());
+    sent.retain(|name, text| work[name] != *text);
     let route = ids.route(request);
     Effect {
         kind: request.describe(&route),
         work,
+        ids: sent,
         description,
         route: Some(format!("{} {route}", request.method)),
         id: exchange.subject().map(str::to_owned),

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::check::{History, Request};
 use crate::value::json::leaves;
 use crate::value::secrets::placeholder;
+use crate::value::text::ends_in_one_of;
 
 const MASK: &str = "{id}";
 const MAX_IDS_IN_AN_ANSWER: usize = 1000;
@@ -23,18 +24,6 @@ const ID_WORDS: &str = "id ids sid uid uuid guid ref reference number code";
 /// The last words of the names under which a number is no id, even if it equals one.
 const QUANTITY_WORDS: &str = "amount minor cents total price value quantity qty count";
 
-/// `order_id`, `orderId`, `orderID` and `order[id]` end in `id`, and `amount_paid` does not.
-fn ends_in_one_of(words: &str, name: &str) -> bool {
-    let name = name.trim_end_matches(']').as_bytes();
-    words.split(' ').any(|word| {
-        let Some(start) = name.len().checked_sub(word.len()) else { return false };
-        let (before, last) = name.split_at(start);
-        let starts_a_word =
-            last[0].is_ascii_uppercase() || !before.last().is_some_and(u8::is_ascii_alphabetic);
-        starts_a_word && last.eq_ignore_ascii_case(word.as_bytes())
-    })
-}
-
 /// The text of a value that could be an id.
 pub(super) fn text_of(value: &Value) -> Option<String> {
     let text = value.as_str().map(str::to_owned).or_else(|| Some(value.as_u64()?.to_string()))?;
@@ -48,7 +37,11 @@ pub fn ids_in(answer: &Value) -> Vec<String> {
         let has_id_name = ends_in_one_of(ID_WORDS, path);
         let id =
             text_of(value).filter(|text| has_id_name || (value.is_string() && looks_made_up(text)));
-        ids.extend(id.filter(|_| ids.len() < MAX_IDS_IN_AN_ANSWER));
+        // A link, or a name such as `operations/op_12345678`, may end in an id of its own.
+        let end = id.as_deref().filter(|id| id.contains('/')).and_then(last_segment);
+        let end = end.filter(|end| looks_made_up(end)).map(str::to_owned);
+        let room = MAX_IDS_IN_AN_ANSWER - ids.len();
+        ids.extend(id.into_iter().chain(end).take(room));
     });
     ids
 }
@@ -111,8 +104,10 @@ impl Ids {
         }
     }
 
+    /// An id is never more than one segment, though an answer may hold a whole path.
     pub(super) fn mask_path(&self, path: &str) -> String {
-        self.mask(&mask_segments(path, |segment| self.all.contains(segment)))
+        let path = mask_segments(path, |segment| self.all.contains(segment));
+        Vec::from_iter(path.split('/').map(|segment| self.mask(segment))).join("/")
     }
 
     pub(super) fn mask_member(&self, name: &str, text: String) -> String {

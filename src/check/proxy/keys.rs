@@ -73,7 +73,7 @@ impl Claim<'_> {
             return Err(ProxyError::Limit(problem));
         }
         table.bytes = bytes;
-        if answer.status < 400 && !answer.is_done() {
+        if matches!(answer.status, 300..400) && answer.status != 303 {
             table.redirects.insert((self.key, self.fingerprint), answer);
         } else {
             table.records.entry(self.key).and_modify(|record| record.answer = Some(answer));

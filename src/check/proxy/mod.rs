@@ -5,14 +5,18 @@
 //! replay each other on an upstream that remembers keys. Replays and refusals come from here, in
 //! the upstream's dialect. The proxy chooses no fault: it only stops at each phase of a write.
 
+mod accounts;
 mod answer;
 mod body;
 mod client;
+mod compared;
 mod dialect;
 mod effects;
+mod form;
 mod forward;
 mod ids;
 mod incoming;
+mod key_place;
 mod keys;
 mod listener;
 mod problem;
@@ -25,17 +29,17 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 
-pub use self::body::form;
 use self::client::Client;
 pub use self::dialect::{DIALECTS, WRITE_METHODS};
 pub use self::effects::effects;
+pub use self::form::fields as form_fields;
 pub use self::ids::{Ids, ids_in, ids_of_run};
 use self::keys::Keys;
 use self::listener::Listener;
 pub use self::upstream::{Address, DialectName, RoutePattern, Settings, Upstream};
-use super::Target;
 use super::history::Moment;
 use super::recorder::Recorder;
+use super::{Account, Failure, History, Target};
 use crate::value::{Timestamp, UpstreamId, id};
 
 /// In one sandbox, or in all the runs that a check makes side by side. Each takes a thread.
@@ -102,5 +106,10 @@ impl Target for RunningProxy {
 
     fn forget_keys(&self) {
         *self.proxy.keys.lock() = Arc::default();
+    }
+
+    fn account_of(&self, _: &History) -> Result<Account, Failure> {
+        let Upstream { name, dialect, .. } = &self.proxy.upstream;
+        Ok(Account { upstream: Some(name.clone()), advice: dialect.advice, ..Account::default() })
     }
 }

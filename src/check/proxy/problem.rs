@@ -43,6 +43,9 @@ impl Problem {
             ProxyError::LiveCredential => {
                 (403, "semel never forwards a credential that looks live.".to_owned())
             }
+            ProxyError::Unreadable => {
+                (403, "semel forwards to a remote host only a body that it can read.".to_owned())
+            }
             ProxyError::Limit(problem) => (413, format!("The request {problem}.")),
             ProxyError::Upstream(problem) => (502, format!("The upstream {problem}.")),
         };
@@ -85,7 +88,9 @@ impl Problem {
                 504 => ("gateway_timeout", Temporary),
                 _ => ("internal_error", Temporary),
             },
-            Self::Proxy(ProxyError::LiveCredential) => ("forbidden", Final),
+            Self::Proxy(ProxyError::LiveCredential | ProxyError::Unreadable) => {
+                ("forbidden", Final)
+            }
             Self::Proxy(ProxyError::Limit(_)) => ("payload_too_large", Final),
             Self::Proxy(ProxyError::Upstream(_)) => ("bad_gateway", Temporary),
         }

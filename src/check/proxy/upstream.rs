@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::dialect::{DIALECTS, Dialect, WRITE_METHODS};
 use crate::check::Request;
-use crate::check::history::fits;
+use crate::check::history::{KeyPlace, fits};
 use crate::value::{Name, schema, whole_number};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,7 +49,8 @@ pub struct Settings {
     pub dialect: Option<DialectName>,
     /// The header that holds the key, if it is not `Idempotency-Key`.
     key_header: Option<KeyHeader>,
-    /// The member of a JSON or form body that holds the key. A dot leads into a JSON object.
+    /// The member of a JSON or form body that holds the key. A dot leads into a JSON object, and
+    /// `?name` is a query parameter.
     key_member: Option<Name>,
     /// The only members of a body that are compared. All of them, by default.
     #[serde(default)]
@@ -82,9 +83,9 @@ impl Settings {
             (Some(_), Some(_)) => return Err(("key_member", "cannot go with key_header".into())),
             (Some(_), _) if dialect.methods.is_empty() => return Err(("key_header", has_no_keys)),
             (_, Some(_)) if dialect.methods.is_empty() => return Err(("key_member", has_no_keys)),
-            (Some(KeyHeader(name)), None) => KeyPlace::Header(name),
-            (None, Some(Name(member))) => KeyPlace::Member(member),
-            (None, None) => KeyPlace::Header(HeaderName::from_static("idempotency-key")),
+            (Some(KeyHeader(name)), None) => Some(KeyPlace::Header(name.to_string())),
+            (None, Some(Name(member))) => Some(KeyPlace::Field(member)),
+            (None, None) => None,
         };
         let lists = [
             ("compare", self.compare.len()),
@@ -113,17 +114,12 @@ pub struct Upstream {
     pub name: Arc<str>,
     pub address: Address,
     pub dialect: &'static Dialect,
-    pub(super) key_place: KeyPlace,
+    /// `None` unless the user has named it.
+    pub(super) key_place: Option<KeyPlace>,
     pub(super) compare: Vec<Name>,
     pub(super) ignore: Vec<Name>,
     pub(super) repeatable: Vec<RoutePattern>,
     pub(super) timeout: Duration,
-}
-
-#[derive(Clone)]
-pub(super) enum KeyPlace {
-    Header(HeaderName),
-    Member(String),
 }
 
 #[derive(Clone)]

@@ -45,13 +45,15 @@ pub struct InjectedError {
     pub retry_after_seconds: Option<i64>,
     /// For an API whose errors can have a message of their own.
     pub reason: Option<&'static str>,
+    /// Whether it stands for the key's stored answer, so that a retry gets it as a replay.
+    pub is_stored: bool,
 }
 
 impl InjectedError {
     pub const UNAVAILABLE: Self = Self::of(503);
 
     pub const fn of(status: u16) -> Self {
-        Self { status, retry_after_seconds: None, reason: None }
+        Self { status, retry_after_seconds: None, reason: None, is_stored: false }
     }
 }
 

@@ -21,8 +21,6 @@ pub struct Journal {
     pub owner_changes: u64,
     /// Counts the times that the program has been started again.
     pub restarts: u64,
-    /// Counts the verdicts that have been read.
-    pub verdicts: u64,
     /// Whether a proxy has been sent a credential that looks live.
     pub saw_live_credential: bool,
 }
@@ -48,7 +46,8 @@ impl Journal {
     pub fn history(&self) -> History {
         let exchanges = (self.entries.iter())
             .map(|entry| Exchange { delivery: entry.delivery(), ..entry.exchange.clone() });
-        History { exchanges: exchanges.collect(), dropped: self.dropped, ..History::default() }
+        let Self { dropped, restarts, .. } = *self;
+        History { exchanges: exchanges.collect(), dropped, restarts, ..History::default() }
     }
 
     pub fn has_running_writes(&self) -> bool {
@@ -74,7 +73,6 @@ impl Journal {
             request,
             owner_changes: self.owner_changes,
             restarts: self.restarts,
-            verdicts: self.verdicts,
             fault: None,
             handling: None,
             delivery: Delivery::Pending,
@@ -139,5 +137,5 @@ fn request_weight(request: &Request) -> usize {
 
 fn handling_weight(handling: &Handling) -> usize {
     let ids = handling.ids.iter().map(|id| size_of::<String>() + id.len());
-    size_of::<Handling>() + ids.sum::<usize>()
+    size_of::<Handling>() + ids.sum::<usize>() + handling.error.as_ref().map_or(0, String::len)
 }

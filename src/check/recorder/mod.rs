@@ -6,6 +6,7 @@
 mod connection;
 mod injection;
 mod journal;
+mod tokens;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 pub use self::connection::{Break, Connection};
 pub use self::injection::{Disruption, InjectedError, Injector, Interception};
 use self::journal::Journal;
+pub use self::tokens::{Credentials, Tokens};
 use super::history::{Delivery, Handling, Moment};
 use super::{History, Request};
 use crate::value::{Phase, Secrets};
@@ -49,6 +51,8 @@ pub struct Processed<A> {
 pub struct Recorder {
     pub journal: Mutex<Journal>,
     pub secrets: Arc<Secrets>,
+    /// All proxies share them, since one upstream may hand out the tokens for another.
+    pub tokens: Tokens,
     /// Whether a proxy records here.
     pub has_upstreams: AtomicBool,
     /// A request meets those that were here when it arrived.
@@ -56,6 +60,10 @@ pub struct Recorder {
 }
 
 impl Recorder {
+    pub fn knowing(secrets: Secrets) -> Self {
+        Self { secrets: Arc::new(secrets), ..Self::default() }
+    }
+
     pub fn add_injector(&self, injector: Arc<dyn Injector>) {
         self.injectors.lock().push(injector);
     }

@@ -10,6 +10,14 @@ impl<C> RunReport<C> {
     pub fn add_json(&self, scenario: &str, shown: &mut Value) {
         shown["scenario"] = scenario.into();
         shown["verdict"] = json!(self.grade());
+        shown["result"] = json!(self.outcome);
+        shown["tested"] = self.why_not_tested().is_none().into();
+        if let Some(doubt) = self.why_not_tested() {
+            shown["reason"] = doubt.message.as_str().into();
+        }
+        if let Some(id) = &self.id {
+            shown["run_id"] = id.as_str().into();
+        }
         shown["findings"] = json!(self.findings);
         if !self.output.is_empty() {
             shown["output"] = self.output.join("\n").into();
@@ -35,6 +43,9 @@ impl Report<'_> {
                 json!({"scenario": scenario, "reason": format!("It {reason}.")})
             });
             report["not_applicable"] = entries.collect();
+        }
+        if self.left_out().next().is_some() {
+            report["left_out"] = json!(Vec::from_iter(self.left_out()));
         }
         if !self.mixes.is_empty() {
             report["seed"] = self.options.seed.into();

@@ -30,13 +30,12 @@ pub(super) fn test_cases(report: &Report) -> Vec<TestCase> {
 impl<C> RunReport<C> {
     pub fn test_case(&self, name: &str, class: &str) -> TestCase {
         let mut status = match self.grade() {
-            Grade::Pass if self.is_not_tested() => TestCaseStatus::skipped(),
             Grade::Pass => TestCaseStatus::success(),
             // An error, so that no CI server shows it as green.
             Grade::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
             Grade::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
-        if let Some(gravest) = self.why_not_tested().or(self.findings.first()) {
+        if let Some(gravest) = self.findings.first() {
             status.set_type(gravest.code.word());
             status.set_message(legal(&gravest.message)).set_description(legal(&self.story()));
         }

@@ -33,12 +33,7 @@ pub fn warning(finding: &Finding, scenarios: &[&str]) -> String {
 impl<C> RunReport<C> {
     /// Its entry in a report's table.
     pub fn cell(&self) -> StyledObject<&'static str> {
-        match self.grade() {
-            _ if self.is_not_tested() => style(self.result()).yellow(),
-            Grade::Pass => colour(Grade::Pass).apply_to("pass"),
-            Grade::Inconclusive => colour(Grade::Inconclusive).apply_to("?"),
-            Grade::Fail => colour(Grade::Fail).apply_to("FAIL"),
-        }
+        colour(self.grade()).apply_to(self.result())
     }
 
     /// Its story under a heading, unless it has passed.
@@ -66,7 +61,7 @@ impl<C> RunReport<C> {
         if let Some(command) = &self.again {
             story += &format!(
                 "  Again: {}\n",
-                command.replace(|c: char| c.is_control() && c != '\n', " ")
+                command.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ")
             );
         }
         story
@@ -79,8 +74,12 @@ pub fn printable(text: &str) -> String {
 }
 
 fn fixes(fix: &str) -> String {
-    let labels = std::iter::once("Fix: ").chain(std::iter::repeat("Or: "));
-    labels.zip(fix.lines()).map(|(label, way)| paragraph(label, way)).collect()
+    let mut labels = std::iter::once("Fix: ").chain(std::iter::repeat("Or: "));
+    let shown = fix.lines().map(|line| match line.starts_with(' ') {
+        true => format!("    {}\n", printable(line)),
+        false => paragraph(labels.next().unwrap_or_default(), line),
+    });
+    shown.collect()
 }
 
 pub fn paragraph(label: &str, text: &str) -> String {

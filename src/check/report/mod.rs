@@ -3,6 +3,7 @@
 mod json;
 pub mod junit;
 pub(super) mod layout;
+mod output;
 mod run;
 mod text;
 pub(super) mod timeline;
@@ -10,7 +11,8 @@ pub(super) mod timeline;
 use quick_junit::TestCase;
 use serde_json::Value;
 
-pub use run::{RunReport, gravest_first, last_lines};
+pub use output::telling_lines;
+pub use run::{RunReport, gravest_first};
 
 use super::{FindingCode, Grade, Options, Scenario, Write};
 
@@ -43,9 +45,8 @@ pub struct Report<'a> {
 impl Reported for Report<'_> {
     const COMMAND: &'static str = "semel check";
 
-    /// A check in which no scenario applied has shown nothing.
     fn grade(&self) -> Grade {
-        self.listed().map(|(_, run)| run.grade()).max().unwrap_or(Grade::Inconclusive)
+        Grade::of_all(self.listed().map(|(_, run)| run.outcome))
     }
 
     fn json(&self) -> Value {
@@ -60,6 +61,13 @@ impl Reported for Report<'_> {
 impl Report<'_> {
     pub(super) fn saw_live_credential(&self) -> bool {
         self.faulted().any(|run| run.has(FindingCode::LiveCredential))
+    }
+
+    /// The scenarios that `--only` or `--skip` has left out.
+    fn left_out(&self) -> impl Iterator<Item = Scenario> {
+        let Options { scenarios, thorough, faults, .. } = self.options;
+        let usual = Scenario::ALL.iter().copied().filter(|other| *thorough || !other.is_thorough());
+        usual.filter(|other| faults.is_none() && !scenarios.contains(other))
     }
 
     fn faulted(&self) -> impl Iterator<Item = &RunReport> {

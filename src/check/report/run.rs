@@ -2,21 +2,20 @@
 
 use std::time::Duration;
 
-use super::timeline;
+use super::{telling_lines, timeline};
 use crate::check::runner::{Ending, Finished};
-use crate::check::{Case, Finding, FindingCode, Grade, Options, Run, Severity, checkers};
-use crate::value::Secrets;
-
-/// How many lines of the end of a command's output are shown.
-const OUTPUT_LINES: usize = 6;
+use crate::check::{Case, Finding, FindingCode, Grade, Options, Outcome, Run, Severity, checkers};
 
 /// `C` says which run it was.
 pub struct RunReport<C = Case> {
     pub case: C,
+    /// What the program had in `SEMEL_RUN_ID`.
+    pub id: Option<String>,
     /// The gravest first.
     pub findings: Vec<Finding>,
+    pub outcome: Outcome,
     pub timeline: Vec<String>,
-    /// The last lines of each command that failed.
+    /// What its commands said of their errors.
     pub output: Vec<String>,
     /// The command that makes this run again. The clean run needs none.
     pub again: Option<String>,
@@ -25,31 +24,40 @@ pub struct RunReport<C = Case> {
 
 impl RunReport {
     pub fn new(run: &Run, findings: Vec<Finding>, case: Case, options: &Options) -> Self {
-        let advised = |finding| run.advice.iter().copied().fold(finding, Finding::advised);
-        let findings = checkers::listed(findings.into_iter().map(advised).collect());
-        let findings = gravest_first(findings, |_| options.strict);
+        let mut findings = gravest_first(checkers::listed(findings), options.strict);
+        // A secret may have become known only after a request was recorded.
+        for finding in &mut findings {
+            finding.message = run.secrets.redact_known(&finding.message);
+        }
+        let outcome = Outcome::of(&findings, run.was_run_again);
 
         // An app or a worker may tell only in its output why its work was not done.
         let is_undone = findings.iter().any(|finding| {
-            use FindingCode::{AppFailed, CleanRunFailed, GaveUp, LostWork, NoTraffic};
-            matches!(finding.code, GaveUp | LostWork | CleanRunFailed | NoTraffic | AppFailed)
+            use FindingCode::*;
+            matches!(
+                finding.code,
+                GaveUp | LostWork | CleanRunFailed | NoTraffic | AppFailed | NeverRetried
+            )
         });
-        let is_shown = |Finished { exit, .. }: &&Finished| {
+        let has_services = options.commands.has_services();
+        let lines_of = |process @ Finished { exit, .. }: &Finished| {
             let has_failed = !exit.is_success() && !matches!(exit.ending, Ending::Stopped);
-            has_failed || (is_undone && options.commands.has_services())
+            let with_its_end = has_failed || (is_undone && has_services);
+            telling_lines(process, &run.secrets, with_its_end, has_services)
         };
-        let output = (run.processes.iter().filter(is_shown))
-            .flat_map(|process| last_lines(process, &run.secrets, options.commands.has_services()));
+        let shown = run.processes.iter().filter(|_| outcome != Outcome::Passed);
+        let mut output = Vec::from_iter(shown.map(lines_of));
+        output.dedup();
         let again = (!case.0.is_empty()).then(|| {
-            let words =
-                options.arguments.iter().map(|word| quoted(&run.secrets.redact_prose(word)));
-            format!("semel check {} {}", case.flags(), Vec::from_iter(words).join(" "))
+            format!("semel check {} {}", case.flags(), run.secrets.command_line(&options.arguments))
         });
         Self {
             case,
+            id: Some(run.id.clone()),
             timeline: timeline::of(&run.history, &findings, &run.secrets),
-            output: output.collect(),
+            output: output.concat(),
             findings,
+            outcome,
             again,
             took: run.took,
         }
@@ -58,25 +66,30 @@ impl RunReport {
 
 impl<C> RunReport<C> {
     pub fn grade(&self) -> Grade {
-        Grade::of(&self.findings)
+        self.outcome.grade()
     }
 
     pub fn has(&self, code: FindingCode) -> bool {
         self.findings.iter().any(|finding| finding.code == code)
     }
 
-    /// Whether it found nothing wrong, but did not get to show what its scenario is for.
-    pub fn is_not_tested(&self) -> bool {
-        self.why_not_tested().is_some()
-    }
-
+    /// Why it did not show all that its scenario is for. It may have failed all the same.
     pub fn why_not_tested(&self) -> Option<&Finding> {
-        let reason = self.findings.iter().find(|finding| finding.code == FindingCode::NotTested);
-        reason.filter(|_| self.grade() == Grade::Pass)
+        self.findings.iter().find(|finding| finding.severity == Severity::Inconclusive)
     }
 
+    /// In the words of a report's table.
     pub fn result(&self) -> &'static str {
-        if self.is_not_tested() { "not tested" } else { self.grade().word() }
+        match self.outcome {
+            Outcome::Duplicate => "FAIL: twice",
+            Outcome::LostWork => "FAIL: lost",
+            Outcome::Failed => "FAIL",
+            Outcome::LeftOpen => "left open",
+            Outcome::Unclear => "unclear",
+            Outcome::NotTested => "not tested",
+            Outcome::GaveUpSafely => "gave up safely",
+            Outcome::Passed => "pass",
+        }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
@@ -91,33 +104,12 @@ impl<C> RunReport<C> {
     }
 }
 
-/// Makes an error of each warning that `is_strict` about, and then sorts them.
-pub fn gravest_first(
-    mut findings: Vec<Finding>,
-    is_strict: impl Fn(&Finding) -> bool,
-) -> Vec<Finding> {
-    for finding in &mut findings {
-        if finding.severity == Severity::Warning && is_strict(finding) {
-            finding.severity = Severity::Error;
-        }
-    }
+/// Sorts them. If `is_strict`, each warning has first become an error.
+pub fn gravest_first(findings: Vec<Finding>, is_strict: bool) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(findings.into_iter().map(|found| match found.severity {
+        Severity::Warning if is_strict => found.into_error(),
+        _ => found,
+    }));
     findings.sort_by_key(|finding| finding.severity);
     findings
-}
-
-/// The end of a command's output, without secrets, and if `is_named` after the command's name.
-pub fn last_lines(command: &Finished, secrets: &Secrets, is_named: bool) -> Vec<String> {
-    let output = secrets.redact_prose(&console::strip_ansi_codes(&command.output));
-    let lines = output.lines().filter(|line| !line.trim().is_empty());
-    let mut lines = Vec::from_iter(lines.map(str::to_owned));
-    let mut lines = lines.split_off(lines.len().saturating_sub(OUTPUT_LINES));
-    if is_named && !lines.is_empty() {
-        lines.insert(0, format!("(from the {})", command.exit.name));
-    }
-    lines
-}
-
-/// As a POSIX shell would need it. Only a NUL cannot be quoted, and no command can hold one.
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -8,7 +8,7 @@ use textwrap::{WordSplitter, fill};
 
 use super::layout::{WIDTH, heading, paragraph, printable, warning};
 use super::{Report, Reported, RunReport};
-use crate::check::{Aim, Case, Finding, FindingCode, Grade, Options, Scenario, Write};
+use crate::check::{Aim, Case, FindingCode, Grade, Options, Outcome, Scenario, Write};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;
@@ -20,8 +20,15 @@ impl Display for Report<'_> {
         }
         let shrunk = self.shrunk.iter().map(|&at| &self.mixes[at]);
         let doubtful = self.mixes.iter().find(|mix| mix.grade() == Grade::Inconclusive);
-        let mut runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
-        runs.try_for_each(|run| run.tell(f, &run.case.title()))?;
+        let runs = [&self.clean].into_iter().chain(&self.runs).chain(shrunk).chain(doubtful);
+        let (brief, told): (Vec<_>, Vec<_>) = runs.partition(|run| self.is_told_briefly(run));
+        told.iter().try_for_each(|run| run.tell(f, &run.case.title()))?;
+        if !brief.is_empty() {
+            let reasons = brief.iter().filter_map(|run| Some((run, run.why_not_tested()?)));
+            let reasons = reasons
+                .map(|(run, why)| paragraph(&format!("{}: ", run.case.title()), &why.message));
+            writeln!(f, "Not tested:\n{}", String::from_iter(reasons))?;
+        }
         self.warnings(f)?;
         if !self.has_stopped_early {
             self.coverage(f)?;
@@ -31,6 +38,12 @@ impl Display for Report<'_> {
 }
 
 impl Report<'_> {
+    /// Beside a failure, a wait that the check cut short needs no story.
+    fn is_told_briefly(&self, run: &RunReport) -> bool {
+        let is_cut_short = run.has(FindingCode::NotTested) || run.has(FindingCode::NoTimeout);
+        is_cut_short && run.outcome == Outcome::NotTested && self.grade() == Grade::Fail
+    }
+
     /// The writes, what the clean run left, and the table.
     fn overview(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let writes = Vec::from_iter(self.writes.iter().filter(|write| self.options.wants(write)));
@@ -54,7 +67,7 @@ impl Report<'_> {
     fn table(&self, f: &mut Formatter<'_>, writes: &[&Write]) -> fmt::Result {
         let scenarios = &self.options.scenarios;
         let first = scenarios.iter().map(|s| s.word().len() + 2).fold(15, usize::max);
-        let width = if self.runs.iter().any(RunReport::is_not_tested) { 12 } else { 6 };
+        let width = self.runs.iter().map(|run| run.result().len() + 2).fold(6, usize::max);
         let heads = writes.iter().map(|write| format!("{:<width$}", write.number));
         let heads = format!("{:first$}{}the write", "scenario", String::from_iter(heads));
         writeln!(f, "\n{}", style(heads).dim())?;
@@ -77,40 +90,31 @@ impl Report<'_> {
         self.runs.iter().find(|run| run.case == *case).map_or(style("-"), RunReport::cell)
     }
 
-    /// Each warning once, however many runs it stands in, and each reason that a run was no test.
+    /// Each warning once, however many runs it stands in.
     fn warnings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut warnings = BTreeMap::<_, (&Finding, Vec<&str>)>::new();
-        for run in [&self.clean].into_iter().chain(self.faulted()) {
-            for finding in run.warnings() {
-                let reason = (finding.code == FindingCode::NotTested).then_some(&finding.message);
-                let (_, scenarios) =
-                    warnings.entry((finding.code, reason)).or_insert((finding, vec![]));
-                let scenario = reason.and(run.case.single()).map(|fault| fault.scenario.word());
-                scenarios.extend(scenario.filter(|scenario| !scenarios.contains(scenario)));
-            }
+        let mut warnings = BTreeMap::new();
+        for finding in [&self.clean].into_iter().chain(self.faulted()).flat_map(RunReport::warnings)
+        {
+            warnings.entry(finding.code).or_insert(finding);
         }
-        let mut warnings = warnings.values();
-        warnings.try_for_each(|(finding, scenarios)| writeln!(f, "{}", warning(finding, scenarios)))
+        warnings.values().try_for_each(|finding| writeln!(f, "{}", warning(finding, &[])))
     }
 
     /// What was not tried, and what was tried at random.
     fn coverage(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Options { scenarios, thorough, faults, seed, .. } = self.options;
-        let not_run = |is_wanted: &dyn Fn(Scenario) -> bool| {
-            let others = Scenario::ALL.iter().filter(|other| !scenarios.contains(other));
-            Vec::from_iter(others.filter(|s| is_wanted(**s)).map(|s| s.word())).join(", ")
-        };
         let reasons =
             self.inapplicable.iter().map(|(scenario, why)| format!("  {scenario} {why}."));
         let mut lines = Vec::from_iter(reasons);
         if !lines.is_empty() {
             lines.insert(0, "Not tried, where the table has a dash:".to_owned());
         }
-        let left_out = not_run(&|scenario| *thorough || !scenario.is_thorough());
-        let more = not_run(&|scenario| !thorough && scenario.is_thorough());
-        if faults.is_none() {
-            lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
-            lines.extend((!more.is_empty()).then(|| format!("--thorough adds: {more}.")));
+        let left_out = Vec::from_iter(self.left_out().map(Scenario::word)).join(", ");
+        let more = Scenario::ALL.iter().filter(|s| s.is_thorough() && !scenarios.contains(s));
+        let more = Vec::from_iter(more.map(|scenario| scenario.word())).join(", ");
+        lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
+        if faults.is_none() && !thorough && !more.is_empty() {
+            lines.push(format!("--thorough adds: {more}."));
         }
         if let mixes @ 1.. = self.mixes.len() {
             let failed = self.mixes.iter().filter(|mix| mix.grade() == Grade::Fail).count();
@@ -129,22 +133,52 @@ impl Report<'_> {
         if lines.is_empty() { Ok(()) } else { writeln!(f) }
     }
 
+    /// Such as "FAIL: 2 runs charged twice; 5 gave up safely; 3 passed."
     fn summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let grade = self.grade();
-        let all = self.faulted().count();
-        let alike = self.faulted().filter(|run| run.grade() == grade).count();
-        let untested = self.faulted().filter(|run| run.is_not_tested()).count();
+        let (grade, all) = (self.grade(), self.faulted().count());
+        let count = |outcome| self.faulted().filter(|run| run.outcome == outcome).count();
         write!(f, "{}: ", heading(grade))?;
-        match grade {
-            _ if self.has_stopped_early => write!(f, "no fault was tried."),
-            _ if all == 0 => write!(f, "none of these scenarios applies to these writes."),
-            Grade::Pass if untested > 0 => {
-                write!(f, "no duplicate was found, but {untested} of {all} runs were not tested.")
-            }
-            Grade::Pass => write!(f, "{all} of {all} runs found no duplicate."),
-            Grade::Fail if alike == 0 => write!(f, "the clean run failed."),
-            Grade::Fail => write!(f, "{alike} of {all} runs failed."),
-            Grade::Inconclusive => write!(f, "{alike} of {all} runs showed nothing."),
+        if self.has_stopped_early {
+            return write!(f, "no fault was tried.");
+        } else if all == 0 {
+            return write!(f, "none of these scenarios applies to these writes.");
         }
+        let mut parts = Vec::from_iter(match self.clean.grade() {
+            _ if grade == Grade::Pass => Some(format!("{all} of {all} runs found no duplicate")),
+            Grade::Fail => Some("the clean run failed".to_owned()),
+            Grade::Inconclusive => Some("the clean run may charge twice".to_owned()),
+            Grade::Pass => None,
+        });
+        let mut has_said_runs = grade == Grade::Pass;
+        for &outcome in Outcome::ALL {
+            let count = count(outcome);
+            if count > 0 && (grade, outcome) != (Grade::Pass, Outcome::Passed) {
+                let noun = if has_said_runs {
+                    ""
+                } else if count == 1 {
+                    " run"
+                } else {
+                    " runs"
+                };
+                parts.push(format!("{count}{noun} {}", predicate(outcome, count)));
+                has_said_runs = true;
+            }
+        }
+        write!(f, "{}.", parts.join("; "))
+    }
+}
+
+/// What is said of `count` runs with this outcome.
+fn predicate(outcome: Outcome, count: usize) -> String {
+    let was = if count == 1 { "was" } else { "were" };
+    match outcome {
+        Outcome::Duplicate => "charged twice".to_owned(),
+        Outcome::LostWork => "lost work".to_owned(),
+        Outcome::Failed => "failed with no duplicate".to_owned(),
+        Outcome::LeftOpen => format!("{was} left open"),
+        Outcome::Unclear => format!("{was} unclear"),
+        Outcome::NotTested => format!("{was} not tested"),
+        Outcome::GaveUpSafely => "gave up safely".to_owned(),
+        Outcome::Passed => "passed".to_owned(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::check::history::{Action, Delivery, Refusal};
+use crate::check::history::{Action, Delivery, Keyless, Refusal};
 use crate::check::{Elapsed, Exchange, Finding, History};
 use crate::value::{KeyResult, Secrets};
 
@@ -13,9 +13,11 @@ pub struct Entry {
     pub request: String,
     /// What became of it.
     pub outcome: String,
+    /// The body of an error that it got.
+    pub error: Option<String>,
 }
 
-/// Two lines for each request, and one for each of the `events` that the check caused, with the
+/// Two or three lines for each request, and one for each of the `events` that the check caused, with the
 /// time since `start`.
 pub fn lines(
     start: Elapsed,
@@ -31,6 +33,7 @@ pub fn lines(
             lines.push(line(*at, event));
         }
         lines.extend([line(entry.at, &entry.request), format!("        {}", entry.outcome)]);
+        lines.extend(entry.error.map(|body| format!("        {body}")));
     }
     lines.extend(events.map(|(at, event)| line(*at, event)));
     lines.extend((left_out > 0).then(|| format!("        and {left_out} more requests")));
@@ -53,11 +56,18 @@ pub(super) fn of(history: &History, findings: &[Finding], secrets: &Secrets) -> 
     let Some(first) = exchanges.first() else { return Vec::new() };
     let entries = shown.iter().map(|&at| {
         let exchange @ Exchange { request, .. } = &exchanges[at];
-        let key = request.key_text().map(|key| format!("  key {key}")).unwrap_or_default();
+        let key = match (request.key_text(), &request.keyless) {
+            (Some(key), _) => format!("  key {key}"),
+            (_, Some(Keyless::Ignored { sent: Some(key) })) => format!("  ignored key {key}"),
+            _ => String::new(),
+        };
         Entry {
             at: request.arrived.elapsed,
             request: secrets.redact(&format!("{request}{key}")),
             outcome: secrets.redact(&outcome(exchange)),
+            error: (exchange.handling.as_ref().and_then(|handling| handling.error.as_deref()))
+                .filter(|body| !body.is_empty())
+                .map(|body| secrets.redact_known(body)),
         }
     });
     lines(first.request.arrived.elapsed, entries, &history.events, exchanges.len() - shown.len())

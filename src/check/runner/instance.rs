@@ -102,16 +102,31 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
+    pub fn finish_trigger(&mut self) -> Option<Finished> {
+        self.trigger.take().map(Process::finish)
+    }
+
     fn app_not_listening(&mut self) -> Option<&mut Process> {
-        let is_closed = |port: u16| {
-            let address = (Ipv4Addr::LOCALHOST, port).into();
-            TcpStream::connect_timeout(&address, Duration::from_secs(1)).is_err()
-        };
-        self.apps
-            .iter_mut()
-            .zip(&self.ports)
-            .find(|(_, port)| is_closed(**port))
-            .map(|(app, _)| app)
+        let mut apps = self.apps.iter_mut().zip(&self.ports);
+        apps.find(|(_, port)| !answers(**port)).map(|(app, _)| app)
+    }
+
+    /// After [`Self::finish`], whether something still listens on an app's port, as a server in a
+    /// container does.
+    pub fn has_survived(&self) -> bool {
+        self.ports.iter().any(|port| answers(*port))
+    }
+
+    /// Whether any part of it could still send a request.
+    pub fn is_running(&mut self) -> bool {
+        let mut services = self.apps.iter_mut().chain(&mut self.workers);
+        services.any(|service| !service.is_gone())
+            || self.trigger.iter_mut().any(Process::is_running)
+    }
+
+    pub fn has_lost_a_service(&mut self) -> bool {
+        let mut services = self.apps.iter_mut().chain(&mut self.workers);
+        services.any(|service| service.exit().is_some_and(|exit| !exit.is_success()))
     }
 
     /// Whether an app or a worker is computing. One that waits for work is not.
@@ -166,6 +181,10 @@ impl<'a> Instance<'a> {
     fn processes(&mut self) -> impl Iterator<Item = &mut Process> {
         self.apps.iter_mut().chain(&mut self.workers).chain(&mut self.trigger)
     }
+}
+
+fn answers(port: u16) -> bool {
+    TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(1)).is_ok()
 }
 
 /// The ports are taken in turn, so that runs which go side by side never get the same one.

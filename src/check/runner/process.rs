@@ -19,7 +19,7 @@ use super::supervisor::Message;
 use super::{supervisor, tree};
 
 /// How much of the end of its output is kept.
-const TAIL_BYTES: usize = 2000;
+const TAIL_BYTES: usize = 16 << 10;
 
 /// Programs differ in which of these they read.
 const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
@@ -77,6 +77,11 @@ pub struct Exit {
 impl Exit {
     pub fn is_success(&self) -> bool {
         matches!(self.ending, Ending::Exited(status) if status.success())
+    }
+
+    /// Whether the check stopped waiting for it. What it would have done next is then not known.
+    pub fn is_cut_short(&self) -> bool {
+        matches!(self.ending, Ending::Hung(_) | Ending::StillSending(_))
     }
 }
 
@@ -169,7 +174,12 @@ impl Process {
 
     /// Whether the command has ended and left no process behind, as far as that can be seen.
     pub fn is_gone(&mut self) -> bool {
-        self.exit().is_some() && tree::IS_VISIBLE && tree::descendants(&[self.pid()]).is_empty()
+        tree::IS_VISIBLE && !self.is_running()
+    }
+
+    /// Whether the command runs, or is seen to have left a process behind.
+    pub fn is_running(&mut self) -> bool {
+        self.exit().is_none() || !tree::descendants(&[self.pid()]).is_empty()
     }
 
     fn read_ending(&mut self) -> Option<Ending> {

@@ -8,6 +8,7 @@ use super::session::Session;
 use crate::check::Elapsed;
 use crate::check::checkers::FindingCode::{CountFailed, EffectsUnknown};
 use crate::check::checkers::server::{Checker, Identifier};
+use crate::check::history::trial::Attempt;
 use crate::value::fresh_key;
 
 const IN_TURN: usize = 3;
@@ -20,8 +21,15 @@ pub fn learn(session: &mut Session) -> Result<Checker, Stop> {
     session.commands.start_app()?;
     session.peek_at_count()?;
     let mut latencies = Vec::new();
-    for _ in 0..IN_TURN {
-        let sent_at = session.send_working(&options.request, &fresh_key())?.at;
+    for turn in 0..IN_TURN {
+        let send = |session: &mut Session| session.send_working(&options.request, &fresh_key());
+        let sent_at = match send(session) {
+            Err(_) if turn == 0 && may_want_quotes(session) => {
+                session.quote_keys(true);
+                send(session)?.at
+            }
+            sent => sent?.at,
+        };
         latencies.push(Elapsed::now() - sent_at);
         if let Some(rise) = session.count_rise(session.pace.step.max(1))? {
             session.pace.step = steady_step(session.pace.step, rise)?;
@@ -35,13 +43,19 @@ pub fn learn(session: &mut Session) -> Result<Checker, Stop> {
     session.count_rise(succeeded as u64 * session.pace.step)?;
     let fresh =
         Vec::from_iter(session.trial.attempts.iter().filter(|fresh| fresh.success().is_some()));
-    let identifier = Identifier::among(&fresh);
-    if identifier.is_none() && options.count.is_none() {
+    let identifiers = Identifier::all_among(&fresh);
+    if identifiers.is_empty() && options.count.is_none() {
         let message = "Fresh keys got the same answer, apart from any time, request id or echo of \
                        the key. So the answers cannot show a second effect.";
         return Err(EffectsUnknown.because(message).into());
     }
-    Ok(Checker { statuses: options.statuses, identifier })
+    Ok(Checker { statuses: options.statuses, identifiers })
+}
+
+/// Whether the request that was just refused may have been refused for the form of its key.
+fn may_want_quotes(session: &Session) -> bool {
+    let status = session.trial.attempts.last().and_then(Attempt::status);
+    session.may_quote_keys() && matches!(status, Some(400 | 422 | 428))
 }
 
 /// `step` is what each earlier request added to the count, or zero before the first.

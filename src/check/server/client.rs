@@ -8,7 +8,7 @@ use futures_util::future::{join_all, poll_immediate};
 use http_body_util::{Full, LengthLimitError};
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_LENGTH, HOST, HeaderValue, LOCATION};
-use hyper::{Response, Uri};
+use hyper::{Method, Response, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -18,6 +18,7 @@ use tower_service::Service;
 
 use super::{Options, Request};
 use crate::check::Elapsed;
+use crate::check::history::is_done;
 use crate::check::history::trial::{Answer, Attempt};
 use crate::value::client::tls::Trust;
 use crate::value::client::{Connector, Failure};
@@ -43,12 +44,20 @@ pub struct Client<'a> {
     connector: Connector,
     origin: Uri,
     options: &'a Options,
+    /// Whether a key is sent in quotes, as the IETF's draft writes it.
+    pub quotes_keys: bool,
 }
 
 impl<'a> Client<'a> {
     pub fn new(origin: Uri, options: &'a Options) -> io::Result<Self> {
         let connector = client::connector(GaiResolver::new(), Trust::for_url(&origin));
-        Ok(Self { runtime: runtime()?, connector, origin, options })
+        Ok(Self {
+            runtime: runtime()?,
+            connector,
+            origin,
+            options,
+            quotes_keys: options.request.quotes_keys,
+        })
     }
 
     /// `interruption` comes the given time after the request has been written.
@@ -115,7 +124,7 @@ impl<'a> Client<'a> {
         };
         let answer = tokio::select! {
             biased;
-            answer = answer => answer.map(read),
+            answer = answer => answer.map(|response| read(response, &request.method)),
             reason = self.giving_up() => Err(reason),
         };
         Attempt { at, key: key.map(str::to_owned), difference: request.difference.clone(), answer }
@@ -143,14 +152,14 @@ impl<'a> Client<'a> {
         headers.extend(request.headers.clone());
         headers.insert(CONTENT_LENGTH, request.body.len().into());
         if let Some(key) = key {
-            let quote = if request.quotes_keys { "\"" } else { "" };
+            let quote = if self.quotes_keys { "\"" } else { "" };
             headers.insert(&request.key_header, format!("{quote}{key}{quote}").parse()?);
         }
         Ok(message)
     }
 }
 
-fn read(response: Response<Bytes>) -> Answer {
+fn read(response: Response<Bytes>, method: &Method) -> Answer {
     let (head, bytes) = response.into_parts();
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     let body = json::value_in(&bytes);
@@ -158,6 +167,7 @@ fn read(response: Response<Bytes>) -> Answer {
         status: head.status.as_u16(),
         location: head.headers.get(LOCATION).map(text),
         body: body.unwrap_or_else(|| Value::from(String::from_utf8_lossy(&bytes))),
+        is_success: is_done(method.as_str(), head.status.as_u16()),
         is_marked_as_replay: (head.headers.iter())
             .any(|(name, value)| name.as_str().contains("replay") && value != "false"),
     }

@@ -29,9 +29,8 @@ impl<'a> Commands<'a> {
         Ok(Self { options, instance, _folder: folder, failed: Vec::new() })
     }
 
-    /// Starts the app, if there is one, and waits until it listens. An earlier start is ended.
+    /// Starts the app, if there is one, and waits until it listens.
     pub fn start_app(&mut self) -> Result<(), Stop> {
-        self.instance.finish();
         let Options { timeout, interrupt, .. } = self.options;
         self.instance.start_apps(*timeout, || Ok(interrupt.sleep(POLL * 5)?))
     }

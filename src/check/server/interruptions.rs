@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::Stop;
 use super::client::Interruption;
-use super::session::{Findings, Session, failed, not_tested, until_one_fails};
+use super::session::{Findings, Session, failed, until_one_fails};
+use crate::check::checkers::FindingCode::NotTested;
+use crate::check::checkers::blockers::missed_kill;
 use crate::check::checkers::server::Checker;
 use crate::check::history::trial::Attempt;
 use crate::check::runner::SEES_PROCESSES;
@@ -31,10 +33,9 @@ pub fn hang_up(session: &mut Session, checker: &Checker) -> Findings {
 }
 
 pub fn crash(session: &mut Session, checker: &Checker) -> Findings {
-    if !session.options.app.has_services() {
-        return Ok(vec![not_tested("It needs a server that semel may kill. Start it with --app.")]);
-    } else if !SEES_PROCESSES {
-        return Ok(vec![not_tested("It needs Linux, where semel can find the app's processes.")]);
+    if !SEES_PROCESSES {
+        let finding = NotTested.because("Only on Linux can semel find the app's processes.");
+        return Ok(vec![finding.fixed_by("Run the check on Linux, or pass --skip crash.")]);
     }
     let latency = session.pace.latency;
     // The effect is made within this time after the request is sent.
@@ -60,6 +61,10 @@ fn kill_after(
     let what = format!("The server was killed {} after a request was sent", in_ms(delay));
     let kill = session.commands.instance.killer();
     let key = interrupt(session, delay, Interruption::Call(&kill), &what)?;
+    session.commands.instance.finish();
+    if session.commands.instance.has_survived() {
+        return Err(missed_kill().into());
+    }
     session.commands.start_app()?;
     if moment.contains(&delay) {
         let has_taken_effect = session.peek_at_count()? > Some(0);
@@ -85,7 +90,7 @@ fn interrupt(
 fn retry(session: &mut Session, checker: &Checker, key: &str, what: &str) -> Findings {
     let request = &session.options.request;
     let is_open = |retry: &Attempt| {
-        !retry.answer.as_ref().is_ok_and(|answer| answer.is_success() || answer.is_marked_as_replay)
+        !retry.answer.as_ref().is_ok_and(|answer| answer.is_success || answer.is_marked_as_replay)
     };
     let last = session.retry(request, Some(key), is_open)?;
     if last.status() == Some(429) {
@@ -99,9 +104,11 @@ fn retry(session: &mut Session, checker: &Checker, key: &str, what: &str) -> Fin
 /// A request that got no answer shows its effect only in a count.
 fn unless_uncounted(session: &Session, mut findings: Vec<Finding>) -> Vec<Finding> {
     if session.options.count.is_none() && Grade::of(&findings) == Grade::Pass {
-        findings.push(not_tested(
-            "No key stayed in flight, but the effect of a request that got no answer can be seen \
-             only with --count.",
+        let message = "No key stayed in flight, but the effect of a request that got no answer can \
+                       be seen only with --count.";
+        findings.push(NotTested.because(message).fixed_by(
+            "Pass --count with a command that prints the number of effects so far.\n\
+             Leave this scenario out with --skip.",
         ));
     }
     findings

@@ -26,7 +26,7 @@ use session::Session;
 use super::checkers::server::Statuses;
 use super::progress::Progress;
 use super::runner::Exit;
-use super::{Commands, Failure, Finding, FindingCode, Grade, Interrupt, proxy};
+use super::{Commands, Failure, Finding, FindingCode, Interrupt, proxy};
 use crate::value::secrets::has_live_credential;
 use crate::value::{Secrets, json};
 
@@ -48,6 +48,7 @@ pub struct Options {
     /// A shell command that prints the number of effects so far.
     pub count: Option<String>,
     pub statuses: Statuses,
+    pub dialect_quotes_keys: bool,
     pub scenarios: Vec<Scenario>,
     /// The limit on one request, one count, and one start of the app.
     pub timeout: Duration,
@@ -56,6 +57,8 @@ pub struct Options {
     /// The least wait before each count.
     pub settle: Duration,
     pub strict: bool,
+    /// The end of a command line that sets these options again, but for the scenarios.
+    pub arguments: Vec<String>,
     pub interrupt: Interrupt,
 }
 
@@ -79,7 +82,9 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
     let mut session = Session::new(options)?;
     let mut report = Report::new(options, secrets_of(options));
     let progress = Progress::new();
-    progress.expect(options.scenarios.len());
+    let applies = |scenario: &Scenario| trials::unmet_need(*scenario, options).is_none();
+    let scenarios = Vec::from_iter(options.scenarios.iter().copied().filter(applies));
+    progress.expect(scenarios.len());
 
     let began = Instant::now();
     let checker =
@@ -90,16 +95,17 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
                 return Ok(report);
             }
         };
-    report.identifier = checker.identifier.clone();
+    report.identifier = checker.identifiers.first().cloned();
 
-    for &scenario in &options.scenarios {
+    for scenario in scenarios {
         progress.begin(scenario.word());
         let began = Instant::now();
-        let findings = trials::run(scenario, &mut session, &checker)
-            .or_else(|stop| findings_of(stop, &mut session))?;
+        let tried = trials::run(scenario, &mut session, &checker);
+        let has_stopped = tried.is_err();
+        let findings = tried.or_else(|stop| findings_of(stop, &mut session))?;
         let run = report.add(Some(scenario), findings, &session, began);
         progress.end(scenario.word(), run.result());
-        if run.grade() == Grade::Inconclusive {
+        if has_stopped {
             return Ok(report);
         }
     }
@@ -142,13 +148,13 @@ fn refuse_live_credentials(options: &Options) -> Result<(), Stop> {
 
 /// The request's secrets, so that they are known where an answer repeats them.
 fn secrets_of(options: &Options) -> Secrets {
-    let secrets = Secrets::default();
+    let secrets = Secrets::given_to(&options.arguments);
     for (name, value) in options.headers() {
         secrets.remember_header(name, &String::from_utf8_lossy(value));
     }
     let query = options.request.target.split_once('?').unwrap_or_default().1;
     for text in [&options.request.body, query.as_bytes()] {
-        let form = || proxy::form(text).map(Into::into);
+        let form = || proxy::form_fields(text).map(Into::into);
         secrets.redact_json(&mut json::value_in(text).or_else(form).unwrap_or_default());
     }
     secrets

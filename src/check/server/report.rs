@@ -4,15 +4,15 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Instant;
 
 use console::style;
-use quick_junit::TestCase;
+use quick_junit::{TestCase, TestCaseStatus};
 use serde_json::{Value, json};
 
 use super::session::Session;
-use super::{Options, Scenario, timeline};
+use super::{Options, Scenario, timeline, trials};
 use crate::check::checkers::server::Identifier;
 use crate::check::report::layout::{heading, paragraph, printable, warning};
-use crate::check::report::{Reported, RunReport, gravest_first, last_lines};
-use crate::check::{Finding, FindingCode, Grade};
+use crate::check::report::{Reported, RunReport, gravest_first, telling_lines};
+use crate::check::{Finding, FindingCode, Grade, Outcome};
 use crate::value::Secrets;
 
 /// A scenario's run. `None` stands for the first requests, which are listed only if they failed.
@@ -46,40 +46,42 @@ impl<'a> Report<'a> {
             finding.message = self.secrets.redact(&finding.message);
         }
         findings.sort_by_key(|finding| finding.code);
-        // What the flags do not allow to be tried is no warning about the server.
-        let is_strict =
-            |found: &Finding| self.options.strict && found.code != FindingCode::NotTested;
-        let mut findings = gravest_first(findings, is_strict);
+        let mut findings = gravest_first(findings, self.options.strict);
         findings.dedup_by_key(|finding| (finding.severity, finding.code));
         let failed = session.commands.failed.iter();
         self.requests_sent = session.requests_sent;
         self.runs.push_mut(Run {
             case: scenario,
+            id: None,
+            outcome: Outcome::of(&findings, false),
             findings,
             timeline: timeline::of(&session.trial, &self.options.request, &self.secrets),
-            output: failed.flat_map(|command| last_lines(command, &self.secrets, true)).collect(),
-            again: scenario.map(|scenario| format!("this command, with --only {scenario}")),
+            output: failed
+                .flat_map(|command| telling_lines(command, &self.secrets, true, true))
+                .collect(),
+            again: scenario.map(|scenario| {
+                let arguments = self.secrets.command_line(&self.options.arguments);
+                format!("semel check-server --only {scenario} {arguments}")
+            }),
             took: began.elapsed(),
         })
-    }
-
-    fn tested(&self) -> impl Iterator<Item = &Run> {
-        self.runs.iter().filter(|run| !run.is_not_tested())
     }
 
     fn has_begun(&self) -> bool {
         self.runs.iter().all(|run| run.case.is_some())
     }
 
-    /// Each scenario that has shown nothing, with the reason.
-    fn not_tested(&self) -> impl Iterator<Item = (Scenario, &str)> {
+    /// Each scenario that has shown nothing, with the reason, and whether it should have.
+    fn not_tested(&self) -> impl Iterator<Item = (Scenario, &str, bool)> {
         Scenario::ALL.iter().filter_map(|&scenario| {
-            let reason = match self.runs.iter().find(|run| run.case == Some(scenario)) {
-                Some(run) => &run.why_not_tested()?.message,
-                None if self.options.scenarios.contains(&scenario) => "The check had stopped.",
-                None => "It was left out.",
+            let run = self.runs.iter().find(|run| run.case == Some(scenario));
+            let (reason, applies) = match (run, trials::unmet_need(scenario, self.options)) {
+                (Some(run), _) => (&*run.why_not_tested()?.message, true),
+                _ if !self.options.scenarios.contains(&scenario) => ("It was left out.", false),
+                (None, Some(need)) => (need, false),
+                (None, None) => ("The check had stopped.", true),
             };
-            Some((scenario, reason))
+            Some((scenario, reason, applies))
         })
     }
 
@@ -97,9 +99,9 @@ impl<'a> Report<'a> {
                 printable(&self.secrets.redact(&identifier.to_string()))
             )?,
         }
-        writeln!(f, "\n{}", style(format!("{:14}{:12}what is sent", "scenario", "result")).dim())?;
+        writeln!(f, "\n{}", style(format!("{:14}{:13}what is sent", "scenario", "result")).dim())?;
         for (scenario, run) in self.runs.iter().filter_map(|run| Some((run.case?, run))) {
-            writeln!(f, "{scenario:14}{:12}{}", run.cell(), style(scenario.story()).dim())?;
+            writeln!(f, "{scenario:14}{:13}{}", run.cell(), style(scenario.story()).dim())?;
         }
         writeln!(f)
     }
@@ -107,10 +109,17 @@ impl<'a> Report<'a> {
     /// What was seen and not judged, and what was not tested.
     fn remarks(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let observed = self.observations.iter().map(|(_, sentence)| paragraph("", sentence));
-        let untested = self.not_tested().map(|(name, why)| paragraph(&format!("{name}: "), why));
+        let untested = |wanted: bool| {
+            // One that has run has told its own story.
+            let has_run = |scenario| self.runs.iter().any(|run| run.case == Some(scenario));
+            let those =
+                self.not_tested().filter(|&(name, _, applies)| applies == wanted && !has_run(name));
+            String::from_iter(those.map(|(name, why, _)| paragraph(&format!("{name}: "), why)))
+        };
         let lists = [
             ("Seen, and not judged", String::from_iter(observed)),
-            ("Not tested", String::from_iter(untested)),
+            ("Not tested", untested(true)),
+            ("Left out, or not for this request", untested(false)),
         ];
         let mut lists = lists.iter().filter(|(_, list)| !list.is_empty());
         lists.try_for_each(|(title, list)| writeln!(f, "{title}:\n{list}"))
@@ -118,18 +127,15 @@ impl<'a> Report<'a> {
 
     fn summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let grade = self.grade();
-        let tested = self.tested().count();
-        let failed = self.tested().filter(|run| run.grade() == Grade::Fail).count();
+        let count = |grade| self.runs.iter().filter(|run| run.grade() == grade).count();
+        let untested = self.not_tested().filter(|(_, _, applies)| *applies).count();
+        let all = count(Grade::Pass) + count(Grade::Fail) + untested;
         write!(f, "{}: ", heading(grade))?;
-        match (grade, self.not_tested().count()) {
-            _ if !self.has_begun() || tested == 0 => write!(f, "no scenario was tested."),
-            (Grade::Inconclusive, _) => write!(f, "the check had to stop."),
-            (Grade::Fail, _) => write!(f, "{failed} of {tested} scenarios failed."),
-            (Grade::Pass, 0) => write!(f, "{tested} of {tested} scenarios passed."),
-            (Grade::Pass, untested) => {
-                let all = Scenario::ALL.len();
-                write!(f, "no scenario failed, but {untested} of {all} went untested.")
-            }
+        match grade {
+            _ if !self.has_begun() || all == untested => write!(f, "no scenario was tested."),
+            Grade::Inconclusive => write!(f, "{untested} of {all} scenarios went untested."),
+            Grade::Fail => write!(f, "{} of {all} scenarios failed.", count(Grade::Fail)),
+            Grade::Pass => write!(f, "{all} of {all} scenarios passed."),
         }
     }
 }
@@ -145,7 +151,7 @@ impl Display for Report<'_> {
         }
         self.runs.iter().try_for_each(|run| run.tell(f, name(run)))?;
         for run in &self.runs {
-            for finding in run.warnings().filter(|found| found.code != FindingCode::NotTested) {
+            for finding in run.warnings() {
                 writeln!(f, "{}", warning(finding, &[name(run)]))?;
             }
         }
@@ -160,11 +166,11 @@ impl Reported for Report<'_> {
     const COMMAND: &'static str = "semel check-server";
 
     fn grade(&self) -> Grade {
-        self.tested().map(Run::grade).max().unwrap_or(Grade::Inconclusive)
+        Grade::of_all(self.runs.iter().map(|run| run.outcome))
     }
 
     fn json(&self) -> Value {
-        let runs = self.tested().map(|run| {
+        let runs = self.runs.iter().filter(|run| !run.has(FindingCode::NotTested)).map(|run| {
             let mut shown = json!({});
             run.add_json(name(run), &mut shown);
             if run.grade() != Grade::Pass {
@@ -172,8 +178,9 @@ impl Reported for Report<'_> {
             }
             shown
         });
-        let not_tested =
-            self.not_tested().map(|(scenario, why)| json!({"scenario": scenario, "reason": why}));
+        let not_tested = self.not_tested().map(|(scenario, why, applies)| {
+            json!({"scenario": scenario, "reason": why, "applies": applies})
+        });
         let observations =
             self.observations.iter().map(|(case, seen)| json!({"case": case, "message": seen}));
         json!({
@@ -187,6 +194,12 @@ impl Reported for Report<'_> {
     }
 
     fn test_cases(&self) -> Vec<TestCase> {
-        self.runs.iter().map(|run| run.test_case(name(run), &self.route())).collect()
+        let run = self.runs.iter().map(|run| run.test_case(name(run), &self.route()));
+        let skipped = self.options.scenarios.iter().filter_map(|&scenario| {
+            let mut status = TestCaseStatus::skipped();
+            status.set_message(trials::unmet_need(scenario, self.options)?);
+            Some(TestCase::new(scenario.word(), status))
+        });
+        run.chain(skipped).collect()
     }
 }

@@ -15,7 +15,7 @@ pub struct Request {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub key_header: HeaderName,
-    /// Whether a key is sent in quotes, as the IETF's draft writes it.
+    /// Whether the user's own key was in quotes.
     pub quotes_keys: bool,
     /// How it differs from the user's request, for the report.
     pub difference: String,

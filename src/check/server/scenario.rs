@@ -11,7 +11,7 @@ choice! {
         Repeat = "repeat" => "the same request again",
         Concurrent = "concurrent" => "many copies at once, in several rounds",
         ChangedBody = "changed_body" => "the same key, with one value changed",
-        Reformatted = "reformatted" => "the same JSON, with other spacing and member order",
+        Reformatted = "reformatted" => "the same JSON, with other spacing and field order",
         OtherCaller = "other_caller" => "the same key, from another caller",
         LongKeys = "long_keys" => "long keys that differ only at the end",
         HangUp = "hang_up" => "the client hangs up, then retries",

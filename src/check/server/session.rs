@@ -7,7 +7,7 @@ use super::client::{Client, Interruption};
 use super::commands::Commands;
 use super::request::Request;
 use super::{MAX_REQUESTS, MAX_TIME, Options, Stop};
-use crate::check::checkers::FindingCode::{CountFailed, NotTested, OverLimit, RequestFailed};
+use crate::check::checkers::FindingCode::{CountFailed, OverLimit, RequestFailed};
 use crate::check::history::trial::{Attempt, Trial};
 use crate::check::{Failure, Finding, Grade};
 use crate::value::fresh_key;
@@ -32,6 +32,8 @@ pub struct Session<'a> {
     pub pace: Pace,
     pub trial: Trial,
     pub requests_sent: usize,
+    /// Whether a failure has been tried again with keys in quotes.
+    pub has_tried_quotes: bool,
     client: Client<'a>,
     started: Instant,
     /// The count when the trial began. Each trial starts from the count that ended the one before,
@@ -51,10 +53,25 @@ impl<'a> Session<'a> {
             pace: Pace::default(),
             trial: Trial::default(),
             requests_sent: 0,
+            has_tried_quotes: false,
             client: Client::new(origin, options)?,
             started: Instant::now(),
             count_before: None,
         })
+    }
+
+    /// Whether keys are sent bare so far, in a dialect that writes them in quotes.
+    pub fn may_quote_keys(&self) -> bool {
+        self.options.dialect_quotes_keys && !self.client.quotes_keys
+    }
+
+    pub fn quote_keys(&mut self, in_quotes: bool) {
+        self.client.quotes_keys = in_quotes;
+    }
+
+    /// Whether the check has found that the server needs its keys in quotes.
+    pub fn has_chosen_quotes(&self) -> bool {
+        self.client.quotes_keys && !self.options.request.quotes_keys
     }
 
     /// Forgets the current trial, and gives a key for the next.
@@ -240,8 +257,4 @@ pub fn until_one_fails<T>(
         }
     }
     Ok(findings)
-}
-
-pub fn not_tested(reason: &str) -> Finding {
-    NotTested.because(reason).fixed_by("")
 }

@@ -29,8 +29,9 @@ pub fn of(trial: &Trial, request: &Request, secrets: &Secrets) -> Vec<String> {
         let body = attempt.answer.as_ref().map(|answer| shown(answer, secrets)).unwrap_or_default();
         Entry {
             at: attempt.at,
-            request: format!("{:.300}", secrets.redact_prose(&parts.join("  "))),
+            request: format!("{:.300}", secrets.redact(&parts.join("  "))),
             outcome: format!("{} {body}", attempt.outcome()).trim_end().to_owned(),
+            error: None,
         }
     });
     let left_out = groups.iter().skip(MAX_REQUESTS).map(|alike| alike.len()).sum();
@@ -49,7 +50,7 @@ fn shown(answer: &Answer, secrets: &Secrets) -> String {
         Value::String(text) => Vec::from_iter(text.split_whitespace()).join(" "),
         json => json.to_string(),
     };
-    let text = secrets.redact_prose(&text);
+    let text = secrets.redact(&text);
     let more = if text.chars().count() > MAX_BODY_CHARACTERS { "..." } else { "" };
     format!("{text:.MAX_BODY_CHARACTERS$}{more}")
 }

@@ -1,8 +1,8 @@
 //! What each scenario sends. The checkers say what the answers mean.
 
 use super::request::{Request, similar_keys};
-use super::session::{Findings, Session, failed, not_tested, until_one_fails};
-use super::{Scenario, Stop, bodies, interruptions};
+use super::session::{Findings, Session, failed, until_one_fails};
+use super::{Options, Scenario, Stop, bodies, interruptions};
 use crate::check::checkers::server::Checker;
 use crate::check::history::trial::{Attempt, Trial};
 use crate::check::{Finding, FindingCode, Grade, Severity};
@@ -16,8 +16,57 @@ const SPREADS: [f64; 6] = [0.0, 0.0, 0.0, 1.0, 1.5, 2.0];
 /// A server may refuse or ignore the longer ones, so each length is tried.
 const KEY_LENGTHS: [usize; 5] = [512, 255, 128, 64, 36];
 
+/// Why a scenario does not apply to this request.
+pub fn unmet_need(scenario: Scenario, options: &Options) -> Option<&'static str> {
+    let body = &options.request.body;
+    match scenario {
+        Scenario::ChangedBody if body.is_empty() && options.changed_body.is_none() => {
+            Some("It needs a request that has a body.")
+        }
+        Scenario::Reformatted if bodies::reformatted(body).is_none() => {
+            Some("It needs a JSON body.")
+        }
+        Scenario::OtherCaller if options.other_caller.is_empty() => {
+            Some("It needs a second caller's header, in --other-caller.")
+        }
+        Scenario::Crash if !options.app.has_services() => {
+            Some("It needs a server that semel may kill. Start it with --app.")
+        }
+        _ => None,
+    }
+}
+
 /// The session's trial is left as the one that shows the findings.
 pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Findings {
+    let findings = run_once(scenario, session, checker)?;
+    if Grade::of(&findings) == Grade::Fail && ignores_bare_keys(session, checker)? {
+        return run_once(scenario, session, checker);
+    }
+    Ok(findings)
+}
+
+/// A server that follows the draft may take a key with no quotes for no key at all. If it does, keys
+/// are sent in quotes from here on.
+fn ignores_bare_keys(session: &mut Session, checker: &Checker) -> Result<bool, Stop> {
+    if !session.may_quote_keys() || std::mem::replace(&mut session.has_tried_quotes, true) {
+        return Ok(false);
+    }
+    let trial = std::mem::take(&mut session.trial);
+    let repeats_work = |session: &mut Session| match repeat(session, checker) {
+        Ok(findings) => Ok(Some(findings.iter().any(|f| f.code == FindingCode::DuplicateEffect))),
+        Err(Stop::Inconclusive(_)) => Ok(None),
+        Err(failure) => Err(failure),
+    };
+    let needs_quotes = repeats_work(session)? == Some(true) && {
+        session.quote_keys(true);
+        repeats_work(session)? == Some(false)
+    };
+    session.quote_keys(needs_quotes);
+    session.trial = trial;
+    Ok(needs_quotes)
+}
+
+fn run_once(scenario: Scenario, session: &mut Session, checker: &Checker) -> Findings {
     session.begin_trial();
     let findings = match scenario {
         Scenario::Repeat => repeat(session, checker),
@@ -77,26 +126,22 @@ fn changed_body(session: &mut Session, checker: &Checker) -> Findings {
             return Ok(checker.changed_body(pair(session, changed)?));
         }
     }
-    Ok(vec![not_tested("It needs a second body that the server accepts. Give one with --changed.")])
+    let finding = FindingCode::NotTested.because("The server accepted no second body.");
+    Ok(vec![finding.fixed_by("Give a body that it accepts with --changed.")])
 }
 
 fn reformatted(session: &mut Session, checker: &Checker) -> Findings {
     let request = &session.options.request;
-    let Some(body) = bodies::reformatted(&request.body) else {
-        return Ok(vec![not_tested("It needs a JSON body.")]);
-    };
+    let body = bodies::reformatted(&request.body).unwrap_or_default();
     Ok(checker.reformatted(pair(session, &request.with_body(body, "in another layout"))?))
 }
 
 fn other_caller(session: &mut Session, checker: &Checker) -> Findings {
     let options = session.options;
-    if options.other_caller.is_empty() {
-        return Ok(vec![not_tested("It needs a second caller's header, in --other-caller.")]);
-    }
     let other = options.request.sent_by(&options.other_caller);
     let findings = checker.other_caller(pair(session, &other)?);
     // An answer that names the first caller's effect is a leak, also to a caller with no rights.
-    let is_proven = Grade::of(&findings) == Grade::Fail && checker.identifier.is_some();
+    let is_proven = Grade::of(&findings) == Grade::Fail && !checker.identifiers.is_empty();
     if !is_proven {
         session.ensure_it_works(&other)?;
     }
@@ -159,5 +204,7 @@ pub fn observe(session: &mut Session) -> Result<Vec<(&'static str, String)>, Sto
             refusal.outcome()
         ),
     };
-    Ok(vec![("no_key", no_key), ("corrected_request", corrected)])
+    let quotes = "The server takes a key only in quotes, as the IETF's draft writes it.";
+    let quotes = session.has_chosen_quotes().then(|| ("quoted_keys", quotes.to_owned()));
+    Ok([("no_key", no_key), ("corrected_request", corrected)].into_iter().chain(quotes).collect())
 }

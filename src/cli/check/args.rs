@@ -68,7 +68,7 @@ pub struct Args {
     #[arg(long, env = "SEMEL_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// Add ten more scenarios, among them crashes, races and redelivery
+    /// Add twelve more scenarios, among them crashes, races and redelivery
     #[arg(long, env = "SEMEL_THOROUGH", value_parser = BoolishValueParser::new())]
     pub thorough: bool,
     /// Also make this many runs that each have a random mix of two to four faults
@@ -104,12 +104,12 @@ pub struct Args {
     #[arg(long, short, env = "SEMEL_JOBS", value_name = "N", value_parser = up_to(MAX_JOBS))]
     #[serde(deserialize_with = "count::<_, MAX_JOBS>")]
     pub jobs: Option<usize>,
-    /// How long the program may take before it counts as hung [default: 30]
+    /// How long the program may take before the check stops waiting for it [default: 30]
     #[arg(long, env = "SEMEL_TIMEOUT", value_name = "SECONDS", value_parser = seconds_in_text::<10>)]
     #[serde(deserialize_with = "seconds_in_number::<_, 10>")]
     pub timeout: Option<Duration>,
     /// How long a scenario waits for the program to time out. It does not count against --timeout
-    /// [default: 5, or 30 with --thorough]
+    /// [default: 120]
     #[arg(long, env = "SEMEL_PATIENCE", value_name = "SECONDS", value_parser = seconds_in_text::<10>)]
     #[serde(deserialize_with = "seconds_in_number::<_, 10>")]
     pub patience: Option<Duration>,
@@ -119,7 +119,10 @@ pub struct Args {
     /// What the owner does with a purchase that waits for approval [default: approve]
     #[arg(long, env = "SEMEL_APPROVALS", value_name = "RULING")]
     pub approvals: Option<Approvals>,
-    /// Only warn when the program fails or hangs, so long as nothing happens twice
+    /// Fail a program that gives up on a write to an upstream [default: it is run again]
+    #[arg(long, env = "SEMEL_REQUIRE_RETRY", value_parser = BoolishValueParser::new())]
+    pub require_retry: bool,
+    /// Let the program give up on a write to semel's own APIs too, and then run it again
     #[arg(long, env = "SEMEL_ALLOW_GIVE_UP", value_parser = BoolishValueParser::new())]
     pub allow_give_up: bool,
     /// Also write a JUnit report
@@ -169,6 +172,7 @@ impl Args {
             policy: self.policy.or(file.policy),
             approvals: self.approvals.or(file.approvals),
             allow_give_up: self.allow_give_up || file.allow_give_up,
+            require_retry: self.require_retry || file.require_retry,
             junit: self.junit.or(file.junit),
             json: self.json || file.json,
             command: either(self.command, file.command),
@@ -208,6 +212,7 @@ impl Args {
             ("--strict", self.strict),
             ("--allow-remote", self.allow_remote),
             ("--allow-give-up", self.allow_give_up),
+            ("--require-retry", self.require_retry),
             ("--", !self.command.is_empty()),
         ];
         words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into()));

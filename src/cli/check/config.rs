@@ -55,7 +55,7 @@ impl Config {
 
     /// A parser's message may quote a value.
     fn complaint(&self, offset: usize, problem: String) -> String {
-        let problem = Secrets::default().redact_prose(&problem).replace(char::is_control, " ");
+        let problem = Secrets::default().redact(&problem).replace(char::is_control, " ");
         format!("{}, line {}: {problem}", self.path.display(), self.line_at(offset))
     }
 }

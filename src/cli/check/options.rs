@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::config::Config;
 use super::{Args, Output, config};
 use crate::check::proxy::{DialectName, MAX_UPSTREAMS, Settings, Upstream};
-use crate::check::{Case, Commands, Interrupt, Options, Scenario};
+use crate::check::{Case, Commands, Interrupt, Options, Patience, Scenario};
 use crate::sandbox::{Approvals, Owner};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const PATIENCE: Duration = Duration::from_secs(5);
-const THOROUGH_PATIENCE: Duration = Duration::from_secs(30);
+/// Longer than the 30 to 80 seconds after which providers' SDKs time out.
+const PATIENCE: Duration = Duration::from_secs(120);
 /// Longer than the wait that `rate_limited` asks for.
 const SETTLE: Duration = Duration::from_secs(2);
 
@@ -38,6 +38,9 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     if args.command.is_empty() {
         return Err("name the program after --, or as `command` in the config file".to_owned());
     }
+    if args.allow_give_up && args.require_retry {
+        return Err("--allow-give-up and --require-retry cannot go together".to_owned());
+    }
     let lists = [
         ("--app", args.app.len()),
         ("--worker", args.worker.len()),
@@ -59,13 +62,14 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
         faults: Some(Case(args.faults)).filter(|case| !case.0.is_empty()),
         explore: args.explore.unwrap_or(0),
         seed: args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
-        patience: args.patience.unwrap_or(if args.thorough { THOROUGH_PATIENCE } else { PATIENCE }),
+        patience: Patience::new(args.patience.unwrap_or(PATIENCE)),
         expectations: args.expect,
         strict: args.strict,
         write: args.write,
         jobs: args.jobs.unwrap_or(1),
         timeout: args.timeout.unwrap_or(TIMEOUT),
         allow_give_up: args.allow_give_up,
+        require_retry: args.require_retry,
         before: args.before,
         verify: args.verify,
         arguments,

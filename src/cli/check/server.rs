@@ -69,25 +69,47 @@ pub struct Args {
     curl: Curl,
 }
 
-/// A dialect's statuses, and the methods on which its keys count.
-type Dialect = (Statuses, &'static [&'static str]);
+#[derive(Clone, Copy)]
+struct Dialect {
+    statuses: Statuses,
+    /// Those on which its keys count.
+    methods: &'static [&'static str],
+    quotes_keys: bool,
+}
 
 /// Every dialect that has keys: the upstreams', and those of semel's own APIs.
 fn dialects() -> impl Iterator<Item = Dialect> {
     let of_upstreams = DIALECTS.iter().filter(|one| !one.methods.is_empty()).map(|one| {
         let (reused, in_flight) = (one.reused_key.status, one.in_flight.status);
-        (Statuses { dialect: one.name, reused, in_flight }, one.methods)
+        let statuses = Statuses { dialect: one.name, reused, in_flight };
+        Dialect { statuses, methods: one.methods, quotes_keys: one.quotes_keys }
     });
     of_upstreams.chain([&QUATTRINO, &DELIVR].map(|own| {
         let (reused, in_flight) = (own.reused.status(), own.in_flight.status());
-        (Statuses { dialect: own.name, reused, in_flight }, WRITE_METHODS)
+        let statuses = Statuses { dialect: own.name, reused, in_flight };
+        Dialect { statuses, methods: WRITE_METHODS, quotes_keys: false }
     }))
 }
 
 fn dialect() -> impl TypedValueParser<Value = Dialect> {
-    PossibleValuesParser::new(dialects().map(|(statuses, _)| statuses.dialect)).try_map(|name| {
-        dialects().find(|(statuses, _)| statuses.dialect == name).ok_or("is unknown")
-    })
+    PossibleValuesParser::new(dialects().map(|one| one.statuses.dialect))
+        .try_map(|name| dialects().find(|one| one.statuses.dialect == name).ok_or("is unknown"))
+}
+
+/// The command's own arguments, without those that choose scenarios or name a file for the report.
+fn repeated_arguments() -> Vec<String> {
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let mut words = words.skip_while(|word| word != "check-server").skip(1);
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        let (flag, value) = word.split_once('=').map_or((&*word, None), |(f, v)| (f, Some(v)));
+        match (flag, value) {
+            ("--only" | "--skip" | "--junit", None) => drop(words.next()),
+            ("--only" | "--skip" | "--junit" | "--json", _) => {}
+            _ => kept.push(word),
+        }
+    }
+    kept
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -107,7 +129,8 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
         (args.only.is_empty() || args.only.contains(scenario)) && !args.skip.contains(scenario)
     };
     let scenarios = Vec::from_iter(Scenario::ALL.iter().filter(is_wanted).copied());
-    let (statuses @ Statuses { dialect: name, .. }, methods) = args.dialect;
+    let Dialect { statuses, methods, quotes_keys } = args.dialect;
+    let name = statuses.dialect;
     let is_same_caller = !other_caller.is_empty()
         && other_caller.iter().all(|(name, value)| request.headers.get(name) == Some(value));
     let problems = [
@@ -137,11 +160,13 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
         app: Commands { apps: Vec::from_iter(args.app), ..Commands::default() },
         count: args.count,
         statuses,
+        dialect_quotes_keys: quotes_keys,
         scenarios,
         timeout: args.timeout,
         patience: args.patience,
         settle: args.settle,
         strict: args.strict,
+        arguments: repeated_arguments(),
         interrupt: Interrupt::default(),
     };
     Ok((options, Output::open(args.junit.as_deref(), args.json)?))

@@ -79,9 +79,10 @@ impl OwnApi<'_> {
             Wrote::Effect if binds || reply.status == 201 => Committed::Creation,
             Wrote::Effect => Committed::Change,
         };
-        // Only a request to an upstream could repeat an id, so otherwise none is looked for.
-        let mut answer =
-            self.recorder.has_upstreams.load(SeqCst).then(|| json::value_in(body)).flatten();
+        // Ids matter where a read tells of a lost write, or a request to an upstream repeats one.
+        let needs_ids =
+            self.kind() == RequestKind::Read || self.recorder.has_upstreams.load(SeqCst);
+        let mut answer = needs_ids.then(|| json::value_in(body)).flatten();
         // The client made the key, so it is no id that the client takes from the answer.
         if let Some(Value::Object(members)) = &mut answer {
             members.shift_remove("idempotency_key");

@@ -106,7 +106,7 @@ impl Handler for OwnApi<'_> {
 
 /// It looks like the real one.
 impl From<InjectedError> for Error {
-    fn from(InjectedError { status, retry_after_seconds, reason }: InjectedError) -> Self {
+    fn from(InjectedError { status, retry_after_seconds, reason, .. }: InjectedError) -> Self {
         let code = Code::ALL.iter().find(|code| code.status() == status).unwrap_or(&Code::Internal);
         let error = code.because(reason.unwrap_or(code.meaning()));
         retry_after_seconds.into_iter().fold(error, Error::retry_after)

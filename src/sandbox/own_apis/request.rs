@@ -6,12 +6,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::OwnApi;
-use crate::check::history::Key;
+use crate::check::history::{Key, KeyPlace, Keyless, without_the_present};
 use crate::check::recorder::Handler;
 use crate::check::{Request, RequestKind};
 use crate::service::Actor;
 use crate::service::idempotency::{Dialect, QUATTRINO};
-use crate::value::{AuthorizationId, Id, Object, OrderId, QuoteId, digest};
+use crate::value::{AuthorizationId, Id, Object, OrderId, QuoteId, Timestamp, digest};
 
 /// What Quattrino's SDKs put before a random UUID, when they make up a key.
 const QUATTRINO_SDK_PREFIXES: &[&str] = &["qtrn-", "qtrn-exec-"];
@@ -26,15 +26,22 @@ impl OwnApi<'_> {
         let compared = body.map(|body| route.compared(body));
 
         let target = (actor, route.method, &path, call.request.query_string());
-        let digest_with = |part: Option<&Object>| digest((target, part.ok_or(&bytes)));
-        let key = route.keying.zip(call.request.headers().get("idempotency-key"));
-        let key = key.map(|(keying, sent)| {
-            let sent = String::from_utf8_lossy(sent.as_bytes());
+        let sent_key = call.request.headers().get("idempotency-key");
+        let sent_key = sent_key.map(|sent| String::from_utf8_lossy(sent.as_bytes()));
+        let key = route.keying.zip(sent_key.as_ref()).map(|(keying, sent)| {
             let Dialect { tag, form, .. } = *keying.dialect;
             let sdk_prefixes = if tag == QUATTRINO.tag { QUATTRINO_SDK_PREFIXES } else { &[] };
-            Key::new(&sent, form, sdk_prefixes, digest(tag), secrets)
+            Key::new(sent, form, sdk_prefixes, digest(tag), secrets)
+        });
+        let keyless = (key.is_none() && route.is_write()).then(|| match route.keying {
+            Some(_) => Keyless::NotSent { place: KeyPlace::default(), lookalikes: Vec::new() },
+            None => {
+                Keyless::Ignored { sent: sent_key.map(|k| format!("{:.300}", secrets.redact(&k))) }
+            }
         });
         let (placement, quote) = self.placement().unzip();
+        let work = placement.or_else(|| compared.as_deref().cloned());
+        let work = work.map(|work| without_the_present(work.into(), Timestamp::wall()));
         let is_a_subject =
             |id: &&str| AuthorizationId::parse(id).is_some() || OrderId::parse(id).is_some();
         let subject =
@@ -56,12 +63,13 @@ impl OwnApi<'_> {
             route: route.path.to_owned(),
             kind: self.kind(),
             key,
+            keyless,
             body: (!bytes.is_empty()).then(|| match body {
                 Some(body) => shown(body.clone().into()),
-                None => shown(secrets.redact_prose(&String::from_utf8_lossy(&bytes)).into()),
+                None => shown(secrets.redact(&String::from_utf8_lossy(&bytes)).into()),
             }),
-            work_digest: digest_with(placement.as_ref().or(compared.as_deref())),
-            request_digest: digest_with(body),
+            work_digest: digest((target, work.ok_or(&bytes))),
+            request_digest: digest((target, body.ok_or(&bytes))),
             compared: compared.map(Cow::into_owned).map(Value::from).map(shown),
             refers_to: subject.map(str::to_owned).or(quote.flatten().map(|id| id.to_string())),
             payment: payment.map(|reference| format!("{:.300}", secrets.redact(reference))),

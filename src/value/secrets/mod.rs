@@ -3,18 +3,24 @@
 //! A secret is known by the name that it stands under, by its shape, or because it was seen before
 //! under such a name. It is replaced by a [`placeholder`].
 
+mod command;
+mod live;
+mod names;
 mod shapes;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
+use std::ops::Range;
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use parking_lot::Mutex;
-use percent_encoding::percent_decode;
-use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
+pub use live::has_live_credential;
+pub use names::is_secret_name;
+use names::{Secrecy, is_ordinary, secrecy_of};
 pub use shapes::{API_KEY_MARK, TEST_KEY_PREFIX, without_api_keys};
 
 use super::digest;
@@ -25,69 +31,60 @@ const MAX_REMEMBERED: usize = 256;
 /// A shorter value, such as a card's three digits, would be found in harmless text.
 const REMEMBERED_BYTES: std::ops::RangeInclusive<usize> = 6..=4096;
 
-/// The endings of the names under which secrets stand, in lower case and without punctuation.
-const SECRET_NAMES: &str = "key token secret password passwd passphrase pass pwd credential \
-    credentials authorization auth assertion cookie session sessionid signature sig cvc cvv cvc2 \
-    cvv2 securitycode pin pan cardnumber accountnumber iban ssn";
-
 /// Equal secrets get equal placeholders, so that requests can still be compared. The digest is
 /// keyed anew in each process, so it tells nothing of the secret.
 pub fn placeholder(secret: &str) -> String {
     format!("[redacted-{:.8}]", digest(secret))
 }
 
-pub fn is_secret_name(name: &str) -> bool {
-    static ENDINGS: LazyLock<Vec<&str>> = LazyLock::new(|| SECRET_NAMES.split(' ').collect());
-    let mut name = name.to_ascii_lowercase();
-    name.retain(|c| c.is_ascii_alphanumeric());
-    !name.contains("idempoten") && ENDINGS.iter().any(|ending| name.ends_with(ending))
+/// Reads both of base64's alphabets, with or without padding, as many servers do.
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let standard = text.trim_end_matches('=').replace('-', "+").replace('_', "/");
+    BASE64_STANDARD_NO_PAD.decode(standard).ok()
 }
 
-/// Whether a request has a key that moves real money, in a header or in one of its other `parts`.
-pub fn has_live_credential<'a>(
-    mut headers: impl Iterator<Item = (&'a str, &'a [u8])>,
-    parts: &[&[u8]],
-) -> bool {
-    let is_live = |text: &[u8]| shapes::looks_live(&percent_decode(text).decode_utf8_lossy());
-    let in_headers = headers.any(|(name, value)| {
-        let credentials = credentials_in(name, &String::from_utf8_lossy(value));
-        is_live(value) || credentials.iter().any(|text| is_live(text.as_bytes()))
-    });
-    in_headers || parts.iter().any(|part| is_live(part))
-}
-
-/// The credentials in a header's value: each cookie, or what follows the scheme, also decoded.
+/// The credentials in a header's value: each cookie, or what follows the scheme and then the parts
+/// of a basic login.
 fn credentials_in(name: &str, value: &str) -> Vec<String> {
     let cookie = |pair: &str| Some(pair.split_once('=')?.1.trim().trim_matches('"').to_owned());
     match name {
         "cookie" => value.split(';').filter_map(cookie).collect(),
         "set-cookie" => value.split(';').take(1).filter_map(cookie).collect(),
         _ => {
-            let (scheme, token) = value.split_once(' ').unwrap_or(("", value));
+            let (scheme, token) = value.split_once([' ', '\t']).unwrap_or(("", value));
             let mut found = vec![token.trim().to_owned()];
             if scheme.eq_ignore_ascii_case("basic")
-                && let Ok(pair) = BASE64_STANDARD.decode(token.trim())
+                && let Some(pair) = from_base64(token.trim())
             {
-                found.extend(String::from_utf8_lossy(&pair).splitn(2, ':').map(str::to_owned));
+                found.extend(String::from_utf8_lossy(&pair).rsplitn(2, ':').map(str::to_owned));
             }
             found
         }
     }
 }
 
-/// The secrets that the traffic of one run, or of one organization, has shown.
+/// The secrets that one run, or the traffic of one organization, has shown.
 #[derive(Default)]
 pub struct Secrets(Mutex<VecDeque<String>>);
 
 impl Secrets {
     pub fn remember_header(&self, name: &str, value: &str) {
-        if is_secret_name(name) {
-            credentials_in(name, value).iter().for_each(|secret| self.remember(secret));
+        if !is_secret_name(name) {
+            return;
+        }
+        for (at, secret) in credentials_in(name, value).iter().enumerate() {
+            // A cookie or the user's name in a login may be an ordinary word.
+            let is_sure = at < 2 && !name.ends_with("cookie");
+            self.remember(secret, if is_sure { Secrecy::Sure } else { Secrecy::Likely });
         }
     }
 
-    fn remember(&self, secret: &str) {
-        if REMEMBERED_BYTES.contains(&secret.len()) {
+    /// An ordinary word is remembered only if it is surely a secret, since it will then be taken
+    /// out of every message. The password "password" never is.
+    fn remember(&self, secret: &str, secrecy: Secrecy) {
+        let is_a_name = || ["password", "secret"].contains(&&*secret.to_lowercase());
+        let is_harmless = is_ordinary(secret) && (secrecy == Secrecy::Likely || is_a_name());
+        if REMEMBERED_BYTES.contains(&secret.len()) && !is_harmless {
             let mut known = self.0.lock();
             known.retain(|other| other != secret);
             known.truncate(MAX_REMEMBERED - 1);
@@ -95,60 +92,50 @@ impl Secrets {
         }
     }
 
-    /// For one value, such as a path or a key.
     pub fn redact(&self, text: &str) -> String {
-        self.redact_known(&shapes::redact(text))
+        let text = without_api_keys(text);
+        with_placeholders(&text, self.find(&text))
     }
 
-    /// Replaces only what is surely a secret, and nothing that merely has the shape of one.
+    /// Replaces only what is surely a secret, and nothing that merely looks like one.
     pub fn redact_known(&self, text: &str) -> String {
-        let mut text = without_api_keys(text).into_owned();
-        let known = self.0.lock();
-        let mut found = Vec::from_iter(known.iter().filter(|secret| text.contains(*secret)));
-        // One secret may be the start of another.
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        for secret in found {
-            text = text.replace(secret, &placeholder(secret));
-        }
-        text
+        let text = without_api_keys(text);
+        with_placeholders(&text, self.find_known(&text))
     }
 
-    /// For a program's output or a command, where a secret may follow its name.
-    pub fn redact_prose(&self, text: &str) -> String {
-        static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-            let scheme = r"(?:bearer|basic) +";
-            let name = r#"(?:secret|token|password|api[_-]?key|cookie|cv[cv])\W{0,2} *[=:] *["']?"#;
-            let user = r"://[^/\s:@]+:";
-            // What starts with `$` is a variable, and what starts with `[` is redacted already.
-            let value = r#"[^\s"'&,;@$\[][^\s"'&,;@]{2,}"#;
-            let pattern = format!("(?i)({scheme}|{name})({value})|({user})({value})@");
-            Regex::new(&pattern).expect("the pattern is valid")
-        });
-        let text = self.redact(text);
-        let hide = |found: &Captures| match found.get(1) {
-            Some(name) => format!("{}{}", name.as_str(), placeholder(&found[2])),
-            None => format!("{}{}@", &found[3], placeholder(&found[4])),
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
+        [self.find_known(text), shapes::find(text), names::find(text)].concat()
+    }
+
+    fn find_known(&self, text: &str) -> Vec<Range<usize>> {
+        let known = self.0.lock();
+        let places = known.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+        let is_in_a_word = |at: usize, secret: &str| {
+            text[..at].ends_with(char::is_alphabetic)
+                || text[at + secret.len()..].starts_with(char::is_alphabetic)
         };
-        NAMED.replace_all(&text, hide).into_owned()
+        let places =
+            places.filter(|&(at, secret)| !(is_ordinary(secret) && is_in_a_word(at, secret)));
+        places.map(|(at, secret)| at..at + secret.len()).collect()
     }
 
     /// Redacts a body in place, and remembers what it finds under a secret's name.
     pub fn redact_json(&self, body: &mut Value) {
-        self.redact_member(body, "", false);
+        self.redact_member(body, "", None);
     }
 
-    fn redact_member(&self, value: &mut Value, name: &str, is_secret: bool) {
+    fn redact_member(&self, value: &mut Value, name: &str, secrecy: Option<Secrecy>) {
         let text = match value {
             Value::Null | Value::Bool(_) => return,
             Value::Array(items) => {
-                return items.iter_mut().for_each(|item| self.redact_member(item, name, is_secret));
+                return items.iter_mut().for_each(|item| self.redact_member(item, name, secrecy));
             }
             Value::Object(members) => {
                 let is_card = name.ends_with("card");
                 for (inner, mut member) in std::mem::take(members) {
-                    let is_secret =
-                        is_secret || is_secret_name(&inner) || (is_card && inner == "number");
-                    self.redact_member(&mut member, &inner, is_secret);
+                    let is_within = secrecy.is_some() || (is_card && inner == "number");
+                    let secrecy = secrecy_of(&inner).or(is_within.then_some(Secrecy::Likely));
+                    self.redact_member(&mut member, &inner, secrecy);
                     members.insert(self.redact(&inner), member);
                 }
                 return;
@@ -156,12 +143,40 @@ impl Secrets {
             Value::Number(number) => &number.to_string(),
             Value::String(text) => &*text,
         };
-        if is_secret {
-            self.remember(text);
-        }
-        let redacted = if is_secret { placeholder(text) } else { self.redact(text) };
+        let redacted = match secrecy {
+            Some(secrecy) => {
+                self.remember(text, secrecy);
+                placeholder(text)
+            }
+            None => {
+                let inside = names::find(text).into_iter();
+                inside.for_each(|range| self.remember(&text[range], Secrecy::Likely));
+                self.redact(text)
+            }
+        };
         if redacted != *text {
             *value = redacted.into();
         }
     }
+}
+
+/// In order, with those that overlap made one.
+fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+        overlaps
+    });
+    ranges
+}
+
+fn with_placeholders(text: &str, secrets: Vec<Range<usize>>) -> String {
+    let (mut redacted, mut copied) = (String::new(), 0);
+    for secret in merged(secrets) {
+        redacted += &text[copied..secret.start];
+        copied = secret.end;
+        redacted += &placeholder(&text[secret]);
+    }
+    redacted + &text[copied..]
 }

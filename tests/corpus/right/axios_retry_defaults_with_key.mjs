@@ -1,5 +1,5 @@
 // As it comes, axios-retry resends a POST after a broken connection, and otherwise gives up.
-// flags: --upstream PAY_URL=stub --allow-give-up
+// flags: --upstream PAY_URL=stub
 import axios from "axios";
 import axiosRetry from "axios-retry";
 

@@ -1,5 +1,6 @@
-// fetch would wait for minutes. That leaves two scenarios untested, and is no duplicate.
+// fetch would wait for minutes. That is no duplicate, but it leaves two scenarios untested.
 // flags: --upstream PAY_URL=stub --patience 2
+// doubts: timeout not_tested
 import { setTimeout as sleep } from "node:timers/promises";
 
 const request = {

@@ -1,5 +1,5 @@
 # requests with urllib3's Retry, told to retry POST. It never retries half a body, and says so.
-# flags: --upstream PAY_URL=stub --allow-give-up
+# flags: --upstream PAY_URL=stub
 import os
 
 import requests

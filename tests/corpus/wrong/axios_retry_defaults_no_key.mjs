@@ -1,5 +1,5 @@
 // As it comes, axios-retry resends a POST after a broken connection, key or no key.
-// flags: --upstream PAY_URL=stub --allow-give-up
+// flags: --upstream PAY_URL=stub
 // fails: lost_response duplicate_effect
 import axios from "axios";
 import axiosRetry from "axios-retry";

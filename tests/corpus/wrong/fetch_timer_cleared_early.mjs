@@ -1,6 +1,6 @@
 // The timer is cleared once the headers have come, so a stalled body is waited for without end.
 // flags: --upstream PAY_URL=stub --patience 6
-// fails: stall no_timeout
+// doubts: stall no_timeout
 import { setTimeout as sleep } from "node:timers/promises";
 
 const request = {

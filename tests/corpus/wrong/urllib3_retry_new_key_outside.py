@@ -1,5 +1,5 @@
 # urllib3's own retries keep the key, and hide that the loop around them does not.
-# flags: --upstream PAY_URL=stub --allow-give-up
+# flags: --upstream PAY_URL=stub
 # fails: lost_always duplicate_effect
 import os
 

@@ -29,6 +29,7 @@ fn main() {
     let owner = program.agent.holding(&variable("SEMEL_OWNER_KEY"));
     match work {
         "bind" => bind(KEY),
+        "binds_anew" => bind(&new_key()),
         "denied" => drop(program.authorize(KEY, purchase(999_999))),
         "invalid" => drop(program.authorize(KEY, purchase(0))),
         "approval" => program.buy(KEY, 60_000),

@@ -27,7 +27,7 @@ fn a_key_in_another_header_a_json_body_or_a_form_body_is_found() {
     for (setting, pay) in places {
         let config = "json = true\nonly = ['lost_response']\n[upstream.PAY]\nurl = 'stub'\n";
         let failed = ["lost_response:duplicate_effect"];
-        assert_eq!(failures(&check(config, &[pay("order-1001")], &[])), failed, "unset");
+        assert!(check(config, &[pay("order-1001")], &[]).exits(3).stdout.contains("key_elsewhere"));
         let config = config.to_owned() + setting;
         check(&config, &[pay("order-1001")], &[]).exits(0);
         assert_eq!(failures(&check(&config, &[pay("{attempt}")], &[])), failed, "{setting}");

@@ -19,7 +19,7 @@ fn a_bug_that_needs_two_faults_is_found_shrunk_and_repeated_by_the_printed_comma
 
     let repeated = Ran::of(semel(&[]).args(&words).env("CLIENT", client)).exits(1).stdout;
     assert!(
-        repeated.contains("duplicate_effect") && repeated.contains("1 of 1 runs"),
+        repeated.contains("duplicate_effect") && repeated.contains("1 run charged twice"),
         "{repeated}"
     );
 }

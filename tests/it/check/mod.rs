@@ -4,12 +4,14 @@ mod built_in;
 mod client;
 mod config;
 mod explore;
+mod habits;
 mod processes;
 mod program;
 mod script;
 mod services;
 mod thorough;
 mod upstreams;
+mod waiting;
 
 use std::process::Command;
 
@@ -24,6 +26,10 @@ fn command(client: &str, options: &[&str]) -> Command {
 
 fn check(client: &str, options: &[&str]) -> Ran {
     Ran::of(&mut command(client, &[options, &["--json", "--jobs", "4"]].concat()))
+}
+
+fn results(ran: &Ran) -> Vec<String> {
+    column(&ran.json()["runs"], "result")
 }
 
 /// Each failing run, as `scenario:code,code`.
@@ -91,7 +97,7 @@ fn each_scenario_alone_catches_its_own_mistake() {
         ("ship:forgets_its_quote", "restart:key_reused"),
     ] {
         assert_eq!(
-            failures(&check(client, &["--skip", "timeout"]).exits(1)),
+            failures(&check(client, &["--skip", "timeout,lost_always"]).exits(1)),
             [failure],
             "{client}"
         );
@@ -138,11 +144,11 @@ fn every_other_failing_finding_is_reported() {
 }
 
 #[test]
-fn giving_up_can_be_allowed() {
-    let report = check("bind:gives_up_on_503", &["--only", "unavailable", "--allow-give-up"])
-        .exits(0)
-        .json();
-    assert_eq!(report["runs"][0]["findings"][0]["severity"], "warning");
+fn giving_up_can_be_allowed_and_the_program_is_then_run_again() {
+    let options = ["--only", "unavailable,committed_503", "--allow-give-up", "--strict"];
+    assert_eq!(results(&check("bind:gives_up_on_503", &options).exits(0)), ["gave_up_safely"; 2]);
+    let ran = check("binds_anew:gives_up_on_503", &options);
+    assert_eq!(results(&ran), ["gave_up_safely", "duplicate"]);
 }
 
 #[test]

@@ -81,7 +81,8 @@ impl Program {
             if failure == "429" && !self.makes("ignores_retry_after") {
                 wait_ms = 1000;
             }
-            if self.makes("waits_a_minute") {
+            if self.makes("waits_a_minute") || (self.makes("waits_a_minute_later") && attempt == 2)
+            {
                 wait_ms = 60_000;
             }
             let is_loss = failure == "network"

@@ -1,6 +1,6 @@
 //! `--app` and `--worker`.
 
-use super::{check, client, failures};
+use super::{check, client, failures, results};
 use crate::support::*;
 
 const FEW: [&str; 3] = ["--settle=0.5", "--only", "lost_response,restart,two_copies,run_again"];
@@ -27,13 +27,33 @@ fn a_worker_is_waited_for_though_it_starts_later_than_the_traffic_settles() {
 }
 
 #[test]
-fn a_worker_whose_retry_may_still_come_is_no_pass() {
-    let options = ["--settle=0.3", "--only=lost_response"];
-    let ran = check_with("--worker", "work:waits_a_minute", "enqueue", &options).exits(3);
-    assert!(
-        ran.stdout.contains("never_retried") && ran.stdout.contains("raise --settle"),
-        "{ran:?}"
-    );
+fn a_worker_whose_retry_may_still_come_has_neither_passed_nor_lost_its_work() {
+    for (worker, scenario) in [
+        ("work:waits_a_minute", "lost_response"),
+        ("work:waits_a_minute", "unavailable"),
+        ("work:waits_a_minute_later", "lost_always"),
+    ] {
+        let ran = check_with("--worker", worker, "enqueue", &["--settle=0.5", "--only", scenario]);
+        assert!(results(&ran) == ["left_open"] && ran.stdout.contains("raise --settle"), "{ran:?}");
+        ran.exits(3);
+    }
+}
+
+#[test]
+fn an_app_that_dies_of_a_failure_is_started_again_for_the_second_click() {
+    let options = ["--settle=0.3", "--only=committed_503", "--allow-give-up"];
+    let ran = check_with("--app", "serve:gives_up_on_503", "click", &options).exits(0);
+    assert_eq!(results(&ran), ["gave_up_safely"]);
+}
+
+#[test]
+fn a_kill_after_which_the_port_still_answers_has_tested_nothing() {
+    let elsewhere =
+        Elsewhere::new(|port| std::net::TcpListener::bind(("127.0.0.1", port)).unwrap());
+    let options = ["--settle=0.1", "--only=lost_response,restart", "--app", &elsewhere.app];
+    let ran = check("bind", &options).exits(3);
+    assert_eq!(results(&ran), ["passed", "not_tested"]);
+    assert!(ran.stdout.contains("the kill missed the server"), "{ran:?}");
 }
 
 #[test]
@@ -78,6 +98,6 @@ fn a_webhook_that_nobody_answers_twice_is_not_tested() {
     let (_socket, url) = closed_port();
     let subscribe = format!("SEMEL_APP_URL={url} {}", client::in_shell("subscribe"));
     let options = ["--only=webhook_twice", "--settle=0.1", "--before", &subscribe];
-    let report = check("ship", &options).exits(0).json();
+    let report = check("ship", &options).exits(3).json();
     assert_eq!(column(&report["runs"][0]["findings"], "code"), ["not_tested"]);
 }

@@ -1,4 +1,4 @@
-//! The scenarios of `--thorough`, and what is not tested.
+//! The scenarios of `--thorough`.
 
 use super::{check, command, failures};
 use crate::support::*;
@@ -10,8 +10,9 @@ const QUICK: [&str; 3] = ["--thorough", "--skip", "timeout,stall,rate_limited"];
 #[test]
 fn a_whole_flow_passes_them_all_with_no_warning() {
     let report = check("whole", &["--thorough", "--strict", "--skip", "timeout"]).exits(0).json();
-    assert_eq!(report["runs"].as_array().unwrap().len(), 48);
-    let inapplicable = ["in_flight", "in_flight_fails", "restart_expired", "webhook_twice"];
+    assert_eq!(report["runs"].as_array().unwrap().len(), 49);
+    let inapplicable =
+        ["in_flight", "stored_500", "in_flight_fails", "restart_expired", "webhook_twice"];
     assert_eq!(column(&report["not_applicable"], "scenario"), inapplicable);
 }
 
@@ -73,34 +74,15 @@ fn workers_that_share_a_key_pass_and_so_does_a_client_that_cancels_and_starts_ag
 }
 
 #[test]
-fn a_client_that_never_times_out_is_not_tested_and_only_strict_fails_it() {
-    let folder = Folder::new();
-    let options = ["--only", "timeout,stall", "--patience", "0.3"];
-    let junit = folder.file("out.xml");
-    let with_junit = [&options[..], &["--junit", &junit]].concat();
-    let report = Ran::of(&mut command("bind:never_times_out", &with_junit)).exits(0).stdout;
-    for part in ["timeout        not tested", "after 0.3 s", "2 of 2 runs were not tested"] {
-        assert!(report.contains(part), "{part} is not in:\n{report}");
-    }
-    assert!(std::fs::read_to_string(&junit).unwrap().contains(r#"skipped="2""#));
-    let ran = check("bind:never_times_out", &[&options[..], &["--strict"]].concat()).exits(1);
-    assert_eq!(failures(&ran), ["timeout:not_tested", "stall:not_tested"]);
-}
-
-#[test]
-fn a_timeout_that_does_not_cover_the_body_fails_and_patience_is_not_taken_from_the_timeout() {
-    let options = ["--only", "stall", "--patience", "7", "--timeout", "6"];
-    assert_eq!(failures(&check("bind:times_only_the_head", &options)), ["stall:no_timeout"]);
-}
-
-#[test]
 fn the_clean_run_is_listed_counted_and_warned_of() {
-    let only = ["--only", "unavailable"];
     for (client, warning) in [
         ("shares_a_key", "replay_in_clean_run"),
         ("dates_its_key", "key_holds_time"),
         ("orders_twice", "shared_reference"),
     ] {
+        let orders =
+            format!("--expect=POST {ORDERS}={}", if client == "orders_twice" { 2 } else { 0 });
+        let only = ["--only=unavailable", &orders];
         let report = check(client, &only).exits(0).json();
         assert_eq!(column(&report["clean_run_warnings"], "code"), [warning]);
         let ran = check(client, &[&only[..], &["--strict"]].concat()).exits(1);
@@ -122,5 +104,8 @@ fn a_restart_leaves_unread_only_what_the_program_was_waiting_for() {
     assert_eq!(report.matches("unread").count(), 1, "{report}");
     let (before, after) = report.split_once("The program is killed, and started again.").unwrap();
     assert!(before.contains("answered 200") && after.contains("--thorough adds: committed_500"));
-    assert_eq!(ran.stderr, "[1/2] the clean run: pass\n[2/2] restart, on write 3: fail\n");
+    assert_eq!(
+        ran.stderr,
+        "[1/2] the clean run: unclear\n[2/2] restart, on write 3: FAIL: twice\n"
+    );
 }

@@ -123,11 +123,53 @@ fn a_warning_fails_only_under_strict() {
 
 #[test]
 fn without_a_count_an_unanswered_request_is_not_tested_rather_than_passed() {
-    let ran = infer("forgets_the_key_after_a_hang_up", &["--only=repeat,hang_up"]).exits(0);
+    let ran = infer("forgets_the_key_after_a_hang_up", &["--only=repeat,hang_up"]).exits(3);
     for shown in ["inferred from `id`", "hang_up       not tested", "only with --count"] {
         assert!(ran.stdout.contains(shown), "{ran:?}");
     }
-    infer("forgets_the_key_after_a_hang_up", &["--only=hang_up"]).exits(3);
+}
+
+#[test]
+fn a_scenario_that_does_not_apply_is_listed_and_changes_nothing() {
+    let app = shop::in_shell("right");
+    let flags = [&ORDER[..], &["--app", &app, "--json"]].concat();
+    let ran = |only| check_server("/orders", &[&flags[..], &[only]].concat());
+    let report = ran("--only=repeat,other_caller").exits(0).json();
+    assert_eq!(report["not_tested"][3]["scenario"], "other_caller");
+    assert_eq!(column(&report["not_tested"], "applies"), ["false"; 7]);
+    ran("--only=other_caller").exits(3);
+}
+
+#[test]
+fn copies_with_one_id_and_several_charges_fail_with_a_count_or_without() {
+    let options = ["--json", "--only=concurrent"];
+    let [inferred, counted] = [infer, check].map(|check| check("charges_each_copy", &options));
+    assert_eq!(findings(&inferred), ["concurrent:error:duplicate_effect"]);
+    assert_eq!(findings(&counted), ["concurrent:error:replay_differs"]);
+    assert!(inferred.stdout.contains("`charge_id`") && counted.stdout.contains("`charge_id`"));
+}
+
+#[test]
+fn a_server_that_takes_keys_only_in_quotes_is_sent_those_in_the_drafts_dialect() {
+    for (habit, otherwise) in [("refuses_bare_keys", 3), ("ignores_bare_keys", 1)] {
+        let report = check(habit, &["--json", "--only=concurrent,long_keys"]).exits(0).json();
+        assert_eq!(report["observations"][2]["case"], "quoted_keys");
+        check(habit, &["--only=repeat", "--dialect=stripe"]).exits(otherwise);
+    }
+}
+
+#[test]
+fn the_again_line_repeats_one_scenario_and_names_the_credential_by_its_variable() {
+    let app = shop::in_shell("ignores_keys");
+    let mut command =
+        semel(&["check-server", "/orders", "--skip", "crash", "--app", &app, ORDER[0], ORDER[1]]);
+    command.args(["--only=repeat,crash", "-H", "Authorization: Bearer SECRET1"]);
+    let report = Ran::of(command.env("SHOP_TOKEN", "SECRET1")).exits(1).stdout;
+    let again = report.lines().find_map(|line| line.strip_prefix("  Again: semel")).unwrap();
+    assert!(again.ends_with(r#"'Authorization: Bearer '"$SHOP_TOKEN""#), "{again}");
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &format!("{} {again}", env!("CARGO_BIN_EXE_semel"))]);
+    assert!(Ran::of(shell.env("SHOP_TOKEN", "a")).stdout.contains("1 of 1 scenarios failed"));
 }
 
 #[test]
@@ -141,5 +183,5 @@ fn a_failure_shows_its_requests_answers_and_fix_also_in_junit() {
             assert!(text.contains(shown), "{text}");
         }
     }
-    assert!(junit.contains(r#"type="change_replayed""#) && junit.contains("<skipped"), "{junit}");
+    assert!(junit.contains(r#"type="change_replayed""#) && junit.contains("<error"), "{junit}");
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{ORDER, check_server, findings, infer};
+use super::{ORDER, check_server, findings, infer, shop};
 use crate::support::*;
 
 /// The only finding of an inconclusive check, and its message.
@@ -99,9 +99,9 @@ fn another_caller_who_is_refused_anyway_proves_nothing() {
 #[test]
 fn a_changed_body_that_is_invalid_anyway_is_not_tested() {
     let options = ["--json", "--only=repeat,changed_body", "--changed={}"];
-    let report = infer("compares_nothing", &options).exits(0).json();
+    let report = infer("compares_nothing", &options).exits(3).json();
     assert_eq!(column(&report["runs"], "scenario"), ["repeat"]);
-    assert!(report["not_tested"][1]["reason"].to_string().contains("--changed"), "{report}");
+    assert!(report["not_tested"][1]["reason"].to_string().contains("no second body"), "{report}");
 }
 
 #[test]
@@ -151,4 +151,28 @@ fn an_effect_that_no_request_explains_is_no_pass() {
     let jumps = r#"cd "$SEMEL_RUN_DIR"; echo >> n; n=$(wc -l < n); echo $((n > 4 ? n * 2 : n))"#;
     let found = doubt(&mock.url, &["--only=changed_body", "--count", jumps]).0;
     assert_eq!(found, "changed_body:doubt:count_failed");
+}
+
+#[test]
+fn a_crash_whose_kill_missed_the_server_is_not_tested() {
+    struct Shop(std::process::Child);
+    impl Drop for Shop {
+        fn drop(&mut self) {
+            self.0.kill().and_then(|()| self.0.wait()).unwrap();
+        }
+    }
+    let folder = Folder::new();
+    let data = folder.file("");
+    let count = format!("SEMEL_RUN_DIR='{data}'; {}", shop::COUNT);
+    let elsewhere = Elsewhere::new(move |port| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args([
+            "-c",
+            &format!("exec env {} >/dev/null", shop::in_shell("keeps_keys_in_memory")),
+        ]);
+        Shop(shell.env("PORT", port.to_string()).env("SEMEL_RUN_DIR", &data).spawn().unwrap())
+    });
+    let options = ["--only=crash", "--app", &elsewhere.app, "--count", &count];
+    let ran = check_server("/orders", &[&ORDER[..], &options].concat()).exits(3);
+    assert!(ran.stdout.contains("the kill missed the server"), "{ran:?}");
 }

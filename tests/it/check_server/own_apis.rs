@@ -54,7 +54,7 @@ fn a_server_on_https_is_checked_if_its_certificate_is_trusted() {
     let [authority, certificate, key] = private_certificates(&folder);
     let server = Server::start(&["sandbox", "--tls-cert", &certificate, "--tls-key", &key]);
     let mut check = semel(&["check-server", &format!("{}{AUTHORIZE}", server.url)]);
-    check.args(["-H", "Authorization: Bearer semel_test_agent", "--only=repeat,hang_up", "-d"]);
+    check.args(["-H", "Authorization: Bearer semel_test_agent", "--only=repeat,concurrent", "-d"]);
     check.arg(purchase(1).to_string());
     assert!(Ran::of(&mut check).exits(3).stdout.contains("certificate"));
     Ran::of(check.env("SSL_CERT_FILE", authority)).exits(0);

@@ -94,6 +94,8 @@ impl Shop {
         let key = request.header("idempotency-key")?;
         Some(match &*self.mistake {
             "ignores_keys" => new_key(),
+            "refuses_bare_keys" if !key.starts_with('"') => return None,
+            "ignores_bare_keys" if !key.starts_with('"') => new_key(),
             "shares_keys" => key.to_owned(),
             "truncates_keys" => format!("{caller} {key:.100}"),
             "puts_the_amount_in_the_key" => format!("{caller} {key} {}", body["amount"]),
@@ -124,11 +126,17 @@ impl Shop {
             }
         }
         if !keys.in_flight.insert(key.clone()) && !self.makes("takes_no_lock") {
+            if self.makes("charges_each_copy") {
+                drop(keys);
+                let mut order = eventually(|| self.keys.lock().done.get(&key).cloned());
+                order["charge_id"] = new_key().into();
+                return self.confirmation(&order, true);
+            }
             return refusal(if self.makes("fails_in_flight") { 500 } else { 409 });
         }
         drop(keys);
 
-        let order = json!({"id": new_key(), "key": key, "body": body, "bytes": request.text()});
+        let order = json!({"id": new_key(), "charge_id": new_key(), "key": key, "body": body, "bytes": request.text()});
         self.work(&order);
         let is_abandoned = has_hung_up(stream);
         let mut keys = self.keys.lock();
@@ -162,7 +170,7 @@ impl Shop {
         if !(is_replay && self.makes("forgets_the_location")) {
             head += &format!("\r\nlocation: /orders/{}", order["id"].as_str().unwrap());
         }
-        let mut body = json!({"id": order["id"], "amount": order["body"]["amount"]});
+        let mut body = json!({"id": order["id"], "charge_id": order["charge_id"], "amount": order["body"]["amount"]});
         if is_replay && self.makes("replays_less") {
             body["amount"].take();
         }

@@ -61,19 +61,25 @@ fn the_stripe_dialect_refuses_in_stripes_words_and_keeps_accounts_apart() {
     let reuse = pay.post(CHARGES, json!({"amount": 2999})).is(400);
     assert_eq!(reuse["error"]["type"], "idempotency_error");
     assert_eq!(reuse.header("stripe-should-retry"), Some("false"));
-    assert_ne!(pay.header("stripe-account", "acct_2").post(CHARGES, charge())["id"], first["id"]);
+    for header in ["stripe-account", "stripe-context", "authorization"] {
+        assert_ne!(pay.header(header, "acct_2").post(CHARGES, charge())["id"], first["id"]);
+    }
     pay.send("DELETE", "/v1/customers/cus_1", "").is(200);
 
     org.arm_with("before", "error", json!({"status": 500}));
     assert_eq!(pay.post(CHARGES, charge()).is(500)["error"]["type"], "api_error");
+    org.arm_with("before", "error", json!({"status": 429}));
+    let limited = pay.post(CHARGES, charge()).is(429);
+    assert_eq!((limited.code(), limited.header("stripe-should-retry")), ("rate_limit", None));
 }
 
 #[test]
 fn an_upstreams_error_is_replayed_unless_it_says_that_nothing_began() {
     let org = sandbox();
-    for (dialect, stored, sent_again) in
-        [("ietf", [402, 409, 500], [401, 429, 503]), ("stripe", [402, 500, 503], [401, 409, 429])]
-    {
+    for (dialect, stored, sent_again) in [
+        ("ietf", [400, 409, 500], [401, 408, 429, 503]),
+        ("stripe", [402, 500, 503], [400, 401, 409, 429]),
+    ] {
         let mock = mock_of_any_status();
         let proxy = org.proxy(&mock.url, json!({"dialect": dialect}));
         for status in stored.into_iter().chain(sent_again) {
@@ -99,6 +105,15 @@ fn json_and_forms_are_compared_by_value_and_other_bodies_as_bytes() {
         typed("application/json", [r#"{"a":1,"b":"é"}"#, r#"{ "b":"\u00e9", "a":1 }"#, "{}"]),
         typed("application/json", ["[1,2]", "\u{feff}[1, 2]\r\n", "[2,1]"]),
         typed(FORM, ["a=1&b[c]=x+y", "b%5Bc%5D=x%20y&a=1", "a=1&a=1&b[c]=x+y"]),
+        typed(FORM, ["to=%E9&a=1", "a=1&to=%e9", "to=%E8&a=1"]),
+        typed(
+            FORM,
+            [
+                "i[][p]=1&i[][q]=2&i[][p]=3",
+                "i[][q]=2&i[][p]=1&i[][p]=3",
+                "i[][p]=1&i[][p]=3&i[][q]=2",
+            ],
+        ),
         typed("text/xml", ["<a>1</a>", "<a>1</a>", "<a>1</a> "]),
         [multipart("one1", "5"), multipart("two2", "5"), multipart("one1", "6")],
     ] {

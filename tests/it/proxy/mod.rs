@@ -21,6 +21,9 @@ fn verdict(org: &Org) -> (String, Vec<String>, u64) {
 
 #[track_caller]
 fn assert_verdict(org: &Org, grade: &str, codes: &[&str], writes: u64) {
+    if grade == "pass" {
+        org.meet_a_harmless_fault();
+    }
     let codes = Vec::from_iter(codes.iter().map(|code| code.to_string()));
     assert_eq!(verdict(org), (grade.to_owned(), codes, writes));
 }
@@ -35,7 +38,7 @@ fn a_lost_answer_is_replayed_and_the_journal_has_both_attempts_beside_semels_own
     let replay = pay.post(CHARGES, charge()).is(200);
 
     assert_eq!(mock.requests().len(), 1);
-    assert_verdict(&org, "pass", &[], 1);
+    assert_eq!(verdict(&org), ("pass".into(), vec![], 1));
     let journal = org.owner.get("/_sandbox/requests");
     assert_eq!(journal.column("upstream"), [&mock.url, &mock.url, "null"]);
     assert_eq!(journal.column("result"), ["replay", "fresh", "fresh"]);
@@ -58,7 +61,19 @@ fn a_retry_that_the_upstream_cannot_recognize_is_a_duplicate() {
         let attempt = |key: Option<&str>| key.map_or(proxy.clone(), |key| proxy.key(key));
         assert_eq!(keys.map(|key| attempt(key).post(CHARGES, charge()).status), [502, 200]);
         assert_verdict(&org, "fail", &["duplicate_effect"], 2);
+        let says_no_key = org.owner.get("/_sandbox/verdict").text.contains("with no key");
+        assert_eq!(says_no_key, keys[0].is_none());
     }
+}
+
+#[test]
+fn an_early_failure_of_an_upstream_hides_no_later_duplicate() {
+    let (org, (_socket, down)) = (sandbox(), closed_port());
+    org.proxy(&down, json!({})).post(CHARGES, charge()).is(502);
+    let proxy = org.proxy("stub", json!({}));
+    org.arm("after_commit", "error");
+    assert_eq!([(); 2].map(|()| proxy.fresh().post(CHARGES, charge()).status), [503, 200]);
+    assert_verdict(&org, "fail", &["duplicate_effect", "upstream_failed"], 2);
 }
 
 #[test]

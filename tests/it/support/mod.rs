@@ -1,6 +1,7 @@
 //! What the tests share: a running binary, an organization in it, and a client for each role.
 
 mod client;
+mod elsewhere;
 #[cfg(target_os = "linux")]
 mod machine;
 mod mock;
@@ -11,6 +12,7 @@ mod receiver;
 use std::time::{Duration, Instant};
 
 pub use client::{Answer, Client, head_of};
+pub use elsewhere::Elsewhere;
 #[cfg(target_os = "linux")]
 pub use machine::Machine;
 pub use mock::{Mock, Received, closed_port, json_response, response};

@@ -177,6 +177,12 @@ impl Org {
         Client::new(&added.is(201).str("proxy_url"), "")
     }
 
+    /// Lets a fault meet a read that tells of nothing, since a verdict passes only after a fault.
+    pub fn meet_a_harmless_fault(&self) {
+        self.arm_with("before", "error", json!({"method": "GET", "path": "/api/v1/usage"}));
+        self.agent.get("/api/v1/usage").is(503);
+    }
+
     pub fn next_hold(&self) -> String {
         self.owner.get("/_sandbox/holds?wait=60").column("hold_id").remove(0)
     }

@@ -2,6 +2,7 @@
 
 mod identifier;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -26,8 +27,8 @@ pub struct Statuses {
 
 pub struct Checker {
     pub statuses: Statuses,
-    /// `None` if the answers do not tell effects apart. They must then be counted.
-    pub identifier: Option<Identifier>,
+    /// The likeliest first. With none, the answers do not tell effects apart, so those are counted.
+    pub identifiers: Vec<Identifier>,
 }
 
 impl Checker {
@@ -51,7 +52,10 @@ impl Checker {
     /// The trial has many copies of one request, and then one more.
     pub fn concurrent(&self, trial: &Trial) -> Vec<Finding> {
         let copies = &trial.attempts;
-        let mut found = Vec::from_iter(self.duplicate(trial, "Copies were sent at once"));
+        let sent = "Copies of one request were sent at once";
+        let duplicate =
+            self.duplicate(trial, sent).or_else(|| self.uncounted_duplicate(trial, sent));
+        let mut found = Vec::from_iter(duplicate);
         if let Some(copy) = copies.iter().find(|copy| copy.status() >= Some(500)) {
             found.push(ServerError.because(format!("The server {} to a copy.", copy.outcome())));
         } else if let Some(copy) = copies.iter().find(|copy| copy.answer.is_err()) {
@@ -61,7 +65,7 @@ impl Checker {
         let mut refusals = copies.iter().filter_map(Attempt::status).filter(is_refusal);
         let expected = self.statuses.in_flight;
         found.extend(refusals.find_map(|got| self.odd_status("A key in flight", got, expected)));
-        if let Some(identifier) = &self.identifier
+        if let Some(identifier) = self.identifiers.first()
             && trial.successes().any(|answer| identifier.value_in(answer).is_none())
             && trial.successes().any(|answer| identifier.value_in(answer).is_some())
         {
@@ -77,7 +81,7 @@ impl Checker {
         let sent = "A changed request under a used key";
         let finding = if self.effects(trial) > 1 {
             Some(ChangeExecuted.because(format!("{sent} took effect.")))
-        } else if second.is_success() {
+        } else if second.is_success {
             let message = format!("{sent} was answered {}, as if it were done.", second.status);
             Some(ChangeReplayed.because(message))
         } else if second.status >= 500 {
@@ -90,14 +94,14 @@ impl Checker {
 
     /// The trial has one request, and then the same JSON in another layout.
     pub fn reformatted(&self, trial: &Trial) -> Vec<Finding> {
-        let sent = "The same JSON was sent again with other spacing and member order";
-        let refusal = first_and_last(trial).map(|(_, second)| second).filter(|a| !a.is_success());
+        let sent = "The same JSON was sent again with other spacing and field order";
+        let refusal = first_and_last(trial).map(|(_, second)| second).filter(|a| !a.is_success);
         let refusal = refusal
             .map(|answer| ReformatRefused.because(format!("{sent}, and got {}.", answer.status)));
         let duplicate = self.duplicate(trial, sent).map(|found| {
             found.fixed_by("Look a request up by its caller and key alone, and not by its bytes.")
         });
-        Vec::from_iter(duplicate.or(refusal))
+        Vec::from_iter(duplicate.or_else(|| self.uncounted_duplicate(trial, sent)).or(refusal))
     }
 
     /// The trial has one request, and then the same from another caller.
@@ -108,7 +112,7 @@ impl Checker {
             Some(AnswerLeaked.because(format!("{sent} the first caller's answer.")))
         } else {
             let message = format!("{sent} {}. One caller can block another's keys.", second.status);
-            (!second.is_success()).then(|| KeysShared.because(message))
+            (!second.is_success).then(|| KeysShared.because(message))
         };
         Vec::from_iter(finding)
     }
@@ -140,7 +144,7 @@ impl Checker {
     pub fn interrupted(&self, trial: &Trial, what: &str) -> Vec<Finding> {
         let [first, .., last] = &trial.attempts[..] else { return Vec::new() };
         let finding = match &last.answer {
-            Ok(answer) if answer.is_success() => None,
+            Ok(answer) if answer.is_success => None,
             // The server has given the key a result, though the result is "unknown".
             Ok(answer) if answer.status >= 500 && answer.is_marked_as_replay => {
                 let message = format!("{what}, and its retry replays a {}.", answer.status);
@@ -160,7 +164,9 @@ impl Checker {
             let message = format!("{what}. Its retry was told of success, but nothing was done.");
             LostWork.because(message).fixed_by(ONE_TRANSACTION)
         });
-        let duplicate = self.duplicate(trial, &format!("{what}, and the client retried"));
+        let sent = format!("{what}, and the client retried");
+        let duplicate =
+            self.duplicate(trial, &sent).or_else(|| self.uncounted_duplicate(trial, &sent));
         let duplicate = duplicate.map(|found| found.fixed_by(ONE_TRANSACTION));
         [duplicate, lost, finding].into_iter().flatten().collect()
     }
@@ -171,31 +177,33 @@ impl Checker {
 
     /// The counted effects, or else as many as the answers show.
     fn effects(&self, trial: &Trial) -> usize {
-        trial.effects.unwrap_or_else(|| self.identified(trial))
+        trial.effects.unwrap_or_else(|| self.most_varied(trial).map_or(0, |(_, values)| values))
     }
 
-    /// How many different effects the answers name.
-    fn identified(&self, trial: &Trial) -> usize {
-        let values =
-            trial.successes().filter_map(|answer| self.identifier.as_ref()?.value_in(answer));
-        HashSet::<String>::from_iter(values).len()
+    /// The first identifier that has the most values in the trial's answers, and how many.
+    fn most_varied(&self, trial: &Trial) -> Option<(&Identifier, usize)> {
+        let counted = self.identifiers.iter().map(|one| (one, values_of(one, trial)));
+        counted.min_by_key(|(_, values)| Reverse(*values))
     }
 
     /// Whether an error's body is that of a success, as where every replay gets a 409.
     fn is_refused_replay(&self, error: &Answer) -> bool {
         let names_an_effect = |identifier: &Identifier| identifier.value_in(error).is_some();
-        error.body.is_object() && self.identifier.as_ref().is_some_and(names_an_effect)
+        error.body.is_object() && self.identifiers.first().is_some_and(names_an_effect)
     }
 
     /// Whether two requests that are different work both succeeded with one effect between them.
     fn is_replayed(&self, trial: &Trial) -> bool {
-        trial.successes().count() > 1 && self.effects(trial).max(self.identified(trial)) < 2
+        let named = self.identifiers.first().map_or(0, |identifier| values_of(identifier, trial));
+        trial.successes().count() > 1 && trial.effects.unwrap_or(0).max(named) < 2
     }
 
     fn duplicate(&self, trial: &Trial, sent: &str) -> Option<Finding> {
         let effects = Some(self.effects(trial)).filter(|effects| *effects > 1)?;
-        let evidence = match &self.identifier {
-            Some(identifier) if trial.effects.is_none() => format!("{identifier} in the answers"),
+        let evidence = match self.most_varied(trial) {
+            Some((identifier, _)) if trial.effects.is_none() => {
+                format!("{identifier} in the answers")
+            }
             _ => "--count".to_owned(),
         };
         let message = format!("{sent}. That one key had {effects} effects, as {evidence} shows.");
@@ -205,11 +213,25 @@ impl Checker {
         ))
     }
 
+    /// The count shows one effect, but the answers tell of more.
+    fn uncounted_duplicate(&self, trial: &Trial, sent: &str) -> Option<Finding> {
+        let (identifier, values) = self.most_varied(trial).filter(|(_, values)| *values > 1)?;
+        Some(ReplayDiffers.because(format!(
+            "{sent}. Its answers have {values} different values of {identifier}. So the work was \
+             done again where --count does not look, or the answer is not replayed."
+        )))
+    }
+
     fn odd_status(&self, sent: &str, got: u16, expected: u16) -> Option<Finding> {
         let dialect = self.statuses.dialect;
         let message = format!("{sent} got {got}, where the dialect {dialect} has {expected}.");
         (got != expected).then(|| StatusDiffers.because(message))
     }
+}
+
+/// How many different values it has in the trial's answers.
+fn values_of(identifier: &Identifier, trial: &Trial) -> usize {
+    HashSet::<String>::from_iter(trial.successes().filter_map(|a| identifier.value_in(a))).len()
 }
 
 fn is_refusal(status: &u16) -> bool {

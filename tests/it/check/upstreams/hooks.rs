@@ -21,11 +21,7 @@ fn before_and_verify_run_around_each_run_with_its_variables() {
 
 #[test]
 fn what_before_and_verify_send_meets_no_fault_and_is_not_counted() {
-    let hook = format!(
-        "SCRIPT='{}' {}",
-        json!([charge("{attempt}")]),
-        shlex::try_join(script::words().iter().map(String::as_str)).unwrap()
-    );
+    let hook = format!("SCRIPT='{}' {}", json!([charge("{attempt}")]), script::in_shell());
     let mock = Mock::with_new_ids();
     let options = ["--only", "lost_response", "--before", &hook, "--verify", &hook];
     let report = check(&mock.url, &[charge("order-1001")], &options).exits(0).json();

@@ -1,12 +1,14 @@
 //! `semel check` in front of other APIs.
 
+mod counting;
+mod giving_up;
 mod hooks;
 mod safety;
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use super::failures;
 use super::script::{self, Step, step};
+use super::{failures, results};
 use crate::support::*;
 
 const FEW: [&str; 2] = ["--only", "lost_response,restart"];
@@ -69,7 +71,7 @@ fn a_right_authorization_does_not_hide_a_double_charge_and_one_timeline_shows_bo
     let mut rest = &*report;
     for part in [
         "write 1: POST /api/v1/authorize #1\nwrite 2: POST /v1/charges #1 at PAY\n",
-        "lost_response  pass  FAIL",
+        "lost_response  pass         FAIL: twice",
         "s  POST /api/v1/authorize  key order-1001\n",
         "s  POST /v1/charges at PAY  key ",
         "the answer was lost\n",
@@ -118,7 +120,7 @@ fn a_body_that_changes_with_each_attempt_hides_no_duplicate() {
     let ran = check("stub", &[stamped.clone().key("{attempt}")], &FEW);
     assert_eq!(failures(&ran), ["lost_response:duplicate_effect", "restart:duplicate_effect"]);
     let ran = check("stub", &[stamped.key("order-1001")], &["--only", "lost_response"]);
-    assert_eq!(failures(&ran), ["lost_response:key_reused,gave_up"]);
+    assert_eq!(failures(&ran), ["lost_response:key_reused"]);
 }
 
 #[test]

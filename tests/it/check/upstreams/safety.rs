@@ -52,3 +52,52 @@ fn no_secret_reaches_any_report_or_saved_history() {
         }
     }
 }
+
+#[test]
+fn a_failed_run_shows_the_upstreams_error_and_the_programs_own_without_their_secrets() {
+    let mock = Mock::answering(|_| {
+        json_response(401, json!({"error": "Invalid token: expired", "hint": "?api_key=SECRET1"}))
+    });
+    let trace =
+        "printf 'Error: card declined\\n'; yes '    at frame (pay.js:1)' | head -n 9; seq 9";
+    let program = format!("{}; {trace}; echo $DB; false", script::in_shell());
+    let mut command =
+        semel(&["check", "--upstream", &format!("PAY={}", mock.url), "--", "sh", "-c", &program]);
+    command
+        .env("SCRIPT", json!([charge("order-1001")]).to_string())
+        .env("DB", "postgres://u:SECRET2@h");
+    let report = Ran::of(&mut command).exits(3).stdout;
+    for part in
+        [r#"{"error":"Invalid token: expired""#, "| Error: card declined\n  | 5\n", "postgres://u:"]
+    {
+        assert!(report.contains(part), "{part} is not in:\n{report}");
+    }
+    assert!(!report.contains("SECRET"), "{report}");
+}
+
+#[test]
+fn the_again_line_can_be_pasted_and_names_each_secret_by_its_variable() {
+    let expected = r#"[ "$*" = "--password SECRET1 postgres://u:SECRET2@h --token=it's SECRET3" ]"#;
+    let folder = Folder::new();
+    std::fs::write(folder.file("pay"), format!("{expected} && {}", script::in_shell())).unwrap();
+    let variables = [
+        ("SCRIPT", &*json!([charge("{attempt}")]).to_string()),
+        ("DB_PASSWORD", "SECRET1"),
+        ("DB", "postgres://u:SECRET2@h"),
+        ("SHOP_TOKEN", "it's SECRET3"),
+    ];
+    let before = "API_KEY=SECRET4 true --client-secret 'SECRET5 too'";
+    let mut command =
+        semel(&["check", "--upstream=PAY=stub", "--only=lost_response", "--before", before]);
+    command.args(["--", "sh", &folder.file("pay"), "--password", "SECRET1", variables[2].1]);
+    let report = Ran::of(command.arg("--token=it's SECRET3").envs(variables)).exits(1).stdout;
+    assert!(!report.contains("SECRET1") && !report.contains("too'"), "{report}");
+    let again = report.lines().find_map(|line| line.strip_prefix("  Again: semel")).unwrap();
+    assert!(!again.replace("CLIENT_SECRET", "").contains("SECRET"), "{again}");
+
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &format!("{} {again}", env!("CARGO_BIN_EXE_semel"))]).envs(variables);
+    assert!(Ran::of(&mut shell).stderr.contains("API_KEY"), "it asks for what no variable holds");
+    let pasted = Ran::of(shell.envs([("API_KEY", "a"), ("CLIENT_SECRET", "b")])).exits(1);
+    assert!(pasted.stdout.contains("1 run charged twice"), "{pasted:?}");
+}

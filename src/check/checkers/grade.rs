@@ -1,0 +1,59 @@
+//! The one way in which findings are graded, for both checks and for the sandbox's verdict.
+
+use super::{Finding, FindingCode, Severity};
+use crate::value::choice;
+
+choice! {
+    /// Each beats those before it.
+    Grade {
+        Pass = "pass",
+        Inconclusive = "inconclusive",
+        Fail = "fail",
+    }
+}
+
+choice! {
+    /// What became of one run, from the gravest.
+    Outcome, grade: Grade {
+        Duplicate = "duplicate" => Grade::Fail,
+        LostWork = "lost_work" => Grade::Fail,
+        Failed = "failed" => Grade::Fail,
+        /// The program may yet retry.
+        LeftOpen = "left_open" => Grade::Inconclusive,
+        /// Something happened twice, and may have been meant or harmless.
+        Unclear = "unclear" => Grade::Inconclusive,
+        NotTested = "not_tested" => Grade::Inconclusive,
+        /// The program gave up, and running it again did no harm.
+        GaveUpSafely = "gave_up_safely" => Grade::Pass,
+        Passed = "passed" => Grade::Pass,
+    }
+}
+
+impl Outcome {
+    /// A run passes only if nothing failed, and nothing was left untested or open.
+    pub fn of(findings: &[Finding], was_run_again: bool) -> Self {
+        use FindingCode::*;
+        let of_one = |finding: &Finding| match (finding.severity, finding.code) {
+            (Severity::Error, DuplicateEffect) => Self::Duplicate,
+            (Severity::Error, LostWork) => Self::LostWork,
+            (Severity::Error, _) => Self::Failed,
+            (Severity::Inconclusive, NeverRetried) => Self::LeftOpen,
+            (Severity::Inconclusive, MayBeDuplicate | KeyElsewhere | EqualWrites) => Self::Unclear,
+            (Severity::Inconclusive, _) => Self::NotTested,
+            (Severity::Warning, _) => Self::Passed,
+        };
+        let at_best = if was_run_again { Self::GaveUpSafely } else { Self::Passed };
+        findings.iter().map(of_one).fold(at_best, Self::min)
+    }
+}
+
+impl Grade {
+    pub fn of(findings: &[Finding]) -> Self {
+        Outcome::of(findings, false).grade()
+    }
+
+    /// A check in which no scenario applied has shown nothing.
+    pub fn of_all(runs: impl Iterator<Item = Outcome>) -> Self {
+        runs.min().map_or(Self::Inconclusive, Outcome::grade)
+    }
+}

@@ -1,0 +1,111 @@
+//! Why a run may have ended before the program had shown all that it would do. None of it is held
+//! against the program.
+
+use super::Judge;
+use crate::check::checkers::losses;
+use crate::check::history::Action;
+use crate::check::{Case, Exchange, Finding, FindingCode, Run, Scenario};
+
+impl Judge<'_, '_> {
+    /// The check itself has stopped waiting for the program.
+    pub(super) fn cut_short(&self, run: &Run, case: &Case) -> Option<Finding> {
+        if let Some(waited) = run.waited_in_vain {
+            return Some(self.waited_in_vain(waited.as_secs_f64(), case));
+        }
+        let exit = run.failure.as_ref().filter(|exit| exit.is_cut_short())?;
+        let message = format!("The {exit}, so what it would have done next is not known.");
+        Some(FindingCode::NotTested.because(message).fixed_by(
+            match case.has(Scenario::Stored500) {
+                true => {
+                    "Limit the program's retries. One that goes on until the API has forgotten the \
+                     key takes effect again. If it has a limit, raise --timeout."
+                }
+                false => "Shorten the program's waits for the check, or raise --timeout.",
+            },
+        ))
+    }
+
+    fn waited_in_vain(&self, seconds: f64, case: &Case) -> Finding {
+        let unknown = "so what it does after a timeout of its own is not known";
+        let finding = if case.has(Scenario::Timeout) {
+            let message = format!("The program was still waiting after {seconds} s, {unknown}.");
+            FindingCode::NotTested.because(message)
+        } else if case.has(Scenario::Stall) {
+            let message =
+                format!("The program still waited for the body after {seconds} s, {unknown}.");
+            FindingCode::NoTimeout.because(message)
+        } else {
+            let message =
+                format!("The program had not retried after {seconds} s, so it never met the 409.");
+            let fix = "Shorten the program's wait before a retry, or raise --patience above it.";
+            FindingCode::NotTested.because(message).fixed_by(fix)
+        };
+        match self.options.patience.is_shortened() {
+            true => finding.fixed_by("Mend the failures. Once a check has failed, it waits less."),
+            false => finding,
+        }
+    }
+
+    /// What a program that is still running may yet try again, perhaps under another key.
+    pub(super) fn left_open(&self, run: &Run, case: &Case) -> Option<Finding> {
+        if !run.is_still_running || self.has_met_its_stored_error_again(run, case) {
+            return None;
+        }
+        let write = losses::left_open(&run.history).into_iter().next().map(losses::unknown);
+        let read = || self.may_be_retried(run, case, |read| !read.request.is_write());
+        write.map(|finding| self.with_the_way_out(finding)).or_else(read)
+    }
+
+    /// In `stored_500` the key's answer is the 500. A program that was run again after it, as a
+    /// webhook's handler is by the next delivery, has had all the answer that there is.
+    pub(super) fn has_met_its_stored_error_again(&self, run: &Run, case: &Case) -> bool {
+        let is_a_handler = run.webhooks > 0 && self.options.commands.workers.is_empty();
+        case.has(Scenario::Stored500) && (run.was_run_again || is_a_handler)
+    }
+
+    /// A worker or a webhook's handler does not say whether it has given up on a request that
+    /// failed, or waits to try it again.
+    pub(super) fn may_be_retried(
+        &self,
+        run: &Run,
+        case: &Case,
+        is_wanted: impl Fn(&Exchange) -> bool,
+    ) -> Option<Finding> {
+        let is_silent = !self.options.commands.workers.is_empty() || run.webhooks > 0;
+        // The copy that lost the race may fairly leave the work to the other.
+        if !run.is_still_running || !is_silent || case.has(Scenario::TwoCopies) {
+            return None;
+        }
+        let failed = losses::not_made_good(&run.history).into_iter().find(|one| is_wanted(one))?;
+        let message = format!("{} failed, and has had no answer since.", failed.request);
+        let finding = FindingCode::NeverRetried.because(message).seen_in([failed.request.id]);
+        Some(self.with_the_way_out(finding))
+    }
+
+    fn with_the_way_out(&self, mut finding: Finding) -> Finding {
+        finding.message += &format!(
+            " The program was still running when the run ended, after {} s of quiet, and may yet \
+             send the work again under another key.",
+            self.options.settle.as_secs_f64()
+        );
+        finding
+            .fixed_by(
+                "Shorten its waits for the check, or raise --settle above the longest of them.",
+            )
+            .or("If it has given up for good, make the command after -- wait for the work, and \
+                 exit with an error then. The check will run that command again.")
+    }
+}
+
+/// A program that has exited with 0 though it never learned of a write. Nothing more can happen.
+pub(super) fn ignored_losses(run: &Run) -> Vec<Finding> {
+    if run.is_still_running || run.failure.is_some() {
+        return Vec::new();
+    }
+    // The status may be all that it wanted.
+    let got_the_status = |lost: &Exchange| {
+        lost.fault.is_some_and(|f| matches!(f.action, Action::Cut | Action::Stall))
+    };
+    let ignored = losses::left_open(&run.history).into_iter().filter(|lost| !got_the_status(lost));
+    ignored.map(|lost| losses::unknown(lost).into_warning()).collect()
+}
