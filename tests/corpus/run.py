@@ -2,8 +2,8 @@
 
 A program's first comment says what it does. `flags:` gives it more options, in which $PROGRAM is
 the command that runs it. In a wrong program, `fails:` names a scenario and the finding that must
-fail it. A wrong program that fails for another reason alone is not counted as caught. Where the check
-cannot tell, `doubts:` names the scenario and the finding that must make it inconclusive.
+fail it. A wrong program that fails for another reason alone is not counted as caught. Where the
+check cannot tell, `doubts:` names the scenario and the finding that must make it inconclusive.
 """
 
 import argparse

@@ -217,6 +217,13 @@ fn a_retry_waits_out_a_429_and_backs_off() {
 }
 
 #[test]
+fn at_an_upstream_a_shorter_pause_than_a_429_asks_for_is_only_a_warning() {
+    let limited = || write(0, "a", "rent").refused(429, RefusalKind::Temporary);
+    assert_eq!(grade([limited(), write(500, "a", "rent")]), Grade::Pass);
+    assert_eq!(grade([limited(), write(50, "a", "rent")]), Grade::Fail);
+}
+
+#[test]
 fn a_history_with_a_gap_or_a_proxy_error_proves_nothing() {
     assert_eq!(judged([]), ["no_traffic"]);
     let running = Exchange { handling: None, delivery: Delivery::Pending, ..write(0, "a", "rent") };

@@ -15,6 +15,10 @@ const SLACK: Duration = Duration::from_millis(20);
 /// An attempt that comes this soon after a failure has not waited.
 const AT_ONCE: Duration = Duration::from_millis(10);
 
+/// At an upstream, the wait in a 429 is semel's guess, and providers' own SDKs pause in their own
+/// way. So a pause of this length is enough there.
+const A_PAUSE: Duration = Duration::from_millis(100);
+
 /// Each request that was tried again with no restart between, and the try that came next.
 fn retries<'a>(traffic: &Traffic<'a>) -> Vec<(&'a Exchange, &'a Exchange)> {
     let mut by_key = HashMap::new();
@@ -76,15 +80,21 @@ fn unmatched_limits<'a>(traffic: &Traffic<'a>) -> HashMap<Digest, VecDeque<&'a E
 pub fn too_early(traffic: &Traffic) -> Vec<Finding> {
     let unmatched = unmatched_limits(traffic);
     let judge = |(earlier, later): (&Exchange, &Exchange)| {
-        let waited = wait_cut_short(earlier, later)?.as_secs_f64();
-        let asked = asked_wait(earlier)?.as_secs();
-        let message =
-            format!("{} was told to wait {asked} s, and came after {waited:.2} s.", later.request);
-        let finding = if unmatched[&attempt_at(earlier)].is_empty() {
-            let doubt = "It came again after the wait, so the early one may be another worker's.";
-            FindingCode::RetriedTooEarly.because(format!("{message} {doubt}")).into_warning()
+        let (waited, asked) = (wait_cut_short(earlier, later)?, asked_wait(earlier)?.as_secs());
+        let excuse = if unmatched[&attempt_at(earlier)].is_empty() {
+            Some("It came again after the wait, so the early one may be another worker's.")
         } else {
-            FindingCode::RetriedTooEarly.because(message)
+            let has_backed_off = later.request.upstream.is_some() && waited >= A_PAUSE;
+            has_backed_off.then_some("It did pause, and the real API may name no wait.")
+        };
+        let (request, seconds) = (&later.request, waited.as_secs_f64());
+        let message =
+            format!("{request} was told to wait {asked} s, and came after {seconds:.2} s.");
+        let finding = match excuse {
+            Some(excuse) => {
+                FindingCode::RetriedTooEarly.because(format!("{message} {excuse}")).into_warning()
+            }
+            None => FindingCode::RetriedTooEarly.because(message),
         };
         Some(finding.seen_in([earlier.request.id, later.request.id]))
     };

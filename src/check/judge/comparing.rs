@@ -55,16 +55,17 @@ impl Judge<'_, '_> {
     }
 
     /// Whether a duplicate that the traffic shows stands by itself, however little can be compared.
-    /// It does not where the clean run has equal writes too, or where an effect can be undone.
+    /// It does not where the clean run has equal writes too, or where an effect was undone.
     pub(super) fn stands_alone(&self, finding: &Finding, run: &Run) -> bool {
         let equal = clean::equal_writes(&self.clean.history);
         let is_meant = |request: &Request| {
             let mut writes = self.writes.iter().filter(|write| write.shares_route_with(request));
             writes.any(|write| equal.iter().any(|group| group[0].id == write.request.id))
         };
-        let requests = run.history.requests_named(&finding.request_ids);
-        finding.code == FindingCode::DuplicateEffect
-            && requests.iter().all(|request| request.upstream.is_some() && !is_meant(request))
+        let undone = run.history.effects.iter().filter(|effect| effect.is_undone);
+        let mut undone = undone.filter_map(|effect| effect.made_by.as_ref());
+        !run.history.requests_named(&finding.request_ids).into_iter().any(is_meant)
+            && !undone.any(|maker| finding.request_ids.contains(&maker.id))
     }
 
     /// One key under two credentials is no duplicate if both are tokens of one account. That can

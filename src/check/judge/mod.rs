@@ -56,6 +56,10 @@ impl<'a, 't> Judge<'a, 't> {
             findings.extend(conduct.into_iter().filter_map(|found| self.weigh(found, case)));
             findings.extend(self.results(run, case)?);
             findings.extend(self.unfired(run, case, is_random));
+        } else if blockers::proxy_errors(&run.history).is_empty() {
+            // What it had done twice before it was broken off stays done.
+            findings.extend(self.compare_own_apis(run, false));
+            findings.extend(self.compare_upstreams(run, false)?);
         }
         if !has(&findings, FindingCode::DuplicateEffect) {
             findings.extend(repeats.into_iter().filter(|found| self.stands_alone(found, run)));

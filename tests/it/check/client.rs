@@ -82,6 +82,13 @@ fn main() {
             let path = format!("{ORDERS}/{}", order.str("orderId"));
             program.merchant.fresh().send("PATCH", &path, r#"{"notes": "Ring twice"}"#);
         }
+        "binds_two" => {
+            let mut bill = 1;
+            for _ in 0..2 {
+                let terms = with(purchase(1999), json!({"purpose": format!("Bill {bill}")}));
+                bill += i32::from(program.agent.fresh().try_post(AUTHORIZE, &terms).is_ok());
+            }
+        }
         "ships_two" => ship_two(&program),
         "pays" => pay(&program),
         "cancels_and_rebinds" => cancel_and_rebind(&program),

@@ -54,9 +54,11 @@ fn a_task_counts_like_any_other_write() {
 }
 
 #[test]
-fn an_order_that_is_placed_twice_in_place_of_another_fails() {
+fn work_that_is_done_twice_in_place_of_other_work_fails() {
     let ran = check("ships_two", &["--only=lost_response", "--write=1"]);
-    assert_eq!(failures(&ran), ["lost_response:shared_reference"]);
+    assert_eq!(failures(&ran), ["lost_response:duplicate_effect,shared_reference"]);
+    let ran = check("binds_two", &["--only=lost_response", "--write=1"]);
+    assert_eq!(failures(&ran), ["lost_response:duplicate_effect"]);
 }
 
 #[test]
