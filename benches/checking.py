@@ -29,8 +29,8 @@ def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float,
     began = time.perf_counter()
     ran = subprocess.run([SEMEL, "check", *flags, "--", *program], check=True, capture_output=True)
     whole, own = time.perf_counter() - began, sum(map(int, log.read_text().split())) / 1e9
-    # stderr has a line for each run.
-    return whole, own, len(ran.stderr.splitlines())
+    # stderr has a numbered line for each run.
+    return whole, own, sum(line.startswith(b"[") for line in ran.stderr.splitlines())
 
 
 def thorough_seconds() -> float:

@@ -30,7 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use parking_lot::Mutex;
 
 pub use case::{Aim, Case, Fault};
-pub use checkers::{Finding, FindingCode, Grade, Outcome, Severity};
+pub use checkers::{Finding, FindingCode, Grade, RunResult, Severity};
 pub use expect::Expectation;
 pub use history::{Effect, Elapsed, Exchange, History, Request, RequestKind};
 pub use injector::Patience;
@@ -88,7 +88,7 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
     };
     progress.expect(plan.cases.len() + plan.mixes.len());
     let ended = |run: &RunReport| {
-        progress.end(&run.case.title(), run.result());
+        progress.end(&run.case.title(), run.in_words());
         if run.grade() == Grade::Fail {
             options.patience.note_a_failure();
         }

@@ -72,18 +72,22 @@ fn equal_work_is_no_duplicate_once_the_first_key_has_been_answered() {
 }
 
 #[test]
-fn a_new_key_after_a_break_fails_though_nothing_had_committed_unless_the_client_has_looked() {
+fn a_new_key_after_a_break_fails_though_nothing_had_committed_and_whatever_was_read() {
     let org = sandbox();
-    for when in ["before", "in_flight"] {
-        for (looks, verdict, codes) in
-            [(false, "fail", &["key_abandoned"][..]), (true, "pass", &[])]
-        {
-            org.arm(when, "close");
-            org.agent.fresh().try_post(AUTHORIZE, &purchase(5)).unwrap_err();
-            looks.then(|| org.agent.get("/api/v1/authorizations"));
-            org.bind(5);
-            assert_eq!(judged(&org, verdict, codes)["effects"]["authorizations"], 1);
-        }
+    for (when, looks) in [("before", false), ("in_flight", false), ("in_flight", true)] {
+        org.arm(when, "close");
+        org.agent.fresh().try_post(AUTHORIZE, &purchase(5)).unwrap_err();
+        looks.then(|| org.agent.get("/api/v1/authorizations"));
+        org.bind(5);
+        assert_eq!(judged(&org, "fail", &["key_abandoned"])["effects"]["authorizations"], 1);
+    }
+    let keyless = org.proxy("stub", json!({"dialect": "none"}));
+    for (looks, verdict, codes) in [(false, "fail", &["key_abandoned"][..]), (true, "pass", &[])] {
+        org.arm("in_flight", "close");
+        keyless.try_post("/orders", &json!({})).unwrap_err();
+        looks.then(|| keyless.get("/orders"));
+        keyless.post("/orders", json!({})).is(200);
+        judged(&org, verdict, codes);
     }
 }
 

@@ -72,7 +72,8 @@ pub fn under_one_key(traffic: &Traffic) -> Vec<Finding> {
 }
 
 /// A connection broke before its write had committed, and the client sent the work again as new
-/// work, without looking. It cannot tell such a break from one after the commit.
+/// work. It cannot tell such a break from one after which the write commits, and a read cannot see
+/// a write that is still running. But where the API has no keys, reading first is all it can do.
 pub fn after_breaks(traffic: &Traffic) -> Vec<Finding> {
     let mut broken = HashMap::<_, HashMap<Digest, &Exchange>>::new();
     let mut findings = Vec::new();
@@ -81,7 +82,7 @@ pub fn after_breaks(traffic: &Traffic) -> Vec<Finding> {
         let at_this_api = broken.entry(&request.upstream).or_default();
         if !request.is_write() || request.kind == RequestKind::Repeatable {
             if request.kind != RequestKind::Preview && exchange.heard().is_some() {
-                at_this_api.clear();
+                at_this_api.retain(|_, first| first.request.key.is_some());
             }
         } else if creates(exchange) {
             let first = at_this_api.remove(&traffic.work(exchange));

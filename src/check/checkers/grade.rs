@@ -14,7 +14,7 @@ choice! {
 
 choice! {
     /// What became of one run, from the gravest.
-    Outcome, grade: Grade {
+    RunResult, grade: Grade {
         Duplicate = "duplicate" => Grade::Fail,
         LostWork = "lost_work" => Grade::Fail,
         Failed = "failed" => Grade::Fail,
@@ -29,7 +29,7 @@ choice! {
     }
 }
 
-impl Outcome {
+impl RunResult {
     /// A run passes only if nothing failed, and nothing was left untested or open.
     pub fn of(findings: &[Finding], was_run_again: bool) -> Self {
         use FindingCode::*;
@@ -49,11 +49,11 @@ impl Outcome {
 
 impl Grade {
     pub fn of(findings: &[Finding]) -> Self {
-        Outcome::of(findings, false).grade()
+        RunResult::of(findings, false).grade()
     }
 
     /// A check in which no scenario applied has shown nothing.
-    pub fn of_all(runs: impl Iterator<Item = Outcome>) -> Self {
-        runs.min().map_or(Self::Inconclusive, Outcome::grade)
+    pub fn of_all(runs: impl Iterator<Item = RunResult>) -> Self {
+        runs.min().map_or(Self::Inconclusive, RunResult::grade)
     }
 }

@@ -11,17 +11,23 @@ use crate::check::history::{Committed, RefusalKind};
 use crate::check::{Exchange, History, Request, RequestKind};
 use crate::value::{Digest, KeyResult};
 
-/// For each thing, the places in the history where it occurs.
-struct Places<T>(HashMap<T, Vec<usize>>);
+/// A shorter id may be a counter's, and so be another object's too.
+const UNIQUE_ID_BYTES: usize = 8;
 
-impl<T: Hash + Eq> Places<T> {
+/// How many later mentions of such an id are looked at.
+const MAX_MENTIONS: usize = 100;
+
+/// For each thing, the places in the history where it occurs.
+struct Occurrences<T>(HashMap<T, Vec<usize>>);
+
+impl<T: Hash + Eq> Occurrences<T> {
     fn add(&mut self, at: usize, things: impl IntoIterator<Item = T>) {
         things.into_iter().for_each(|thing| self.0.entry(thing).or_default().push(at));
     }
 
-    fn first_after(&self, at: usize, thing: T) -> Option<usize> {
-        let places = self.0.get(&thing)?;
-        places.get(places.partition_point(|place| *place <= at)).copied()
+    fn after(&self, at: usize, thing: T) -> impl Iterator<Item = usize> {
+        let places = self.0.get(&thing).map_or(&[][..], Vec::as_slice);
+        places[places.partition_point(|place| *place <= at)..].iter().copied()
     }
 }
 
@@ -48,12 +54,12 @@ enum Clue<'a> {
 
 struct Clues<'a, 't> {
     traffic: &'t Traffic<'a>,
-    places: Places<Clue<'a>>,
+    places: Occurrences<Clue<'a>>,
 }
 
 impl<'a, 't> Clues<'a, 't> {
     fn of(traffic: &'t Traffic<'a>) -> Self {
-        let mut places = Places(HashMap::new());
+        let mut places = Occurrences(HashMap::new());
         for (at, exchange) in traffic.exchanges().enumerate() {
             let Request { upstream: api, path, route, refers_to, kind, .. } = &*exchange.request;
             let (work, creates) =
@@ -82,23 +88,29 @@ impl<'a, 't> Clues<'a, 't> {
 
     /// Where the client learned of a write that had committed, if not by a replay.
     fn learned_at(&self, at: usize, write: &'a Exchange) -> Option<usize> {
-        let Request { upstream, path, .. } = &*write.request;
+        let request @ Request { upstream, path, .. } = &*write.request;
+        let creates = write.committed() == Committed::Creation;
         let made = id_made_by(write);
-        let is_new = |id: &&str| {
-            write.committed() == Committed::Creation && !path.split('/').any(|part| part == *id)
-        };
         // The denial of a second request does not tell of what the first was granted.
-        let is_granted =
-            write.request.kind == RequestKind::Ask && write.committed() == Committed::Creation;
-        let clues = [
+        let is_granted = creates && request.kind == RequestKind::Ask;
+        let by_its_id = [
             made.map(Clue::Told),
-            made.filter(is_new)
-                .filter(|id| write.request.refers_to.as_deref() != Some(id))
-                .map(Clue::Named),
-            (write.committed() == Committed::Change).then_some(Clue::ReadAt(upstream, path)),
+            made.filter(|id| creates && !was_sent(id, request)).map(Clue::Named),
+        ];
+        let by_its_id = by_its_id.into_iter().flatten().filter_map(|clue| {
+            let is_about_it = |later: &usize| {
+                made.is_some_and(|id| id.len() >= UNIQUE_ID_BYTES)
+                    || are_related(path, &self.traffic.history.exchanges[*later].request.path)
+            };
+            self.places.after(at, clue).take(MAX_MENTIONS).find(is_about_it)
+        });
+        let others = [
+            (!creates).then_some(Clue::ReadAt(upstream, path)),
             (!is_granted).then(|| Clue::KnownDone(self.traffic.work(write))),
         ];
-        clues.into_iter().flatten().filter_map(|clue| self.places.first_after(at, clue)).min()
+        let others =
+            others.into_iter().flatten().filter_map(|clue| self.places.after(at, clue).next());
+        by_its_id.chain(others).min()
     }
 
     /// The writes whose answers were lost, and that have had no replay.
@@ -114,11 +126,19 @@ impl<'a, 't> Clues<'a, 't> {
 
 /// The id of what a write has made or changed.
 fn id_made_by(write: &Exchange) -> Option<&str> {
-    let Request { refers_to, path, body, .. } = &*write.request;
-    let was_sent =
-        |id: &str| path.contains(id) || body.as_ref().is_some_and(|body| body.contains(id));
     let mut ids = write.handling.iter().flat_map(|handling| &handling.ids).map(String::as_str);
-    write.subject().or(refers_to.as_deref()).or_else(|| ids.find(|id| !was_sent(id)))
+    let named = write.subject().or(write.request.refers_to.as_deref());
+    named.or_else(|| ids.find(|id| !was_sent(id, &write.request)))
+}
+
+/// Whether the client knew the id before it had any answer.
+fn was_sent(id: &str, Request { path, body, .. }: &Request) -> bool {
+    path.contains(id) || body.as_ref().is_some_and(|body| body.contains(id))
+}
+
+/// As `/charges` and `/charges/7` are, and `/charges` and `/customers/7` are not.
+fn are_related(one: &str, other: &str) -> bool {
+    one.split('/').zip(other.split('/')).all(|(one, other)| one == other)
 }
 
 /// Whether the client has cause to send it again.
@@ -160,7 +180,7 @@ pub(super) fn never_retried(traffic: &Traffic) -> Vec<Finding> {
     let clues = Clues::of(traffic);
     let judge = |(at, write): (usize, &Exchange)| {
         let Request { upstream, route, .. } = &*write.request;
-        let later = |clue| clues.places.first_after(at, clue);
+        let later = |clue| clues.places.after(at, clue).next();
         if !write.committed().is_effect() {
             let came_back = later(Clue::Sent(traffic.work(write))).or(later(Clue::Read(upstream)));
             let is_the_last = write.request.key.is_none() || traffic.left_its_key(write);

@@ -24,7 +24,7 @@ mod waits;
 use std::collections::HashSet;
 
 pub use finding::{Advice, Finding, FindingCode, MAX_NAMED, Severity};
-pub use grade::{Grade, Outcome};
+pub use grade::{Grade, RunResult};
 use traffic::Traffic;
 
 use super::History;

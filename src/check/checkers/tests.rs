@@ -81,6 +81,11 @@ impl Exchange {
         self
     }
 
+    fn at(mut self, path: &str) -> Self {
+        Arc::get_mut(&mut self.request).unwrap().path = path.into();
+        self
+    }
+
     fn decided(self, decision: Decision) -> Self {
         let decision = Some((decision, "".into()));
         self.meant_as(RequestKind::Ask)
@@ -161,6 +166,7 @@ fn only_a_replay_or_a_read_that_holds_what_it_made_settles_a_lost_write() {
         [read(0, "ch_1"), lost(50)],
         [lost(0), read(50, "ch_2")],
         [lost(0), read(50, "ch_1").lost()],
+        [lost(0), read(50, "ch_1").at("/customers/ch_1")],
         [lost(0), replay(50, "a").lost()],
         [lost(0), replay(50, "b")],
         [lost(0), write(50, "b", "food").telling_of("ch_1")],

@@ -25,7 +25,7 @@ const ACCOUNT_HEADERS: &str = "account account-id merchant-id tenant-id stripe-c
 /// The fields that say who asks for a token, where no header does.
 const LOGIN_FIELDS: &str = "client_id clientId username api_key apiKey refresh_token";
 
-pub struct Account {
+pub struct Sender {
     pub credentials: Credentials,
     /// The account that its headers choose, as `Stripe-Account` does.
     pub chosen: Digest,
@@ -33,7 +33,7 @@ pub struct Account {
     asker: Credentials,
 }
 
-impl Account {
+impl Sender {
     pub fn of(headers: &HeaderMap, body: Option<&Value>, tokens: &Tokens) -> Self {
         let ending_in = |endings: &'static str| {
             let found = headers.iter().filter(move |(name, _)| {

@@ -159,7 +159,7 @@ impl Forward<'_> {
             // What an error says under `token` or `password` is a message, and is not remembered.
             Some(body) if error.is_some() => Secrets::default().redact_json(body),
             Some(body) => {
-                self.incoming.account.note_tokens_in(body, &recorder.tokens);
+                self.incoming.sender.note_tokens_in(body, &recorder.tokens);
                 secrets.redact_json(body);
             }
             None => {}

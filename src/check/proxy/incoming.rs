@@ -10,7 +10,7 @@ use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::accounts::Account;
+use super::accounts::Sender;
 use super::body::{Body, ENCODINGS, MAX_MIB};
 use super::client::Outgoing;
 use super::dialect::WRITE_METHODS;
@@ -28,7 +28,7 @@ const MAX_KEPT_BYTES: usize = 16 << 10;
 
 pub struct Incoming {
     pub request: Arc<Request>,
-    pub account: Account,
+    pub sender: Sender,
     /// The id of its key, if it has one.
     pub key: Result<Option<Digest>, Problem>,
     pub outgoing: Result<Outgoing, ProxyError>,
@@ -39,7 +39,7 @@ struct Sent {
     http: Parts,
     query: Object,
     body: Body,
-    account: Account,
+    sender: Sender,
     place: KeyPlace,
     /// Those that count. More than one is a mistake.
     keys: Vec<String>,
@@ -68,19 +68,19 @@ impl Proxy {
             _ => Err(Problem::MalformedKey),
         };
         let outgoing = self.guard(&sent).and(bytes).map(|bytes| sent.outgoing(bytes));
-        Some(Incoming { request: Arc::new(request), account: sent.account, key, outgoing })
+        Some(Incoming { request: Arc::new(request), sender: sent.sender, key, outgoing })
     }
 
     fn read(&self, http: Parts, bytes: &Bytes) -> Sent {
         let mut body = Body::read(&http.headers, bytes);
         let mut query = compared::parameters(http.uri.query().unwrap_or_default());
-        let account = Account::of(&http.headers, body.value().as_ref(), &self.recorder.tokens);
+        let sender = Sender::of(&http.headers, body.value().as_ref(), &self.recorder.tokens);
         let place = self.upstream.key_place.clone().unwrap_or_default();
         let keys = match self.takes_keys(&http) {
             true => key_place::take(&place, &http.headers, &mut query, &mut body),
             false => Vec::new(),
         };
-        Sent { http, query, body, account, place, keys }
+        Sent { http, query, body, sender, place, keys }
     }
 
     fn takes_keys(&self, http: &Parts) -> bool {
@@ -100,7 +100,7 @@ impl Proxy {
     }
 
     fn record(&self, sent: &Sent) -> Request {
-        let Sent { http, query, body, account, place, keys } = sent;
+        let Sent { http, query, body, sender, place, keys } = sent;
         let (upstream, secrets) = (&self.upstream, &self.recorder.secrets);
         let dialect = upstream.dialect;
         for (name, value) in &http.headers {
@@ -110,7 +110,7 @@ impl Proxy {
         }
         let method = http.method.as_str();
         let compared = compared::of(upstream, query.clone(), body);
-        let target = (self.id, account.chosen, method, http.uri.path());
+        let target = (self.id, sender.chosen, method, http.uri.path());
         let request_digest = digest((target, &compared));
         let work_digest =
             digest((target, without_the_present(compared.clone(), Timestamp::wall())));
@@ -130,11 +130,11 @@ impl Proxy {
         } else {
             RequestKind::Write
         };
-        let space = digest((self.id, account.id()));
+        let space = digest((self.id, sender.id()));
         Request {
             id: RequestId(id::next()),
             upstream: Some(upstream.name.clone()),
-            caller: account.id(),
+            caller: sender.id(),
             method: method.to_owned(),
             route: ids::route_of(&path),
             path,

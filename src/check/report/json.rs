@@ -10,7 +10,7 @@ impl<C> RunReport<C> {
     pub fn add_json(&self, scenario: &str, shown: &mut Value) {
         shown["scenario"] = scenario.into();
         shown["verdict"] = json!(self.grade());
-        shown["result"] = json!(self.outcome);
+        shown["result"] = json!(self.result);
         shown["tested"] = self.why_not_tested().is_none().into();
         if let Some(doubt) = self.why_not_tested() {
             shown["reason"] = doubt.message.as_str().into();

@@ -33,7 +33,7 @@ pub fn warning(finding: &Finding, scenarios: &[&str]) -> String {
 impl<C> RunReport<C> {
     /// Its entry in a report's table.
     pub fn cell(&self) -> StyledObject<&'static str> {
-        colour(self.grade()).apply_to(self.result())
+        colour(self.grade()).apply_to(self.in_words())
     }
 
     /// Its story under a heading, unless it has passed.

@@ -46,7 +46,7 @@ impl Reported for Report<'_> {
     const COMMAND: &'static str = "semel check";
 
     fn grade(&self) -> Grade {
-        Grade::of_all(self.listed().map(|(_, run)| run.outcome))
+        Grade::of_all(self.listed().map(|(_, run)| run.result))
     }
 
     fn json(&self) -> Value {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{telling_lines, timeline};
 use crate::check::runner::{Ending, Finished};
-use crate::check::{Case, Finding, FindingCode, Grade, Options, Outcome, Run, Severity, checkers};
+use crate::check::{
+    Case, Finding, FindingCode, Grade, Options, Run, RunResult, Severity, checkers,
+};
 
 /// `C` says which run it was.
 pub struct RunReport<C = Case> {
@@ -13,7 +15,7 @@ pub struct RunReport<C = Case> {
     pub id: Option<String>,
     /// The gravest first.
     pub findings: Vec<Finding>,
-    pub outcome: Outcome,
+    pub result: RunResult,
     pub timeline: Vec<String>,
     /// What its commands said of their errors.
     pub output: Vec<String>,
@@ -29,7 +31,7 @@ impl RunReport {
         for finding in &mut findings {
             finding.message = run.secrets.redact_known(&finding.message);
         }
-        let outcome = Outcome::of(&findings, run.was_run_again);
+        let result = RunResult::of(&findings, run.was_run_again);
 
         // An app or a worker may tell only in its output why its work was not done.
         let is_undone = findings.iter().any(|finding| {
@@ -45,7 +47,7 @@ impl RunReport {
             let with_its_end = has_failed || (is_undone && has_services);
             telling_lines(process, &run.secrets, with_its_end, has_services)
         };
-        let shown = run.processes.iter().filter(|_| outcome != Outcome::Passed);
+        let shown = run.processes.iter().filter(|_| result != RunResult::Passed);
         let mut output = Vec::from_iter(shown.map(lines_of));
         output.dedup();
         let again = (!case.0.is_empty()).then(|| {
@@ -57,7 +59,7 @@ impl RunReport {
             timeline: timeline::of(&run.history, &findings, &run.secrets),
             output: output.concat(),
             findings,
-            outcome,
+            result,
             again,
             took: run.took,
         }
@@ -66,7 +68,7 @@ impl RunReport {
 
 impl<C> RunReport<C> {
     pub fn grade(&self) -> Grade {
-        self.outcome.grade()
+        self.result.grade()
     }
 
     pub fn has(&self, code: FindingCode) -> bool {
@@ -79,16 +81,16 @@ impl<C> RunReport<C> {
     }
 
     /// In the words of a report's table.
-    pub fn result(&self) -> &'static str {
-        match self.outcome {
-            Outcome::Duplicate => "FAIL: twice",
-            Outcome::LostWork => "FAIL: lost",
-            Outcome::Failed => "FAIL",
-            Outcome::LeftOpen => "left open",
-            Outcome::Unclear => "unclear",
-            Outcome::NotTested => "not tested",
-            Outcome::GaveUpSafely => "gave up safely",
-            Outcome::Passed => "pass",
+    pub fn in_words(&self) -> &'static str {
+        match self.result {
+            RunResult::Duplicate => "FAIL: twice",
+            RunResult::LostWork => "FAIL: lost",
+            RunResult::Failed => "FAIL",
+            RunResult::LeftOpen => "left open",
+            RunResult::Unclear => "unclear",
+            RunResult::NotTested => "not tested",
+            RunResult::GaveUpSafely => "gave up safely",
+            RunResult::Passed => "pass",
         }
     }
 

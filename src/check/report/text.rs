@@ -8,7 +8,7 @@ use textwrap::{WordSplitter, fill};
 
 use super::layout::{WIDTH, heading, paragraph, printable, warning};
 use super::{Report, Reported, RunReport};
-use crate::check::{Aim, Case, FindingCode, Grade, Options, Outcome, Scenario, Write};
+use crate::check::{Aim, Case, FindingCode, Grade, Options, RunResult, Scenario, Write};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;
@@ -41,7 +41,7 @@ impl Report<'_> {
     /// Beside a failure, a wait that the check cut short needs no story.
     fn is_told_briefly(&self, run: &RunReport) -> bool {
         let is_cut_short = run.has(FindingCode::NotTested) || run.has(FindingCode::NoTimeout);
-        is_cut_short && run.outcome == Outcome::NotTested && self.grade() == Grade::Fail
+        is_cut_short && run.result == RunResult::NotTested && self.grade() == Grade::Fail
     }
 
     /// The writes, what the clean run left, and the table.
@@ -67,7 +67,7 @@ impl Report<'_> {
     fn table(&self, f: &mut Formatter<'_>, writes: &[&Write]) -> fmt::Result {
         let scenarios = &self.options.scenarios;
         let first = scenarios.iter().map(|s| s.word().len() + 2).fold(15, usize::max);
-        let width = self.runs.iter().map(|run| run.result().len() + 2).fold(6, usize::max);
+        let width = self.runs.iter().map(|run| run.in_words().len() + 2).fold(6, usize::max);
         let heads = writes.iter().map(|write| format!("{:<width$}", write.number));
         let heads = format!("{:first$}{}the write", "scenario", String::from_iter(heads));
         writeln!(f, "\n{}", style(heads).dim())?;
@@ -136,7 +136,7 @@ impl Report<'_> {
     /// Such as "FAIL: 2 runs charged twice; 5 gave up safely; 3 passed."
     fn summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (grade, all) = (self.grade(), self.faulted().count());
-        let count = |outcome| self.faulted().filter(|run| run.outcome == outcome).count();
+        let count = |result| self.faulted().filter(|run| run.result == result).count();
         write!(f, "{}: ", heading(grade))?;
         if self.has_stopped_early {
             return write!(f, "no fault was tried.");
@@ -150,9 +150,9 @@ impl Report<'_> {
             Grade::Pass => None,
         });
         let mut has_said_runs = grade == Grade::Pass;
-        for &outcome in Outcome::ALL {
-            let count = count(outcome);
-            if count > 0 && (grade, outcome) != (Grade::Pass, Outcome::Passed) {
+        for &result in RunResult::ALL {
+            let count = count(result);
+            if count > 0 && (grade, result) != (Grade::Pass, RunResult::Passed) {
                 let noun = if has_said_runs {
                     ""
                 } else if count == 1 {
@@ -160,7 +160,7 @@ impl Report<'_> {
                 } else {
                     " runs"
                 };
-                parts.push(format!("{count}{noun} {}", predicate(outcome, count)));
+                parts.push(format!("{count}{noun} {}", predicate(result, count)));
                 has_said_runs = true;
             }
         }
@@ -168,17 +168,17 @@ impl Report<'_> {
     }
 }
 
-/// What is said of `count` runs with this outcome.
-fn predicate(outcome: Outcome, count: usize) -> String {
+/// What is said of `count` runs with this result.
+fn predicate(result: RunResult, count: usize) -> String {
     let was = if count == 1 { "was" } else { "were" };
-    match outcome {
-        Outcome::Duplicate => "charged twice".to_owned(),
-        Outcome::LostWork => "lost work".to_owned(),
-        Outcome::Failed => "failed with no duplicate".to_owned(),
-        Outcome::LeftOpen => format!("{was} left open"),
-        Outcome::Unclear => format!("{was} unclear"),
-        Outcome::NotTested => format!("{was} not tested"),
-        Outcome::GaveUpSafely => "gave up safely".to_owned(),
-        Outcome::Passed => "passed".to_owned(),
+    match result {
+        RunResult::Duplicate => "charged twice".to_owned(),
+        RunResult::LostWork => "lost work".to_owned(),
+        RunResult::Failed => "failed with no duplicate".to_owned(),
+        RunResult::LeftOpen => format!("{was} left open"),
+        RunResult::Unclear => format!("{was} unclear"),
+        RunResult::NotTested => format!("{was} not tested"),
+        RunResult::GaveUpSafely => "gave up safely".to_owned(),
+        RunResult::Passed => "passed".to_owned(),
     }
 }

@@ -12,7 +12,7 @@ use super::{Options, Scenario, timeline, trials};
 use crate::check::checkers::server::Identifier;
 use crate::check::report::layout::{heading, paragraph, printable, warning};
 use crate::check::report::{Reported, RunReport, gravest_first, telling_lines};
-use crate::check::{Finding, FindingCode, Grade, Outcome};
+use crate::check::{Finding, FindingCode, Grade, RunResult};
 use crate::value::Secrets;
 
 /// A scenario's run. `None` stands for the first requests, which are listed only if they failed.
@@ -53,7 +53,7 @@ impl<'a> Report<'a> {
         self.runs.push_mut(Run {
             case: scenario,
             id: None,
-            outcome: Outcome::of(&findings, false),
+            result: RunResult::of(&findings, false),
             findings,
             timeline: timeline::of(&session.trial, &self.options.request, &self.secrets),
             output: failed
@@ -166,7 +166,7 @@ impl Reported for Report<'_> {
     const COMMAND: &'static str = "semel check-server";
 
     fn grade(&self) -> Grade {
-        Grade::of_all(self.runs.iter().map(|run| run.outcome))
+        Grade::of_all(self.runs.iter().map(|run| run.result))
     }
 
     fn json(&self) -> Value {

@@ -43,7 +43,8 @@ pub(super) fn secrecy_of(name: &str) -> Option<Secrecy> {
     } else if is_short || ends_in_one_of(SURE) {
         Some(Secrecy::Sure)
     } else {
-        ends_in_one_of(LIKELY).then_some(Secrecy::Likely)
+        let speaks_of_one = words.iter().any(|word| ["password", "secret"].contains(&&**word));
+        (speaks_of_one || ends_in_one_of(LIKELY)).then_some(Secrecy::Likely)
     }
 }
 
@@ -69,7 +70,8 @@ pub(super) fn last_name(text: &str) -> (&str, &str) {
     (name, before)
 }
 
-/// Where `text` has a secret after its name, as a query, a header, JSON and a URL's login do.
+/// Where `text` has a secret after its name, as a query, a header, JSON, a URL's login and a
+/// command's flag do.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::<Range<usize>>::new();
     for (at, mark) in text.match_indices(['=', ':', '%']) {
@@ -84,6 +86,13 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
         };
         found.extend(secret.map(|secret| range_of(secret, text)));
     }
+    let after_flags = text.split(" --").skip(1).filter_map(|rest| {
+        let (flag, rest) = rest.split_once(' ').filter(|(flag, _)| !flag.contains('='))?;
+        secrecy_of(flag)
+            .and(first_value(rest))
+            .filter(|value| !value.starts_with('-') && !is_ordinary(value))
+    });
+    found.extend(after_flags.map(|secret| range_of(secret, text)));
     found
 }
 

@@ -20,6 +20,7 @@ fn a_secret_goes_and_the_text_around_it_stays() {
         r#"{'api_keys': [«'a1', 'b2'»], 'secret_value': '«abc»'}"#,
         "Authorization: Bearer «letmein»\nX-Api-Key: «a1b2»\npassword: «swordfish»",
         "PGPASSWORD=«swordfish» psql, with the wrong token: «a1b2c3»",
+        "ran psql --password «s3» --host a1 with password_plain=«abc»",
         "sent Bearer «a1b2c3d4» to the API",
     ] {
         let parts = marked.split(['«', '»']).enumerate();
@@ -44,7 +45,7 @@ fn ordinary_words_stay_also_after_they_have_stood_under_a_secrets_name() {
         "42424242-4242-4242-4242-424242424242",
         "task_live_1 task_test_2",
         "Invalid token: expired. Missing password: Required",
-        "token: not found",
+        "token: not found, so pass --token or --password instead",
         "Basic authentication is required, or a Bearer token.",
         "The merchant has not accepted the default password, which was created today.",
         r#"{"token": null, "bypass": "a1", "idempotency_key": "a1", "code": "invalid_api_key"}"#,
