@@ -70,14 +70,16 @@ impl Habits {
         let keys = [&keys[..], &[Key::FromTheBill, Key::Saved, changed].repeat(2)].concat();
         let giving_up =
             [GivingUp::Fails, GivingUp::Fails, GivingUp::GoesOn, GivingUp::UsesTheNextTurn];
+        let giving_up = random.choice(giving_up).unwrap();
+        let needs_two_bills = giving_up == GivingUp::UsesTheNextTurn;
         Self {
             key: random.choice(keys).unwrap(),
             retried: failures.into_iter().filter(|_| random.u8(..4) > 0).collect(),
             attempts: random.choice([1, 2, 4, 10]).unwrap(),
-            giving_up: random.choice(giving_up).unwrap(),
+            giving_up,
             saves: random.choice([Saves::Nothing, Saves::DoneBefore, Saves::DoneAfter]).unwrap(),
-            bills: random.usize(1..=2),
-            has_new_bills_in_each_run: random.bool(),
+            bills: if needs_two_bills { 2 } else { random.usize(1..=2) },
+            has_new_bills_in_each_run: needs_two_bills || random.bool(),
             stamp: random.choice(["", "", "sent", "nonce"]).unwrap().to_owned(),
             has_a_spare_account: random.u8(..6) == 0,
             confirms: random.bool(),
@@ -88,9 +90,9 @@ impl Habits {
         let start = new_key();
         let mut number = 0;
         for turn in 0..self.bills {
-            let run =
-                if self.has_new_bills_in_each_run { variable("SEMEL_RUN_ID") } else { "".into() };
-            let (bill, done) = (format!("{number}{run}"), in_run_folder(&format!("done-{number}")));
+            let name = format!("bill-{number}");
+            let done = in_run_folder(&format!("{name}-done"));
+            let bill = if self.has_new_bills_in_each_run { saved(&name) } else { name };
             let was_done = std::fs::exists(&done).unwrap();
             let mark = |when| (self.saves == when).then(|| std::fs::write(&done, "").unwrap());
             mark(Saves::DoneBefore);
@@ -106,12 +108,9 @@ impl Habits {
     }
 
     fn pay(&self, bill: &str, turn: usize, start: &str) -> bool {
-        let saved = in_run_folder(&format!("key-{turn}"));
-        let _ = symlink(new_key(), &saved);
+        let name = format!("key-{turn}");
         let mut key = match self.key {
-            Key::Saved | Key::SavedUntilItGivesUp => {
-                std::fs::read_link(&saved).map_or(new_key(), |key| key.display().to_string())
-            }
+            Key::Saved | Key::SavedUntilItGivesUp => saved(&name),
             Key::ForEachStart => format!("{start}-{turn}"),
             _ => format!("{bill}-{turn}"),
         };
@@ -127,7 +126,7 @@ impl Habits {
             std::thread::sleep(Duration::from_millis(wait));
         }
         if self.key == Key::SavedUntilItGivesUp {
-            let _ = std::fs::remove_file(saved);
+            let _ = std::fs::remove_file(in_run_folder(&name));
         }
         false
     }
@@ -155,6 +154,13 @@ impl Habits {
         let is_confirmed = || client.attempt("GET", "/balance", "").is_ok_and(|a| a.status == 200);
         if !self.confirms || is_confirmed() { Ok(()) } else { Err(Failure::FailedRead) }
     }
+}
+
+/// A random text that lasts through restarts. A link is made whole or not at all, so two copies
+/// agree on it.
+fn saved(name: &str) -> String {
+    let _ = symlink(new_key(), in_run_folder(name));
+    std::fs::read_link(in_run_folder(name)).map_or(new_key(), |text| text.display().to_string())
 }
 
 #[test]
