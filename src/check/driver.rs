@@ -19,6 +19,12 @@ const MAX_BUSY: Duration = Duration::from_secs(10);
 /// How often a program is run again, if it gives up at one failing read after another.
 const MAX_RUNS_AGAIN: usize = 20;
 
+/// A program that gives up says so within this time, or within `--settle` if that is longer.
+const PROMPT: Duration = Duration::from_secs(2);
+
+/// The check may see a trigger end before it sees that the app has hung up.
+const SLACK: Duration = Duration::from_millis(500);
+
 /// How the program got on.
 #[derive(Default)]
 pub struct ProgramResult {
@@ -26,6 +32,8 @@ pub struct ProgramResult {
     pub failure: Option<Exit>,
     /// Whether it gave up, and was then run again.
     pub was_run_again: bool,
+    /// Whether the trigger may only have stopped waiting, while an app or a worker went on trying.
+    pub may_not_have_given_up: bool,
     /// Whether any part of it could still have sent a request when the run ended.
     pub is_still_running: bool,
     /// Why the run could not go on to its end.
@@ -89,6 +97,7 @@ pub struct Driver<'a, 'b, 't> {
     copies: &'a mut [Instance<'b>],
     result: ProgramResult,
     started: Instant,
+    trigger_ended: Elapsed,
     /// How long workers are given, after a start, to send their first request.
     warm_up: Duration,
 }
@@ -105,7 +114,8 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
             Watch { options, targets, injector, apps_are_up: false, next_slow_poll: started };
         let warm_up =
             if options.commands.workers.is_empty() { Duration::ZERO } else { options.timeout };
-        Self { watch, copies, result: ProgramResult::default(), started, warm_up }
+        let (result, trigger_ended) = Default::default();
+        Self { watch, copies, result, started, trigger_ended, warm_up }
     }
 
     /// If the program gives up after a fault and `may_give_up`, it is run again, as a customer who
@@ -144,33 +154,46 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         let injector = self.watch.injector;
         let mut failed_reads = None;
         for _ in 0..=MAX_RUNS_AGAIN {
-            let has_met_a_fault = failed_reads.replace(injector.failed_reads()) != failed_reads;
-            let Some(exit) = self.result.failure.clone().filter(|exit| !exit.is_cut_short()) else {
-                return Ok(());
-            };
-            if !has_met_a_fault {
-                return Ok(());
+            let has_met_a_new_fault = failed_reads != Some(injector.failed_reads());
+            match self.result.failure.clone() {
+                Some(exit) if has_met_a_new_fault && !exit.is_cut_short() => {
+                    failed_reads = Some(injector.failed_reads());
+                    self.run_again(&exit)?;
+                }
+                _ => return Ok(()),
             }
-            self.note(&format!("The {exit}, and is run again."));
-            self.result.was_run_again = true;
-            injector.calm();
-            let must_restart = self.copies.iter_mut().any(Instance::has_lost_a_service);
-            for copy in self.copies.iter_mut() {
-                let ended = if must_restart {
-                    copy.finish()
-                } else {
-                    Vec::from_iter(copy.finish_trigger())
-                };
-                self.result.gave_up.extend(ended);
-            }
-            self.begin_again()?;
-            if must_restart {
-                self.start_services()?;
-            }
-            self.result.failure = self.trigger(1)?;
         }
         let message = format!("The program gave up at more than {MAX_RUNS_AGAIN} failing reads.");
         Err(FindingCode::NotTested.because(message).fixed_by("Make it retry its reads.").into())
+    }
+
+    /// Apps and workers go on running, unless one of them has died.
+    fn run_again(&mut self, exit: &Exit) -> Result<(), Halt> {
+        self.note(&format!("The {exit}, and is run again."));
+        self.watch.injector.calm();
+        let must_restart = self.copies.iter_mut().any(Instance::has_lost_a_service);
+        let keeps_services = self.watch.options.commands.has_services() && !must_restart;
+        self.result.was_run_again = true;
+        self.result.may_not_have_given_up = keeps_services && !self.ended_right_after_a_fault();
+        for copy in self.copies.iter_mut() {
+            self.result.gave_up.extend(match keeps_services {
+                true => Vec::from_iter(copy.finish_trigger()),
+                false => copy.finish(),
+            });
+        }
+        self.begin_again()?;
+        if must_restart {
+            self.start_services()?;
+        }
+        self.result.failure = self.trigger(1)?;
+        Ok(())
+    }
+
+    /// A trigger that fails at any other time has more likely run into a timeout of its own.
+    fn ended_right_after_a_fault(&self) -> bool {
+        let last_fault = self.watch.injector.activity.last_fault();
+        self.trigger_ended - last_fault < self.watch.options.settle.max(PROMPT)
+            && last_fault - self.trigger_ended < SLACK
     }
 
     fn kill(&mut self, scenario: Scenario) -> Result<(), Halt> {
@@ -230,8 +253,8 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         Ok(())
     }
 
-    /// Runs the triggers of the first `count` copies, and waits for the traffic to settle. Gives what
-    /// failed, unless some copy did its part and none was cut short.
+    /// Runs the triggers of the first `count` copies, and waits for the traffic to settle. Gives
+    /// what failed, unless some copy did its part and none was cut short.
     fn trigger(&mut self, count: usize) -> Result<Option<Exit>, Halt> {
         let Options { timeout, settle, commands, .. } = self.watch.options;
         let activity = &self.watch.injector.activity;
@@ -253,6 +276,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
             }
             self.watch.pause(POLL)?;
         }
+        self.trigger_ended = Elapsed::now();
         let is_still_sending = !settle.is_zero() && !self.settle(spent)?;
         // A program may exit before the check has seen that it is to be killed.
         self.watch.pause(Duration::ZERO)?;

@@ -22,6 +22,8 @@ pub struct Run {
     pub failure: Option<Exit>,
     /// Whether the program gave up, and was then run again.
     pub was_run_again: bool,
+    /// Whether the trigger may only have stopped waiting, while an app or a worker went on trying.
+    pub may_not_have_given_up: bool,
     /// Whether any part of the program could still have sent a request when the run ended.
     pub is_still_running: bool,
     pub failed_verification: Option<Exit>,
@@ -126,6 +128,7 @@ impl Run {
         self.blockers.extend(result.blocker);
         self.failure = result.failure;
         self.was_run_again = result.was_run_again;
+        self.may_not_have_given_up = result.may_not_have_given_up;
         // With `--settle` alone, what goes on after the program was started by `--before`.
         let runs_elsewhere = !options.settle.is_zero() && !options.commands.has_services();
         self.is_still_running = result.is_still_running || runs_elsewhere;

@@ -71,7 +71,7 @@ impl<'a, 't> Clues<'a, 't> {
             // A search that is sent as a POST is marked as repeatable.
             let is_read = matches!(kind, RequestKind::Read | RequestKind::Repeatable);
             places.add(at, is_read.then_some(Clue::Read(api)));
-            // The retry of a DELETE may get a 404, and that of a write which is there already a 409.
+            // A DELETE that is retried may get a 404, and a write that is there already a 409.
             let says_it_is_done =
                 heard.refusal.is_none() || matches!(heard.status, 404 | 409 | 410);
             if is_read && heard.refusal.is_none() {
@@ -80,7 +80,7 @@ impl<'a, 't> Clues<'a, 't> {
             } else if !creates && heard.result != KeyResult::Replay && says_it_is_done {
                 places.add(at, [Clue::KnownDone(work)]);
             }
-            // A mock may give every write the same id, but semel's own answers tell of their subject.
+            // A mock may give every write the same id, so only semel's own writes tell of theirs.
             places.add(at, exchange.subject().filter(|_| api.is_none()).map(Clue::Told));
         }
         Self { traffic, places }

@@ -17,6 +17,8 @@ pub struct Activity(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     last: Elapsed,
+    /// When a fault last met a request, or let go of one.
+    last_fault: Elapsed,
     /// When the first request came, since the program was last started.
     first_request: Option<Instant>,
     /// The writes that a client is waiting for.
@@ -63,6 +65,14 @@ impl Activity {
         if is_quiet { Elapsed::now() - state.last } else { Duration::ZERO }
     }
 
+    pub(super) fn faulted(&self) {
+        self.0.lock().last_fault = Elapsed::now();
+    }
+
+    pub fn last_fault(&self) -> Elapsed {
+        self.0.lock().last_fault
+    }
+
     pub fn first_request(&self) -> Option<Instant> {
         self.0.lock().first_request
     }
@@ -102,6 +112,7 @@ impl Drop for HoldGuard {
         state.holds -= 1;
         state.awaited_holds -= usize::from(self.is_awaited);
         state.last = Elapsed::now();
+        state.last_fault = state.last;
         if state.holds == 0 {
             state.held += Elapsed::now() - state.holding_since;
         }

@@ -152,11 +152,11 @@ impl CaseInjector {
 
     async fn disrupt(&self, interception: &Interception<'_>, phase: Phase) -> Option<Disruption> {
         if self.fails_a_read(interception, phase) {
-            interception.record(InjectedFault { id: None, phase, action: Action::Error });
+            self.record(interception, phase, Action::Error);
             return Some(Disruption::Error(InjectedError::UNAVAILABLE));
         }
         let (queue, injection, mut ending) = self.due(interception, phase)?;
-        interception.record(InjectedFault { id: None, phase, action: action_of(injection) });
+        self.record(interception, phase, action_of(injection));
         let connection = interception.connection.clone();
         match injection {
             Injection::Error(status) => Some(Disruption::Error(InjectedError::of(status))),
@@ -201,6 +201,11 @@ impl CaseInjector {
                 None
             }
         }
+    }
+
+    fn record(&self, interception: &Interception, phase: Phase, action: Action) {
+        interception.record(InjectedFault { id: None, phase, action });
+        self.activity.faulted();
     }
 
     fn wait_for_retry(

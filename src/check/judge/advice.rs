@@ -74,8 +74,8 @@ fn on_a_duplicate(mut finding: Finding, run: &Run, scenario: Option<Scenario>) -
              must outlast a failure."
         }
         Stored500 => {
-            "A write that got a 500 may have taken effect, however often that 500 is replayed. Look \
-             it up, or give up."
+            "A write that got a 500 may have taken effect, however often that 500 is replayed. \
+             Look it up, or give up."
         }
         ReadFails => "A read that fails says nothing of the write. Try the read again, or give up.",
         GatewayError | Committed500 | Committed503 | Committed504 => {

@@ -80,8 +80,8 @@ impl Judge<'_, '_> {
             return finding;
         }
         let message = format!(
-            "{} The key came with two credentials that the clean run did not have, and semel cannot \
-             tell whether they belong to one account.",
+            "{} The key came with two credentials that the clean run did not have, and semel \
+             cannot tell whether they belong to one account.",
             finding.message
         );
         FindingCode::MayBeDuplicate.because(message).seen_in(finding.request_ids).fixed_by(

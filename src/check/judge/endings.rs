@@ -5,6 +5,7 @@ use super::Judge;
 use crate::check::checkers::losses;
 use crate::check::history::Action;
 use crate::check::{Case, Exchange, Finding, FindingCode, Run, Scenario};
+use crate::value::KeyResult;
 
 impl Judge<'_, '_> {
     /// The check itself has stopped waiting for the program.
@@ -48,12 +49,34 @@ impl Judge<'_, '_> {
 
     /// What a program that is still running may yet try again, perhaps under another key.
     pub(super) fn left_open(&self, run: &Run, case: &Case) -> Option<Finding> {
-        if !run.is_still_running || self.has_met_its_stored_error_again(run, case) {
+        if let Some(finding) = self.still_trying_after_its_trigger(run) {
+            return Some(finding);
+        } else if !run.is_still_running || self.has_met_its_stored_error_again(run, case) {
             return None;
         }
         let write = losses::left_open(&run.history).into_iter().next().map(losses::unknown);
         let read = || self.may_be_retried(run, case, |read| !read.request.is_write());
         write.map(|finding| self.with_the_way_out(finding)).or_else(read)
+    }
+
+    /// If the app or the worker has not given up, its own retry is still to come, whatever the
+    /// trigger's second run has done. So only the requests before that run count.
+    fn still_trying_after_its_trigger(&self, run: &Run) -> Option<Finding> {
+        if !run.may_not_have_given_up || !run.is_still_running {
+            return None;
+        }
+        let mut first_try = run.history.clone();
+        first_try.exchanges.retain(|exchange| exchange.restarts < run.history.restarts);
+        first_try.restarts = run.history.restarts.saturating_sub(1);
+        let uncommitted = losses::not_made_good(&first_try).into_iter().filter(|failed| {
+            !failed.committed().is_effect() && failed.result() != Some(KeyResult::Replay)
+        });
+        let open = &losses::left_open(&first_try).into_iter().chain(uncommitted).next()?.request;
+        let message = format!(
+            "{open} failed. The command after -- did not fail right then, so it may only have \
+             stopped waiting."
+        );
+        Some(self.with_the_way_out(FindingCode::NeverRetried.because(message).seen_in([open.id])))
     }
 
     /// In `stored_500` the key's answer is the 500. A program that was run again after it, as a

@@ -11,7 +11,7 @@ const LAST_LINES: usize = 6;
 const MAX_LINE_CHARACTERS: usize = 500;
 
 /// The command's last error message, and `with_its_end` its last lines too. A stack trace is left
-/// out, since it would push the message out of sight. If `is_named`, the command's name comes first.
+/// out, since it would push the message out of sight. If `is_named`, its name comes first.
 pub fn telling_lines(
     command: &Finished,
     secrets: &Secrets,
@@ -35,7 +35,8 @@ pub fn telling_lines(
 /// Leaves out blank lines, and the frames of Python's, Node's, Java's, Ruby's and PHP's traces.
 fn without_frames(output: &str) -> Vec<&str> {
     static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^(\s+(at |from \S+:\d|File ")|#\d+ )"#).expect("the pattern is valid")
+        Regex::new(r#"^(\s+(at |from \S+:\d|File ")|#\d+ |Traceback )"#)
+            .expect("the pattern is valid")
     });
     let mut is_in_python = false;
     let is_kept = |line: &&str| {

@@ -17,8 +17,8 @@ pub struct Entry {
     pub error: Option<String>,
 }
 
-/// Two or three lines for each request, and one for each of the `events` that the check caused, with the
-/// time since `start`.
+/// Two or three lines for each request, and one for each of the `events` that the check caused,
+/// with the time since `start`.
 pub fn lines(
     start: Elapsed,
     entries: impl Iterator<Item = Entry>,

@@ -45,8 +45,8 @@ pub fn run(scenario: Scenario, session: &mut Session, checker: &Checker) -> Find
     Ok(findings)
 }
 
-/// A server that follows the draft may take a key with no quotes for no key at all. If it does, keys
-/// are sent in quotes from here on.
+/// A server that follows the draft may take a key with no quotes for no key at all. If it does,
+/// keys are sent in quotes from here on.
 fn ignores_bare_keys(session: &mut Session, checker: &Checker) -> Result<bool, Stop> {
     if !session.may_quote_keys() || std::mem::replace(&mut session.has_tried_quotes, true) {
         return Ok(false);

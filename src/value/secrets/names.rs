@@ -126,9 +126,11 @@ fn named_value<'a>(head: &str, rest: &'a str, follows_a_colon: bool) -> Option<&
     let is_in_a_sentence = rest.starts_with(value)
         && (before.strip_suffix(' ').is_some_and(|before| before.ends_with(char::is_alphabetic))
             || after.strip_prefix(' ').is_some_and(|after| after.starts_with(char::is_alphabetic)));
-    let is_harmless =
-        follows_a_colon && is_ordinary(value) && (secrecy == Secrecy::Likely || is_in_a_sentence);
-    (!is_harmless).then_some(value)
+    let may_be_harmless = match secrecy {
+        Secrecy::Sure => follows_a_colon && is_in_a_sentence,
+        Secrecy::Likely => !before.ends_with(['?', '&']),
+    };
+    (!(may_be_harmless && is_ordinary(value))).then_some(value)
 }
 
 /// What stands between the quotes or the brackets that `text` starts with, or else its first word.

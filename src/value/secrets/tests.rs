@@ -12,7 +12,7 @@ fn a_secret_goes_and_the_text_around_it_stays() {
         "é=«378282246310005»é",
         "Bearer «sk_test_4eC39HqLyjWD», or «sk_org_4eC39»",
         "?k=«pi_1_secret_abc»&",
-        "https://shop.test/done?order=7&token=«abc»&page=2",
+        "https://shop.test/done?order=7&token=«abc»&page=2&key=«def»",
         "next=https%3A%2F%2Fshop.test%2F%3Ftoken%3D«abc»",
         "postgres://u:«pw»@h/shop and redis://:«p@ss»@h:6379",
         r#"{"user": "ann", "password": "«open \"se same»", "n": 1}"#,
@@ -20,7 +20,7 @@ fn a_secret_goes_and_the_text_around_it_stays() {
         r#"{'api_keys': [«'a1', 'b2'»], 'secret_value': '«abc»'}"#,
         "Authorization: Bearer «letmein»\nX-Api-Key: «a1b2»\npassword: «swordfish»",
         "PGPASSWORD=«swordfish» psql, with the wrong token: «a1b2c3»",
-        "ran psql --password «s3» --host a1 with password_plain=«abc»",
+        "ran psql --password «s3» --host a1 with password_plain=«a1»",
         "sent Bearer «a1b2c3d4» to the API",
     ] {
         let parts = marked.split(['«', '»']).enumerate();
@@ -50,7 +50,7 @@ fn ordinary_words_stay_also_after_they_have_stood_under_a_secrets_name() {
         "The merchant has not accepted the default password, which was created today.",
         r#"{"token": null, "bypass": "a1", "idempotency_key": "a1", "code": "invalid_api_key"}"#,
         "if token == other: Token::Word, at http://shop.test:80/a@b",
-        "PASSWORD=$PASSWORD token={id}",
+        "PASSWORD=$PASSWORD token={id} exchange=direct key=celery",
     ] {
         assert_eq!(secrets.redact(harmless), harmless);
     }

@@ -40,6 +40,31 @@ fn a_worker_whose_retry_may_still_come_has_neither_passed_nor_lost_its_work() {
 }
 
 #[test]
+fn a_trigger_that_stops_waiting_has_not_shown_that_its_worker_gave_up() {
+    // Each run of the trigger has its job taken by a new thread of the worker.
+    let job = r#""$SEMEL_RUN_DIR/job""#;
+    let worker = client::in_shell("bind:waits_a_minute");
+    let worker = format!(
+        "while :; do rm {job} 2>/dev/null && ({worker} && touch {job}-done &); sleep 0.05; done"
+    );
+    let trigger = format!(
+        "touch {job}; for _ in $(seq 50); do [ -e {job}-done ] && exit; sleep 0.1; done; false"
+    );
+    let options = [
+        "--json",
+        "--jobs=2",
+        "--allow-give-up",
+        "--only=unavailable,lost_response",
+        "--settle=0.3",
+    ];
+    let ran =
+        run(&[&["check"], &options[..], &["--worker", &worker, "--", "sh", "-c", &trigger]]
+            .concat());
+    assert_eq!(results(&ran), ["left_open"; 2]);
+    assert!(ran.stdout.contains("may only have stopped waiting"), "{ran:?}");
+}
+
+#[test]
 fn an_app_that_dies_of_a_failure_is_started_again_for_the_second_click() {
     let options = ["--settle=0.3", "--only=committed_503", "--allow-give-up"];
     let ran = check_with("--app", "serve:gives_up_on_503", "click", &options).exits(0);
