@@ -112,6 +112,11 @@ def test_its_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_its_blocks_are_closed(page):
+    assert len(re.findall(r"^ *```", page.read_text(), re.M)) % 2 == 0
+
+
 def test_the_contents_list_every_page():
     contents = ROOT / "docs/README.md"
     for page in set(PAGES[1:]) - {contents}:
