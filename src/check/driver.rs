@@ -22,7 +22,7 @@ const MAX_RUNS_AGAIN: usize = 20;
 /// A program that gives up says so within this time, or within `--settle` if that is longer.
 const PROMPT: Duration = Duration::from_secs(2);
 
-/// The check may see a trigger end before it sees that the app has hung up.
+/// How much earlier or later than expected the check may see a trigger end.
 const SLACK: Duration = Duration::from_millis(500);
 
 /// How the program got on.
@@ -98,6 +98,8 @@ pub struct Driver<'a, 'b, 't> {
     result: ProgramResult,
     started: Instant,
     trigger_ended: Elapsed,
+    /// How long the last trigger ran, without the time for which a fault held its requests.
+    trigger_took: Duration,
     /// How long workers are given, after a start, to send their first request.
     warm_up: Duration,
 }
@@ -114,8 +116,8 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
             Watch { options, targets, injector, apps_are_up: false, next_slow_poll: started };
         let warm_up =
             if options.commands.workers.is_empty() { Duration::ZERO } else { options.timeout };
-        let (result, trigger_ended) = Default::default();
-        Self { watch, copies, result, started, trigger_ended, warm_up }
+        let (result, trigger_ended, trigger_took) = Default::default();
+        Self { watch, copies, result, started, trigger_ended, trigger_took, warm_up }
     }
 
     /// If the program gives up after a fault and `may_give_up`, it is run again, as a customer who
@@ -174,7 +176,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         let must_restart = self.copies.iter_mut().any(Instance::has_lost_a_service);
         let keeps_services = self.watch.options.commands.has_services() && !must_restart;
         self.result.was_run_again = true;
-        self.result.may_not_have_given_up = keeps_services && !self.ended_right_after_a_fault();
+        let was_prompt = self.ended_right_after_a_fault();
         for copy in self.copies.iter_mut() {
             self.result.gave_up.extend(match keeps_services {
                 true => Vec::from_iter(copy.finish_trigger()),
@@ -185,8 +187,28 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         if must_restart {
             self.start_services()?;
         }
-        self.result.failure = self.trigger(1)?;
+        self.copies[0].start_trigger()?;
+        self.result.may_not_have_given_up =
+            keeps_services && (!was_prompt || self.trigger_stops_waiting()?);
+        self.result.failure = self.await_triggers(1)?;
         Ok(())
+    }
+
+    /// Pauses the apps and workers for longer than the trigger ran before it failed. If it fails
+    /// again meanwhile, though it has met no fault, then it has a timeout of its own. The workers
+    /// are paused for twice as long, since an app may have such a timeout too.
+    fn trigger_stops_waiting(&mut self) -> Result<bool, Halt> {
+        let began = Elapsed::now();
+        let limit = self.trigger_took * 3 / 2 + SLACK;
+        self.note("The app or the worker is paused, to see whether the program waits for it.");
+        for _paused in self.copies[0].pause_services() {
+            let since = Instant::now();
+            while since.elapsed() < limit && !self.copies[0].has_trigger_ended() {
+                self.watch.pause(POLL)?;
+            }
+        }
+        let has_met_a_fault = self.watch.injector.activity.last_fault() > began;
+        Ok(self.copies[0].failure().is_some() && !has_met_a_fault)
     }
 
     /// A trigger that fails at any other time has more likely run into a timeout of its own.
@@ -253,16 +275,21 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         Ok(())
     }
 
-    /// Runs the triggers of the first `count` copies, and waits for the traffic to settle. Gives
-    /// what failed, unless some copy did its part and none was cut short.
+    /// Runs the triggers of the first `count` copies.
     fn trigger(&mut self, count: usize) -> Result<Option<Exit>, Halt> {
+        self.copies[..count].iter_mut().try_for_each(Instance::start_trigger)?;
+        self.await_triggers(count)
+    }
+
+    /// Waits for the triggers to end and for the traffic to settle. Gives what failed, unless some
+    /// copy did its part and none was cut short.
+    fn await_triggers(&mut self, count: usize) -> Result<Option<Exit>, Halt> {
         let Options { timeout, settle, commands, .. } = self.watch.options;
         let activity = &self.watch.injector.activity;
         let began = Instant::now();
         let held_before = activity.held();
         let spent = || began.elapsed().saturating_sub(activity.held() - held_before);
 
-        self.copies[..count].iter_mut().try_for_each(Instance::start_trigger)?;
         loop {
             let ended = self.copies.iter_mut().map(Instance::has_trigger_ended);
             let ended = ended.filter(|has_ended| *has_ended).count();
@@ -277,6 +304,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
             self.watch.pause(POLL)?;
         }
         self.trigger_ended = Elapsed::now();
+        self.trigger_took = spent();
         let is_still_sending = !settle.is_zero() && !self.settle(spent)?;
         // A program may exit before the check has seen that it is to be killed.
         self.watch.pause(Duration::ZERO)?;

@@ -73,10 +73,10 @@ impl Judge<'_, '_> {
         });
         let open = &losses::left_open(&first_try).into_iter().chain(uncommitted).next()?.request;
         let message = format!(
-            "{open} failed. The command after -- did not fail right then, so it may only have \
-             stopped waiting."
+            "{open} failed. The command after -- failed too, but it may only have stopped waiting."
         );
-        Some(self.with_the_way_out(FindingCode::NeverRetried.because(message).seen_in([open.id])))
+        let finding = FindingCode::NeverRetried.because(message).seen_in([open.id]);
+        Some(self.with_the_way_out(finding).or("Raise or remove that command's own timeout."))
     }
 
     /// In `stored_500` the key's answer is the 500. A program that was run again after it, as a

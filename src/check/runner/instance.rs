@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, kill_process};
+use rustix::process::Signal;
 use socket2::{Domain, Socket, Type};
 
 use super::process::{Ending, Environment, Exit, Finished, Process, in_shell};
-use super::tree;
+use super::tree::{self, Paused};
 
 /// Below the ports that systems hand out by themselves, so that no other socket is given one
 /// between its being chosen and the app's listening on it.
@@ -135,6 +135,12 @@ impl<'a> Instance<'a> {
         !services.is_empty() && tree::is_busy(&services)
     }
 
+    /// Pauses the apps and the workers. Each of the two groups goes on when its value is dropped.
+    pub fn pause_services(&self) -> Vec<Paused> {
+        let groups = [&self.apps, &self.workers].into_iter().filter(|group| !group.is_empty());
+        groups.map(|group| Paused::below(&Vec::from_iter(group.iter().map(Process::pid)))).collect()
+    }
+
     pub fn has_trigger_ended(&mut self) -> bool {
         self.trigger.as_mut().is_some_and(|trigger| trigger.exit().is_some())
     }
@@ -159,12 +165,7 @@ impl<'a> Instance<'a> {
     /// supervisor takes some milliseconds over that, and a request may not last so long.
     pub fn killer(&self) -> impl Fn() + use<> {
         let processes = tree::descendants(&Vec::from_iter(self.apps.iter().map(Process::pid)));
-        move || {
-            for &pid in &processes {
-                // This fails only where a process has ended already, or is another user's.
-                let _ = kill_process(pid, Signal::KILL);
-            }
-        }
+        move || tree::signal(&processes, Signal::KILL)
     }
 
     pub fn finish_all_but_apps(&mut self) -> Vec<Finished> {

@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
 
 use super::{POLL, tree};
 
@@ -61,9 +61,7 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
     let reaper = reaper?;
     let deadline = Instant::now() + MAX_KILLING;
     while !reaper.is_finished() && Instant::now() < deadline {
-        for pid in tree::descendants(&[getpid()]) {
-            let _ = kill_process(pid, Signal::KILL);
-        }
+        tree::signal(&tree::descendants(&[getpid()]), Signal::KILL);
         std::thread::sleep(POLL);
     }
     Ok(())

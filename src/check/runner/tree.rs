@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 
 pub const IS_VISIBLE: bool = cfg!(target_os = "linux");
 
@@ -45,4 +45,30 @@ pub fn is_busy(roots: &[Pid]) -> bool {
     let mut threads =
         processes.flat_map(|pid| stats(format!("/proc/{}/task", pid.as_raw_nonzero())));
     threads.any(|thread| matches!(thread.state, 'R' | 'D'))
+}
+
+pub fn signal(processes: &[Pid], signal: Signal) {
+    for &pid in processes {
+        // This fails only where a process has ended already, or is another user's.
+        let _ = kill_process(pid, signal);
+    }
+}
+
+/// Processes that are stopped until this is dropped.
+pub struct Paused(Vec<Pid>);
+
+impl Paused {
+    pub fn below(roots: &[Pid]) -> Self {
+        let processes = descendants(roots);
+        signal(&processes, Signal::STOP);
+        Self(processes)
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        // Children go on first, so that no parent finds one stopped.
+        self.0.reverse();
+        signal(&self.0, Signal::CONT);
+    }
 }

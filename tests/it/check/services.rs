@@ -40,28 +40,30 @@ fn a_worker_whose_retry_may_still_come_has_neither_passed_nor_lost_its_work() {
 }
 
 #[test]
-fn a_trigger_that_stops_waiting_has_not_shown_that_its_worker_gave_up() {
-    // Each run of the trigger has its job taken by a new thread of the worker.
+fn a_trigger_that_stops_waiting_has_not_shown_that_the_work_was_given_up() {
+    // Each run of the trigger has its job taken by a new thread of the worker, or of the app.
     let job = r#""$SEMEL_RUN_DIR/job""#;
     let worker = client::in_shell("bind:waits_a_minute");
     let worker = format!(
         "while :; do rm {job} 2>/dev/null && ({worker} && touch {job}-done &); sleep 0.05; done"
     );
-    let trigger = format!(
-        "touch {job}; for _ in $(seq 50); do [ -e {job}-done ] && exit; sleep 0.1; done; false"
-    );
-    let options = [
-        "--json",
-        "--jobs=2",
-        "--allow-give-up",
-        "--only=unavailable,lost_response",
-        "--settle=0.3",
-    ];
-    let ran =
-        run(&[&["check"], &options[..], &["--worker", &worker, "--", "sh", "-c", &trigger]]
-            .concat());
-    assert_eq!(results(&ran), ["left_open"; 2]);
-    assert!(ran.stdout.contains("may only have stopped waiting"), "{ran:?}");
+    let app = format!("({worker}) & {}", client::in_shell("serve"));
+    // The trigger's own timeout ends long after the fault, or as soon after it as a give-up would.
+    for (flag, service, tenths, settle) in [
+        ("--worker", &worker, 50, "--settle=0.3"),
+        ("--worker", &worker, 20, "--settle=3"),
+        ("--app", &app, 20, "--settle=3"),
+    ] {
+        let trigger = format!(
+            "touch {job}; for _ in $(seq {tenths}); do [ -e {job}-done ] && exit; sleep 0.1; done; \
+             false"
+        );
+        let check = ["check", "--json", "--allow-give-up", "--only=unavailable,lost_response"];
+        let rest = ["--jobs=2", settle, flag, service, "--", "sh", "-c", &trigger];
+        let ran = run(&[&check[..], &rest].concat());
+        assert_eq!(results(&ran), ["left_open"; 2], "{flag} {tenths}");
+        assert!(ran.stdout.contains("may only have stopped waiting"), "{ran:?}");
+    }
 }
 
 #[test]
