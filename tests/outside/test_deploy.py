@@ -129,7 +129,7 @@ def on_a_small_disk(tmp_path, start):
 
 
 def test_an_agent_that_fills_the_disk_leaves_room_to_report_pause_and_revoke(tmp_path, start):
-    url, keys, _ = on_a_small_disk(tmp_path, start)
+    url, keys, filler = on_a_small_disk(tmp_path, start)
     q, owner = (
         Quattrino(url, keys["agent"], max_retries=0),
         Owner(url, keys["owner"], max_retries=0),
@@ -142,6 +142,8 @@ def test_an_agent_that_fills_the_disk_leaves_room_to_report_pause_and_revoke(tmp
     assert all(q.record_outcome(each.authorization_id, "succeeded").paid for each in paid)
     assert owner.update_policy(paid[0].agent_id, max_amount_minor=0)
     assert owner.pause_agent(paid[0].agent_id)["paused_at"]
+    # How far the log has been copied depends on timing, so there must be room to spare.
+    filler.write_bytes(bytes(2 << 20))
     assert owner.revoke_agent(paid[0].agent_id)["revoked_at"]
 
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-/// The size of the reserve, or half of the disk if that is less. A revocation writes the records
-/// that it ends to the log again, so the reserve must have room for a full log.
+/// The size of the reserve, or three quarters of the disk if that is less. The log may still have
+/// to be copied into the file, and a revocation writes the records that it ends to the log again.
+/// So the reserve must have room for two full logs.
 const RESERVE_BYTES: u64 = 128 << 20;
 
 /// How long a write goes on being taken as storage runs out. Each outlasts those before it.
@@ -30,7 +31,7 @@ pub(super) fn free_and_all_bytes(file: &Path) -> rustix::io::Result<Option<(u64,
 pub(super) fn least_priority(file: &Path) -> Priority {
     // A disk that cannot be asked refuses the write itself.
     let Ok(Some((free, all))) = free_and_all_bytes(file) else { return Priority::Usual };
-    match RESERVE_BYTES.min(all / 2) {
+    match RESERVE_BYTES.min(all / 4 * 3) {
         reserve if free >= reserve => Priority::Usual,
         reserve if free >= reserve / 2 => Priority::Correction,
         _ => Priority::Ending,
