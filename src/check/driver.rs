@@ -98,7 +98,8 @@ pub struct Driver<'a, 'b, 't> {
     result: ProgramResult,
     started: Instant,
     trigger_ended: Elapsed,
-    /// How long the last trigger ran, without the time for which a fault held its requests.
+    /// How long the last trigger ran. That includes the time for which a fault held a request,
+    /// since a timeout of the trigger's own runs on meanwhile.
     trigger_took: Duration,
     /// How long workers are given, after a start, to send their first request.
     warm_up: Duration,
@@ -201,7 +202,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         let began = Elapsed::now();
         let limit = self.trigger_took * 3 / 2 + SLACK;
         self.note("The app or the worker is paused, to see whether the program waits for it.");
-        for _paused in self.copies[0].pause_services() {
+        for _paused in Instance::pause_services(self.copies)? {
             let since = Instant::now();
             while since.elapsed() < limit && !self.copies[0].has_trigger_ended() {
                 self.watch.pause(POLL)?;
@@ -304,7 +305,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
             self.watch.pause(POLL)?;
         }
         self.trigger_ended = Elapsed::now();
-        self.trigger_took = spent();
+        self.trigger_took = began.elapsed();
         let is_still_sending = !settle.is_zero() && !self.settle(spent)?;
         // A program may exit before the check has seen that it is to be killed.
         self.watch.pause(Duration::ZERO)?;

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use socket2::{Domain, Socket, Type};
 
-use super::process::{Ending, Environment, Exit, Finished, Process, in_shell};
-use super::tree::{self, Paused};
+use super::process::{Ending, Environment, Exit, Finished, Paused, Process, in_shell};
+use super::tree;
 
 /// Below the ports that systems hand out by themselves, so that no other socket is given one
 /// between its being chosen and the app's listening on it.
@@ -135,10 +135,13 @@ impl<'a> Instance<'a> {
         !services.is_empty() && tree::is_busy(&services)
     }
 
-    /// Pauses the apps and the workers. Each of the two groups goes on when its value is dropped.
-    pub fn pause_services(&self) -> Vec<Paused> {
-        let groups = [&self.apps, &self.workers].into_iter().filter(|group| !group.is_empty());
-        groups.map(|group| Paused::below(&Vec::from_iter(group.iter().map(Process::pid)))).collect()
+    /// Pauses the apps and the workers of all copies, since any of them may take a job from a queue.
+    /// Gives the apps and then the workers, as groups that go on when they are dropped.
+    pub fn pause_services(copies: &[Self]) -> io::Result<Vec<Vec<Paused>>> {
+        let apps = Vec::from_iter(copies.iter().flat_map(|copy| &copy.apps));
+        let workers = Vec::from_iter(copies.iter().flat_map(|copy| &copy.workers));
+        let groups = [apps, workers].into_iter().filter(|group| !group.is_empty());
+        groups.map(|group| group.into_iter().map(Process::pause).collect()).collect()
     }
 
     pub fn has_trigger_ended(&mut self) -> bool {

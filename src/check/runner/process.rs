@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -192,6 +192,14 @@ impl Process {
         })
     }
 
+    /// Stops all of it until the result is dropped.
+    pub(super) fn pause(&self) -> io::Result<Paused> {
+        let mut socket = self.socket.try_clone()?;
+        // This fails only where the supervisor has gone already.
+        let _ = socket.write(&[supervisor::PAUSE]);
+        Ok(Paused(socket))
+    }
+
     /// Begins to kill all of it. `ending` stands, unless the command has ended by itself.
     pub fn kill_as(&mut self, ending: Ending) {
         self.exit();
@@ -225,5 +233,14 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
+    }
+}
+
+pub struct Paused(UnixStream);
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        // This fails only where the supervisor has gone already.
+        let _ = self.0.write(&[supervisor::GO_ON]);
     }
 }

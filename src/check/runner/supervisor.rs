@@ -2,11 +2,12 @@
 //!
 //! A daemon leaves its process group and its parent, so the check could not tell which run it came
 //! from. On Linux, it becomes the child of its own command's supervisor, which kills it with the
-//! rest. The supervisor's stdin is a socket: it writes the command's ending there, and kills
-//! everything once the other end closes, as it also does if the check itself is killed.
+//! rest. The supervisor's stdin is a socket. It reads there when to pause the command and when to
+//! let it go on, and writes the command's ending there. It kills everything once the other end
+//! closes, as it also does if the check itself is killed.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -23,6 +24,11 @@ pub const SUBCOMMAND: &str = "supervise";
 
 /// A process that belongs to another user cannot be killed, and is not waited for after this long.
 const MAX_KILLING: Duration = Duration::from_secs(5);
+
+/// The bytes that the check sends to stop the command with all that it has started, and to let
+/// them go on.
+pub(super) const PAUSE: u8 = b'p';
+pub(super) const GO_ON: u8 = b'g';
 
 /// The command's raw wait status, or why it could not be started. It is sent as JSON.
 pub(super) type Message = Result<i32, String>;
@@ -48,23 +54,35 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
             }
         }
     });
-    if reaper.is_ok() {
-        let _ = io::copy(&mut &check, &mut io::sink());
+    let reaper = reaper.inspect_err(|_| signal_all(child, Signal::KILL))?;
+    for order in BufReader::new(&check).bytes().map_while(Result::ok) {
+        signal_all(child, if order == PAUSE { Signal::STOP } else { Signal::CONT });
     }
 
-    let has_children = !reaper.as_ref().is_ok_and(|reaper| reaper.is_finished());
-    // Once the command has ended, its group's number may have been given to a stranger.
-    if !tree::IS_VISIBLE || (has_children && tree::descendants(&[getpid()]).contains(&child)) {
-        // Killing fails only where a process has ended already, or is another user's.
-        let _ = kill_process_group(child, Signal::KILL);
+    if !tree::IS_VISIBLE {
+        signal_all(child, Signal::KILL);
     }
-    let reaper = reaper?;
     let deadline = Instant::now() + MAX_KILLING;
     while !reaper.is_finished() && Instant::now() < deadline {
-        tree::signal(&tree::descendants(&[getpid()]), Signal::KILL);
+        signal_all(child, Signal::KILL);
         std::thread::sleep(POLL);
     }
     Ok(())
+}
+
+/// Signals the command's process group, and whatever else is seen below the supervisor.
+fn signal_all(command: Pid, signal: Signal) {
+    let mut processes = tree::descendants(&[getpid()]);
+    // Once the command has ended, its group's number may have been given to a stranger.
+    if !tree::IS_VISIBLE || processes.contains(&command) {
+        // This fails only where a process has ended already, or is another user's.
+        let _ = kill_process_group(command, signal);
+    }
+    // Children go on first, so that no parent finds one stopped.
+    if signal == Signal::CONT {
+        processes.reverse();
+    }
+    tree::signal(&processes, signal);
 }
 
 fn send(mut check: &UnixStream, message: &Message) -> io::Result<()> {

@@ -53,22 +53,3 @@ pub fn signal(processes: &[Pid], signal: Signal) {
         let _ = kill_process(pid, signal);
     }
 }
-
-/// Processes that are stopped until this is dropped.
-pub struct Paused(Vec<Pid>);
-
-impl Paused {
-    pub fn below(roots: &[Pid]) -> Self {
-        let processes = descendants(roots);
-        signal(&processes, Signal::STOP);
-        Self(processes)
-    }
-}
-
-impl Drop for Paused {
-    fn drop(&mut self) {
-        // Children go on first, so that no parent finds one stopped.
-        self.0.reverse();
-        signal(&self.0, Signal::CONT);
-    }
-}

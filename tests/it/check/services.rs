@@ -67,6 +67,24 @@ fn a_trigger_that_stops_waiting_has_not_shown_that_the_work_was_given_up() {
 }
 
 #[test]
+fn the_pause_covers_both_copies_and_a_triggers_timeout_that_ran_while_a_write_was_held() {
+    // Both triggers ask for one job, and only the worker that started last takes it. Its write is
+    // held for a second one that never comes, until it times out and waits a minute to retry.
+    let pay = client::in_shell("bind:waits_a_minute");
+    let worker = format!(
+        r#"cd "$SEMEL_RUN_DIR"; echo $$ >last
+        while sleep 0.2; do
+            [ -e job ] && [ $(cat last) = $$ ] && sleep 2.5 && rm job && ({pay} && touch done &)
+        done"#
+    );
+    let trigger = r#"cd "$SEMEL_RUN_DIR"; touch job
+        for _ in $(seq 14); do [ -e done ] && exit; sleep 0.5; done; false"#;
+    let check = ["check", "--json", "--allow-give-up", "--only=two_copies", "--settle=3"];
+    let ran = run(&[&check[..], &["--worker", &worker, "--", "sh", "-c", trigger]].concat());
+    assert_eq!(results(&ran), ["left_open"], "{ran:?}");
+}
+
+#[test]
 fn an_app_that_dies_of_a_failure_is_started_again_for_the_second_click() {
     let options = ["--settle=0.3", "--only=committed_503", "--allow-give-up"];
     let ran = check_with("--app", "serve:gives_up_on_503", "click", &options).exits(0);
