@@ -196,8 +196,8 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
     }
 
     /// Pauses the apps and workers for longer than the trigger ran before it failed. If it fails
-    /// again meanwhile, though it has met no fault, then it has a timeout of its own. The workers
-    /// are paused for twice as long, since an app may have such a timeout too.
+    /// again meanwhile, though it has met no fault, then it has a timeout of its own. If there are
+    /// apps, the workers stay paused for as long again, since an app may have such a timeout too.
     fn trigger_stops_waiting(&mut self) -> Result<bool, Halt> {
         let began = Elapsed::now();
         let limit = self.trigger_took * 3 / 2 + SLACK;

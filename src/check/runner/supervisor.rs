@@ -54,35 +54,48 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
             }
         }
     });
-    let reaper = reaper.inspect_err(|_| signal_all(child, Signal::KILL))?;
+    let reaper = reaper.inspect_err(|_| kill_all(child))?;
     for order in BufReader::new(&check).bytes().map_while(Result::ok) {
-        signal_all(child, if order == PAUSE { Signal::STOP } else { Signal::CONT });
+        pause_or_go_on(child, order);
     }
 
     if !tree::IS_VISIBLE {
-        signal_all(child, Signal::KILL);
+        kill_all(child);
     }
     let deadline = Instant::now() + MAX_KILLING;
     while !reaper.is_finished() && Instant::now() < deadline {
-        signal_all(child, Signal::KILL);
+        kill_all(child);
         std::thread::sleep(POLL);
     }
     Ok(())
 }
 
-/// Signals the command's process group, and whatever else is seen below the supervisor.
-fn signal_all(command: Pid, signal: Signal) {
+fn kill_all(command: Pid) {
+    let processes = tree::descendants(&[getpid()]);
+    signal_group(command, &processes, Signal::KILL);
+    tree::signal(&processes, Signal::KILL);
+}
+
+/// Parents stop first and go on last, since a shell may take a stopped child for finished. The
+/// group holds the processes that were not seen.
+fn pause_or_go_on(command: Pid, order: u8) {
     let mut processes = tree::descendants(&[getpid()]);
+    if order == PAUSE {
+        processes.iter().copied().for_each(tree::stop);
+        signal_group(command, &processes, Signal::STOP);
+    } else {
+        processes.reverse();
+        tree::signal(&processes, Signal::CONT);
+        signal_group(command, &processes, Signal::CONT);
+    }
+}
+
+fn signal_group(command: Pid, running: &[Pid], signal: Signal) {
     // Once the command has ended, its group's number may have been given to a stranger.
-    if !tree::IS_VISIBLE || processes.contains(&command) {
+    if !tree::IS_VISIBLE || running.contains(&command) {
         // This fails only where a process has ended already, or is another user's.
         let _ = kill_process_group(command, signal);
     }
-    // Children go on first, so that no parent finds one stopped.
-    if signal == Signal::CONT {
-        processes.reverse();
-    }
-    tree::signal(&processes, signal);
 }
 
 fn send(mut check: &UnixStream, message: &Message) -> io::Result<()> {

@@ -1,10 +1,14 @@
 //! The processes below a process, as Linux shows them in `/proc`. Elsewhere there seem to be none.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
 pub const IS_VISIBLE: bool = cfg!(target_os = "linux");
+
+/// A process that waits for a disk, or is another user's, is not waited for after this long.
+const MAX_STOPPING: Duration = Duration::from_millis(100);
 
 struct Stat {
     pid: Pid,
@@ -26,6 +30,10 @@ fn stats(folder: impl AsRef<Path>) -> impl Iterator<Item = Stat> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(read)
 }
 
+fn threads(pid: Pid) -> impl Iterator<Item = Stat> {
+    stats(format!("/proc/{}/task", pid.as_raw_nonzero()))
+}
+
 /// Each parent comes before its children.
 pub fn descendants(roots: &[Pid]) -> Vec<Pid> {
     let mut others = Vec::from_iter(stats("/proc"));
@@ -42,14 +50,22 @@ pub fn descendants(roots: &[Pid]) -> Vec<Pid> {
 /// Whether any of these or their descendants is computing, or waits for a processor or a disk.
 pub fn is_busy(roots: &[Pid]) -> bool {
     let processes = roots.iter().copied().chain(descendants(roots));
-    let mut threads =
-        processes.flat_map(|pid| stats(format!("/proc/{}/task", pid.as_raw_nonzero())));
-    threads.any(|thread| matches!(thread.state, 'R' | 'D'))
+    processes.flat_map(threads).any(|thread| matches!(thread.state, 'R' | 'D'))
 }
 
 pub fn signal(processes: &[Pid], signal: Signal) {
     for &pid in processes {
         // This fails only where a process has ended already, or is another user's.
         let _ = kill_process(pid, signal);
+    }
+}
+
+/// Stops a process, and waits until it has stopped.
+pub fn stop(pid: Pid) {
+    signal(&[pid], Signal::STOP);
+    let deadline = Instant::now() + MAX_STOPPING;
+    let is_running = |thread: Stat| matches!(thread.state, 'R' | 'S' | 'D');
+    while threads(pid).any(is_running) && Instant::now() < deadline {
+        std::thread::yield_now();
     }
 }

@@ -9,6 +9,7 @@ mod processes;
 mod program;
 mod script;
 mod services;
+mod supervisor;
 mod thorough;
 mod upstreams;
 mod waiting;
