@@ -27,7 +27,8 @@
 //! # Ok::<(), semel::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
+// One module allows it: `check::runner::seccomp`.
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod check;

@@ -1,18 +1,17 @@
 //! `--expect`: how many effects the user says that a route must have in every run.
 
-use std::collections::HashSet;
 use std::str::FromStr;
 
 use super::checkers::MAX_NAMED;
 use super::checkers::effects::times;
-use super::proxy::RoutePattern;
+use super::provider::WriteRoute;
 use super::{Finding, FindingCode, History, Request};
 
 /// Written as `POST /v1/charges=1`.
 #[derive(Clone, derive_more::Display)]
 #[display("{route}={count}")]
 pub struct Expectation {
-    route: RoutePattern,
+    route: WriteRoute,
     count: usize,
 }
 
@@ -27,8 +26,7 @@ impl Expectation {
         let writes = history.effective_writes();
         let requests = writes.map(|write| &write.request).filter(|request| route.covers(request));
         let made = Vec::from_iter(requests.map(|request| request.id));
-        let undone = history.effects.iter().filter(|effect| effect.is_undone);
-        let undone: HashSet<_> = undone.filter_map(|e| Some(e.made_by.as_ref()?.id)).collect();
+        let undone = history.undone();
         let live = made.iter().filter(|id| !undone.contains(id)).count();
         (live > *count || (must_be_complete && made.len() < *count)).then(|| {
             let message =

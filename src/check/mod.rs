@@ -3,6 +3,7 @@
 //!
 //! It knows nothing of the service. semel's built-in APIs are one more [`Target`] to it.
 
+pub mod capture;
 mod case;
 pub mod checkers;
 mod driver;
@@ -14,6 +15,7 @@ mod judge;
 mod options;
 mod plan;
 mod progress;
+pub mod provider;
 pub mod proxy;
 pub mod recorder;
 mod report;
@@ -45,7 +47,7 @@ use run::Run;
 pub use runner::{Commands, Interrupt, supervisor};
 pub use scenario::Scenario;
 use target::StartTarget;
-pub use target::{Account, Target};
+pub use target::{Account, OwnHost, Target};
 use writes::Write;
 
 /// The most writes that one check faults. Each takes a run of the program for each scenario.
@@ -79,6 +81,7 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
         options,
         writes: judge.writes.clone(),
         effects: judge.clean_effects(),
+        safe_repeats: Vec::new(),
         clean: RunReport::new(&clean, findings, no_fault, options),
         has_stopped_early: !goes_on,
         inapplicable: plan.inapplicable,
@@ -121,6 +124,7 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
             try_case(case, true)
         })?;
     }
+    report.safe_repeats = judge.safe_repeats();
     Ok(report)
 }
 

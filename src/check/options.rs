@@ -1,8 +1,10 @@
 //! What the user asks of a check.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::capture::Capture;
 use super::expect::Expectation;
 use super::proxy::Upstream;
 use super::{Case, Commands, Interrupt, Patience, Scenario, Write};
@@ -34,6 +36,7 @@ pub struct Options {
     pub require_retry: bool,
     /// Each is named after the variable that holds its proxy's URL.
     pub upstreams: Vec<Upstream>,
+    pub capture: Option<Arc<Capture>>,
     /// Shell commands that run before and after each run.
     pub before: Option<String>,
     pub verify: Option<String>,

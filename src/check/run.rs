@@ -62,13 +62,13 @@ impl Run {
         let targets = Targets::start(built_in, options)?;
         let mut environment = targets.environment();
         let id = format!("run_{:016x}", id::next());
-        environment.push(("SEMEL_RUN_ID".to_owned(), id.clone().into()));
-        environment.push(("SEMEL_RUN_DIR".to_owned(), folder.path().into()));
+        environment.set("SEMEL_RUN_ID", &id);
+        environment.set("SEMEL_RUN_DIR", folder.path());
         let mut copies = vec![Instance::new(&options.commands, environment.clone())?];
         if case.has(Scenario::TwoCopies) {
             copies.push(Instance::new(&options.commands, environment)?);
         }
-        let given = copies.iter().flat_map(|copy| &copy.environment);
+        let given = copies.iter().flat_map(|copy| &copy.environment.variables);
         let mut run = Self {
             id,
             given_ids: given.map(|(_, value)| value.to_string_lossy().into()).collect(),
@@ -96,6 +96,7 @@ impl Run {
         run.processes.extend(copies.iter_mut().flat_map(Instance::finish));
         // What `--before` has started, such as a queue, lasts as long as the run.
         run.processes.extend(before.map(Process::finish).filter(has_failed));
+        run.blockers.extend(targets.blockers());
         run.history.ids = proxy::ids_of_run(&run.history, std::mem::take(&mut run.given_ids));
         Ok(Self { took: started.elapsed(), ..run })
     }
@@ -122,7 +123,7 @@ impl Run {
         for account in targets.each(|target| target.account_of(&self.history))? {
             self.history.effects.extend(account.effects);
             self.has_repeated_a_webhook |= account.has_repeated_a_webhook;
-            self.advice.insert(account.upstream, account.advice);
+            self.advice.extend(account.advice);
         }
         self.blockers.extend(blockers_in(&self.history, result.failure.is_none()));
         self.blockers.extend(result.blocker);

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::proxy::RunningProxy;
+use super::capture::RunningCapture;
+use super::proxy::{Proxy, RunningProxy};
 use super::recorder::Recorder;
-use super::runner::{Environment, POLL};
+use super::runner::{Environment, POLL, Redirection};
 use super::target::StartTarget;
-use super::{Failure, History, Options, Target};
+use super::{Failure, Finding, History, Options, Target};
 use crate::value::{Secrets, Timestamp};
 
 /// How long requests may go on after their program has ended.
@@ -16,6 +17,7 @@ const SETTLING: Duration = Duration::from_secs(5);
 pub struct Targets<'a> {
     pub recorder: Arc<Recorder>,
     all: Vec<Box<dyn Target + 'a>>,
+    redirection: Redirection,
 }
 
 impl<'a> Targets<'a> {
@@ -23,14 +25,27 @@ impl<'a> Targets<'a> {
         let recorder = Arc::new(Recorder::knowing(Secrets::given_to(&options.arguments)));
         let mut all = vec![built_in(recorder.clone())?];
         for upstream in options.upstreams.iter().cloned() {
-            all.push(Box::new(RunningProxy::start(upstream, recorder.clone(), Timestamp::wall)?));
+            let proxy = Proxy::new(upstream, recorder.clone(), Timestamp::wall);
+            all.push(Box::new(RunningProxy::start(proxy)?));
         }
-        Ok(Self { recorder, all })
+        let mut redirection = Redirection::default();
+        if let Some(capture) = &options.capture {
+            let own_hosts = all.iter().filter_map(|target| target.own_host()).collect();
+            let running = RunningCapture::start(capture, recorder.clone(), own_hosts)?;
+            redirection = running.redirection.clone();
+            all.push(Box::new(running));
+        }
+        Ok(Self { recorder, all, redirection })
     }
 
     pub fn environment(&self) -> Environment {
         let variables = self.all.iter().flat_map(|target| target.variables());
-        variables.map(|(name, value)| (name, value.into())).collect()
+        let variables = variables.map(|(name, value)| (name, value.into())).collect();
+        Environment { variables, redirection: self.redirection.clone() }
+    }
+
+    pub fn blockers(&self) -> Vec<Finding> {
+        self.all.iter().flat_map(|target| target.blockers()).collect()
     }
 
     /// Asks every target, and stops at the first that fails.

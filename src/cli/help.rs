@@ -9,13 +9,14 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "For developers who test retries",
         &[
-            ("check", "semel check --upstream PAYMENTS_URL=stub -- python3 checkout.py"),
+            ("check", "semel check -- python3 checkout.py"),
             (
                 "check-server",
                 r#"semel check-server http://127.0.0.1:8000/orders -d '{"amount": 1999}' \
     -H 'Authorization: Bearer A' --other-caller 'Authorization: Bearer B' \
     --count 'sqlite3 shop.db "select count(*) from orders"'"#,
             ),
+            ("providers", "semel providers stripe"),
             ("sandbox", "semel sandbox --listen 127.0.0.1:4747"),
         ],
     ),

@@ -5,6 +5,7 @@ mod files;
 mod help;
 mod logging;
 mod probe;
+mod providers;
 mod recovery;
 mod serve;
 mod signals;
@@ -41,6 +42,8 @@ enum Command {
     /// Retry a request to your server in many ways, and say whether it does the work twice
     #[command(after_help = CHECK_STATUSES)]
     CheckServer(Box<check::server::Args>),
+    /// List the providers that the check can play, or print the file of one
+    Providers(providers::Args),
     /// Run the spending and delivery APIs for tests, with known keys, faults and a clock
     Sandbox(serve::SandboxArgs),
     /// Give a model tools to spend within its budget, over the Model Context Protocol
@@ -70,6 +73,8 @@ enum Command {
     /// Is run by `semel check`, for each command that it starts
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise {
+        #[arg(long)]
+        watched: bool,
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
@@ -82,6 +87,7 @@ pub fn main() -> ExitCode {
         Command::Sandbox(args) => serve::sandbox(args),
         Command::Check(args) => check::run(*args),
         Command::CheckServer(args) => check::server::run(*args),
+        Command::Providers(args) => providers::run(&args),
         Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
         Command::Mcp => serve_mcp(),
@@ -92,8 +98,8 @@ pub fn main() -> ExitCode {
         Command::ResetClock(args) => recovery::reset_clock(&args),
         Command::Probe(args) => probe::run(args),
         Command::Completions { shell } => completions(shell),
-        Command::Supervise { command } => {
-            supervisor::main(&command).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        Command::Supervise { watched, command } => {
+            supervisor::main(command, watched).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
         Command::Openapi => {
             let routes = server::routes(Some(&*sandbox::State::new(false)));

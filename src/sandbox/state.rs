@@ -9,7 +9,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::injector::FaultInjector;
 use super::journal::{Journals, Notes};
-use crate::check::Target;
 use crate::check::proxy::{MAX_PROXIES, RunningProxy};
 use crate::check::recorder::Recorder;
 use crate::service::http::Hook;
@@ -33,7 +32,7 @@ impl OrganizationState {
 
     /// Forgets all but its upstreams and its secrets, and fails the requests that it holds.
     pub fn reset(&self) {
-        self.proxies.lock().iter().for_each(|(proxy, _)| proxy.forget_keys());
+        self.proxies.lock().iter().for_each(|(proxy, _)| proxy.proxy().reset());
         self.recorder.take_history();
         *self.notes.lock() = Notes::default();
         self.injector.reset();

@@ -14,13 +14,16 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::reset::delete_organization;
 use super::{State, own_apis};
 use crate::check::recorder::Recorder;
-use crate::check::{Account, Failure, History, Target};
+use crate::check::{Account, Failure, History, OwnHost, Target};
 use crate::service::admin::organizations::{Keys, NewOrganization, found_as};
 use crate::service::events::webhooks;
 use crate::service::server::{Config, Server, Socket, StartError};
 use crate::service::spend::Policy;
 use crate::service::{Actor, Context, Error, Organization, Result, Scope, spend};
 use crate::value::{OrganizationId, Timestamp, id};
+
+/// The host on Delivr's page. Quattrino's page names none.
+const DELIVR_HOST: &str = "driver-staging-api.delivr.no";
 
 /// A webhook that failed is sent again after this long, so that a run need not wait for the real
 /// schedule. It is longer than the wait that `rate_limited` asks for.
@@ -179,6 +182,12 @@ impl Target for RunTarget<'_> {
         variables.map(|(name, value)| (name.to_owned(), value.clone())).into()
     }
 
+    fn own_host(&self) -> Option<OwnHost> {
+        let (address, key) =
+            (self.apis.port.local_addr().ok()?, self.promised.keys.merchant.clone());
+        Some(OwnHost { name: DELIVR_HOST, address, key })
+    }
+
     /// Rules on what waits for approval. These rulings pass the journal by, so they never excuse a
     /// client that asks again.
     fn attend(&self) -> Result<(), Failure> {
@@ -217,10 +226,9 @@ impl Target for RunTarget<'_> {
     fn account_of(&self, history: &History) -> Result<Account, Failure> {
         self.read(|scope| {
             Ok(Account {
-                upstream: None,
                 effects: own_apis::effects(scope, history, &self.promised.recorder.secrets)?,
                 has_repeated_a_webhook: webhooks::store::has_repeated(scope)?,
-                advice: own_apis::ADVICE,
+                advice: [(None, own_apis::advice())].into(),
             })
         })
     }

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 
 use super::api::newest_first;
 use super::state::{OrganizationState, State};
-use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Settings};
+use crate::check::provider::Settings;
+use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Upstream};
 use crate::service::accounts::Role::Owner;
 use crate::service::{Answer, Call, Code, Error, Reply, Result, Route};
 use crate::value::UpstreamId;
@@ -22,12 +23,13 @@ struct Shown {
 }
 
 impl Shown {
-    fn of(proxy: &Proxy) -> Self {
+    fn of(running: &RunningProxy) -> Self {
+        let proxy = running.proxy();
         Self {
             upstream_id: proxy.id,
             url: proxy.upstream.address.to_string(),
-            dialect: proxy.upstream.dialect.name,
-            proxy_url: proxy.url(),
+            dialect: proxy.upstream.provider.dialect.name(),
+            proxy_url: running.url(),
         }
     }
 }
@@ -52,8 +54,9 @@ pub fn routes() -> [Route; 2] {
 /// The proxy runs until the organization is removed.
 async fn add(call: &Call) -> Result<Reply> {
     let (sandbox, state) = (State::of(call)?, OrganizationState::of(call)?);
-    let upstream = call.body::<Settings>()?.settle(None, sandbox.allow_remote);
-    let upstream = upstream.map_err(|(member, problem)| Error::invalid(member, problem))?;
+    let upstream = Upstream::new(call.body()?, None, sandbox.allow_remote);
+    let upstream =
+        upstream.map_err(|wrong| Error::invalid(&wrong.path.join("."), wrong.problem))?;
     let permit = sandbox.proxy_permits.clone().try_acquire_owned();
     let permit = permit.map_err(|_| Error::at_capacity(MAX_PROXIES, "upstreams in a sandbox"))?;
     let mut proxies = state.proxies.lock();
@@ -61,17 +64,15 @@ async fn add(call: &Call) -> Result<Reply> {
         return Err(Error::at_capacity(MAX_UPSTREAMS, "upstreams in an organization"));
     }
     let organization = call.credential()?.organization.clone();
-    let running =
-        RunningProxy::start(upstream, state.recorder.clone(), move || organization.clock.now())
-            .map_err(|error| {
-                Code::Unavailable.caused_by(format!("a proxy cannot start: {error}"))
-            })?;
-    let shown = Shown::of(&running.proxy);
+    let proxy = Proxy::new(upstream, state.recorder.clone(), move || organization.clock.now());
+    let running = RunningProxy::start(proxy)
+        .map_err(|error| Code::Unavailable.caused_by(format!("a proxy cannot start: {error}")))?;
+    let shown = Shown::of(&running);
     proxies.push((running, permit));
     Ok(Answer::created(&shown)?.into())
 }
 
 async fn list(call: &Call) -> Result<Reply> {
     let state = OrganizationState::of(call)?;
-    newest_first(state.proxies.lock().iter().map(|(one, _)| Shown::of(&one.proxy)).collect())
+    newest_first(state.proxies.lock().iter().map(|(one, _)| Shown::of(one)).collect())
 }

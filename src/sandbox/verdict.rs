@@ -68,8 +68,9 @@ impl Test {
             found.push(FindingCode::NoFault.because("No fault was armed, so no retry was tested."));
         }
         let count = found.len();
-        let findings =
-            checkers::listed(found.into_iter().map(|one| one.advised(own_apis::ADVICE)).collect());
+        let findings = checkers::listed(
+            found.into_iter().map(|one| one.advised(&own_apis::advice())).collect(),
+        );
         let at_upstreams =
             history.effective_writes().filter(|write| write.request.upstream.is_some());
         let made = spend::effects(scope)?;

@@ -1,5 +1,8 @@
 //! Macros that define a checked value once for JSON and OpenAPI.
 
+use std::fmt::Display;
+use std::str::FromStr;
+
 use serde::de::{Deserializer, Error};
 use serde_json::Value;
 
@@ -7,11 +10,22 @@ use serde_json::Value;
 /// does not repeat the value, which may be huge or secret.
 pub fn read<'de, D: Deserializer<'de>, T>(
     deserializer: D,
-    expected: impl std::fmt::Display,
+    expected: impl Display,
     check: impl FnOnce(Value) -> Option<T>,
 ) -> Result<T, D::Error> {
     check(super::json::any(deserializer)?)
         .ok_or_else(|| D::Error::custom(format_args!("must be {expected}")))
+}
+
+/// Reads a text, or a list of texts, as a list.
+pub fn one_or_more<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    let texts: Vec<String> = read(from, "a text, or a list of texts", |value| match value {
+        Value::String(text) => Some(vec![text]),
+        list => serde_json::from_value(list).ok(),
+    })?;
+    texts.iter().map(|text| text.parse().map_err(D::Error::custom)).collect()
 }
 
 /// Makes a type deserialize through [`read`].
@@ -23,6 +37,18 @@ macro_rules! read_as {
             }
         }
     };
+}
+
+/// Makes each type deserialize from a string, with the type's own message for a wrong one.
+macro_rules! read_from_text {
+    ($($name:ty),*) => {$(
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                let text = <String as serde::Deserialize>::deserialize(from)?;
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
 }
 
 /// Makes each type serialize as the text that it displays.
@@ -131,4 +157,4 @@ macro_rules! whole_number {
     };
 }
 
-pub(crate) use {choice, read_as, schema, whole_number, written_as_text};
+pub(crate) use {choice, read_as, read_from_text, schema, whole_number, written_as_text};

@@ -23,7 +23,9 @@ pub use id::{
 };
 pub use idempotency::{KeyForm, KeyResult, Phase, fresh_key};
 pub use json::{FreeForm, MAX_INTEGER, Object};
-pub(crate) use kinds::{choice, read, read_as, schema, whole_number, written_as_text};
+pub(crate) use kinds::{
+    choice, one_or_more, read, read_as, read_from_text, schema, whole_number, written_as_text,
+};
 pub use money::{Amount, Currency, Figure};
 pub use secrets::Secrets;
 pub use text::{Name, Names, Prose};

@@ -85,6 +85,14 @@ pub(super) fn key_in_another_place<'a>(
     Some((expected, found?))
 }
 
+/// The name of an upstream's table in a config file. A host's dots need quotes.
+pub fn table_of(upstream: &str) -> String {
+    match upstream.contains('.') {
+        true => format!("upstream.\"{upstream}\""),
+        false => format!("upstream.{upstream}"),
+    }
+}
+
 fn both_readings(
     message: String,
     expected: &KeyPlace,
@@ -92,7 +100,7 @@ fn both_readings(
     table: Option<&str>,
 ) -> Finding {
     let setting = |place: &KeyPlace| {
-        let heading = table.map(|name| format!("\n  [upstream.{name}]")).unwrap_or_default();
+        let heading = table.map(|name| format!("\n  [{}]", table_of(name))).unwrap_or_default();
         let (setting, name) = match place {
             KeyPlace::Header(name) => ("key_header", name),
             KeyPlace::Field(name) => ("key_member", name),

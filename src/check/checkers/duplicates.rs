@@ -32,8 +32,11 @@ enum Suspicion {
 pub fn after_losses(traffic: &Traffic) -> Vec<Finding> {
     // For each piece of work, the requests that took effect and that the client has not heard of.
     let mut unanswered = HashMap::<Digest, Vec<&Exchange>>::new();
-    let mut findings = Vec::new();
-    for exchange in traffic.exchanges() {
+    let (mut findings, undone) = (Vec::new(), traffic.history.undone());
+    for exchange in traffic
+        .exchanges()
+        .filter(|one| one.request.upstream.is_none() || !undone.contains(&one.request.id))
+    {
         let request = &exchange.request;
         let is_settled = exchange.handling.is_some()
             && exchange.refusal().is_none_or(|refusal| refusal.kind != RefusalKind::Temporary);

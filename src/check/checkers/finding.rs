@@ -1,5 +1,7 @@
 //! What can be found in a client's traffic, how grave it is, and what mends it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -63,6 +65,11 @@ choice! {
         UpstreamFailed = "upstream_failed" => (Inconclusive,
             "See that the upstream runs at that URL and answers quickly, then retry."),
         ProxyLimit = "proxy_limit" => (Inconclusive, "Test with less data."),
+        CertificateRefused = "certificate_refused" => (Inconclusive,
+            "Let the client trust the file in SSL_CERT_FILE when it is tested.\n\
+             Give it another base URL, from the variable that --upstream NAME=stub sets."),
+        ConnectionNotServed = "connection_not_served" => (Inconclusive,
+            "If it is an API, make the client speak HTTP/1.1 to it when it is tested."),
         BeforeFailed = "before_failed" => (Inconclusive,
             "Read the output of the --before command."),
         AppFailed = "app_failed" => (Inconclusive,
@@ -168,7 +175,7 @@ impl FindingCode {
 }
 
 /// How findings are mended at one API, in that API's own words.
-pub type Advice = &'static [(FindingCode, &'static str)];
+pub type Advice = BTreeMap<FindingCode, String>;
 
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Finding {
@@ -194,10 +201,10 @@ impl Finding {
     }
 
     /// Puts the usual fix in an API's own words. What was written for this very case stays.
-    pub fn advised(self, advice: Advice) -> Self {
-        match advice.iter().find(|(code, _)| *code == self.code) {
-            Some((code, fix)) => {
-                Self { fix: self.fix.replace(code.severity_and_fix().1, fix), ..self }
+    pub fn advised(self, advice: &Advice) -> Self {
+        match advice.get(&self.code) {
+            Some(fix) => {
+                Self { fix: self.fix.replace(self.code.severity_and_fix().1, fix), ..self }
             }
             None => self,
         }

@@ -26,6 +26,12 @@ pub struct Handling {
     pub frees_money: bool,
     /// For a report of a payment above what was granted: how much above, with its currency.
     pub overspent: Option<String>,
+    /// The amount of the payment that an upstream's answer tells of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<String>,
+    /// Whether the stub had to guess the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_guess: bool,
     /// The start of an upstream's error body.
     pub error: Option<String>,
     /// How long an upstream took over it.

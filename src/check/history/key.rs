@@ -23,12 +23,12 @@ impl Key {
     pub fn new(
         sent: &str,
         form: KeyForm,
-        sdk_prefixes: &[&str],
+        sdk_prefixes: &[impl AsRef<str>],
         space: Digest,
         secrets: &Secrets,
     ) -> Self {
         let key = form.read(sent).unwrap_or_else(|| sent.to_owned());
-        let mut rests = sdk_prefixes.iter().filter_map(|prefix| key.strip_prefix(prefix));
+        let mut rests = sdk_prefixes.iter().filter_map(|prefix| key.strip_prefix(prefix.as_ref()));
         let is_sdk_default = rests.any(|rest| rest.parse::<uuid::Uuid>().is_ok());
         let text = format!("{:.300}", secrets.redact(&key));
         Self { text, form, is_sdk_default, space, id: digest((space, key)) }

@@ -11,6 +11,7 @@ mod present;
 mod request;
 mod time;
 pub mod trial;
+mod undone;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub use handling::{
 };
 pub use key::{Key, KeyPlace, Keyless};
 pub use present::{looks_like_a_time, without_the_present};
-pub use request::{Request, RequestKind, fits};
+pub use request::{Request, RequestKind, Undoing, fits};
 use serde::{Deserialize, Serialize};
 pub use time::{Elapsed, Moment};
 

@@ -42,7 +42,18 @@ pub struct Request {
     pub refers_to: Option<String>,
     /// For a report that something was paid: the client's reference to that payment.
     pub payment: Option<String>,
+    /// For a write to an upstream that takes a payment back, as a void or a refund does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoing: Option<Undoing>,
     pub arrived: Moment,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Undoing {
+    /// The payment's id.
+    pub id: String,
+    /// `None` if it asks for all of the payment.
+    pub amount: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +66,7 @@ pub enum RequestKind {
     Ask,
     /// A write that reports how granted work ended.
     Report,
-    /// A write that the user has marked as safe to repeat.
+    /// A write that the user or a provider's file has marked as safe to repeat.
     Repeatable,
     /// Any other write.
     Write,

@@ -51,7 +51,7 @@ const UNFINISHED: &str = "Mark the work as done only after its answer has come. 
 pub fn in_its_apis_words(finding: Finding, run: &Run, otherwise: Api) -> Finding {
     let requests = run.history.requests_named(&finding.request_ids);
     let api = requests.first().map(|request| &request.upstream).or(otherwise);
-    finding.advised(api.and_then(|api| run.advice.get(api)).unwrap_or(&&[][..]))
+    api.and_then(|api| run.advice.get(api)).into_iter().fold(finding, Finding::advised)
 }
 
 fn on_a_duplicate(mut finding: Finding, run: &Run, scenario: Option<Scenario>) -> Finding {

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Judge, advice, failed_verification};
+use super::{Judge, advice, failed_verification, guesses};
 use crate::check::checkers::effects::times;
 use crate::check::checkers::{MAX_NAMED, blockers, clean, references};
-use crate::check::proxy::Ids;
-use crate::check::{Failure, Finding, FindingCode, Grade, Request, RequestKind, checkers, proxy};
+use crate::check::proxy::{Ids, Upstream};
+use crate::check::{
+    Failure, Finding, FindingCode, Grade, Options, Request, RequestKind, checkers, proxy,
+};
 
 impl Judge<'_, '_> {
     pub fn clean_run(&self) -> Result<Vec<Finding>, Failure> {
@@ -19,10 +21,12 @@ impl Judge<'_, '_> {
         findings.extend(blockers::uncounted_write(&run.history));
         if let Some(exit) = &run.failure {
             let message = format!("With no fault at all, the {exit}.");
-            findings.push(FindingCode::CleanRunFailed.because(message));
+            findings
+                .push(guesses::add_to(FindingCode::CleanRunFailed.because(message), &run.history));
         } else {
             if Grade::of(&findings) == Grade::Pass {
-                findings.extend(self.nothing_to_check());
+                let nothing = self.nothing_to_check();
+                findings.extend(nothing.map(|finding| guesses::add_to(finding, &run.history)));
             }
             findings.extend(clean::warnings(&run.history));
             findings.extend(references::shared(&run.history.effects));
@@ -97,18 +101,29 @@ impl Judge<'_, '_> {
     /// A program that goes around a proxy could charge twice there unseen.
     fn nothing_to_check(&self) -> Option<Finding> {
         let requests = || self.clean.history.exchanges.iter().map(|exchange| &exchange.request);
-        let mut names = self.options.upstreams.iter().map(|upstream| &upstream.name);
-        let unused = names.find(|name| requests().all(|r| r.upstream.as_ref() != Some(name)));
-        let (message, fix) = if let Some(name) = unused {
+        let Options { upstreams, capture, .. } = self.options;
+        let mut counted = upstreams.iter().filter(|upstream| !upstream.provider.telemetry);
+        let unused = counted.find(|one| requests().all(|r| r.upstream.as_ref() != Some(&one.name)));
+        let (message, fix) = if let Some(Upstream { name, .. }) = unused {
             let fix =
                 format!("Make the program take that API's base URL from the variable {name}.");
             (format!("No request was sent to {name}."), fix)
         } else if self.writes.is_empty() {
-            let fix = "Make the program write to an API that the check can see: semel's own, at \
-                       SEMEL_URL, or one that --upstream names.";
+            let fix = match capture {
+                Some(capture) if capture.is_full() => {
+                    "Make the program write to an API. If that is a mock on loopback, name it with \
+                     --upstream. The check does not see what runs in a container."
+                }
+                _ => {
+                    "Make the program write to an API that the check can see: semel's own, at \
+                     SEMEL_URL, or one that --upstream names."
+                }
+            };
             ("The program changed nothing.".to_owned(), fix.to_owned())
         } else if self.writes.iter().all(|write| write.request.kind == RequestKind::Repeatable) {
-            let finding = FindingCode::NoTraffic.because("Every write is marked as repeatable.");
+            let finding = FindingCode::NoTraffic.because(
+                "Every write is marked as safe to repeat, by a flag or by its provider's file.",
+            );
             return Some(
                 finding.fixed_by("Check a program that makes a write which must happen once."),
             );

@@ -1,10 +1,12 @@
 //! Compares what a run left with what the clean run left.
 
+use std::collections::BTreeSet;
+
 use super::Judge;
 use crate::check::checkers::effects::{Comparison, Noise, Variation};
 use crate::check::checkers::{causes, clean, references};
 use crate::check::proxy::{self, Ids};
-use crate::check::{Effect, Failure, Finding, FindingCode, Request, Run};
+use crate::check::{Effect, Failure, Finding, FindingCode, Request, RequestKind, Run};
 
 impl Judge<'_, '_> {
     pub(super) fn compare_own_apis(&self, run: &Run, must_be_complete: bool) -> Vec<Finding> {
@@ -54,6 +56,29 @@ impl Judge<'_, '_> {
         Ok(findings)
     }
 
+    pub(super) fn note_safe_repeats(&self, run: &Run) {
+        let ids = Ids::of(&[&self.clean.history, &run.history]);
+        let routes_of = |run: &Run| {
+            let made = run.history.exchanges.iter().filter(|write| write.committed().is_effect());
+            let safe =
+                made.map(|write| &write.request).filter(|one| one.kind == RequestKind::Repeatable);
+            Vec::from_iter(
+                safe.map(|request| request.describe(&format!("{:.300}", ids.route(request)))),
+            )
+        };
+        let (clean, made) = (routes_of(self.clean), routes_of(run));
+        let count =
+            |routes: &[String], route: &String| routes.iter().filter(|other| *other == route).count();
+        let repeated = BTreeSet::from_iter(&clean)
+            .into_iter()
+            .filter(|route| count(&made, route) > count(&clean, route));
+        self.safe_repeats.lock().extend(repeated.map(|route| run.secrets.redact_known(route)));
+    }
+
+    pub fn safe_repeats(&self) -> Vec<String> {
+        self.safe_repeats.lock().iter().cloned().collect()
+    }
+
     /// Whether a duplicate that the traffic shows stands by itself, however little can be compared.
     /// It does not where the clean run has equal writes too, or where an effect was undone.
     pub(super) fn stands_alone(&self, finding: &Finding, run: &Run) -> bool {
@@ -62,10 +87,8 @@ impl Judge<'_, '_> {
             let mut writes = self.writes.iter().filter(|write| write.shares_route_with(request));
             writes.any(|write| equal.iter().any(|group| group[0].id == write.request.id))
         };
-        let undone = run.history.effects.iter().filter(|effect| effect.is_undone);
-        let mut undone = undone.filter_map(|effect| effect.made_by.as_ref());
         !run.history.requests_named(&finding.request_ids).into_iter().any(is_meant)
-            && !undone.any(|maker| finding.request_ids.contains(&maker.id))
+            && !run.history.undone().iter().any(|undone| finding.request_ids.contains(undone))
     }
 
     /// One key under two credentials is no duplicate if both are tokens of one account. That can

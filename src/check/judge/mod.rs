@@ -4,8 +4,11 @@ mod advice;
 mod clean;
 mod comparing;
 mod endings;
+mod guesses;
 #[cfg(test)]
 mod tests;
+
+use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
@@ -26,6 +29,8 @@ pub struct Judge<'a, 't> {
     references_vary: bool,
     /// What has been learned so far of the values that differ from run to run.
     noise: Mutex<Noise>,
+    /// The routes that are safe to repeat, and that some run so far has repeated.
+    safe_repeats: Mutex<BTreeSet<String>>,
 }
 
 impl<'a, 't> Judge<'a, 't> {
@@ -38,6 +43,7 @@ impl<'a, 't> Judge<'a, 't> {
             writes: Write::all_in(&clean.history, &Ids::of(&[&clean.history])),
             references_vary: findings.iter().any(|f| f.code == FindingCode::ReferencesDiffer),
             noise: Mutex::default(),
+            safe_repeats: Mutex::default(),
         }
     }
 
@@ -51,6 +57,7 @@ impl<'a, 't> Judge<'a, 't> {
         let (repeats, conduct): (Vec<_>, _) = checkers::findings(&run.history)
             .into_iter()
             .partition(|finding| finding.code == FindingCode::DuplicateEffect);
+        self.note_safe_repeats(run);
         let mut findings = run.blockers.clone();
         if findings.is_empty() {
             findings.extend(conduct.into_iter().filter_map(|found| self.weigh(found, case)));

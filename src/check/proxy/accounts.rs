@@ -8,6 +8,7 @@ use hyper::header::AUTHORIZATION;
 use regex_lite::Regex;
 use serde_json::Value;
 
+use crate::check::provider::Provider;
 use crate::check::recorder::{Credentials, Tokens};
 use crate::value::secrets::from_base64;
 use crate::value::text::ends_in_one_of;
@@ -34,7 +35,12 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn of(headers: &HeaderMap, body: Option<&Value>, tokens: &Tokens) -> Self {
+    pub fn of(
+        headers: &HeaderMap,
+        body: Option<&Value>,
+        tokens: &Tokens,
+        provider: &Provider,
+    ) -> Self {
         let ending_in = |endings: &'static str| {
             let found = headers.iter().filter(move |(name, _)| {
                 endings.split(' ').any(|ending| name.as_str().ends_with(ending))
@@ -48,6 +54,9 @@ impl Sender {
                 behind(if name == AUTHORIZATION { lasting_part(&value) } else { &value })
             }));
         let mut chosen = Vec::from_iter(ending_in(ACCOUNT_HEADERS).map(digest));
+        let named = provider.account_headers.iter().map(|header| &header.name);
+        let named = named.filter_map(|name| Some((name, headers.get(name)?.to_str().ok()?)));
+        chosen.extend(named.map(digest));
         chosen.sort_unstable();
         let logins = LOGIN_FIELDS.split(' ').filter_map(|name| body?.get(name)?.as_str());
         let asker = match credentials.is_empty() {

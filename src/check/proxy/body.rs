@@ -115,6 +115,15 @@ impl Body {
         }
     }
 
+    /// Its values, with a form's as nested objects.
+    pub fn nested(&self) -> Value {
+        match &self.content {
+            Content::Json(value) => value.clone(),
+            Content::Form(members) => form::nested(members),
+            Content::Empty | Content::Opaque(_) => Value::Null,
+        }
+    }
+
     /// What the journal shows of it. An opaque body could hold any secret, so none of it is shown.
     pub fn value(&self) -> Option<Value> {
         match &self.content {

@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use http_body_util::{Full, LengthLimitError};
-use hyper::Method;
 use hyper::body::Bytes;
-use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, Uri};
 use hyper_util::client::legacy::connect::dns::GaiResolver;
-use serde_json::json;
 
 use super::answer::Answer;
 use super::body::MAX_MIB;
-use super::dialect::WRITE_METHODS;
-use super::upstream::{Address, Upstream};
 use crate::check::history::ProxyError;
+use crate::check::provider::WRITE_METHODS;
+use crate::value::client;
 use crate::value::client::tls::Trust;
-use crate::value::{client, id};
 
 /// The headers that belong to one connection, or to how a message is framed on it.
 const HOP_BY_HOP: &str = "connection keep-alive proxy-connection proxy-authorization te trailer \
@@ -33,27 +31,17 @@ pub struct Outgoing {
 }
 
 pub(super) struct Client {
-    /// `None` for a stub.
-    upstream_origin: Option<String>,
-    proxy_origin: String,
     timeout: Duration,
     pool: client::Client,
 }
 
 impl Client {
-    pub fn new(upstream: &Upstream, proxy_origin: &str) -> Self {
-        let trust = match &upstream.address {
-            Address::Stub => Trust::Nobody,
-            Address::Url(url) => Trust::for_url(url),
-        };
-        let (upstream_origin, pool) =
-            (upstream.address.origin(), client::new(GaiResolver::new(), trust));
-        let proxy_origin = proxy_origin.to_owned();
-        Self { upstream_origin, proxy_origin, timeout: upstream.timeout, pool }
+    pub fn new(url: &Uri, timeout: Duration) -> Self {
+        Self { timeout, pool: client::new(GaiResolver::new(), Trust::for_url(url)) }
     }
 
-    pub async fn send(&self, outgoing: Outgoing) -> Result<Answer, ProxyError> {
-        let Some(origin) = &self.upstream_origin else { return Ok(stub(&outgoing.method)) };
+    /// `origin` is the start of the URL, which the request's target completes.
+    pub async fn send(&self, origin: &str, outgoing: Outgoing) -> Result<Answer, ProxyError> {
         let problem = match tokio::time::timeout(self.timeout, self.forward(origin, outgoing)).await
         {
             Ok(Ok(answer)) => return Ok(answer),
@@ -83,17 +71,10 @@ impl Client {
         let length = head.headers.get(CONTENT_LENGTH).filter(|_| method == Method::HEAD).cloned();
         let mut headers = end_to_end(head.headers);
         headers.extend(length.map(|length| (CONTENT_LENGTH, length)));
-        // A client that follows a redirect must stay behind the proxy.
-        if let Some(location) = headers.get_mut(LOCATION)
-            && let Some(rest) = location.to_str().ok().and_then(|to| to.strip_prefix(origin))
-            && (rest.is_empty() || rest.starts_with(['/', '?']))
-        {
-            *location = format!("{}{rest}", self.proxy_origin).try_into()?;
-        }
         if let Some((name, own)) = replaced_key.filter(|(name, _)| headers.contains_key(name)) {
             headers.insert(name, own);
         }
-        Ok(Answer { status: head.status.as_u16(), headers, body })
+        Ok(Answer { status: head.status.as_u16(), headers, body, is_a_guess: false })
     }
 }
 
@@ -104,14 +85,4 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
         headers.remove(name.trim());
     }
     headers
-}
-
-/// What the upstream `stub` answers. It stores nothing, so there is nothing to read.
-fn stub(method: &Method) -> Answer {
-    let (status, body) = if WRITE_METHODS.contains(&method.as_str()) {
-        (200, json!({"id": format!("stub_{:016x}", id::next())}))
-    } else {
-        (404, json!({"error": {"message": "A stub answers only writes."}}))
-    };
-    Answer::new(status, "application/json", body.to_string())
 }

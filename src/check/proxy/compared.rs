@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::body::{Body, stand_in};
 use super::form;
-use super::upstream::Upstream;
+use crate::check::provider::Settings;
 use crate::value::{Object, digest};
 
 /// The parameters of a query, each named as `?name`.
@@ -19,8 +19,8 @@ pub fn as_member(body: Value) -> Object {
 }
 
 /// The part of a request that a retry must repeat: its body's fields and its query's.
-pub fn of(upstream: &Upstream, query: Object, body: &Body) -> Value {
-    let Upstream { compare, ignore, .. } = upstream;
+pub fn of(settings: &Settings, query: Object, body: &Body) -> Value {
+    let Settings { compare, ignore, .. } = settings;
     let is_ignored = |path: &str| ignore.iter().any(|ignored| is_within(path, ignored));
     let is_compared = |path: &str| {
         let is_related = |listed: &str| is_within(path, listed) || is_within(listed, path);

@@ -11,10 +11,11 @@ use crate::value::json::leaves;
 
 pub fn effects(history: &History, ids: &Ids) -> Vec<Effect> {
     let writes = history.effective_writes().filter(|write| write.request.upstream.is_some());
-    writes.map(|write| effect(write, ids)).collect()
+    let undone = history.undone();
+    writes.map(|write| effect(write, ids, undone.contains(&write.request.id))).collect()
 }
 
-fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
+fn effect(exchange: &Exchange, ids: &Ids, is_undone: bool) -> Effect {
     let request = &exchange.request;
     let (mut work, mut sent) = (BTreeMap::<String, String>::new(), BTreeMap::new());
     let fields = without_the_present(request.compared().into(), request.arrived.clock);
@@ -32,6 +33,8 @@ fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
     if !values.is_empty() {
         description += &format!(" with {:.400}", values.join(" "));
     }
+    let state = if is_undone && request.undoing.is_none() { ", taken back" } else { "" };
+    description += state;
     work.insert("(path)".to_owned(), path);
     sent.insert("(path)".to_owned(), request.path.clone());
     sent.retain(|name, text| work[name] != *text);
@@ -40,6 +43,8 @@ fn effect(exchange: &Exchange, ids: &Ids) -> Effect {
         kind: request.describe(&route),
         work,
         ids: sent,
+        state: state.to_owned(),
+        is_undone,
         description,
         route: Some(format!("{} {route}", request.method)),
         id: exchange.subject().map(str::to_owned),

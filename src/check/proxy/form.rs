@@ -10,6 +10,9 @@ use crate::value::Object;
 /// A longer name is no form's.
 const MAX_NAME_BYTES: usize = 1024;
 
+/// What lies deeper in a name's brackets is not kept apart.
+const MAX_DEPTH: usize = 16;
+
 /// A name that is repeated has an array of its values. Other text that is labelled as a form, such
 /// as XML, gives `None`, since its secrets would be shown as parts of names.
 pub fn fields(bytes: &[u8]) -> Option<Object> {
@@ -30,6 +33,39 @@ pub fn fields(bytes: &[u8]) -> Option<Object> {
         }
     }
     Some(fields)
+}
+
+/// The fields as the objects and lists that their names describe, as `items[0][price]` does.
+pub fn nested(fields: &Object) -> Value {
+    let mut nested = Value::Object(Object::new());
+    for (name, value) in fields {
+        let names = name.trim_start_matches('?').split('[').map(|part| part.trim_end_matches(']'));
+        let place = names.take(MAX_DEPTH).filter(|name| !name.is_empty()).fold(&mut nested, inner);
+        // A field with no name has no place.
+        if place.is_null() {
+            let is_one_item = name.ends_with("[]") && !value.is_array();
+            *place = if is_one_item { vec![value.clone()].into() } else { value.clone() };
+        }
+    }
+    nested
+}
+
+/// The place of a field, or of a list's next item. It is made if it is not there.
+fn inner<'a>(outer: &'a mut Value, name: &str) -> &'a mut Value {
+    if outer.is_null() && name == "0" {
+        *outer = Value::Array(Vec::new());
+    }
+    let length = outer.as_array().map(Vec::len);
+    if let Some(index) = name.parse().ok().filter(|index| Some(*index) <= length) {
+        if let Value::Array(items) = outer {
+            items.resize(items.len().max(index + 1), Value::Null);
+        }
+        return &mut outer[index];
+    }
+    if !outer.is_object() {
+        *outer = Value::Object(Object::new());
+    }
+    &mut outer[name]
 }
 
 /// The text with `value` for the field `name`, and every other byte as it was.

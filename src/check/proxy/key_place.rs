@@ -10,9 +10,12 @@ use crate::check::history::KeyPlace;
 use crate::value::text::words_of;
 use crate::value::{Digest, Object, digest, fresh_key, json};
 
-/// The endings of the names under which APIs take keys, besides those that speak of idempotency.
-const TELLING_NAMES: &str = "requestid requestkey requesttoken clienttoken uniquetoken \
-    deduplicationid dedupeid dedupid senderbatchid customertransactionid";
+/// The endings of the names that hold nothing but a key, besides those that speak of idempotency.
+const NAMES_OF_KEYS: &str =
+    "requestid requestkey requesttoken clienttoken uniquetoken deduplicationid dedupeid dedupid";
+
+/// The endings of the names under which APIs take a key that is data too.
+const NAMES_OF_REFERENCES: &str = "senderbatchid customertransactionid";
 
 const MAX_LOOKALIKES: usize = 8;
 
@@ -41,9 +44,7 @@ pub fn take(
 pub fn lookalikes(headers: &HeaderMap, query: &Object, body: &Body) -> Vec<(KeyPlace, Digest)> {
     let mut found = Vec::new();
     let mut note = |name: &str, place: fn(String) -> KeyPlace, value: String| {
-        let joined = words_of(name.rsplit('.').next().unwrap_or(name)).concat();
-        let is_telling = joined.contains("idempoten")
-            || TELLING_NAMES.split(' ').any(|ending| joined.ends_with(ending));
+        let is_telling = holds_only_a_key(name) || ends_in(NAMES_OF_REFERENCES, name);
         if is_telling && !value.is_empty() && found.len() < MAX_LOOKALIKES {
             found.push((place(format!("{name:.255}")), digest(value)));
         }
@@ -59,7 +60,21 @@ pub fn lookalikes(headers: &HeaderMap, query: &Object, body: &Body) -> Vec<(KeyP
     found
 }
 
-/// Puts a fresh key in the place of `key`.
+fn holds_only_a_key(name: &str) -> bool {
+    joined(name).contains("idempoten") || ends_in(NAMES_OF_KEYS, name)
+}
+
+fn ends_in(endings: &str, name: &str) -> bool {
+    endings.split(' ').any(|ending| joined(name).ends_with(ending))
+}
+
+/// The last name of a path, as one word in lower case.
+fn joined(path: &str) -> String {
+    words_of(path.rsplit('.').next().unwrap_or(path)).concat()
+}
+
+/// Puts a fresh key in the place of `key`. A field such as `authorization_id` is data too, and is
+/// left as it is.
 pub fn refresh(place: &KeyPlace, key: &str, body: &Body, outgoing: &mut Outgoing) {
     let fresh = fresh_key();
     match place {
@@ -69,6 +84,7 @@ pub fn refresh(place: &KeyPlace, key: &str, body: &Body, outgoing: &mut Outgoing
             let fresh = HeaderValue::try_from(fresh).expect("a UUID fits in a header");
             outgoing.replaced_key = outgoing.headers.insert(&name, fresh).map(|own| (name, own));
         }
+        KeyPlace::Field(name) if !holds_only_a_key(name) => {}
         KeyPlace::Field(name) if name.starts_with('?') => {
             if let Some((path, query)) = outgoing.target.split_once('?') {
                 outgoing.target = format!("{path}?{}", form::with_field(query, &name[1..], &fresh));

@@ -1,178 +1,69 @@
-//! Serves HTTP/1.1 on a port, with one task for each connection. That task owns the socket, so it
-//! sees when the client leaves, and can end the connection in any way that a fault asks for.
+//! Accepts connections on a port, with one task for each.
 
-use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::LocalBoxFuture;
-use http_body_util::Full;
-use hyper::body::Bytes;
-use hyper::header::{CONNECTION, HeaderValue};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWriteExt};
-use tokio::net::tcp::WriteHalf;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Proxy;
-use super::answer::Answer;
-use crate::check::recorder::{Break, Connection};
+use super::Site;
+use super::connection::{Closing, serve};
 use crate::value::Thread;
 
 /// More wait until one closes.
 const MAX_CONNECTIONS: usize = 1024;
 
-const KEEP_ALIVE: Duration = Duration::from_secs(75);
-
-/// How much of a connection's input is read ahead of hyper.
-const READ_AHEAD_BYTES: usize = 64 << 10;
-
 /// After a failure to accept, as when the process has no descriptor to spare.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// It has a thread of its own. Dropping it closes its port and its connections.
+/// A thread that serves ports. Dropping it closes them and their connections.
 pub struct Listener {
     _stop: DropGuard,
     _thread: Thread,
 }
 
 impl Listener {
-    pub fn start(socket: std::net::TcpListener, proxy: Arc<Proxy>) -> io::Result<Self> {
+    /// Runs the future that `start` gives.
+    pub fn spawn<F: Future>(
+        start: impl FnOnce() -> io::Result<F> + Send + 'static,
+    ) -> io::Result<Self> {
         let stop = CancellationToken::new();
         let _stop = stop.clone().drop_guard();
+        let until_stopped = move || Ok(stop.run_until_cancelled_owned(start()?));
+        Ok(Self { _stop, _thread: Thread::spawn_async("proxy", until_stopped)? })
+    }
+
+    /// Takes each request on this port to one site.
+    pub(super) fn of(site: Site, socket: std::net::TcpListener) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let _thread = Thread::spawn_async("proxy", move || {
-            Ok(stop.run_until_cancelled_owned(accept(TcpListener::from_std(socket)?, proxy)))
-        })?;
-        Ok(Self { _stop, _thread })
+        let serve_one = move |mut stream: TcpStream| {
+            let site = site.clone();
+            async move {
+                if serve(&mut stream, |_| Some(site.clone())).await == Closing::WithAReset {
+                    let _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO));
+                }
+            }
+        };
+        Self::spawn(|| Ok(accept(TcpListener::from_std(socket)?, serve_one)))
     }
 }
 
-async fn accept(socket: TcpListener, proxy: Arc<Proxy>) {
+pub async fn accept<F: Future + 'static>(socket: TcpListener, serve: impl Fn(TcpStream) -> F) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = socket.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let proxy = proxy.clone();
+        let _ = stream.set_nodelay(true);
+        let serving = serve(stream);
         spawn_local(async move {
-            serve(stream, proxy).await;
+            serving.await;
             drop(place);
         });
     }
-}
-
-/// What a request knows of its connection's task.
-struct Handle {
-    must_close: CancellationToken,
-    /// Follows `must_close`, and the client's leaving.
-    is_closed: CancellationToken,
-}
-
-impl Connection for Handle {
-    fn is_closed(&self) -> bool {
-        self.is_closed.is_cancelled()
-    }
-
-    fn closed(&self) -> LocalBoxFuture<'_, ()> {
-        Box::pin(self.is_closed.cancelled())
-    }
-
-    fn close(&self) {
-        self.must_close.cancel();
-    }
-}
-
-async fn serve(mut stream: TcpStream, proxy: Arc<Proxy>) {
-    let must_close = CancellationToken::new();
-    let handle = Arc::new(Handle { is_closed: must_close.child_token(), must_close });
-    let _ = stream.set_nodelay(true);
-    let (mut from_client, to_client) = stream.split();
-    // This reads on while hyper waits for an answer, so that a hang-up is seen at once.
-    let (input, mut to_hyper) = tokio::io::simplex(READ_AHEAD_BYTES);
-    let read = async {
-        let _ = tokio::io::copy(&mut from_client, &mut to_hyper).await;
-        handle.is_closed.cancel();
-        let _ = to_hyper.shutdown().await;
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        () = handle.must_close.cancelled() => {}
-        () = read => {}
-        // An error here means only that the client has gone.
-        _ = answer_all(input, to_client, proxy, &handle) => {}
-    }
-    handle.close();
-}
-
-/// Answers requests until the connection is done, or one of them is to be broken off.
-async fn answer_all(
-    input: impl AsyncRead + Unpin,
-    mut output: WriteHalf<'_>,
-    proxy: Arc<Proxy>,
-    handle: &Arc<Handle>,
-) -> io::Result<()> {
-    let broken = Cell::new(None);
-    let respond = service_fn(|request| async {
-        let (proxy, handle) = (proxy.clone(), handle.clone());
-        // In a task of its own, a request goes on to its commit even if the connection ends.
-        match spawn_local(async move { proxy.answer(request, handle).await }).await? {
-            (answer, None) => Ok(response(answer)),
-            (answer, Some(how)) => {
-                broken.set(Some((answer, how)));
-                Err(io::Error::from(io::ErrorKind::ConnectionAborted))
-            }
-        }
-    });
-    let mut http = http1::Builder::new();
-    http.half_close(true).timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE);
-    let _ = http.serve_connection(TokioIo::new(tokio::io::join(input, &mut output)), respond).await;
-
-    match broken.take() {
-        Some((_, Break::Reset)) => {
-            SockRef::from(output.as_ref()).set_linger(Some(Duration::ZERO))?
-        }
-        Some((answer, Break::Cut(stall))) if !answer.body.is_empty() => {
-            output.write_all(&first_half(&answer)).await?;
-            stall.await;
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-fn response(Answer { status, headers, body }: Answer) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::new(body));
-    *response.status_mut() = status_code(status);
-    *response.headers_mut() = headers;
-    // Stripe's SDK for Node leaves unread an error that it retries, and its program cannot exit
-    // while that connection is open.
-    if status >= 400 {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    }
-    response
-}
-
-/// A head that promises the whole body, and half of that body.
-fn first_half(Answer { status, headers, body }: &Answer) -> Vec<u8> {
-    let mut bytes = format!("HTTP/1.1 {}\r\n", status_code(*status)).into_bytes();
-    for (name, value) in headers {
-        bytes.extend([name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\r\n"].concat());
-    }
-    bytes.extend(format!("content-length: {}\r\n\r\n", body.len()).bytes());
-    [&bytes, &body[..body.len() / 2]].concat()
-}
-
-fn status_code(status: u16) -> StatusCode {
-    StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY)
 }

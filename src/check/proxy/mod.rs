@@ -10,7 +10,7 @@ mod answer;
 mod body;
 mod client;
 mod compared;
-mod dialect;
+mod connection;
 mod effects;
 mod form;
 mod forward;
@@ -18,8 +18,10 @@ mod ids;
 mod incoming;
 mod key_place;
 mod keys;
+mod links;
 mod listener;
 mod problem;
+mod stub;
 mod upstream;
 
 use std::io;
@@ -30,14 +32,16 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 
 use self::client::Client;
-pub use self::dialect::{DIALECTS, WRITE_METHODS};
+pub use self::connection::serve;
 pub use self::effects::effects;
 pub use self::form::fields as form_fields;
 pub use self::ids::{Ids, ids_in, ids_of_run};
 use self::keys::Keys;
-use self::listener::Listener;
-pub use self::upstream::{Address, DialectName, RoutePattern, Settings, Upstream};
+pub use self::listener::{Listener, accept};
+use self::stub::Stub;
+pub use self::upstream::Upstream;
 use super::history::Moment;
+use super::provider::Address;
 use super::recorder::Recorder;
 use super::{Account, Failure, History, Target};
 use crate::value::{Timestamp, UpstreamId, id};
@@ -51,18 +55,45 @@ pub const MAX_UPSTREAMS: usize = 16;
 pub struct Proxy {
     pub id: UpstreamId,
     pub upstream: Upstream,
-    /// The proxy's own scheme, host and port.
-    origin: String,
-    client: Client,
+    backend: Backend,
     keys: Mutex<Arc<Keys>>,
     recorder: Arc<Recorder>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
+/// What answers the requests that the proxy lets through.
+enum Backend {
+    Stub(Stub),
+    Server(Box<Client>),
+}
+
 impl Proxy {
-    /// What a client uses in place of the upstream's URL.
-    pub fn url(&self) -> String {
-        format!("{}{}", self.origin, self.upstream.address.base_path())
+    pub fn new(
+        upstream: Upstream,
+        recorder: Arc<Recorder>,
+        clock: impl Fn() -> Timestamp + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let backend = match &upstream.address {
+            Address::Stub => Backend::Stub(Stub::default()),
+            Address::Url(url) => Backend::Server(Client::new(url, upstream.timeout()).into()),
+        };
+        // Telemetry is recorded where no fault meets it, and no checker reads it.
+        let recorder = if upstream.provider.telemetry { Arc::default() } else { recorder };
+        recorder.has_upstreams.store(true, SeqCst);
+        let (id, keys) = (UpstreamId(id::next()), Mutex::default());
+        Arc::new(Self { id, upstream, backend, keys, recorder, clock: Box::new(clock) })
+    }
+
+    pub fn forget_keys(&self) {
+        *self.keys.lock() = Arc::default();
+    }
+
+    /// Forgets the stub's objects too.
+    pub fn reset(&self) {
+        self.forget_keys();
+        if let Backend::Stub(stub) = &self.backend {
+            stub.clear();
+        }
     }
 
     fn now(&self) -> Moment {
@@ -70,46 +101,54 @@ impl Proxy {
     }
 }
 
+/// A proxy as a client addresses it. The hosts of one provider are sites of one proxy.
+#[derive(Clone)]
+pub struct Site {
+    pub proxy: Arc<Proxy>,
+    /// What the history calls it.
+    pub name: Arc<str>,
+    /// The scheme, the host and the port that the client uses.
+    pub origin: String,
+    /// Whether the client takes it for the real host, and so knows nothing of the upstream's URL.
+    pub is_captured: bool,
+}
+
 /// A proxy on a loopback port of its own. Dropping it closes that port and its connections.
 pub struct RunningProxy {
-    pub proxy: Arc<Proxy>,
+    site: Site,
     _listener: Listener,
 }
 
 impl RunningProxy {
-    pub fn start(
-        upstream: Upstream,
-        recorder: Arc<Recorder>,
-        clock: impl Fn() -> Timestamp + Send + Sync + 'static,
-    ) -> io::Result<Self> {
+    pub fn start(proxy: Arc<Proxy>) -> io::Result<Self> {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let origin = format!("http://{}", socket.local_addr()?);
-        let proxy = Arc::new(Proxy {
-            id: UpstreamId(id::next()),
-            client: Client::new(&upstream, &origin),
-            upstream,
-            origin,
-            keys: Mutex::default(),
-            recorder,
-            clock: Box::new(clock),
-        });
-        let _listener = Listener::start(socket, proxy.clone())?;
-        proxy.recorder.has_upstreams.store(true, SeqCst);
-        Ok(Self { proxy, _listener })
+        let (name, origin) =
+            (proxy.upstream.name.clone(), format!("http://{}", socket.local_addr()?));
+        let site = Site { proxy, name, origin, is_captured: false };
+        Ok(Self { _listener: Listener::of(site.clone(), socket)?, site })
+    }
+
+    pub fn proxy(&self) -> &Proxy {
+        &self.site.proxy
+    }
+
+    /// What a client uses in place of the upstream's URL.
+    pub fn url(&self) -> String {
+        format!("{}{}", self.site.origin, self.proxy().upstream.address.base_path())
     }
 }
 
 impl Target for RunningProxy {
     fn variables(&self) -> Vec<(String, String)> {
-        vec![(self.proxy.upstream.name.to_string(), self.proxy.url())]
+        vec![(self.site.name.to_string(), self.url())]
     }
 
     fn forget_keys(&self) {
-        *self.proxy.keys.lock() = Arc::default();
+        self.proxy().forget_keys();
     }
 
     fn account_of(&self, _: &History) -> Result<Account, Failure> {
-        let Upstream { name, dialect, .. } = &self.proxy.upstream;
-        Ok(Account { upstream: Some(name.clone()), advice: dialect.advice, ..Account::default() })
+        let advice = (Some(self.site.name.clone()), self.proxy().upstream.provider.advice());
+        Ok(Account { advice: [advice].into(), ..Account::default() })
     }
 }

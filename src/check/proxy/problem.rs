@@ -1,13 +1,14 @@
 //! Why a proxy answers a request itself, and the words in which it does.
 
-use hyper::header::RETRY_AFTER;
+use hyper::StatusCode;
+use hyper::header::{HeaderValue, RETRY_AFTER};
 use serde_json::json;
 
 use super::answer::Answer;
-use super::dialect::{Dialect, ErrorAnswer};
 use crate::check::history::{Handling, ProxyError, Refusal, RefusalKind};
+use crate::check::provider::{ErrorKind, Provider};
 use crate::check::recorder::InjectedError;
-use crate::value::{KeyResult, RequestId};
+use crate::value::{KeyResult, Object, RequestId};
 
 #[derive(Clone)]
 pub enum Problem {
@@ -20,18 +21,25 @@ pub enum Problem {
 
 impl Problem {
     /// In the upstream's words where it could have said so itself, and otherwise in semel's.
-    pub fn answer(&self, dialect: &Dialect, request_id: RequestId) -> Answer {
-        let ErrorAnswer { status, headers, body } = match self {
-            Self::MalformedKey => dialect.malformed_key,
-            Self::ReusedKey => dialect.reused_key,
-            Self::InFlight => dialect.in_flight,
-            Self::Injected(InjectedError { status: 429, .. }) => dialect.rate_limited,
-            &Self::Injected(InjectedError { status, .. }) => {
-                ErrorAnswer { status, headers: &[], body: dialect.server_error }
-            }
+    pub fn answer(&self, provider: &Provider, request_id: RequestId, in_xml: bool) -> Answer {
+        let kind = match self {
+            Self::MalformedKey => ErrorKind::MalformedKey,
+            Self::ReusedKey => ErrorKind::ChangedRequest,
+            Self::InFlight => ErrorKind::ConcurrentRequest,
+            Self::Injected(InjectedError { status: 429, .. }) => ErrorKind::RateLimited,
+            Self::Injected(_) => ErrorKind::ServerError,
             Self::Proxy(error) => return self.own_error(error, request_id),
         };
-        let mut answer = Answer::new(status, dialect.error_media_type, body).with_headers(headers);
+        let canned = provider.error(kind);
+        let status = match self {
+            Self::Injected(error) if kind == ErrorKind::ServerError => error.status,
+            _ => canned.status_or(kind.usual_status()),
+        };
+        let scope = Object::from_iter([("status".to_owned(), status.into())]);
+        let mut answer = Answer { status, ..Answer::default().with(canned, &scope) };
+        if in_xml && canned.body.is_none() {
+            answer = answer.with_body("text/xml", xml_error(status));
+        }
         if let &Self::Injected(InjectedError { retry_after_seconds: Some(seconds), .. }) = self {
             answer.headers.insert(RETRY_AFTER, seconds.into());
         }
@@ -55,10 +63,11 @@ impl Problem {
             "code": code, "message": message, "retryable": retryable, "details": {},
             "request_id": request_id,
         }});
-        Answer::new(status, "application/json", body.to_string()).with_headers(match retryable {
-            true => &[("x-should-retry", "true"), ("retry-after", "1")],
-            false => &[("x-should-retry", "false")],
-        })
+        let mut answer = Answer::json(status, &body);
+        let should_retry = HeaderValue::from_static(if retryable { "true" } else { "false" });
+        answer.headers.insert("x-should-retry", should_retry);
+        answer.headers.extend(retryable.then_some((RETRY_AFTER, 1.into())));
+        answer
     }
 
     /// Its record in the history. `status` is that of its answer.
@@ -95,4 +104,14 @@ impl Problem {
             Self::Proxy(ProxyError::Upstream(_)) => ("bad_gateway", Temporary),
         }
     }
+}
+
+/// For an API that speaks XML, and whose settings give no error in it. It has the form of Amazon's.
+fn xml_error(status: u16) -> String {
+    let reason = StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason());
+    let reason = reason.unwrap_or("Error");
+    let code = reason.replace(' ', "");
+    format!(
+        "<ErrorResponse><Error><Code>{code}</Code><Message>{reason}</Message></Error></ErrorResponse>"
+    )
 }

@@ -38,6 +38,15 @@ impl Report<'_> {
         if self.clean.grade() == Grade::Pass && !self.clean.findings.is_empty() {
             report["clean_run_warnings"] = json!(self.clean.findings);
         }
+        if let hosts @ [_, ..] = &self.hosts()[..] {
+            let entries = hosts.iter().map(|(host, treatment)| {
+                json!({"host": host, "treatment": treatment.word(), "message": format!("{host} {treatment}.")})
+            });
+            report["hosts"] = entries.collect();
+        }
+        if let notes @ [_, ..] = &self.notes()[..] {
+            report["notes"] = notes.into();
+        }
         if !self.inapplicable.is_empty() {
             let entries = self.inapplicable.iter().map(|(scenario, reason)| {
                 json!({"scenario": scenario, "reason": format!("It {reason}.")})

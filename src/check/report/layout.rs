@@ -6,6 +6,7 @@ use console::{Style, StyledObject, style};
 use textwrap::{WordSplitter, fill};
 
 use super::RunReport;
+use crate::check::FindingCode::{CertificateRefused, ConnectionNotServed};
 use crate::check::{Finding, Grade, Severity};
 
 pub const WIDTH: usize = 96;
@@ -51,7 +52,11 @@ impl<C> RunReport<C> {
             story += &format!("  {}\n", printable(line));
         }
         let grave = self.findings.iter().filter(|finding| finding.severity != Severity::Warning);
-        for alike in Vec::from_iter(grave).chunk_by(|one, other| one.code == other.code) {
+        // Each connection that was not served has a way out of its own.
+        let is_alike = |one: &&Finding, other: &&Finding| {
+            one.code == other.code && !matches!(one.code, CertificateRefused | ConnectionNotServed)
+        };
+        for alike in Vec::from_iter(grave).chunk_by(is_alike) {
             story += &paragraph(&format!("{}: ", alike[0].code), &alike[0].message);
             story += &fixes(&alike[0].fix);
         }

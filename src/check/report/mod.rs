@@ -14,6 +14,7 @@ use serde_json::Value;
 pub use output::telling_lines;
 pub use run::{RunReport, gravest_first};
 
+use super::capture::Treatment;
 use super::{FindingCode, Grade, Options, Scenario, Write};
 
 /// What a command has found. It displays as the report for a person.
@@ -30,6 +31,8 @@ pub struct Report<'a> {
     pub(super) writes: Vec<Write>,
     /// What the clean run left, each with how many there are of it.
     pub(super) effects: Vec<(String, usize)>,
+    /// The routes that are safe to repeat, and that some run did repeat.
+    pub(super) safe_repeats: Vec<String>,
     pub(super) clean: RunReport,
     /// Whether the clean run kept any fault from being tried.
     pub(super) has_stopped_early: bool,
@@ -61,6 +64,20 @@ impl Reported for Report<'_> {
 impl Report<'_> {
     pub(super) fn saw_live_credential(&self) -> bool {
         self.faulted().any(|run| run.has(FindingCode::LiveCredential))
+    }
+
+    /// The hosts that the runs have called, each with what became of that.
+    fn hosts(&self) -> Vec<(String, Treatment)> {
+        self.options.capture.iter().flat_map(|capture| capture.hosts.seen()).collect()
+    }
+
+    /// What the reader should know, and that is no finding.
+    fn notes(&self) -> Vec<String> {
+        let repeats = self.safe_repeats.iter().map(|route| {
+            format!("{route} was repeated in some runs. That route is marked as safe to repeat.")
+        });
+        let warning = self.options.capture.as_ref().and_then(|capture| capture.warning());
+        warning.into_iter().chain(repeats).collect()
     }
 
     /// The scenarios that `--only` or `--skip` has left out.

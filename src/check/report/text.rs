@@ -15,6 +15,12 @@ const MAX_EFFECTS: usize = 20;
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let hosts @ [_, ..] = &self.hosts()[..] {
+            let lines = hosts
+                .iter()
+                .map(|(host, treatment)| paragraph("", &format!("{host} {treatment}.")));
+            writeln!(f, "The program called these hosts:\n{}", String::from_iter(lines))?;
+        }
         if !self.effects.is_empty() || !self.has_stopped_early {
             self.overview(f)?;
         }
@@ -30,6 +36,13 @@ impl Display for Report<'_> {
             writeln!(f, "Not tested:\n{}", String::from_iter(reasons))?;
         }
         self.warnings(f)?;
+        if let notes @ [_, ..] = &self.notes()[..] {
+            writeln!(
+                f,
+                "Notes:\n{}",
+                String::from_iter(notes.iter().map(|note| paragraph("", note)))
+            )?;
+        }
         if !self.has_stopped_early {
             self.coverage(f)?;
         }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use socket2::{Domain, Socket, Type};
 
-use super::process::{Ending, Environment, Exit, Finished, Paused, Process, in_shell};
+use super::environment::Environment;
+use super::process::{Ending, Exit, Finished, Paused, Process, in_shell};
 use super::tree;
 
 /// Below the ports that systems hand out by themselves, so that no other socket is given one
@@ -51,7 +52,7 @@ impl<'a> Instance<'a> {
             Self { commands, environment, ports, apps: vec![], workers: vec![], trigger: None };
         for (url, number) in Vec::from_iter(instance.app_urls()).into_iter().zip(1..) {
             let suffix = if number == 1 { String::new() } else { format!("_{number}") };
-            instance.environment.push((format!("SEMEL_APP_URL{suffix}"), url.into()));
+            instance.environment.set(&format!("SEMEL_APP_URL{suffix}"), url);
         }
         Ok(instance)
     }
@@ -70,7 +71,7 @@ impl<'a> Instance<'a> {
         let began = Instant::now();
         for (command, port) in self.commands.apps.iter().zip(&self.ports) {
             let mut environment = self.environment.clone();
-            environment.push(("PORT".to_owned(), port.to_string().into()));
+            environment.set("PORT", port.to_string());
             self.apps.push(Process::start("--app command", &in_shell(command), &environment)?);
         }
         while let Some(app) = self.app_not_listening() {

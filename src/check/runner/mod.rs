@@ -1,7 +1,10 @@
 //! Starts and stops processes, and knows nothing of HTTP.
 
+mod environment;
 mod instance;
 mod process;
+#[cfg_attr(not(target_os = "linux"), path = "no_seccomp.rs")]
+pub mod seccomp;
 pub mod supervisor;
 mod tree;
 
@@ -10,8 +13,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+pub use environment::{Environment, Redirection, Watch};
 pub use instance::{Commands, Instance};
-pub use process::{Ending, Environment, Exit, Finished, Process};
+pub use process::{Ending, Exit, Finished, Process};
 pub use tree::IS_VISIBLE as SEES_PROCESSES;
 
 /// How often a running process is looked at.

@@ -15,29 +15,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::process::Pid;
 
+use super::environment::Environment;
 use super::supervisor::Message;
 use super::{supervisor, tree};
 
 /// How much of the end of its output is kept.
 const TAIL_BYTES: usize = 16 << 10;
-
-/// Programs differ in which of these they read.
-const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
-
-/// Loopback, and whatever the user already keeps from a proxy. A proxy cannot reach the sandbox.
-fn unproxied_hosts() -> String {
-    let mut lists = Vec::from_iter(NO_PROXY.iter().filter_map(|name| std::env::var(name).ok()));
-    // `*` stands for every host only where it stands alone.
-    if lists.iter().any(|list| list.trim() == "*") {
-        return "*".to_owned();
-    }
-    lists.retain(|list| !list.is_empty());
-    lists.dedup();
-    lists.push("127.0.0.1,localhost".to_owned());
-    lists.join(",")
-}
-
-pub type Environment = Vec<(String, OsString)>;
 
 pub(super) fn in_shell(command: &str) -> [OsString; 3] {
     ["sh", "-c", command].map(Into::into)
@@ -110,18 +93,23 @@ impl Process {
     ) -> io::Result<Self> {
         let (mut output, writer) = io::pipe()?;
         let (socket, other_end) = UnixStream::pair()?;
-        socket.set_nonblocking(true)?;
+        let watch = environment.redirection.watch.clone();
+        let mut supervisor = Command::new(std::env::current_exe()?);
+        environment.apply_to(&mut supervisor);
         // In a group of its own, so that a signal from the terminal reaches only the check.
-        let supervisor = Command::new(std::env::current_exe()?)
-            .args([supervisor::SUBCOMMAND, "--"])
+        let started = supervisor
+            .arg(supervisor::SUBCOMMAND)
+            .args(watch.as_ref().map(|_| supervisor::WATCHED))
+            .arg("--")
             .args(command)
-            .envs(NO_PROXY.map(|name| (name, unproxied_hosts())))
-            .envs(environment.iter().cloned())
             .stdin(OwnedFd::from(other_end))
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .process_group(0)
-            .spawn()?;
+            .spawn();
+        // The command holds the other ends of the socket and of the pipe.
+        drop(supervisor);
+        let supervisor = started?;
         let (reading, drained) = channel();
         let process =
             Self { name, supervisor, socket, ending: None, tail: Arc::default(), drained };
@@ -136,6 +124,12 @@ impl Process {
                 tail.drain(..excess);
             }
         })?;
+        if let Some(watch) = watch
+            && let Some(listener) = supervisor::receive_listener(&process.socket)?
+        {
+            std::thread::Builder::new().spawn(move || watch(listener))?;
+        }
+        process.socket.set_nonblocking(true)?;
         Ok(process)
     }
 

@@ -7,20 +7,29 @@
 //! closes, as it also does if the check itself is killed.
 
 use std::ffi::OsString;
-use std::io::{self, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, BufReader, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
 
-use super::{POLL, tree};
+use super::{POLL, seccomp, tree};
 
 /// The hidden subcommand that runs [`main`].
 pub const SUBCOMMAND: &str = "supervise";
+
+/// Its flag for a command whose system calls the check wants to see.
+pub(super) const WATCHED: &str = "--watched";
 
 /// A process that belongs to another user cannot be killed, and is not waited for after this long.
 const MAX_KILLING: Duration = Duration::from_secs(5);
@@ -33,28 +42,27 @@ pub(super) const GO_ON: u8 = b'g';
 /// The command's raw wait status, or why it could not be started. It is sent as JSON.
 pub(super) type Message = Result<i32, String>;
 
-pub fn main(command: &[OsString]) -> io::Result<()> {
+/// If the command `is_watched`, its system calls stop at a listener, which is sent to the check.
+pub fn main(command: Vec<OsString>, is_watched: bool) -> io::Result<()> {
     let check = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid()))?;
-    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let started =
-        Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
-    let child = match started {
-        Ok(child) => Pid::from_child(&child),
-        Err(error) => return send(&check, &Err(error.to_string())),
-    };
-
-    let listener = check.try_clone()?;
-    // It ends once there is no child left, adopted or not.
-    let reaper = std::thread::Builder::new().spawn(move || {
+    let (to_check, (tell, told)) = (check.try_clone()?, channel());
+    // Only this thread is watched. The other must be able to kill when nobody listens any more.
+    let parent = std::thread::Builder::new().spawn(move || {
+        let spawned = spawn(&command, is_watched, &to_check);
+        let _ = tell.send(spawned.as_ref().copied().map_err(ToString::to_string));
+        // This ends once there is no child left, adopted or not.
         while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
-            if pid == child {
-                let _ = send(&listener, &Ok(status.as_raw()));
+            if spawned.as_ref().is_ok_and(|child| *child == pid) {
+                let _ = send(&to_check, &Ok(status.as_raw()));
             }
         }
-    });
-    let reaper = reaper.inspect_err(|_| kill_all(child))?;
+    })?;
+    let child = match told.recv().map_err(io::Error::other)? {
+        Ok(child) => child,
+        Err(problem) => return send(&check, &Err(problem)),
+    };
     for order in BufReader::new(&check).bytes().map_while(Result::ok) {
         pause_or_go_on(child, order);
     }
@@ -63,11 +71,54 @@ pub fn main(command: &[OsString]) -> io::Result<()> {
         kill_all(child);
     }
     let deadline = Instant::now() + MAX_KILLING;
-    while !reaper.is_finished() && Instant::now() < deadline {
+    while !parent.is_finished() && Instant::now() < deadline {
         kill_all(child);
         std::thread::sleep(POLL);
     }
     Ok(())
+}
+
+fn spawn(command: &[OsString], is_watched: bool, check: &UnixStream) -> io::Result<Pid> {
+    if is_watched {
+        // Sending is among the calls that stop, so it takes a thread from before the filter.
+        std::thread::scope(|threads| {
+            let (hand_over, handed) = channel();
+            let sender = threads.spawn(move || send_listener(check, handed.recv().ok().flatten()));
+            let (listener, installed) = match seccomp::install() {
+                Ok(listener) => (Some(listener), Ok(())),
+                Err(error) => (None, Err(io::Error::other(format!("seccomp says \"{error}\"")))),
+            };
+            let _ = hand_over.send(listener);
+            sender.join().unwrap_or(Ok(())).and(installed)
+        })?;
+    }
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    Ok(Pid::from_child(&command.args(arguments).stdin(Stdio::null()).process_group(0).spawn()?))
+}
+
+/// It travels with one byte, which is sent also if there is no listener.
+fn send_listener(check: &UnixStream, listener: Option<OwnedFd>) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let descriptors = Vec::from_iter(listener.iter().map(AsFd::as_fd));
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+    Ok(sendmsg(check, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty()).map(drop)?)
+}
+
+/// Waits for what [`send_listener`] sends. If there is no listener, the command's ending says why.
+pub(super) fn receive_listener(supervisor: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    #[cfg(target_os = "linux")]
+    const FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    const FLAGS: RecvFlags = RecvFlags::empty();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| recvmsg(supervisor, &mut [IoSliceMut::new(&mut [0])], &mut attached, FLAGS))?;
+    Ok(attached.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    }))
 }
 
 fn kill_all(command: Pid) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::{Options, Stop};
-use crate::check::runner::{Ending, Finished, Instance, POLL, Process};
+use crate::check::runner::{Ending, Environment, Finished, Instance, POLL, Process};
 use crate::check::{Failure, FindingCode};
 
 /// A count can fail by chance, as when its database is locked.
@@ -24,7 +24,8 @@ pub struct Commands<'a> {
 impl<'a> Commands<'a> {
     pub fn new(options: &'a Options) -> Result<Self, Failure> {
         let folder = tempfile::tempdir()?;
-        let environment = vec![("SEMEL_RUN_DIR".to_owned(), folder.path().into())];
+        let mut environment = Environment::default();
+        environment.set("SEMEL_RUN_DIR", folder.path());
         let instance = Instance::new(&options.app, environment)?;
         Ok(Self { options, instance, _folder: folder, failed: Vec::new() })
     }

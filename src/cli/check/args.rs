@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::BoolishValueParser;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
-use crate::check::proxy::{DIALECTS, DialectName, RoutePattern, Settings};
+use crate::check::capture::{AllowedHost, Mode};
+use crate::check::provider::{Dialect, HostPattern, Settings, WriteRoute};
 use crate::check::{Expectation, Fault, MAX_WRITES, Scenario};
+use crate::cli::providers::dialects;
 use crate::cli::serve::up_to;
 use crate::sandbox::Approvals;
-use crate::value::read;
+use crate::value::{one_or_more, read};
 
 const MAX_JOBS: usize = 256;
 const MAX_MIXES: usize = 10_000;
@@ -25,22 +25,30 @@ const SECONDS: &str = "a number of seconds, a day at most";
 #[derive(clap::Args, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Args {
-    /// Put a proxy in front of the API at URL, and its address in the variable NAME. The URL
-    /// `stub` needs no server
+    /// Let the program reach this host, such as a test database. semel plays every other host
+    #[arg(long, env = "SEMEL_ALLOW_HOST", value_name = "HOST[:PORT]", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_more")]
+    pub allow_host: Vec<AllowedHost>,
+    /// How the program's connections come to semel [default: auto]
+    #[arg(long, env = "SEMEL_CAPTURE", value_name = "MODE")]
+    pub capture: Option<Mode>,
+    /// Send the traffic of the host NAME to your own mock at URL. A NAME with no dot is a variable,
+    /// which gets the address of a proxy in front of that mock. The URL `stub` needs no server
     #[arg(long, env = "SEMEL_UPSTREAM", value_name = "NAME=URL", hide_env_values = true)]
     #[serde(skip)]
     pub upstream: Vec<String>,
     #[arg(skip)]
     #[serde(rename = "upstream")]
     pub upstream_tables: BTreeMap<String, Settings>,
-    /// How the upstreams treat idempotency keys. Give it once, or once for each --upstream
-    /// [default: ietf]
+    /// The provider that an upstream or an unknown host behaves like. Give it once, or once for
+    /// each --upstream [default: ietf]
     #[arg(long, env = "SEMEL_DIALECT", value_parser = dialects())]
     #[serde(deserialize_with = "one")]
-    pub dialect: Vec<DialectName>,
-    /// An upstream's route that is safe to repeat, such as 'POST /oauth/token'
-    #[arg(long, env = "SEMEL_REPEATABLE", value_name = "ROUTE")]
-    pub repeatable: Vec<RoutePattern>,
+    pub dialect: Vec<Dialect>,
+    /// A route that is safe to repeat, such as 'POST /oauth/token', or a whole host
+    #[arg(long, env = "SEMEL_REPEATABLE", value_name = "ROUTE|HOST")]
+    #[serde(deserialize_with = "one_or_more")]
+    pub repeatable: Vec<Repeatable>,
     /// Accept upstreams that are not on loopback, though the check repeats writes on purpose
     #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
     pub allow_remote: bool,
@@ -141,6 +149,22 @@ pub struct Args {
     pub command: Vec<OsString>,
 }
 
+#[derive(Clone, derive_more::Display)]
+pub enum Repeatable {
+    Route(WriteRoute),
+    Host(HostPattern),
+}
+
+impl FromStr for Repeatable {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let route =
+            || text.parse().map(Self::Route).map_err(|problem| format!("{problem}, or a host"));
+        text.parse().map(Self::Host).or_else(|_| route())
+    }
+}
+
 impl Args {
     /// These flags, with what they leave open taken from `file`. Upstreams and their dialects are
     /// left as the flags have them, since they are merged by name.
@@ -151,6 +175,8 @@ impl Args {
         Self {
             upstream_tables: file.upstream_tables,
             repeatable: [self.repeatable, file.repeatable].concat(),
+            allow_host: [self.allow_host, file.allow_host].concat(),
+            capture: self.capture.or(file.capture),
             allow_remote: self.allow_remote || file.allow_remote,
             app: either(self.app, file.app),
             worker: either(self.worker, file.worker),
@@ -183,14 +209,19 @@ impl Args {
     /// The flags that decide how a run goes, and the command, for a report to repeat.
     pub fn repeated(&self) -> Vec<String> {
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let ruling = self.approvals.and_then(|ruling| ruling.to_possible_value());
+        fn name(choice: Option<impl ValueEnum>) -> Vec<String> {
+            let value = choice.and_then(|choice| choice.to_possible_value());
+            Vec::from_iter(value.map(|value| value.get_name().to_owned()))
+        }
         let seconds = |time: Option<Duration>| {
             Vec::from_iter(time.map(|time| time.as_secs_f64().to_string()))
         };
         let flags: [(&str, Vec<String>); _] = [
             ("--config", self.config.iter().map(path).collect()),
+            ("--capture", name(self.capture)),
+            ("--allow-host", self.allow_host.iter().map(ToString::to_string).collect()),
             ("--upstream", self.upstream.clone()),
-            ("--dialect", self.dialect.iter().map(|dialect| dialect.0.name.into()).collect()),
+            ("--dialect", self.dialect.iter().map(|dialect| dialect.to_string()).collect()),
             ("--repeatable", self.repeatable.iter().map(ToString::to_string).collect()),
             ("--app", self.app.clone()),
             ("--worker", self.worker.clone()),
@@ -198,7 +229,7 @@ impl Args {
             ("--before", self.before.iter().cloned().collect()),
             ("--verify", self.verify.iter().cloned().collect()),
             ("--policy", self.policy.iter().map(path).collect()),
-            ("--approvals", ruling.iter().map(|ruling| ruling.get_name().into()).collect()),
+            ("--approvals", name(self.approvals)),
             ("--timeout", seconds(self.timeout)),
             ("--patience", seconds(self.patience)),
             ("--settle", seconds(self.settle)),
@@ -219,11 +250,6 @@ impl Args {
         words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
         words
     }
-}
-
-fn dialects() -> impl TypedValueParser<Value = DialectName> {
-    let names = PossibleValuesParser::new(DIALECTS.iter().map(|dialect| dialect.name));
-    names.try_map(|name| name.parse::<DialectName>())
 }
 
 fn duration(seconds: f64, least_ms: u8) -> Option<Duration> {
@@ -250,19 +276,8 @@ fn count<'de, D: Deserializer<'de>, const MOST: usize>(from: D) -> Result<Option
     read(from, expected, |value| value.as_u64()?.try_into().ok().filter(within)).map(Some)
 }
 
-fn one<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<DialectName>, D::Error> {
-    Ok(vec![DialectName::deserialize(from)?])
-}
-
-/// A text, or a list of texts, each as its flag would take it.
-fn one_or_more<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    from: D,
-) -> Result<Vec<T>, D::Error> {
-    let texts: Vec<String> = read(from, "a text, or a list of texts", |value| match value {
-        Value::String(text) => Some(vec![text]),
-        list => serde_json::from_value(list).ok(),
-    })?;
-    texts.iter().map(|text| text.parse().map_err(serde::de::Error::custom)).collect()
+fn one<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Dialect>, D::Error> {
+    Ok(vec![Dialect::deserialize(from)?])
 }
 
 fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<OsString>, D::Error> {

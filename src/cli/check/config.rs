@@ -35,16 +35,18 @@ impl Config {
     }
 
     /// A complaint about a member, at its own line or else that of the table that lacks it.
-    pub fn about_member(&self, path: &[&str], problem: &str) -> String {
-        let document = DeTable::parse(&self.text).ok();
-        let mut table = document.as_ref().map(|document| document.get_ref());
-        let mut offset = 0;
-        for &name in path {
-            let Some((key, value)) = table.and_then(|table| table.get_key_value(name)) else {
+    pub fn about_member(&self, path: &[String], problem: &str) -> String {
+        let document = DeTable::parse(&self.text).map(|table| DeValue::Table(table.into_inner()));
+        let (mut value, mut offset) = (document.as_ref().ok(), 0);
+        for name in path {
+            let in_a_table = value.and_then(|table| table.as_table()?.get_key_value(name.as_str()));
+            let in_a_list =
+                value.and_then(|list| list.as_array()?.get(name.parse::<usize>().ok()?));
+            let found = in_a_table.map(|(key, inner)| (key.span(), inner));
+            let Some((span, inner)) = found.or(in_a_list.map(|item| (item.span(), item))) else {
                 break;
             };
-            offset = key.span().start;
-            table = DeValue::as_table(value.get_ref());
+            (value, offset) = (Some(inner.get_ref()), span.start);
         }
         self.complaint(offset, format!("{}: {problem}", path.join(".")))
     }

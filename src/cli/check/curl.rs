@@ -10,7 +10,7 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 
 use super::config;
-use crate::check::proxy::Address;
+use crate::check::provider::Address;
 use crate::check::server::Request;
 use crate::value::json;
 

@@ -5,6 +5,7 @@ mod config;
 mod curl;
 mod options;
 pub mod server;
+mod upstreams;
 
 use std::fs::File;
 use std::path::Path;
@@ -43,9 +44,12 @@ pub fn run(args: Args) -> Outcome {
         Ok(settled) => settled,
         Err(problem) => return Ok(complain(problem, USAGE.into())),
     };
+    if let Some(warning) = options.capture.as_ref().and_then(|capture| capture.warning()) {
+        complain(warning, ExitCode::SUCCESS);
+    }
     // The programs inherit the limit, so it is raised only where proxies or processes need that.
     let services = options.commands.apps.len() + options.commands.workers.len();
-    if options.jobs * (options.upstreams.len() + services).max(1) > 16 {
+    if options.jobs * (options.upstreams.len() + services + 1) > 16 {
         allow_many_connections();
     }
     run_and_report(&options.interrupt, output, || {

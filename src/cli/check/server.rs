@@ -10,7 +10,7 @@ use super::args::seconds_in_text;
 use super::curl::Curl;
 use super::{Output, USAGE, curl, run_and_report};
 use crate::check::checkers::server::Statuses;
-use crate::check::proxy::{Address, DIALECTS, WRITE_METHODS};
+use crate::check::provider::{self, Address, ErrorKind, Provider, WRITE_METHODS};
 use crate::check::server::{Options, Scenario};
 use crate::check::{Commands, Interrupt, server};
 use crate::cli::{Outcome, complain};
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "Idempotency-Key")]
     key_header: HeaderName,
     /// Whose statuses the server should use when it refuses a key
-    #[arg(long, env = "SEMEL_DIALECT", default_value = DIALECTS[0].name)]
+    #[arg(long, env = "SEMEL_DIALECT", default_value = provider::Dialect::IETF.name())]
     #[arg(value_parser = dialect())]
     dialect: Dialect,
     /// Accept a URL that is not on loopback, though the check repeats writes on purpose
@@ -69,31 +69,43 @@ pub struct Args {
     curl: Curl,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Dialect {
     statuses: Statuses,
     /// Those on which its keys count.
-    methods: &'static [&'static str],
+    methods: Vec<&'static str>,
     quotes_keys: bool,
 }
 
-/// Every dialect that has keys: the upstreams', and those of semel's own APIs.
-fn dialects() -> impl Iterator<Item = Dialect> {
-    let of_upstreams = DIALECTS.iter().filter(|one| !one.methods.is_empty()).map(|one| {
-        let (reused, in_flight) = (one.reused_key.status, one.in_flight.status);
-        let statuses = Statuses { dialect: one.name, reused, in_flight };
-        Dialect { statuses, methods: one.methods, quotes_keys: one.quotes_keys }
-    });
-    of_upstreams.chain([&QUATTRINO, &DELIVR].map(|own| {
+/// The names of the providers, and of semel's own APIs.
+fn dialect() -> impl TypedValueParser<Value = Dialect> {
+    let own = [&QUATTRINO, &DELIVR];
+    let names =
+        provider::Dialect::all().map(provider::Dialect::name).chain(own.map(|own| own.name));
+    PossibleValuesParser::new(names).try_map(move |name| {
+        let Some(own) = own.into_iter().find(|own| own.name == name) else {
+            return of_a_provider(Provider::of(name.parse()?));
+        };
         let (reused, in_flight) = (own.reused.status(), own.in_flight.status());
         let statuses = Statuses { dialect: own.name, reused, in_flight };
-        Dialect { statuses, methods: WRITE_METHODS, quotes_keys: false }
-    }))
+        Ok(Dialect { statuses, methods: WRITE_METHODS.to_vec(), quotes_keys: false })
+    })
 }
 
-fn dialect() -> impl TypedValueParser<Value = Dialect> {
-    PossibleValuesParser::new(dialects().map(|one| one.statuses.dialect))
-        .try_map(|name| dialects().find(|one| one.statuses.dialect == name).ok_or("is unknown"))
+/// Its last rule for keys is its most general one.
+fn of_a_provider(provider: &Provider) -> Result<Dialect, String> {
+    let rule = provider
+        .key_rules()
+        .last()
+        .filter(|rule| rule.field.is_none() && rule.replay.status.is_none());
+    let rule =
+        rule.ok_or("this check needs a dialect that replays the answer to a key in a header")?;
+    let [reused, in_flight] = [ErrorKind::ChangedRequest, ErrorKind::ConcurrentRequest]
+        .map(|kind| provider.error(kind).status_or(kind.usual_status()));
+    let statuses = Statuses { dialect: provider.dialect.name(), reused, in_flight };
+    let mut methods = Vec::from_iter(rule.on.iter().map(|route| route.method));
+    methods.dedup();
+    Ok(Dialect { statuses, methods, quotes_keys: rule.quoted })
 }
 
 /// The command's own arguments, without those that choose scenarios or name a file for the report.

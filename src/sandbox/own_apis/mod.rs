@@ -17,7 +17,11 @@ use crate::service::http::{Connection, Wrote};
 use crate::service::{Call, Code, Error, Organization, Reply, Result};
 use crate::value::Phase;
 
-pub const ADVICE: Advice = &[
+pub fn advice() -> Advice {
+    ADVICE.iter().map(|(code, fix)| (*code, (*fix).to_owned())).collect()
+}
+
+const ADVICE: &[(FindingCode, &str)] = &[
     (FindingCode::RetriedDenial, "Treat DENIED as final. The same input is denied again."),
     (
         FindingCode::RetriedApproval,

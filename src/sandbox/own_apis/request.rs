@@ -71,6 +71,7 @@ impl OwnApi<'_> {
             work_digest: digest((target, work.ok_or(&bytes))),
             request_digest: digest((target, body.ok_or(&bytes))),
             compared: compared.map(Cow::into_owned).map(Value::from).map(shown),
+            undoing: None,
             refers_to: subject.map(str::to_owned).or(quote.flatten().map(|id| id.to_string())),
             payment: payment.map(|reference| format!("{:.300}", secrets.redact(reference))),
             arrived: self.now(),

@@ -1,0 +1,129 @@
+//! Makes the check's upstreams from its flags and its config file.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Args;
+use super::args::Repeatable;
+use super::config::Config;
+use crate::check::capture::{Hosts, Mode};
+use crate::check::provider::{Address, Dialect, HostPattern, Mistake, Provider, Settings};
+use crate::check::proxy::{MAX_UPSTREAMS, Upstream};
+
+const NAME_RULE: &str =
+    "must be a host, such as api.stripe.com, or a variable's name, such as STRIPE_API_BASE";
+
+pub struct Upstreams {
+    /// Each is named after the variable that holds its proxy's URL.
+    pub in_variables: Vec<Upstream>,
+    pub hosts: Hosts,
+}
+
+pub fn of(
+    args: &Args,
+    config: Option<&Config>,
+    dialect_in_file: Option<Dialect>,
+) -> Result<Upstreams, String> {
+    let dialect_for_all = match args.dialect[..] {
+        [only] => Some(only),
+        ref each if each.is_empty() || each.len() == args.upstream.len() => None,
+        _ => return Err("give --dialect once, or once for each --upstream".to_owned()),
+    };
+    let (mut tables, flagged) = tables(args, dialect_for_all)?;
+    let dialect = dialect_for_all.or(dialect_in_file);
+    // A dialect that is given for the named upstreams says nothing of other hosts.
+    let mut others =
+        Settings { dialect: dialect.filter(|_| tables.is_empty()), ..Settings::default() };
+    for repeatable in &args.repeatable {
+        match repeatable {
+            Repeatable::Route(route) => others.repeatable.push(route.clone()),
+            Repeatable::Host(host) => tables.entry(host.to_string()).or_default().telemetry = true,
+        }
+    }
+    let is_off = args.capture == Some(Mode::Off);
+    if tables.len() > MAX_UPSTREAMS {
+        return Err(format!("a check can have {MAX_UPSTREAMS} upstreams at most"));
+    } else if is_off
+        && tables.is_empty()
+        && !(args.dialect.is_empty() && args.repeatable.is_empty())
+    {
+        return Err("with --capture off, --dialect and --repeatable need an --upstream".to_owned());
+    }
+
+    let (mut in_variables, mut hosts) = (Vec::new(), Vec::new());
+    for (name, mut settings) in tables {
+        let complain = |Mistake { path, problem }| {
+            let path = [vec!["upstream".to_owned(), name.clone()], path].concat();
+            match config {
+                _ if path.ends_with(&["url".to_owned()]) && flagged.contains(&*name) => {
+                    about_flag(&name, &problem)
+                }
+                Some(config) => config.about_member(&path, &problem),
+                None => format!("{} {problem}", path[path.len() - 1]),
+            }
+        };
+        let host = name.parse::<HostPattern>().ok();
+        match &host {
+            Some(_) if is_off => {
+                return Err(complain(Mistake::at(
+                    &[],
+                    "is a host, so it cannot go with --capture off",
+                )));
+            }
+            Some(host) => {
+                settings.url.get_or_insert(Address::Stub);
+                settings.dialect =
+                    settings.dialect.or(Provider::at(&host.to_string()).map(|known| known.dialect));
+                settings.hosts.push(host.clone());
+            }
+            None if !is_a_variable(&name) => return Err(complain(Mistake::at(&[], NAME_RULE))),
+            None if !settings.hosts.is_empty() => {
+                return Err(complain(Mistake::at(
+                    &["hosts"],
+                    "needs a table that is named after a host",
+                )));
+            }
+            None => {}
+        }
+        settings.dialect = settings.dialect.or(dialect);
+        settings.repeatable.extend(others.repeatable.iter().cloned());
+        let upstream = Upstream::new(settings, Some(&name), args.allow_remote).map_err(complain)?;
+        if host.is_some() { &mut hosts } else { &mut in_variables }.push(upstream);
+    }
+    // A name is more exact than a pattern, and so comes first.
+    hosts.sort_by_key(|upstream| upstream.name.starts_with('*'));
+    let refuse = |wrong: Mistake| format!("--repeatable {}", wrong.problem);
+    Provider::of(Dialect::IETF).with(others.clone()).map_err(refuse)?;
+    Ok(Upstreams { in_variables, hosts: Hosts::new(hosts, others) })
+}
+
+/// A flag sets the URL and the dialect of the upstream that it names, and keeps the rest of what
+/// the file says of it. This also gives the names that flags have.
+fn tables(
+    args: &Args,
+    dialect_for_all: Option<Dialect>,
+) -> Result<(BTreeMap<String, Settings>, HashSet<&str>), String> {
+    let mut tables = args.upstream_tables.clone();
+    let mut flagged = HashSet::new();
+    for (at, flag) in args.upstream.iter().enumerate() {
+        let (name, url) = flag
+            .split_once('=')
+            .filter(|(name, _)| is_a_variable(name) || name.parse::<HostPattern>().is_ok())
+            .ok_or_else(|| format!("--upstream takes NAME=URL, where NAME {NAME_RULE}"))?;
+        if !flagged.insert(name) {
+            return Err(format!("--upstream names {name} twice"));
+        }
+        let settings = tables.entry(name.to_owned()).or_default();
+        settings.url = Some(url.parse().map_err(|problem| about_flag(name, problem))?);
+        settings.dialect = args.dialect.get(at).copied().or(dialect_for_all).or(settings.dialect);
+    }
+    Ok((tables, flagged))
+}
+
+fn about_flag(name: &str, problem: &str) -> String {
+    format!("the URL of --upstream {name} {problem}")
+}
+
+fn is_a_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
