@@ -79,7 +79,7 @@ def test_a_ninth_provider_in_a_users_config(check, habit):
     # This SDK has no timeout.
     flags = ["--config", EXAMPLES / "checkout-com.toml", "--skip", "timeout"]
     report = judge(check, habit, *flags, "--", *SDKS["python"], "checkout_com", habit)
-    assert "api.sandbox.checkout.com was played as the config says." in report
+    assert "shop1001.api.sandbox.checkout.com was played as the config says." in report
 
 
 @pytest.mark.quick

@@ -31,10 +31,10 @@ pub(super) fn with_its_fix(finding: Finding, attempts: &[&Request]) -> Finding {
         Some(Keyless::Ignored { .. }) => {
             finding.fixed_by(format!("This API takes no key on this route. {LOOK_FIRST}"))
         }
-        Some(Keyless::NotSent { place, .. }) => {
+        Some(Keyless::NotSent { place, has_keys, .. }) => {
             let fix = format!("Send a key in {place}. {}", finding.fix);
             let finding = finding.fixed_by(fix);
-            if attempts[0].upstream.is_none() {
+            if *has_keys {
                 return finding;
             }
             finding.or(format!("The API may have no keys. {LOOK_FIRST}"))
@@ -69,7 +69,8 @@ pub(super) fn key_in_another_place<'a>(
     makers: &[&'a Request],
     meant: usize,
 ) -> Option<(&'a KeyPlace, &'a KeyPlace)> {
-    let Some(Keyless::NotSent { place: expected, lookalikes }) = &makers.first()?.keyless else {
+    let Some(Keyless::NotSent { place: expected, lookalikes, .. }) = &makers.first()?.keyless
+    else {
         return None;
     };
     let value_at = |place: &KeyPlace, request: &Request| match &request.keyless {

@@ -28,7 +28,8 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
         optional_prefix: "".into(),
         route: "/charges".into(),
         kind: RequestKind::Write,
-        key: (!key.is_empty()).then(|| Key::new(key, form, &[""; 0], digest(0), &Secrets::default())),
+        key: (!key.is_empty())
+            .then(|| Key::new(key, form, &[""; 0], digest(0), &Secrets::default())),
         keyless: None,
         body: Some("{}".into()),
         compared: Some(format!(r#"{{"work": "{work}"}}"#).into()),

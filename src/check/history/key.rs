@@ -70,5 +70,11 @@ pub enum Keyless {
     Ignored { sent: Option<String> },
     /// The client sent none where the API is thought to look. `lookalikes` are its other values
     /// whose names suggest a key, since the API may look there in truth.
-    NotSent { place: KeyPlace, lookalikes: Vec<(KeyPlace, Digest)> },
+    NotSent {
+        place: KeyPlace,
+        lookalikes: Vec<(KeyPlace, Digest)>,
+        /// Whether a provider's file or the user says that the API has keys.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_keys: bool,
+    },
 }

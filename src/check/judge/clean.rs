@@ -25,8 +25,7 @@ impl Judge<'_, '_> {
                 .push(guesses::add_to(FindingCode::CleanRunFailed.because(message), &run.history));
         } else {
             if Grade::of(&findings) == Grade::Pass {
-                let nothing = self.nothing_to_check();
-                findings.extend(nothing.map(|finding| guesses::add_to(finding, &run.history)));
+                findings.extend(self.nothing_to_check());
             }
             findings.extend(clean::warnings(&run.history));
             findings.extend(references::shared(&run.history.effects));
@@ -119,14 +118,14 @@ impl Judge<'_, '_> {
                      SEMEL_URL, or one that --upstream names."
                 }
             };
-            ("The program changed nothing.".to_owned(), fix.to_owned())
+            let finding = FindingCode::NoTraffic.because("The program changed nothing.");
+            return Some(guesses::add_to(finding.fixed_by(fix), &self.clean.history));
         } else if self.writes.iter().all(|write| write.request.kind == RequestKind::Repeatable) {
-            let finding = FindingCode::NoTraffic.because(
-                "Every write is marked as safe to repeat, by a flag or by its provider's file.",
-            );
-            return Some(
-                finding.fixed_by("Check a program that makes a write which must happen once."),
-            );
+            let message =
+                "Every write is marked as repeatable, by a flag or by its provider's file.";
+            let fix = "Check a program that makes a write which must happen once.\n\
+                       If one of these must, list its route under `counted` in --config.";
+            (message.to_owned(), fix.to_owned())
         } else {
             return None;
         };

@@ -67,8 +67,9 @@ impl Judge<'_, '_> {
             )
         };
         let (clean, made) = (routes_of(self.clean), routes_of(run));
-        let count =
-            |routes: &[String], route: &String| routes.iter().filter(|other| *other == route).count();
+        let count = |routes: &[String], route: &String| {
+            routes.iter().filter(|other| *other == route).count()
+        };
         let repeated = BTreeSet::from_iter(&clean)
             .into_iter()
             .filter(|route| count(&made, route) > count(&clean, route));

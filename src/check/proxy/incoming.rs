@@ -17,7 +17,7 @@ use super::key_place::text_of;
 use super::problem::Problem;
 use super::{Proxy, Site, body, compared, form, ids, key_place};
 use crate::check::history::{Key, KeyPlace, Keyless, ProxyError, Undoing, without_the_present};
-use crate::check::provider::{KeyRule, Scope};
+use crate::check::provider::{Dialect, KeyRule, Scope};
 use crate::check::{Request, RequestKind};
 use crate::value::{Digest, KeyForm, Object, RequestId, Timestamp, digest, id, secrets};
 
@@ -185,11 +185,13 @@ impl Site {
             let shown = |key: String| format!("{:.300}", self.proxy.recorder.secrets.redact(&key));
             return Keyless::Ignored { sent: sent.map(shown) };
         }
-        let lookalikes = match self.proxy.upstream.provider.has_settled_keys {
+        let provider = &self.proxy.upstream.provider;
+        let lookalikes = match provider.has_settled_keys {
             true => Vec::new(),
             false => key_place::lookalikes(&http.headers, query, body),
         };
-        Keyless::NotSent { place: place.clone(), lookalikes }
+        let has_keys = provider.has_settled_keys || provider.dialect != Dialect::IETF;
+        Keyless::NotSent { place: place.clone(), lookalikes, has_keys }
     }
 }
 

@@ -44,7 +44,7 @@ pub fn take(
 pub fn lookalikes(headers: &HeaderMap, query: &Object, body: &Body) -> Vec<(KeyPlace, Digest)> {
     let mut found = Vec::new();
     let mut note = |name: &str, place: fn(String) -> KeyPlace, value: String| {
-        let is_telling = holds_only_a_key(name) || ends_in(NAMES_OF_REFERENCES, name);
+        let is_telling = has_a_keys_name(name) || ends_in(NAMES_OF_REFERENCES, name);
         if is_telling && !value.is_empty() && found.len() < MAX_LOOKALIKES {
             found.push((place(format!("{name:.255}")), digest(value)));
         }
@@ -60,7 +60,7 @@ pub fn lookalikes(headers: &HeaderMap, query: &Object, body: &Body) -> Vec<(KeyP
     found
 }
 
-fn holds_only_a_key(name: &str) -> bool {
+fn has_a_keys_name(name: &str) -> bool {
     joined(name).contains("idempoten") || ends_in(NAMES_OF_KEYS, name)
 }
 
@@ -70,7 +70,7 @@ fn ends_in(endings: &str, name: &str) -> bool {
 
 /// The last name of a path, as one word in lower case.
 fn joined(path: &str) -> String {
-    words_of(path.rsplit('.').next().unwrap_or(path)).concat()
+    words_of(path.rsplit(['.', '[']).next().unwrap_or(path)).concat()
 }
 
 /// Puts a fresh key in the place of `key`. A field such as `authorization_id` is data too, and is
@@ -84,7 +84,7 @@ pub fn refresh(place: &KeyPlace, key: &str, body: &Body, outgoing: &mut Outgoing
             let fresh = HeaderValue::try_from(fresh).expect("a UUID fits in a header");
             outgoing.replaced_key = outgoing.headers.insert(&name, fresh).map(|own| (name, own));
         }
-        KeyPlace::Field(name) if !holds_only_a_key(name) => {}
+        KeyPlace::Field(name) if !has_a_keys_name(name) && joined(name) != "key" => {}
         KeyPlace::Field(name) if name.starts_with('?') => {
             if let Some((path, query)) = outgoing.target.split_once('?') {
                 outgoing.target = format!("{path}?{}", form::with_field(query, &name[1..], &fresh));

@@ -81,7 +81,7 @@ pub struct Process {
     socket: UnixStream,
     ending: Option<Ending>,
     tail: Arc<Mutex<VecDeque<u8>>>,
-    /// Disconnects once all of the output has been read.
+    /// Disconnects once all of the output has been read, and its calls are no longer watched.
     drained: Receiver<()>,
 }
 
@@ -113,7 +113,7 @@ impl Process {
         let (reading, drained) = channel();
         let process =
             Self { name, supervisor, socket, ending: None, tail: Arc::default(), drained };
-        let tail = process.tail.clone();
+        let (tail, watching) = (process.tail.clone(), reading.clone());
         std::thread::Builder::new().spawn(move || {
             let _reading = reading;
             let mut chunk = [0; 8192];
@@ -127,7 +127,10 @@ impl Process {
         if let Some(watch) = watch
             && let Some(listener) = supervisor::receive_listener(&process.socket)?
         {
-            std::thread::Builder::new().spawn(move || watch(listener))?;
+            std::thread::Builder::new().spawn(move || {
+                watch(listener);
+                drop((watch, watching));
+            })?;
         }
         process.socket.set_nonblocking(true)?;
         Ok(process)
@@ -205,8 +208,6 @@ impl Process {
     /// Kills what is left of it, and waits until it is gone.
     pub fn finish(mut self) -> Finished {
         self.end();
-        // A process that could not be killed may keep the pipe open.
-        let _ = self.drained.recv_timeout(Duration::from_millis(500));
         let mut tail = self.tail.lock();
         // A full tail may start in the middle of a secret, which could then not be recognized.
         if tail.len() == TAIL_BYTES {
@@ -221,6 +222,8 @@ impl Process {
     fn end(&mut self) {
         self.kill_as(Ending::Stopped);
         let _ = self.supervisor.wait();
+        // A process that could not be killed may keep the pipe open.
+        let _ = self.drained.recv_timeout(Duration::from_millis(500));
     }
 }
 

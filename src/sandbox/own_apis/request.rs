@@ -34,7 +34,11 @@ impl OwnApi<'_> {
             Key::new(sent, form, sdk_prefixes, digest(tag), secrets)
         });
         let keyless = (key.is_none() && route.is_write()).then(|| match route.keying {
-            Some(_) => Keyless::NotSent { place: KeyPlace::default(), lookalikes: Vec::new() },
+            Some(_) => Keyless::NotSent {
+                place: KeyPlace::default(),
+                lookalikes: Vec::new(),
+                has_keys: true,
+            },
             None => {
                 Keyless::Ignored { sent: sent_key.map(|k| format!("{:.300}", secrets.redact(&k))) }
             }

@@ -76,8 +76,8 @@ fn a_wrong_file_names_its_line_and_member() {
         ("command = 'python3 pay.py'".into(), "line 1: command: must be a list of words"),
         ("\nbefore = make reset".into(), "line 2: before: "),
         ("\n[upstream.PAY]\ndialect = 'none'".into(), "line 2: upstream.PAY.url: is required"),
-        ("[upstream.'a b']\nurl = 'stub'".into(), "line 1: upstream.a b: must be a variable's"),
-        (format!("{upstream}dialect = 'paypal'"), "line 5: upstream.PAY.dialect: must be one of"),
+        ("[upstream.'a b']\nurl = 'stub'".into(), "line 1: upstream.a b: must be a host"),
+        (format!("{upstream}dialect = 'typo'"), "line 5: upstream.PAY.dialect: must be one of"),
         (format!("{upstream}key_heder = 'Key'"), "line 5: upstream.PAY.key_heder: unknown field"),
         (
             format!("{upstream}key_header = 'A'\nkey_member = 'b'"),

@@ -1,6 +1,8 @@
 //! `semel check`, on programs that are right and on programs with one mistake each.
 
 mod built_in;
+#[cfg(target_os = "linux")]
+mod capture;
 mod client;
 mod config;
 mod explore;

@@ -168,6 +168,19 @@ fn a_key_in_a_body_is_replaced_and_every_other_byte_is_sent_as_it_was() {
 }
 
 #[test]
+fn a_key_that_is_data_too_reaches_the_upstream_as_it_was() {
+    let (org, mock) = (sandbox(), Mock::with_new_ids());
+    let pay = org.proxy(&mock.url, json!({"key_member": "authorization_id"}));
+    let transfer = json!({"authorization_id": "auth-1001", "amount": "24.50"});
+    let first = pay.post("/transfer/create", transfer.clone()).is(200);
+    assert_eq!(pay.post("/transfer/create", transfer.clone()).text, first.text);
+    assert_eq!(
+        Vec::from_iter(mock.requests().iter().map(|sent| sent.text())),
+        [transfer.to_string()]
+    );
+}
+
+#[test]
 fn stored_answers_have_a_bound_and_passing_it_is_no_pass() {
     let (org, mock) = (sandbox(), Mock::answering(|_| response("200 OK", vec![b'x'; 7 << 20])));
     let proxy = org.proxy(&mock.url, json!({}));

@@ -2,6 +2,7 @@
 
 mod keys;
 mod safety;
+mod stub;
 mod wire;
 
 use crate::support::*;
@@ -158,7 +159,7 @@ fn a_wrong_setting_is_named_and_an_organization_has_16_upstreams_at_most() {
         add(json!({"url": url})).invalid("url");
     }
     for (settings, member) in [
-        (json!({"dialect": "paypal"}), "dialect"),
+        (json!({"dialect": "typo"}), "dialect"),
         (json!({"key_header": "no spaces"}), "key_header"),
         (json!({"key_header": "Key", "key_member": "key"}), "key_member"),
         (json!({"dialect": "none", "key_member": "key"}), "key_member"),

@@ -130,7 +130,7 @@ def checkout_com():
     from checkout_sdk.environment import Environment
 
     builder = CheckoutSdk.builder().secret_key("sk_sbox_" + "a" * 27)
-    client = builder.environment(Environment.sandbox()).build()
+    client = builder.environment(Environment.sandbox()).environment_subdomain("shop1001").build()
     payment = {"source": {"type": "id", "id": "src_1001"}, "amount": 2450, "currency": "GBP"}
     assert client.payments.request_payment(payment, KEY).approved
 

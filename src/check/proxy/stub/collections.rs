@@ -37,7 +37,7 @@ impl<'a> Call<'a> {
                 let status = self.provider.shapes.created_status;
                 (status.map_or(200, |status| status.0 as u16), self.make(kind, sent)?)
             }
-            _ if is_whole => return Ok(self.list(kind, &Value::Null)),
+            _ if is_whole => return Ok(self.list(kind, json!({}))),
             "POST" | "PUT" | "PATCH" => {
                 let old = self.load_or_assume(collection, id)?;
                 (200, self.change(kind, old, sent)?)

@@ -7,7 +7,7 @@ mod store;
 
 use hyper::header::CONTENT_TYPE;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::call::{Call, Halt};
 use self::store::Store;
@@ -80,7 +80,7 @@ impl Call<'_> {
             }
         }
         if let Some(kind) = &rule.list {
-            return Ok(Some(self.list(kind, &self.fill(&rule.having).unwrap_or_default())));
+            return Ok(Some(self.list(kind, self.fill(&rule.having).unwrap_or(json!({})))));
         }
         Ok(rule.answer.as_ref().map(|canned| Answer::empty(200).with(canned, &self.scope)))
     }

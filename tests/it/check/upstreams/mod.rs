@@ -195,7 +195,11 @@ fn a_wrong_flag_is_named() {
         (&["--upstream", "PAY=127.0.0.1:1"], "the URL of --upstream PAY must be"),
         (&["--upstream", "PAY=stub", "--upstream", "PAY=stub"], "PAY twice"),
         (&["--upstream", "PAY=stub", "--dialect=none", "--dialect=none"], "once for each"),
-        (&["--dialect", "stripe"], "need an --upstream"),
+        (&["--capture=off", "--dialect", "stripe"], "need an --upstream"),
+        (&["--capture=off", "--upstream", "pay.test=stub"], "cannot go with --capture off"),
+        (&["--upstream", "pay.test:443=stub"], "must be a host"),
+        (&["--allow-host", "https://db.test"], "a host with or without a port"),
+        (&["--repeatable", "GET /orders"], "or a host"),
     ] {
         Ran::of(&mut script::command(&[], options)).exits(2).complains(complaint);
     }
