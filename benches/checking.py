@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -16,9 +17,15 @@ from report import Report
 from subject import SEMEL, semel
 
 REQUESTS = 5000
+CAPTURE_ROUNDS = 9
 RIGHT = (HERE.parent / "examples/right.py").read_text()
 # With its one mistake mended, so that it passes.
 CHECKOUT = (HERE.parent / "examples/checkout.py").read_text().replace("uuid.uuid4().hex", "'1001'")
+# It leaves the key to the SDK, unless it is given one. It calls a host unless it is given a URL.
+WITH_STRIPE = """import os, stripe
+base = {"api": os.environ.get("STRIPE_URL", "https://stripe.test")}
+client = stripe.StripeClient("sk_test_made_up", base_addresses=base)
+client.v1.charges.create({"amount": 2450}, {"idempotency_key": os.environ.get("KEY")})"""
 
 
 def check_seconds(folder: Path, source: str, *flags: str) -> tuple[float, float, int]:
@@ -39,6 +46,34 @@ def thorough_seconds() -> float:
     began = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - began
+
+
+def capture_added_seconds() -> float:
+    """How much longer one start of a program takes with the capture and HTTPS than with neither."""
+
+    def seconds(*flags: str) -> float:
+        command = [str(SEMEL), "check", "--only=restart", *flags, "--", sys.executable, "-c"]
+        began = time.perf_counter()
+        environment = os.environ | {"KEY": "1001"}
+        subprocess.run([*command, WITH_STRIPE], env=environment, check=True, capture_output=True)
+        # The clean run starts the program once, and `restart` twice.
+        return (time.perf_counter() - began) / 3
+
+    without = ["--capture=off", "--upstream=STRIPE_URL=stub"]
+    return statistics.median(seconds() - seconds(*without) for _ in range(CAPTURE_ROUNDS))
+
+
+def first_failure_seconds() -> float:
+    """How long a check with no flag takes to show that a wrong program has failed a run."""
+    command = [str(SEMEL), "check", "--", sys.executable, "-c", WITH_STRIPE]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as check:
+        has_failed = any(b"FAIL" in line for line in check.stderr or [])
+        took = time.perf_counter() - began
+        check.terminate()
+    if not has_failed:
+        raise SystemExit("a wrong program failed no run")
+    return took
 
 
 def proxy_added_ms() -> float:
@@ -77,4 +112,6 @@ def measure(report: Report, folder: Path) -> None:
     whole, own, runs = check_seconds(folder, CHECKOUT, "--upstream=PAYMENTS_URL=stub")
     report.figure("`semel check --upstream` beyond a one-write program's own time, s", whole - own)
     report.figure("the same for each of its runs, ms", (whole - own) / runs * 1000)
+    report.figure("added by the capture to a start with Stripe's SDK, s", capture_added_seconds())
+    report.figure("until a wrong program's first failed run, s", first_failure_seconds())
     report.figure("added by the proxy to the median write, ms", proxy_added_ms())

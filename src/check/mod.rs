@@ -91,7 +91,7 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
     };
     progress.expect(plan.cases.len() + plan.mixes.len());
     let ended = |run: &RunReport| {
-        progress.end(&run.case.title(), run.in_words());
+        progress.end(&run.case.title(), run.in_words(), run.grade() == Grade::Fail);
         if run.grade() == Grade::Fail {
             options.patience.note_a_failure();
         }

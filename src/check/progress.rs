@@ -43,7 +43,8 @@ impl Progress {
         self.begin(title);
     }
 
-    pub fn end(&self, title: &str, result: &str) {
+    /// A bar leaves a line only for a run that `has_failed`.
+    pub fn end(&self, title: &str, result: &str, has_failed: bool) {
         // The lock keeps the lines in order. A visible bar takes it while it draws, on a thread of
         // its own, so holding it here would let each wait for the other.
         let stderr = self.0.is_hidden().then(|| std::io::stderr().lock());
@@ -51,6 +52,8 @@ impl Progress {
         if let Some(mut stderr) = stderr {
             let count = format!("{}/{}", self.0.position(), self.0.length().unwrap_or_default());
             let _ = writeln!(stderr, "[{count}] {title}: {result}");
+        } else if has_failed {
+            self.0.println(format!("{title}: {result}"));
         }
     }
 }

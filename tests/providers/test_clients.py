@@ -109,3 +109,21 @@ def test_the_curl_on_delivrs_page_runs_as_it_stands(check, tmp_path):
     assert "driver-staging-api.delivr.no was played by semel's own API." in report
     assert "write 1: POST /v1/merchant/orders #1" in report
     assert "10 of 10 runs" in check("--", "sh", "-c", retrying, status=0)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        "import dns.resolver; address = dns.resolver.resolve('pay.test')[0].address",
+        "import dns.resolver; address = dns.resolver.resolve('pay.test', tcp=True)[0].address",
+        "import aiodns, asyncio\n"
+        "async def ask(): return await aiodns.DNSResolver().getaddrinfo('pay.test')\n"
+        "address = asyncio.run(ask()).nodes[0].addr[0].decode()",
+    ],
+    ids=["dnspython", "over-tcp", "c-ares"],
+)
+def test_a_resolver_that_checks_who_has_answered(check, look_up):
+    pay = "import requests; requests.post(f'http://{address}/charges', headers={'Host': 'pay.test'})"
+    report = check("--only=restart", "--", sys.executable, "-c", f"{look_up}\n{pay}", status=1)
+    assert "POST /charges at pay.test took effect twice" in report

@@ -19,7 +19,10 @@ request = b"GET /orders HTTP/1.1\\r\\nHost: outside.test\\r\\nConnection: close\
 if how == "grandchild":
     again = f"setsid {sys.executable} {sys.argv[0]} connect {host} {port}; true"
     sys.exit(subprocess.call(["sh", "-c", again]))
-elif how == "connect":
+elif how in ["connect", "dns"]:
+    if how == "dns":
+        import dns.resolver
+        host = dns.resolver.resolve(host)[0].address
     with socket.create_connection((host, port)) as connection:
         connection.sendall(request)
         connection.recv(100)
@@ -33,7 +36,8 @@ else:
                 case "send": datagrams.connect(address), datagrams.send(request)
         except OSError:
             pass
-urllib.request.urlopen(urllib.request.Request("https://pay.test/charges", b"{}", {"Idempotency-Key": "1"}))
+key = {"Idempotency-Key": "order-1001"}
+urllib.request.urlopen(urllib.request.Request("https://pay.test/charges", b"{}", key))
 """
 
 
@@ -75,6 +79,7 @@ def with_the_name(folder, command):
     ("how", "host"),
     [
         *[("connect", host) for host in [NAME, IPV4, IPV6, f"::ffff:{IPV4}"]],
+        ("dns", NAME),
         ("grandchild", IPV4),
         ("sendto", IPV4),
         ("sendmsg", IPV6),

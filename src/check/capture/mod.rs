@@ -10,6 +10,8 @@
 mod allowed;
 mod authority;
 #[cfg(target_os = "linux")]
+mod caller;
+#[cfg(target_os = "linux")]
 mod calls;
 mod connections;
 mod hosts;

@@ -18,6 +18,8 @@ use super::AllowedHost;
 pub const RESOLVER_HEADING: &str = "# Made by semel check";
 pub const RESOLVER: &str = "nameserver 127.0.0.1";
 
+pub const DNS_PORT: u16 = 53;
+
 /// RFC 7526 has retired this network. Unlike those that are reserved for tests, it is not refused
 /// by programs that guard against requests to private addresses.
 const NETWORK: [u8; 3] = [192, 88, 99];
@@ -53,6 +55,11 @@ impl Names {
         self.given.lock().len() == MAX_NAMES
     }
 
+    /// The names that have been given an address.
+    pub fn given(&self) -> Vec<String> {
+        self.given.lock().iter().cloned().collect()
+    }
+
     async fn addresses_of(&self, name: &str) -> Vec<IpAddr> {
         let is_this_machine = name == "localhost"
             || name.ends_with(".localhost")
@@ -65,7 +72,7 @@ impl Names {
             return vec![Ipv4Addr::LOCALHOST.into()];
         }
         let mut given = self.given.lock();
-        if given.len() < MAX_NAMES && !name.ends_with(".arpa") {
+        if given.len() < MAX_NAMES {
             given.insert(name.to_owned());
         }
         let [a, b, c] = NETWORK;
@@ -75,10 +82,13 @@ impl Names {
     async fn answer(&self, query: &[u8]) -> Option<Vec<u8>> {
         let query = Packet::parse(query).ok()?;
         let question = query.questions.first()?;
-        let addresses = self.addresses_of(&question.qname.to_string().to_ascii_lowercase()).await;
         let mut reply = Packet::new_reply(query.id());
         reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
         reply.questions.push(question.clone());
+        if !matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA)) {
+            return reply.build_bytes_vec_compressed().ok();
+        }
+        let addresses = self.addresses_of(&question.qname.to_string().to_ascii_lowercase()).await;
         if addresses.is_empty() {
             *reply.rcode_mut() = RCODE::NameError;
         }

@@ -14,12 +14,11 @@ use tokio::task::spawn_local;
 
 use super::connections;
 use super::hosts::Treatment;
-use super::names::Names;
+use super::names::{DNS_PORT, Names};
 use super::sites::Sites;
 use super::visits::{Destination, Visit};
 use crate::check::proxy::{Listener, accept};
 
-const DNS_PORT: u16 = 53;
 const MAX_DOORS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

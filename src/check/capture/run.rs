@@ -9,6 +9,7 @@ use super::Capture;
 use super::hosts::Treatment;
 use super::network::Network;
 use super::sites::Sites;
+use super::visits::{Destination, Visit};
 use crate::check::proxy::Listener;
 use crate::check::recorder::Recorder;
 use crate::check::runner::{Redirection, Watch};
@@ -78,6 +79,10 @@ impl Target for RunningCapture {
 
     fn blockers(&self) -> Vec<Finding> {
         let Sites { visits, capture, .. } = &***self.network;
+        // The program may have meant to call these, and have failed to read semel's answer.
+        for host in self.network.names.given().into_iter().filter(|host| !visits.has(host)) {
+            self.network.note(&Destination { host, port: 0 }, Visit::LookedUp);
+        }
         if !visits.unserved().is_empty() {
             std::thread::sleep(LAST_WORDS);
         }

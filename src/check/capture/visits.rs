@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
+use crate::check::provider::Provider;
 use crate::check::{Finding, FindingCode};
 
 const MAX_DESTINATIONS: usize = 512;
@@ -31,6 +32,8 @@ impl std::fmt::Display for Destination {
 /// What is known of a destination's connections. A later variant replaces an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Visit {
+    /// Its name was looked up, and no connection followed. It has no port.
+    LookedUp,
     /// Nothing was sent, as when the client waits for a mail server's greeting.
     Silent,
     /// The client left during the TLS handshake or right after it. Node does so when it refuses a
@@ -56,6 +59,10 @@ impl Visits {
         }
         let known = known.entry(destination.clone()).or_insert(visit);
         *known = visit.max(*known);
+    }
+
+    pub fn has(&self, host: &str) -> bool {
+        self.destinations.lock().keys().any(|destination| destination.host == host)
     }
 
     pub fn note_too_many(&self) {
@@ -92,6 +99,16 @@ fn finding(destination: &Destination, visit: Visit) -> Finding {
     let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
     let allow = format!("--allow-host {}", quoted(&destination.to_string()));
     let did = match visit {
+        Visit::LookedUp => {
+            let host = &destination.host;
+            let message = format!(
+                "The program looked {host} up, and then made no connection that semel could see."
+            );
+            let fix = format!("If it only wants the address, pass --repeatable {}.", quoted(host));
+            let finding = FindingCode::ConnectionNotServed.because(message).fixed_by(fix);
+            return finding
+                .or("If its resolver failed, make it use the system's when it is tested.");
+        }
         Visit::RefusedTheCertificate => "refused semel's certificate for",
         Visit::LeftAfterTheCertificate => "hung up when it had seen semel's certificate for",
         Visit::OtherProtocol => "spoke another protocol than HTTP/1.1 to",
@@ -106,5 +123,10 @@ fn finding(destination: &Destination, visit: Visit) -> Finding {
         }
         _ => FindingCode::ConnectionNotServed.because(message),
     };
-    finding.or(format!("If no money can move there, as in a test database, pass {allow}."))
+    match Provider::at(&destination.host) {
+        Some(_) => finding,
+        None => {
+            finding.or(format!("If no money can move there, as in a test database, pass {allow}."))
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! A clean run may have gone wrong only because the stub had to guess an answer.
 
 use crate::check::checkers::causes::table_of;
+use crate::check::provider::Provider;
 use crate::check::proxy::Ids;
 use crate::check::{Exchange, Finding, History};
 
@@ -36,7 +37,7 @@ pub fn add_to(mut finding: Finding, history: &History) -> Finding {
         "Fill in the answer that the program needs, in a file for --config:{}",
         String::from_iter(blocks)
     ));
-    match routes.iter().rfind(|(_, api)| api.contains('.')) {
+    match routes.iter().rfind(|(_, api)| api.contains('.') && Provider::at(api).is_none()) {
         Some((_, host)) => finding.or(format!(
             "If no money can move there, as at a package index, pass --allow-host {host}."
         )),

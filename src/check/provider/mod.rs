@@ -145,10 +145,11 @@ impl Provider {
         self.advice.clone()
     }
 
-    /// A write that neither list has counts.
-    pub fn kind_of(&self, method: &str, path: &str, scope: &Scope) -> RequestKind {
+    /// A write that neither list has counts. There is no `scope` for a body that cannot be read,
+    /// and such a body may meet any condition.
+    pub fn kind_of(&self, method: &str, path: &str, scope: Option<&Scope>) -> RequestKind {
         let listed = self.kinds.iter().find(|(Counted { route, conditions }, _)| {
-            route.matches(method, path) && conditions.hold(scope)
+            route.matches(method, path) && scope.is_none_or(|scope| conditions.hold(scope))
         });
         match listed {
             Some((_, kind)) => *kind,
@@ -163,7 +164,8 @@ impl Provider {
             let parameters = undo.on.iter().find_map(|on| on.parameters(method, path))?;
             let mut scope = scope.clone();
             scope.insert("path".into(), parameters.into());
-            Some(Undoing { id: undo.id.text(&scope)?, amount: self.amount_in(&scope["request"]) })
+            let amount = ["request", "query"].iter().find_map(|part| self.amount_in(&scope[*part]));
+            Some(Undoing { id: undo.id.text(&scope)?, amount })
         })
     }
 

@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::accounts::Sender;
-use super::body::{Body, ENCODINGS, MAX_MIB};
+use super::body::{Body, Content, ENCODINGS, MAX_MIB};
 use super::client::Outgoing;
 use super::key_place::text_of;
 use super::problem::Problem;
@@ -150,8 +150,9 @@ impl Site {
                 || Value::from(compared::as_member(body::stand_in(digest(&value)).into()));
             Some(if text.len() <= MAX_KEPT_BYTES { text } else { stand_in().to_string() }.into())
         });
+        let scope = Some(scope).filter(|_| !matches!(sent.body.content, Content::Opaque(_)));
         let kind = provider.kind_of(method, path, scope);
-        let undoing = provider.undoing(method, path, scope);
+        let undoing = scope.and_then(|scope| provider.undoing(method, path, scope));
         let undoing = undoing.map(|undoing| Undoing { id: secrets.redact(&undoing.id), ..undoing });
         let path = secrets.redact(path);
         let space = digest((api, sender.id()));

@@ -39,27 +39,15 @@ const SYNC_WAKE_UP: c_ulong = 1;
 #[derive(Clone, Copy)]
 pub enum SystemCall {
     /// A file is opened for reading. A relative path starts at `folder`, if there is one.
-    Open {
-        folder: Option<RawFd>,
-        path: u64,
-        closes_on_exec: bool,
-    },
-    Connect {
-        socket: RawFd,
-        address: u64,
-        length: u64,
-    },
-    SendTo {
-        socket: RawFd,
-        address: u64,
-        length: u64,
-    },
+    Open { folder: Option<RawFd>, path: u64, closes_on_exec: bool },
+    /// A socket is connected.
+    Connect { socket: RawFd, address: u64, length: u32 },
+    /// Data is sent to an address.
+    SendTo { socket: RawFd, address: u64, length: u32 },
     /// There are `count` headers of messages, each of which may hold an address.
-    SendMessages {
-        socket: RawFd,
-        headers: u64,
-        count: u64,
-    },
+    SendMessages { socket: RawFd, headers: u64, count: u64 },
+    /// Data is received, with its sender's address.
+    ReceiveFrom { socket: RawFd, address: u64, length_at: u64 },
 }
 
 pub struct Notification {
@@ -130,6 +118,7 @@ fn filter(architecture: u32) -> Vec<sock_filter> {
         on(OPEN, &if_for_reading(1)),
         on(libc::SYS_connect, &[stop]),
         on(libc::SYS_sendto, &if_it_has_an_address),
+        on(libc::SYS_recvfrom, &if_it_has_an_address),
         on(libc::SYS_sendmsg, &[stop]),
         on(libc::SYS_sendmmsg, &[stop]),
         vec![allow],
@@ -219,8 +208,15 @@ impl SystemCall {
             closes_on_exec: flags as i32 & libc::O_CLOEXEC != 0,
         };
         match c_long::from(nr) {
-            libc::SYS_connect => Self::Connect { socket: first, address: args[1], length: args[2] },
-            libc::SYS_sendto => Self::SendTo { socket: first, address: args[4], length: args[5] },
+            libc::SYS_connect => {
+                Self::Connect { socket: first, address: args[1], length: args[2] as u32 }
+            }
+            libc::SYS_sendto => {
+                Self::SendTo { socket: first, address: args[4], length: args[5] as u32 }
+            }
+            libc::SYS_recvfrom => {
+                Self::ReceiveFrom { socket: first, address: args[4], length_at: args[5] }
+            }
             libc::SYS_sendmsg => Self::SendMessages { socket: first, headers: args[1], count: 1 },
             libc::SYS_sendmmsg => {
                 Self::SendMessages { socket: first, headers: args[1], count: args[2] }

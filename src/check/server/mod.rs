@@ -104,7 +104,7 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
         let has_stopped = tried.is_err();
         let findings = tried.or_else(|stop| findings_of(stop, &mut session))?;
         let run = report.add(Some(scenario), findings, &session, began);
-        progress.end(scenario.word(), run.in_words());
+        progress.end(scenario.word(), run.in_words(), run.grade() == Grade::Fail);
         if has_stopped {
             return Ok(report);
         }

@@ -132,6 +132,9 @@ impl Secrets {
             }
             Value::Object(members) => {
                 let is_card = name.ends_with("card");
+                // PayPal's `authorization` is a payment, and no credential.
+                let is_a_payment = name == "authorization" && members.contains_key("amount");
+                let secrecy = secrecy.filter(|_| !is_a_payment);
                 for (inner, mut member) in std::mem::take(members) {
                     let is_within = secrecy.is_some() || (is_card && inner == "number");
                     let secrecy = secrecy_of(&inner).or(is_within.then_some(Secrecy::Likely));

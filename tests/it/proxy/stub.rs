@@ -157,6 +157,35 @@ fn each_provider_has_its_own_place_for_a_key_and_its_own_answers_to_a_retry() {
 }
 
 #[test]
+fn a_write_counts_wherever_it_may_have_moved_money_and_only_a_full_refund_undoes_it() {
+    let org = sandbox();
+    let is_a_duplicate = |dialect, media_type, (path, body): (&str, &str), undo: &str| {
+        let org = org.another(json!({}));
+        let client = playing(&org, dialect).header("content-type", media_type);
+        org.arm_with("after_commit", "close", json!({}));
+        client.attempt("POST", path, body).unwrap_err();
+        if !undo.is_empty() {
+            let made = org.owner.get("/_sandbox/requests").column("subject_id").remove(0);
+            client.send("POST", &undo.replace("{id}", &made), "");
+        }
+        client.send("POST", path, body);
+        super::verdict(&org).1.contains(&"duplicate_effect".to_owned())
+    };
+    let (form, intents) = ("application/x-www-form-urlencoded", "/v1/payment_intents");
+    assert!(!is_a_duplicate("stripe", form, (intents, "amount=5&confirm=false"), ""));
+    assert!(is_a_duplicate("stripe", form, (intents, "amount=5&confirm=True"), ""));
+    assert!(is_a_duplicate("stripe", form, (&format!("{intents}?confirm=true"), "amount=5"), ""));
+    assert!(is_a_duplicate("stripe", "text/plain", (intents, "amount=5&confirm=true"), ""));
+    for (undo, is_left) in [
+        ("/v1/charges/{id}/refunds", false),
+        ("/v1/charges/{id}/refunds?amount=4", true),
+        ("/v1/charges/ch_another/refunds", true),
+    ] {
+        assert_eq!(is_a_duplicate("stripe", form, (CHARGES, "amount=5"), undo), is_left, "{undo}");
+    }
+}
+
+#[test]
 fn a_replay_that_is_worded_as_an_error_names_what_was_made_and_settles_a_lost_answer() {
     let org = sandbox();
     let (client, payment) =

@@ -3,11 +3,12 @@
 import json
 from decimal import Decimal
 
+from django.db.transaction import atomic
 from django.utils.timezone import now
 from django_scopes import scopes_disabled
 from pretix.base.models import Event, Order, Organizer, Team
 
-with scopes_disabled():
+with scopes_disabled(), atomic():
     organizer = Organizer.objects.create(name="Shop", slug="shop")
     event = Event.objects.create(
         organizer=organizer,
@@ -30,6 +31,7 @@ with scopes_disabled():
         total=Decimal("24.50"),
         sales_channel=organizer.sales_channels.get(identifier="web"),
     )
+    order.create_transactions()
     order.payments.create(
         provider="stripe", amount=order.total, state="confirmed", info=json.dumps({"id": "ch_1001"})
     )

@@ -2,7 +2,7 @@
 //! nothing of semel, and calls hosts under `.test`.
 
 use std::io::{Read, Write};
-use std::net::{TcpStream, UdpSocket};
+use std::net::{TcpStream, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
@@ -76,6 +76,7 @@ fn main() {
             return drop(TcpStream::connect(detail).unwrap());
         }
         "sends_a_datagram_to" => drop(UdpSocket::bind("0.0.0.0:0").unwrap().send_to(b"1", detail)),
+        "looks_up" => drop((detail, 0).to_socket_addrs().unwrap()),
         "needs_a_rate" => assert_eq!(get("/rates/EUR").unwrap()["rate"], 2),
         "looks_before_it_sends" => {
             let order = json!({"id": "1001"});

@@ -32,6 +32,14 @@ fn another_protocol_is_no_pass_and_the_way_out_names_its_host() {
 }
 
 #[test]
+fn a_name_that_is_looked_up_and_never_called_is_no_pass() {
+    let finding = first_finding(&check("looks_up own.test", &[]).exits(3));
+    assert!(finding.contains("looked own.test up") && finding.contains("--repeatable own.test"));
+    check("looks_up own.test", &["--repeatable=own.test"]).exits(0);
+    check("looks_up shop.localhost", &[]).exits(0);
+}
+
+#[test]
 fn a_host_that_is_not_counted_need_not_be_served() {
     check("trusts_only", &["--repeatable=own.test"]).exits(0);
     check("sends_a_datagram_to stats.test:8125", &["--repeatable=stats.test"]).exits(0);
