@@ -31,6 +31,8 @@ pub struct Run {
     pub processes: Vec<Finished>,
     /// Of the program alone. The requests of `--before` and `--verify` are left out.
     pub history: History,
+    /// The requests of `--before`, or of `--verify` if that has run since.
+    pub last_hook: History,
     /// What kept it from showing anything.
     pub blockers: Vec<Finding>,
     /// Those of the case's faults that met a request.
@@ -160,6 +162,7 @@ impl Run {
         self.given_ids.extend(answers.flat_map(|handling| handling.ids.clone()));
         let has_succeeded = process.exit().is_some_and(|exit| exit.is_success());
         self.blockers.extend(blockers_in(&history, has_succeeded));
+        self.last_hook = history;
         Ok(Some(process))
     }
 }

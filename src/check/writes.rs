@@ -23,6 +23,8 @@ pub struct Write {
     /// Its position among the distinct requests on its route, from 0. It identifies a write that
     /// has not committed yet.
     pub place: usize,
+    /// The most requests with one body that the clean run had on its route.
+    pub most_alike: usize,
     /// How many requests of the clean run had its key. Several workers may share one.
     pub sent_with_its_key: usize,
     /// How many had its body. Equal purchases may be meant.
@@ -49,6 +51,7 @@ impl Write {
                 route: ids.route(&request),
                 occurrence: 0,
                 place: 0,
+                most_alike: 1,
                 sent_with_its_key: tally.with_key_of(&request),
                 sent_with_its_body: tally.with_body_of(&request),
                 has_open_authorization: !open.is_empty(),
@@ -58,7 +61,13 @@ impl Write {
         let mut routes = HashMap::new();
         for write in &mut writes {
             let route = routes.entry(write.request.describe(&write.route));
-            let positions = route.or_insert_with(|| write.positions_on_its_route(history));
+            let (most_alike, positions) = route.or_insert_with(|| {
+                let sharing = write.on_its_route(history);
+                let most =
+                    sharing.map(|other| tally.with_body_of(&other.request)).max().unwrap_or(1);
+                (most, write.positions_on_its_route(history, Places::new(most)))
+            });
+            write.most_alike = *most_alike;
             let found = positions.get(&write.request.id);
             (write.occurrence, write.place) = found.copied().unwrap_or_default();
         }
@@ -66,16 +75,21 @@ impl Write {
     }
 
     /// The occurrence and the place of each request on its route, counted as a later run will.
-    fn positions_on_its_route(&self, history: &History) -> HashMap<RequestId, (usize, usize)> {
-        let mut places = Places::default();
+    fn positions_on_its_route(
+        &self,
+        history: &History,
+        mut places: Places,
+    ) -> HashMap<RequestId, (usize, usize)> {
         let mut occurrence = 0;
-        let sharing =
-            history.exchanges.iter().filter(|other| self.shares_route_with(&other.request));
-        let positions = sharing.map(|exchange| {
+        let positions = self.on_its_route(history).map(|exchange| {
             occurrence += usize::from(exchange.committed().is_effect());
             (exchange.request.id, (occurrence, places.of(&exchange.request)))
         });
         positions.collect()
+    }
+
+    fn on_its_route<'a>(&self, history: &'a History) -> impl Iterator<Item = &'a Exchange> {
+        history.exchanges.iter().filter(|other| self.shares_route_with(&other.request))
     }
 
     pub fn shares_route_with(&self, request: &Request) -> bool {
@@ -121,13 +135,31 @@ impl Tally {
     }
 }
 
+type KeyAndBody = (Option<Digest>, Digest);
+
 /// Numbers distinct requests in the order in which they first come. A retry keeps its number.
-#[derive(Default)]
-pub struct Places(HashMap<(Option<Digest>, Digest), usize>);
+pub struct Places {
+    /// So many equal requests with no key are taken as distinct, and only later ones as retries.
+    most_alike: usize,
+    /// The first requests that had each key and body, with their numbers.
+    known: HashMap<KeyAndBody, Vec<(RequestId, usize)>>,
+    count: usize,
+}
 
 impl Places {
+    pub fn new(most_alike: usize) -> Self {
+        Self { most_alike, known: HashMap::new(), count: 0 }
+    }
+
     pub fn of(&mut self, request: &Request) -> usize {
-        let next = self.0.len();
-        *self.0.entry((request.key_id(), request.request_digest)).or_insert(next)
+        let alike = self.known.entry((request.key_id(), request.request_digest)).or_default();
+        let most = if request.key.is_none() { self.most_alike.max(1) } else { 1 };
+        let own = alike.iter().find(|(id, _)| *id == request.id);
+        if let Some(&(_, place)) = own.or(alike.get(most - 1)) {
+            return place;
+        }
+        alike.push((request.id, self.count));
+        self.count += 1;
+        self.count - 1
     }
 }

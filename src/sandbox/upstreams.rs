@@ -1,16 +1,59 @@
 //! The routes that add and list an organization's upstreams. Each has a proxy on a loopback port
 //! of its own, whose requests meet the organization's faults and are kept in its journal.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::api::newest_first;
 use super::state::{OrganizationState, State};
-use crate::check::provider::Settings;
+use crate::check::provider::{Address, Dialect, Header, Settings, TimeoutSeconds, WriteRoute};
 use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Upstream};
 use crate::service::accounts::Role::Owner;
 use crate::service::{Answer, Call, Code, Error, Reply, Result, Route};
-use crate::value::UpstreamId;
+use crate::value::{Name, UpstreamId};
+
+/// An API to put a proxy in front of.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewUpstream {
+    /// An http or https URL, or `stub` for an upstream that needs no server.
+    #[schema(required = true, nullable = false)]
+    url: Option<Address>,
+    /// The provider whose file these settings add to: `ietf` by default.
+    dialect: Option<Dialect>,
+    /// The header that holds the key, if it is not the dialect's.
+    key_header: Option<Header>,
+    /// The field of a JSON or form body that holds the key. A dot leads into a JSON object, and
+    /// `?name` is a query parameter.
+    key_member: Option<Name>,
+    /// The only fields of a body that are compared. All of them, by default.
+    #[serde(default)]
+    compare: Vec<Name>,
+    /// Fields that are not compared. `?name` is a query parameter.
+    #[serde(default)]
+    ignore: Vec<Name>,
+    /// Routes that are safe to repeat, such as `POST /oauth/token`.
+    #[serde(default)]
+    repeatable: Vec<WriteRoute>,
+    /// How long the upstream may take over a request: 10 by default.
+    timeout_seconds: Option<TimeoutSeconds>,
+}
+
+impl From<NewUpstream> for Settings {
+    fn from(new: NewUpstream) -> Self {
+        Self {
+            url: new.url,
+            dialect: new.dialect,
+            key_header: new.key_header,
+            key_member: new.key_member,
+            compare: new.compare,
+            ignore: new.ignore,
+            repeatable: new.repeatable,
+            timeout_seconds: new.timeout_seconds,
+            ..Self::default()
+        }
+    }
+}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Upstream)]
@@ -42,7 +85,7 @@ pub fn routes() -> [Route; 2] {
                 "Starts a proxy that plays the idempotency layer in front of another API. Its \
                  requests meet this organization's faults, and count in its verdict.",
             )
-            .takes::<Settings>(r#"{"url": "stub", "dialect": "stripe"}"#)
+            .takes::<NewUpstream>(r#"{"url": "stub", "dialect": "stripe"}"#)
             .answers::<Shown>(201)
             .refuses(&[Code::CapacityReached]),
         Route::new("GET /_sandbox/upstreams", &[Owner], list)
@@ -54,7 +97,7 @@ pub fn routes() -> [Route; 2] {
 /// The proxy runs until the organization is removed.
 async fn add(call: &Call) -> Result<Reply> {
     let (sandbox, state) = (State::of(call)?, OrganizationState::of(call)?);
-    let upstream = Upstream::new(call.body()?, None, sandbox.allow_remote);
+    let upstream = Upstream::new(call.body::<NewUpstream>()?.into(), None, sandbox.allow_remote);
     let upstream =
         upstream.map_err(|wrong| Error::invalid(&wrong.path.join("."), wrong.problem))?;
     let permit = sandbox.proxy_permits.clone().try_acquire_owned();

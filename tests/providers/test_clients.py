@@ -124,6 +124,8 @@ def test_the_curl_on_delivrs_page_runs_as_it_stands(check, tmp_path):
     ids=["dnspython", "over-tcp", "c-ares"],
 )
 def test_a_resolver_that_checks_who_has_answered(check, look_up):
-    pay = "import requests; requests.post(f'http://{address}/charges', headers={'Host': 'pay.test'})"
+    pay = (
+        "import requests; requests.post(f'http://{address}/charges', headers={'Host': 'pay.test'})"
+    )
     report = check("--only=restart", "--", sys.executable, "-c", f"{look_up}\n{pay}", status=1)
     assert "POST /charges at pay.test took effect twice" in report

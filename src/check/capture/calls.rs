@@ -95,7 +95,7 @@ impl Watcher<'_> {
         })
     }
 
-    /// For a caller whose memory cannot be read. Nothing may leave for an address that is not known.
+    /// For a caller whose memory cannot be read. Nothing may leave for an unknown address.
     fn answer_unseen(&self, notification: &Notification, why: ErrorKind) -> Result<(), Errno> {
         if matches!(notification.call, SystemCall::Open { .. } | SystemCall::ReceiveFrom { .. }) {
             return Ok(());

@@ -88,10 +88,10 @@ impl Hosts {
         self.named.iter().find(|upstream| upstream.provider.has_host(host))
     }
 
-    /// The hosts of one provider share an upstream, which has the provider's name.
+    /// The hosts of one provider share an upstream, which is named after it.
     fn other(&self, host: &str) -> Option<Upstream> {
         let known = Provider::at(host).map(|provider| provider.dialect);
-        let name = known.map_or(host, |dialect| dialect.name());
+        let name = &known.map_or(host.to_owned(), |dialect| format!("the provider {dialect}"));
         let mut made = self.made.lock();
         if !made.contains_key(name) && made.len() < MAX_HOSTS {
             let (url, dialect) = (Some(Address::Stub), known.or(self.others.dialect));

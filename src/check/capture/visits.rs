@@ -101,10 +101,12 @@ fn finding(destination: &Destination, visit: Visit) -> Finding {
     let did = match visit {
         Visit::LookedUp => {
             let host = &destination.host;
+            let with_a_dot = if host.contains('.') { host.clone() } else { format!("{host}.") };
             let message = format!(
                 "The program looked {host} up, and then made no connection that semel could see."
             );
-            let fix = format!("If it only wants the address, pass --repeatable {}.", quoted(host));
+            let fix =
+                format!("If it only wants the address, pass --repeatable {}.", quoted(&with_a_dot));
             let finding = FindingCode::ConnectionNotServed.because(message).fixed_by(fix);
             return finding
                 .or("If its resolver failed, make it use the system's when it is tested.");

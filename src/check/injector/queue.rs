@@ -29,13 +29,14 @@ pub struct Queue {
 impl Queue {
     pub fn new(aim: Aim, all: &[Fault], writes: &[Write]) -> Self {
         let faults = all.iter().enumerate().filter(|(_, fault)| fault.aim == aim);
+        let write = writes.iter().find(|write| aim == Aim::Write(write.number)).cloned();
         Self {
             aim,
-            write: writes.iter().find(|write| aim == Aim::Write(write.number)).cloned(),
+            places: Places::new(write.as_ref().map_or(1, |write| write.most_alike)),
+            write,
             faults: faults.map(|(place, fault)| (place, fault.scenario)).collect(),
             hits: 0,
             first: None,
-            places: Places::default(),
             tally: Tally::default(),
             commits: 0,
             reads: 0,

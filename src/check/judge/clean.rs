@@ -14,7 +14,12 @@ impl Judge<'_, '_> {
     pub fn clean_run(&self) -> Result<Vec<Finding>, Failure> {
         let run = self.clean;
         if !run.blockers.is_empty() {
-            return Ok(run.blockers.clone());
+            let explained = |finding: &Finding| match finding.code {
+                FindingCode::BeforeFailed => guesses::add_to(finding.clone(), &run.last_hook),
+                FindingCode::AppFailed => guesses::add_to(finding.clone(), &run.history),
+                _ => finding.clone(),
+            };
+            return Ok(run.blockers.iter().map(explained).collect());
         }
         let mut findings = checkers::findings(&run.history);
         findings.retain(|finding| finding.code != FindingCode::NoTraffic);

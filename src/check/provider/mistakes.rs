@@ -129,8 +129,8 @@ impl Names<'_> {
     ) -> Result<(), Mistake> {
         roots.into_iter().try_for_each(|root| {
             let problem = format!(
-                "names `{root:.80}`, which is neither a value such as `request` nor under `objects`. \
-                 A text needs single quotes"
+                "names `{root:.80}`, which is neither a value such as `request` nor under \
+                 `objects`. A text needs single quotes"
             );
             require(is_a_value(root) || self.is_a_kind(root), path, problem)
         })

@@ -20,7 +20,7 @@ pub use self::expression::{Scope, as_text};
 pub use self::files::Dialect;
 pub use self::mistakes::Mistake;
 pub use self::patterns::{HostPattern, WRITE_METHODS, WriteRoute};
-pub use self::settings::{Canned, ErrorKind, KeyRule, Rule, Settings};
+pub use self::settings::{Canned, ErrorKind, Header, KeyRule, Rule, Settings, TimeoutSeconds};
 use self::settings::{Counted, Shapes};
 pub use self::template::Json;
 use super::checkers::Advice;

@@ -12,7 +12,6 @@ const MAX_HOST_BYTES: usize = 253;
 
 read_from_text!(Route, WriteRoute, HostPattern);
 schema!(WriteRoute as "RoutePattern", String);
-schema!(HostPattern, String);
 
 /// A method and a path. In the path, `*` and `{name}` stand for one segment, and one `**` stands
 /// for any number of them.
@@ -83,13 +82,15 @@ impl FromStr for WriteRoute {
     }
 }
 
-/// A host's name, in lower case. A `*` at its start stands for any text.
+/// A host's name, in lower case. A `*` at its start stands for any text. It has a dot, so a name of
+/// one word must end in one.
 #[derive(Clone, PartialEq, Eq, derive_more::Display)]
 pub struct HostPattern(String);
 
 impl HostPattern {
     pub fn matches(&self, host: &str) -> bool {
-        self.0.strip_prefix('*').map_or(self.0 == host, |ending| host.ends_with(ending))
+        let pattern = self.0.trim_end_matches('.');
+        pattern.strip_prefix('*').map_or(pattern == host, |ending| host.ends_with(ending))
     }
 }
 
@@ -103,6 +104,6 @@ impl FromStr for HostPattern {
             && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'));
         let problem =
             "must be a host's name with no port, such as api.example.com or *.example.com";
-        is_a_host.then(|| Self(text.trim_end_matches('.').to_ascii_lowercase())).ok_or(problem)
+        is_a_host.then(|| Self(text.to_ascii_lowercase())).ok_or(problem)
     }
 }

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use hyper::header::{HeaderName, HeaderValue};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use utoipa::ToSchema;
 
 use super::address::Address;
 use super::expression::{Conditions, Expression};
@@ -21,73 +20,36 @@ schema!(Header as "KeyHeader", String);
 whole_number!(TimeoutSeconds, 1, 600);
 whole_number!(Status, 200, 599);
 
-/// An upstream in a config file or in `POST /_sandbox/upstreams`.
-#[derive(Clone, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = NewUpstream)]
+/// The manual's pages on upstreams and on providers describe each of these.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// An http or https URL, or `stub` for an upstream that needs no server.
-    #[schema(required = true, nullable = false)]
     pub url: Option<Address>,
-    /// The provider whose file these settings add to: `ietf` by default.
+    /// The file that these settings add to.
     pub dialect: Option<Dialect>,
-    /// The header that holds the key, if it is not the dialect's.
+    /// Either of these two replaces the place of the key in each of `keys`.
     pub key_header: Option<Header>,
-    /// The field of a JSON or form body that holds the key. A dot leads into a JSON object, and
-    /// `?name` is a query parameter.
     pub key_member: Option<Name>,
-    /// The only fields of a body that are compared. All of them, by default.
-    #[serde(default)]
     pub compare: Vec<Name>,
-    /// Fields that are not compared. `?name` is a query parameter.
-    #[serde(default)]
     pub ignore: Vec<Name>,
-    /// Routes that are safe to repeat, such as `POST /oauth/token`.
-    #[serde(default)]
     pub repeatable: Vec<WriteRoute>,
-    /// How long the upstream may take over a request: 10 by default.
     pub timeout_seconds: Option<TimeoutSeconds>,
-
-    // The manual's page on provider files describes those from here on.
-    #[schema(ignore)]
-    #[serde(default)]
     pub hosts: Vec<HostPattern>,
-    #[schema(ignore, value_type = Object)]
     pub docs: Option<Docs>,
     /// Whether it is answered, and neither counted nor made to fail.
-    #[schema(ignore)]
-    #[serde(default)]
     pub telemetry: bool,
-    #[schema(ignore, value_type = Object)]
     pub keys: Option<Vec<KeyRule>>,
     /// The headers that choose among the accounts of one credential.
-    #[schema(ignore)]
-    #[serde(default)]
     pub account_headers: Vec<Header>,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub errors: BTreeMap<ErrorKind, Canned>,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub advice: BTreeMap<FindingCode, String>,
     /// Writes that count, even where `repeatable` has their route.
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub counted: Vec<Counted>,
     /// Where the amount stands in a `body`, of a payment's answer or of a request to undo it.
-    #[schema(ignore, value_type = Object)]
     pub amount: Option<Expression>,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub undo: Vec<Undo>,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub shapes: Shapes,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub objects: BTreeMap<String, ObjectKind>,
-    #[schema(ignore, value_type = Object)]
-    #[serde(default)]
     pub routes: Vec<Rule>,
 }
 

@@ -27,6 +27,7 @@ const BODY_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_KEPT_BYTES: usize = 16 << 10;
 
 pub struct Incoming<'a> {
+    pub site: &'a Site,
     pub request: Arc<Request>,
     pub sender: Sender,
     /// `None` where the API ignores keys.
@@ -82,7 +83,17 @@ impl Site {
         let expects_xml = expects_xml(&sent.http.headers);
         let Sent { sender, key_rule, path, scope, .. } = sent;
         let request = Arc::new(request);
-        Some(Incoming { request, sender, key_rule, key, outgoing, path, scope, expects_xml })
+        Some(Incoming {
+            site: self,
+            request,
+            sender,
+            key_rule,
+            key,
+            outgoing,
+            path,
+            scope,
+            expects_xml,
+        })
     }
 
     fn read(&self, http: Parts, bytes: &Bytes) -> Sent<'_> {

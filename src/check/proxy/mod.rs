@@ -14,6 +14,7 @@ mod connection;
 mod effects;
 mod form;
 mod forward;
+mod handling;
 mod ids;
 mod incoming;
 mod key_place;
@@ -21,6 +22,7 @@ mod keys;
 mod links;
 mod listener;
 mod problem;
+mod replies;
 mod stub;
 mod upstream;
 

@@ -1,7 +1,7 @@
 //! Why a proxy answers a request itself, and the words in which it does.
 
 use hyper::StatusCode;
-use hyper::header::{HeaderValue, RETRY_AFTER};
+use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use serde_json::json;
 
 use super::answer::Answer;
@@ -37,7 +37,9 @@ impl Problem {
         };
         let scope = Object::from_iter([("status".to_owned(), status.into())]);
         let mut answer = Answer { status, ..Answer::default().with(canned, &scope) };
-        if in_xml && canned.body.is_none() {
+        // A provider's own errors stand. The IETF's give way to the API's media type.
+        let media_type = answer.headers.get(CONTENT_TYPE);
+        if in_xml && media_type.is_some_and(|named| named == "application/problem+json") {
             answer = answer.with_body("text/xml", xml_error(status));
         }
         if let &Self::Injected(InjectedError { retry_after_seconds: Some(seconds), .. }) = self {
@@ -106,7 +108,7 @@ impl Problem {
     }
 }
 
-/// For an API that speaks XML, and whose settings give no error in it. It has the form of Amazon's.
+/// For an API that speaks XML, and whose settings have no errors. It is in Amazon's form.
 fn xml_error(status: u16) -> String {
     let reason = StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason());
     let reason = reason.unwrap_or("Error");

@@ -40,7 +40,8 @@ impl Report<'_> {
         }
         if let hosts @ [_, ..] = &self.hosts()[..] {
             let entries = hosts.iter().map(|(host, treatment)| {
-                json!({"host": host, "treatment": treatment.word(), "message": format!("{host} {treatment}.")})
+                let message = format!("{host} {treatment}.");
+                json!({"host": host, "treatment": treatment.word(), "message": message})
             });
             report["hosts"] = entries.collect();
         }

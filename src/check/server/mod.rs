@@ -26,7 +26,7 @@ use session::Session;
 use super::checkers::server::Statuses;
 use super::progress::Progress;
 use super::runner::Exit;
-use super::{Commands, Failure, Finding, FindingCode, Interrupt, proxy};
+use super::{Commands, Failure, Finding, FindingCode, Grade, Interrupt, proxy};
 use crate::value::secrets::has_live_credential;
 use crate::value::{Secrets, json};
 

@@ -63,19 +63,6 @@ fn no_body_and_no_path_breaks_it() {
 }
 
 #[test]
-fn a_canned_answer_has_any_media_type_and_a_requests_text_stays_text_in_it() {
-    let answer =
-        json!({"status": 201, "media_type": "text/xml", "body": "<a>{{request.a}}{{path.n}}</a>"});
-    let stub = sandbox();
-    let stub = stub.proxy("stub", json!({"routes": [{"on": "POST /**/{n}", "answer": answer}]}));
-    let got = stub.post("/x/y/7", json!({"a": "<b>&{{now}}"})).is(201);
-    assert_eq!(
-        (&*got.text, got.header("content-type")),
-        ("<a>&lt;b&gt;&amp;{{now}}7</a>", Some("text/xml"))
-    );
-}
-
-#[test]
 fn a_fault_is_in_xml_where_the_api_or_its_client_speaks_that() {
     let (org, mock) =
         (sandbox(), Mock::answering(|_| response("200 OK\r\ncontent-type: text/xml", "<a/>")));

@@ -8,8 +8,8 @@ use crate::check::provider::{ErrorKind, Json, Provider, Scope, as_text};
 use crate::check::proxy::answer::Answer;
 use crate::value::{Digest, id};
 
-/// How many fields of one answer are expanded, and how deep each may lie.
-const MAX_EXPANDED: usize = 20;
+/// How many ids in one answer are replaced by their objects, and how deep each may lie.
+const MAX_EXPANDED: usize = 100;
 const MAX_EXPANSION_DEPTH: usize = 4;
 
 /// Why a request has no object to go on with.
@@ -109,23 +109,29 @@ impl Call<'_> {
             return answer;
         };
         let paths = wanted.as_array().map_or(std::slice::from_ref(&wanted), Vec::as_slice);
+        let mut room = MAX_EXPANDED;
         for path in paths.iter().take(MAX_EXPANDED).map(as_text) {
-            self.expand_at(&mut body, &Vec::from_iter(path.split('.').take(MAX_EXPANSION_DEPTH)));
+            let names = Vec::from_iter(path.split('.').take(MAX_EXPANSION_DEPTH));
+            self.expand_at(&mut body, &names, &mut room);
         }
         Answer { body: body.to_string().into(), ..answer }
     }
 
-    fn expand_at(&self, value: &mut Value, path: &[&str]) {
-        if let Some(object) = value.as_str().and_then(|id| self.store.find(id)) {
-            *value = object.clone();
+    /// `room` is how many more objects may be put in.
+    fn expand_at(&self, value: &mut Value, path: &[&str], room: &mut usize) {
+        if let Some(object) =
+            value.as_str().filter(|_| *room > 0).and_then(|id| self.store.find(id))
+        {
+            (*value, *room) = (object.clone(), *room - 1);
         }
         match (value, path) {
             (Value::Array(items), _) => {
-                items.iter_mut().for_each(|item| self.expand_at(item, path))
+                items.iter_mut().for_each(|item| self.expand_at(item, path, room))
             }
-            (Value::Object(fields), [name, rest @ ..]) => {
-                fields.get_mut(*name).into_iter().for_each(|field| self.expand_at(field, rest))
-            }
+            (Value::Object(fields), [name, rest @ ..]) => fields
+                .get_mut(*name)
+                .into_iter()
+                .for_each(|field| self.expand_at(field, rest, room)),
             _ => {}
         }
     }

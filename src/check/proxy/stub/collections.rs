@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::call::{Call, Halt};
 use crate::check::proxy::answer::Answer;
 
-/// A collection's objects are of a kind that the provider's file has, or else are known by its path.
+/// The kind of its objects is one that the provider's file has, or else its own path.
 struct Collection<'a> {
     kind: &'a str,
     /// The last segment of its path.

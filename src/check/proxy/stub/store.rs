@@ -8,7 +8,7 @@ use crate::check::provider::as_text;
 use crate::value::{Digest, json};
 
 /// None is ever forgotten to make room, as the program would then seem to have lost its work.
-const MAX_STORED_MIB: usize = 64;
+const MAX_STORED_MIB: usize = 32;
 
 /// The parameters of a query that choose a page or a form of a list, and not its objects.
 const NOT_FILTERS: &str = "limit count skip offset page per_page page_size pagesize cursor after \
@@ -18,11 +18,13 @@ const NOT_FILTERS: &str = "limit count skip offset page per_page page_size pages
 
 #[derive(Default)]
 pub struct Store {
-    /// By kind and id, from the oldest. An object that was deleted leaves `None`.
-    objects: IndexMap<(String, String), Option<Stored>>,
+    kinds: IndexMap<String, Objects>,
     /// All that was ever put here, also what has been replaced since.
     bytes: usize,
 }
+
+/// By id, from the oldest. An object that was deleted leaves `None`.
+type Objects = IndexMap<String, Option<Stored>>;
 
 struct Stored {
     /// The account that the request's headers chose.
@@ -33,42 +35,39 @@ struct Stored {
 impl Store {
     pub fn put(&mut self, kind: &str, account: Digest, object: &Value) -> Result<(), ProxyError> {
         let text = object.to_string();
-        self.bytes += text.len() + json::bytes_beside_text(text.as_bytes());
+        self.bytes += kind.len() + text.len() + json::bytes_beside_text(text.as_bytes());
         if self.bytes > MAX_STORED_MIB << 20 {
             return Err(ProxyError::Limit(format!("took the stub past {MAX_STORED_MIB} MiB")));
         }
         let stored = Stored { account, object: object.clone() };
-        self.objects.insert((kind.to_owned(), as_text(&object["id"])), Some(stored));
+        self.kinds.entry(kind.to_owned()).or_default().insert(as_text(&object["id"]), Some(stored));
         Ok(())
     }
 
     pub fn delete(&mut self, kind: &str, id: &str) {
-        self.objects.insert((kind.to_owned(), id.to_owned()), None);
+        let found = self.kinds.get_mut(kind).and_then(|objects| objects.get_mut(id));
+        found.map(Option::take);
     }
 
     /// `Some(None)` if it has been deleted.
     pub fn get(&self, kind: &str, id: &str) -> Option<Option<&Value>> {
-        let found = self.objects.get(&(kind.to_owned(), id.to_owned()))?;
-        Some(found.as_ref().map(|stored| &stored.object))
+        Some(self.kinds.get(kind)?.get(id)?.as_ref().map(|stored| &stored.object))
     }
 
     /// The object of any kind that has this id.
     pub fn find(&self, id: &str) -> Option<&Value> {
-        let (_, found) = self.objects.iter().rev().find(|((_, other), _)| other == id)?;
-        Some(&found.as_ref()?.object)
+        self.kinds.values().find_map(|objects| Some(&objects.get(id)?.as_ref()?.object))
     }
 
     pub fn has_kind(&self, kind: &str) -> bool {
-        self.objects.keys().any(|(other, _)| other == kind)
+        self.kinds.contains_key(kind)
     }
 
     /// The account's objects that have each value of each filter, from the newest.
     pub fn list(&self, kind: &str, account: Digest, filters: [&Value; 2]) -> Vec<Value> {
-        let of_kind = self.objects.iter().rev().filter(|((other, _), _)| other == kind);
-        let own =
-            of_kind.filter_map(|(_, stored)| stored.as_ref().filter(|s| s.account == account));
-        let wanted = own.filter(|own| filters.iter().all(|filter| passes(&own.object, filter)));
-        wanted.map(|stored| stored.object.clone()).collect()
+        let all = self.kinds.get(kind).into_iter().flat_map(Objects::values).rev().flatten();
+        let own = all.filter(|stored| stored.account == account).map(|stored| &stored.object);
+        own.filter(|object| filters.iter().all(|filter| passes(object, filter))).cloned().collect()
     }
 }
 
@@ -91,8 +90,8 @@ fn passes(object: &Value, filter: &Value) -> bool {
     has_all
 }
 
-/// Puts the fields of `new` into `old`, at any depth. A form has only texts, so a text that replaces
-/// a number or a boolean becomes one.
+/// Puts the fields of `new` into `old`, at any depth. A form has only texts, so a text that
+/// replaces a number or a boolean becomes one.
 pub fn merge(old: &mut Value, new: Value) {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => new

@@ -1,5 +1,5 @@
-//! The program that the capture is tested on: this test binary, run again with `HABIT` set. It knows
-//! nothing of semel, and calls hosts under `.test`.
+//! The program that the capture is tested on: this test binary, run again with `HABIT` set. It
+//! knows nothing of semel, and calls hosts under `.test`.
 
 use std::io::{Read, Write};
 use std::net::{TcpStream, ToSocketAddrs, UdpSocket};
@@ -77,6 +77,18 @@ fn main() {
         }
         "sends_a_datagram_to" => drop(UdpSocket::bind("0.0.0.0:0").unwrap().send_to(b"1", detail)),
         "looks_up" => drop((detail, 0).to_socket_addrs().unwrap()),
+        "reads_xml" => {
+            let request = trusting.post(at("/x/y/z/7")).header("idempotency-key", "xml");
+            let mut answer = request.send(r#"{"a": "<b>&{{now}}"}"#).unwrap();
+            assert_eq!(
+                (answer.status().as_u16(), answer.body().mime_type()),
+                (201, Some("text/xml"))
+            );
+            assert_eq!(
+                answer.body_mut().read_to_string().unwrap(),
+                "<a>&lt;b&gt;&amp;{{now}}7</a>"
+            );
+        }
         "needs_a_rate" => assert_eq!(get("/rates/EUR").unwrap()["rate"], 2),
         "looks_before_it_sends" => {
             let order = json!({"id": "1001"});

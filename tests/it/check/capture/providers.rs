@@ -1,6 +1,6 @@
 //! What a provider's file means for a verdict.
 
-use super::{check, failures, first_finding, hosts, with_config};
+use super::{PROGRAM, check, failures, first_finding, hosts, with_config};
 use crate::support::*;
 
 const STRIPE: &str = "--dialect=stripe";
@@ -49,6 +49,25 @@ fn a_clean_run_that_fails_after_a_guess_prints_the_config_to_fill_in() {
 }
 
 #[test]
+fn a_canned_answer_has_any_media_type_and_a_requests_text_stays_text_in_it() {
+    let config = "
+        [[upstream.'pay.test'.routes]]
+        on = 'POST /x/**/{n}'
+        answer = { status = 201, media_type = 'text/xml', body = '<a>{{request.a}}{{path.n}}</a>' }
+    ";
+    with_config(config, "reads_xml", &[]).exits(0);
+}
+
+#[test]
+fn a_guess_is_also_named_if_it_makes_before_or_an_app_fail() {
+    let command = format!("HABIT=needs_a_rate {}", test_as_command(PROGRAM));
+    for flag in ["--before", "--app"] {
+        let finding = first_finding(&check("pays", &[flag, &command]).exits(3));
+        assert!(finding.contains("GET /rates/EUR") && finding.contains("--allow-host pay.test"));
+    }
+}
+
+#[test]
 fn each_file_that_is_printed_can_be_a_users_config() {
     let list = run(&["providers"]).exits(0).stdout;
     let names = list.lines().filter(|line| !line.starts_with(' '));
@@ -66,7 +85,8 @@ fn each_file_that_is_printed_can_be_a_users_config() {
 
 #[test]
 fn a_mistake_in_a_providers_settings_is_refused_with_its_line() {
-    let rule = "[[upstream.'pay.test'.routes]]\non = 'GET /a'\n[[upstream.'pay.test'.routes]]\non = 'GET /b'";
+    let rule = "[[upstream.'pay.test'.routes]]\non = 'GET /a'\n\
+                [[upstream.'pay.test'.routes]]\non = 'GET /b'";
     let key = "\n\n[[upstream.'pay.test'.keys]]\non = 'POST /**'";
     let table = "\n\n\n[upstream.'pay.test']";
     for (start, wrong, complaint) in [

@@ -69,3 +69,10 @@ fn each_read_after_a_write_fails_once_also_where_the_program_gives_up_at_an_earl
     let ran = check(&mock.url, &[charge("{process}"), read("/")], &["--only=read_fails"]);
     assert_eq!(failures(&ran), ["read_fails:duplicate_effect"]);
 }
+
+#[test]
+fn a_fault_before_the_second_of_two_equal_writes_with_no_key_meets_the_second() {
+    let steps = [(); 2].map(|()| step("POST /v1/charges", "{}").tried(1));
+    let ran = check("stub", &steps, &["--only=unavailable", "--expect=POST /v1/charges=2"]);
+    assert_eq!(results(&ran), ["gave_up_safely", "duplicate"]);
+}

@@ -198,9 +198,10 @@ fn a_wrong_flag_is_named() {
         (&["--capture=off", "--dialect", "stripe"], "need an --upstream"),
         (&["--capture=off", "--upstream", "pay.test=stub"], "cannot go with --capture off"),
         (&["--upstream", "pay.test:443=stub"], "must be a host"),
-        (&["--allow-host", "https://db.test"], "a host with or without a port"),
-        (&["--repeatable", "GET /orders"], "or a host"),
     ] {
         Ran::of(&mut script::command(&[], options)).exits(2).complains(complaint);
+    }
+    for wrong in ["--allow-host=https://db.test", "--allow-host=db:port", "--repeatable=GET /a"] {
+        assert!(Ran::of(&mut script::command(&[], &[wrong])).exits(2).stderr.contains("a host"));
     }
 }
