@@ -1,5 +1,6 @@
 //! Texts and JSON in which `{{expression}}` stands for a value.
 
+use std::iter::repeat_n;
 use std::str::FromStr;
 
 use serde_json::Value;
@@ -58,7 +59,8 @@ impl FromStr for Text {
 }
 
 /// A string that is nothing but one expression becomes its value, of whatever type, and is left out
-/// if there is none. A field named `*` stands for all the fields of its value.
+/// if there is none. A field named `*` stands for all the fields of its value. In a list, an
+/// object with the field `*each` stands there once for each item of that field's value.
 #[derive(Clone)]
 pub enum Json {
     Plain(Value),
@@ -75,19 +77,33 @@ impl Json {
                 Some(expression) => expression.value(scope)?,
                 None => text.fill(scope).into(),
             },
-            Self::List(items) => items.iter().filter_map(|item| item.fill(scope)).collect(),
+            Self::List(items) => {
+                let copies = items.iter().flat_map(|item| repeat_n(item, item.copies(scope)));
+                copies.filter_map(|item| item.fill(scope)).collect()
+            }
             Self::Object(fields) => {
                 let mut filled = Object::new();
                 for (name, value) in fields {
                     match (name.fill(scope), value.fill(scope)) {
                         (name, Some(Value::Object(all))) if name == "*" => filled.extend(all),
-                        (name, Some(value)) if name != "*" => drop(filled.insert(name, value)),
+                        (name, Some(value)) if !name.starts_with('*') => {
+                            drop(filled.insert(name, value))
+                        }
                         _ => {}
                     }
                 }
                 filled.into()
             }
         })
+    }
+
+    /// How often it stands in a list.
+    fn copies(&self, scope: &Scope) -> usize {
+        let Self::Object(fields) = self else { return 1 };
+        let Some((_, list)) = fields.iter().find(|(name, _)| name.start == "*each") else {
+            return 1;
+        };
+        list.fill(scope).and_then(|list| Some(list.as_array()?.len())).unwrap_or_default()
     }
 
     pub fn roots(&self) -> Vec<&str> {

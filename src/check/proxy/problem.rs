@@ -113,7 +113,6 @@ fn xml_error(status: u16) -> String {
     let reason = StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason());
     let reason = reason.unwrap_or("Error");
     let code = reason.replace(' ', "");
-    format!(
-        "<ErrorResponse><Error><Code>{code}</Code><Message>{reason}</Message></Error></ErrorResponse>"
-    )
+    let error = format!("<Error><Code>{code}</Code><Message>{reason}</Message></Error>");
+    format!("<ErrorResponse>{error}</ErrorResponse>")
 }

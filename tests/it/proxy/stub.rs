@@ -173,6 +173,23 @@ fn a_write_counts_wherever_it_may_have_moved_money_and_only_a_full_refund_undoes
 }
 
 #[test]
+fn a_search_or_a_list_that_lags_at_the_provider_finds_nothing() {
+    let org = sandbox();
+    let (stripe, square) = (playing(&org, "stripe"), playing(&org, "square"));
+    stripe.post(CHARGES, charge()).is(200);
+    assert_eq!([CHARGES, "/v1/charges/search"].map(|path| stripe.get(path).count()), [1, 0]);
+    square.post("/v2/payments", json!({"idempotency_key": "order-1001"})).is(200);
+    assert_eq!(square.get("/v2/payments").json, json!({}));
+}
+
+#[test]
+fn a_batch_gets_an_id_for_each_of_its_items() {
+    let org = sandbox();
+    let batch = playing(&org, "resend").post("/emails/batch", json!([{}, {}, {}])).is(200);
+    assert_eq!(std::collections::HashSet::<_>::from_iter(batch.column("id")).len(), 3);
+}
+
+#[test]
 fn a_replay_that_is_worded_as_an_error_names_what_was_made_and_settles_a_lost_answer() {
     let org = sandbox();
     let (client, payment) =

@@ -89,6 +89,8 @@ impl Call<'_> {
     /// The objects of a kind that have the fields of `having`, and those of the query.
     pub fn list(&mut self, kind: &str, having: Value) -> Answer {
         let items = self.store.list(kind, self.account, [&having, &self.scope["query"]]);
+        // The user's fixtures may expect something here.
+        self.is_a_guess |= items.is_empty();
         let plural = self.path.trim_end_matches('/').rsplit('/').next();
         self.scope.insert("plural".into(), plural.into());
         self.scope.insert("count".into(), items.len().into());
