@@ -100,7 +100,7 @@ impl Watcher<'_> {
         if matches!(notification.call, SystemCall::Open { .. } | SystemCall::ReceiveFrom { .. }) {
             return Ok(());
         } else if why == ErrorKind::PermissionDenied && self.listener.is_waiting(notification) {
-            self.network.visits.note_a_hidden_program(&Caller::name_of(notification.thread));
+            self.network.sites.visits.note_a_hidden_program(&Caller::name_of(notification.thread));
         }
         Err(Errno::ACCESS)
     }
@@ -176,7 +176,7 @@ impl Watcher<'_> {
         } else if is_the_resolver {
             Some(format!("{RESOLVER_HEADING}\n{RESOLVER}\n").into())
         } else {
-            self.network.capture.trust.extended(&caller.resolved(folder, path))
+            self.network.sites.capture.trust.extended(&caller.resolved(folder, path))
         }
     }
 

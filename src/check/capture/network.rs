@@ -41,10 +41,8 @@ enum Door {
     Web(TcpListener, Option<Destination>),
 }
 
-#[derive(derive_more::Deref)]
 pub struct Network {
-    #[deref]
-    sites: Arc<Sites>,
+    pub sites: Arc<Sites>,
     pub names: Arc<Names>,
     doors: Mutex<HashMap<(SocketAddr, Transport), SocketAddr>>,
     /// To the thread that serves the doors. No more are sent than there are doors.
@@ -75,33 +73,39 @@ impl Network {
         if (address.is_loopback() || address.is_unspecified()) && port != DNS_PORT {
             return Way::Straight;
         }
-        let (capture, transport) = (&self.capture, transport());
-        let given_to = self.names.behind(address);
-        let has_a_door = self.doors.lock().contains_key(&(asked, transport));
-        let allowed = capture
-            .allowed
-            .iter()
-            .filter(|_| given_to.is_none() && !has_a_door && port != DNS_PORT);
-        if let Some(allowed) = allowed.into_iter().find(|one| one.covers((address, port).into())) {
-            capture.hosts.note(&allowed.to_string(), Treatment::Allowed);
+        let (sites, transport) = (&self.sites, transport());
+        let is_known = self.doors.lock().contains_key(&(asked, transport));
+        if !is_known && self.is_allowed((address, port).into()) {
             return Way::Straight;
         }
-        let at_another_port = capture.allowed.iter().find(|allowed| allowed.has(address));
-        let host = given_to.or(at_another_port.map(|allowed| allowed.host.clone()));
+        let at_another_port = sites.capture.allowed.iter().find(|allowed| allowed.has(address));
+        let host = self.names.behind(address).or(at_another_port.map(|one| one.host.clone()));
         let destination = Destination { host: host.unwrap_or_else(|| address.to_string()), port };
         match transport {
             _ if port == DNS_PORT => {}
-            Transport::Stream => self.note(&destination, Visit::Silent),
+            Transport::Stream => sites.note(&destination, Visit::Silent),
             Transport::Datagram => {
                 if sends {
-                    self.note(&destination, Visit::Datagram);
+                    sites.note(&destination, Visit::Datagram);
                 } else if port != 0 && at_another_port.is_none() {
-                    capture.hosts.note(&destination.host, Treatment::Barred);
+                    sites.capture.hosts.note(&destination.host, Treatment::Barred);
                 }
                 return Way::Barred;
             }
         }
         self.door_to(asked, transport, destination).map_or(Way::Barred, Way::Through)
+    }
+
+    /// Notes the host as reached, if it is.
+    fn is_allowed(&self, destination: SocketAddr) -> bool {
+        if destination.port() == DNS_PORT || self.names.behind(destination.ip()).is_some() {
+            return false;
+        }
+        let capture = &self.sites.capture;
+        let allowed = capture.allowed.iter().find(|allowed| allowed.covers(destination));
+        allowed
+            .map(|allowed| capture.hosts.note(&allowed.to_string(), Treatment::Allowed))
+            .is_some()
     }
 
     fn door_to(
@@ -114,7 +118,7 @@ impl Network {
         if let Some(door) = doors.get(&(asked, transport)) {
             return Some(*door);
         } else if doors.len() == MAX_DOORS {
-            self.visits.note_too_many();
+            self.sites.visits.note_too_many();
             return None;
         }
         // A socket for IPv6 reaches IPv4's loopback too, where the machine has no other.

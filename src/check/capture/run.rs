@@ -45,17 +45,17 @@ impl RunningCapture {
         };
         // npm would now and then look for a newer version of itself.
         set("npm_config_update_notifier", Some("false".into()));
-        let watch = if !capture.is_full() {
+        let watch = if capture.is_full() {
+            // A proxy on loopback would take requests past semel, to the real host.
+            PROXY_VARIABLES.iter().for_each(|name| set(name, None));
+            Some(watcher_of(network.clone()))
+        } else {
             let url = format!("http://{}", network.open_a_proxy()?);
             PROXY_VARIABLES.iter().for_each(|name| set(name, Some(url.clone())));
             let allowed = capture.allowed.iter().map(|allowed| format!(",{}", allowed.host));
             set("no_proxy", Some(format!("127.0.0.1,localhost,::1{}", String::from_iter(allowed))));
             set("node_use_env_proxy", Some("1".into()));
             None
-        } else {
-            // A proxy on loopback would take requests past semel, to the real host.
-            PROXY_VARIABLES.iter().for_each(|name| set(name, None));
-            Some(watcher_of(network.clone()))
         };
         Ok(Self { network, redirection: Redirection { variables, watch }, _listener })
     }
@@ -74,14 +74,14 @@ fn watcher_of(_: Arc<Network>) -> Watch {
 
 impl Target for RunningCapture {
     fn forget_keys(&self) {
-        self.network.forget_keys();
+        self.network.sites.forget_keys();
     }
 
     fn blockers(&self) -> Vec<Finding> {
-        let Sites { visits, capture, .. } = &***self.network;
+        let sites @ Sites { visits, capture, .. } = &*self.network.sites;
         // The program may have meant to call these, and have failed to read semel's answer.
         for host in self.network.names.given().into_iter().filter(|host| !visits.has(host)) {
-            self.network.note(&Destination { host, port: 0 }, Visit::LookedUp);
+            sites.note(&Destination { host, port: 0 }, Visit::LookedUp);
         }
         if !visits.unserved().is_empty() {
             std::thread::sleep(LAST_WORDS);
@@ -96,6 +96,6 @@ impl Target for RunningCapture {
     }
 
     fn account_of(&self, _: &History) -> Result<Account, Failure> {
-        Ok(Account { advice: self.network.advice(), ..Account::default() })
+        Ok(Account { advice: self.network.sites.advice(), ..Account::default() })
     }
 }

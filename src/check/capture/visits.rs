@@ -103,7 +103,7 @@ fn finding(destination: &Destination, visit: Visit) -> Finding {
             let host = &destination.host;
             let with_a_dot = if host.contains('.') { host.clone() } else { format!("{host}.") };
             let message = format!(
-                "The program looked {host} up, and then made no connection that semel could see."
+                "The program looked {host} up, and then made no connection that semel could serve."
             );
             let fix =
                 format!("If it only wants the address, pass --repeatable {}.", quoted(&with_a_dot));

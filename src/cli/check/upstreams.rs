@@ -61,39 +61,35 @@ pub fn of(
                 None => format!("{} {problem}", path[path.len() - 1]),
             }
         };
-        let host = name.parse::<HostPattern>().ok();
-        match &host {
-            Some(_) if is_off => {
-                return Err(complain(Mistake::at(
-                    &[],
-                    "is a host, so it cannot go with --capture off",
-                )));
-            }
-            Some(host) => {
-                settings.url.get_or_insert(Address::Stub);
-                settings.dialect =
-                    settings.dialect.or(Provider::at(&host.to_string()).map(|known| known.dialect));
-                settings.hosts.push(host.clone());
-            }
-            None if !is_a_variable(&name) => return Err(complain(Mistake::at(&[], NAME_RULE))),
-            None if !settings.hosts.is_empty() => {
-                return Err(complain(Mistake::at(
-                    &["hosts"],
-                    "needs a table that is named after a host",
-                )));
-            }
-            None => {}
-        }
+        let is_a_host = read_the_name(&name, &mut settings, is_off).map_err(complain)?;
         settings.dialect = settings.dialect.or(dialect);
         settings.repeatable.extend(others.repeatable.iter().cloned());
         let upstream = Upstream::new(settings, Some(&name), args.allow_remote).map_err(complain)?;
-        if host.is_some() { &mut hosts } else { &mut in_variables }.push(upstream);
+        if is_a_host { &mut hosts } else { &mut in_variables }.push(upstream);
     }
     // A name is more exact than a pattern, and so comes first.
     hosts.sort_by_key(|upstream| upstream.name.starts_with('*'));
     let refuse = |wrong: Mistake| format!("--repeatable {}", wrong.problem);
     Provider::of(Dialect::IETF).with(others.clone()).map_err(refuse)?;
     Ok(Upstreams { in_variables, hosts: Hosts::new(hosts, others) })
+}
+
+/// Says whether an upstream is named after a host, and adds what follows from that to its settings.
+fn read_the_name(name: &str, settings: &mut Settings, is_off: bool) -> Result<bool, Mistake> {
+    let (path, problem): (&[_], _) = match name.parse::<HostPattern>() {
+        Ok(_) if is_off => (&[], "is a host, so it cannot go with --capture off"),
+        Ok(host) => {
+            let known = Provider::at(&host.to_string()).map(|provider| provider.dialect);
+            settings.dialect = settings.dialect.or(known);
+            settings.url.get_or_insert(Address::Stub);
+            settings.hosts.push(host);
+            return Ok(true);
+        }
+        Err(_) if !is_a_variable(name) => (&[], NAME_RULE),
+        Err(_) if settings.hosts.is_empty() => return Ok(false),
+        Err(_) => (&["hosts"], "needs a table that is named after a host"),
+    };
+    Err(Mistake::at(path, problem))
 }
 
 /// A flag sets the URL and the dialect of the upstream that it names, and keeps the rest of what
