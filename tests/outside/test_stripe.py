@@ -38,7 +38,7 @@ def errors(report):
 def test_a_key_from_the_order_id_passes(check):
     report = check("order_key")
     assert (report["verdict"], len(report["runs"])) == ("pass", 20), errors(report)
-    assert report["runs"][-1]["write"] == "POST /v1/payment_intents/{id}/confirm #1"
+    assert report["runs"][-1]["write"] == "POST /v1/payment_intents/{id}/capture #1"
 
 
 def test_the_recipe_for_ci_passes_it_too(check):

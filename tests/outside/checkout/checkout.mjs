@@ -1,4 +1,4 @@
-// Takes a payment with Stripe's SDK. The argument says where its keys come from.
+// Authorizes and captures a payment with Stripe's SDK. The argument says where keys come from.
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -21,7 +21,8 @@ async function call(idempotencyKey, send) {
 }
 
 const intents = stripe.paymentIntents;
-const terms = { amount: 1999, currency: "usd", payment_method: "pm_card_visa" };
+const card = { payment_method: "pm_card_visa", confirm: true, capture_method: "manual" };
+const terms = { amount: 1999, currency: "usd", ...card };
 const { id } = await call("order-1001-create", (options) => intents.create(terms, options));
-const intent = await call("order-1001-confirm", (options) => intents.confirm(id, {}, options));
+const intent = await call("order-1001-capture", (options) => intents.capture(id, {}, options));
 assert.equal(intent.status, "succeeded");

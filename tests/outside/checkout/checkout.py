@@ -1,4 +1,4 @@
-"""Takes a payment with Stripe's SDK. The argument says where its keys come from."""
+"""Authorizes and captures a payment with Stripe's SDK. The argument says where keys come from."""
 
 import os
 import sys
@@ -26,6 +26,7 @@ def call(method, *arguments, key):
 
 
 terms = {"amount": 1999, "currency": "usd", "payment_method": "pm_card_visa"}
+terms |= {"confirm": True, "capture_method": "manual"}
 intent = call(client.v1.payment_intents.create, terms, key="order-1001-create")
-intent = call(client.v1.payment_intents.confirm, intent.id, key="order-1001-confirm")
+intent = call(client.v1.payment_intents.capture, intent.id, key="order-1001-capture")
 assert intent.status == "succeeded"
