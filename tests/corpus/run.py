@@ -23,6 +23,9 @@ TARGET = HERE.parents[1] / "target"
 BUILT = TARGET / "corpus"
 PACKAGES = TARGET / "corpus-python"
 
+# With more, two cores starve a Node program for so long that the check leaves its run open.
+JOBS = 5
+
 # One right and one wrong program in each language, and the servers and workers.
 QUICK = """urllib3_retry_in_a_loop pays_under_the_authorization_id axios_retry_order_key
     fetch_timer_cleared_early curl_key_in_a_link curl_without_fail three_threads_one_key
@@ -54,7 +57,7 @@ def judge(semel, program):
     command = shlex.join(map(str, words))
     flags = [flag.replace("$PROGRAM", command) for flag in shlex.split(header(program, "flags"))]
     ran = subprocess.run(
-        [semel, "check", "--thorough", "--json", "--jobs=10", *flags, "--", *words],
+        [semel, "check", "--thorough", "--json", f"--jobs={JOBS}", *flags, "--", *words],
         env=os.environ | {"PYTHONPATH": os.pathsep.join([str(HERE), str(PACKAGES)])},
         capture_output=True,
         text=True,
