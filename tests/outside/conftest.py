@@ -1,6 +1,8 @@
 """Tests in which other people's programs meet semel. SEMEL_BIN names the binary."""
 
+import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -26,9 +28,16 @@ def _semel_on_path_in_an_empty_folder(monkeypatch, tmp_path):
 
 @pytest.fixture
 def free_address():
+    """Its ports lie below those that the system and the check hand out, so that no other socket
+    is given one between its being chosen and a server's listening on it."""
+    ports = iter(random.sample(range(10_000, 20_000), 100))
+
     def find():
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            return f"127.0.0.1:{listener.getsockname()[1]}"
+        for port in ports:
+            with socket.socket() as probe, contextlib.suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                return f"127.0.0.1:{port}"
+        pytest.fail("there is no free port")
 
     return find
 
@@ -49,4 +58,6 @@ def start():
     for process in reversed(started):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGTERM)
+        else:
+            print(f"{process.args} had ended, with status {process.returncode}")
         process.communicate()
