@@ -28,8 +28,8 @@ def _semel_on_path_in_an_empty_folder(monkeypatch, tmp_path):
 
 @pytest.fixture
 def free_address():
-    """Its ports lie below those that the system and the check hand out, so that no other socket
-    is given one between its being chosen and a server's listening on it."""
+    """Finds an address for a server. The system and the check hand out only higher ports, so
+    neither gives this one to another socket before the server listens on it."""
     ports = iter(random.sample(range(10_000, 20_000), 100))
 
     def find():
