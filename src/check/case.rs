@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::steps::CleanStep;
 use super::{Scenario, Write};
 
 /// The scenarios that can meet a read. They meet it before it is answered.
@@ -17,11 +18,14 @@ pub enum Aim {
     /// From 1, in the order in which this run sends them. Quotes and dry runs count as reads.
     #[display("@read{_0}")]
     Read(usize),
+    /// By its number in the report.
+    #[display("@step{_0}")]
+    Step(usize),
     #[display("")]
     WholeRun,
 }
 
-/// Written as `lost_response@1`, `unavailable@read2` or `run_again`.
+/// Written as `lost_response@1`, `unavailable@read2`, `step_fails@step3` or `run_again`.
 #[derive(Clone, Copy, PartialEq, Eq, derive_more::Display)]
 #[display("{scenario}{aim}")]
 pub struct Fault {
@@ -60,17 +64,38 @@ impl Case {
         writes.get(self.write()? - 1)
     }
 
-    /// Whether it is a cell of the report's table, which `--only` and `--write` can name.
+    pub fn has_a_step(&self) -> bool {
+        self.0.iter().any(|fault| matches!(fault.aim, Aim::Step(_)))
+    }
+
+    /// The step that its one fault meets.
+    pub fn step_among<'a>(&self, steps: &'a [CleanStep]) -> Option<&'a CleanStep> {
+        steps.iter().find(|step| self.single().is_some_and(|one| one.aim == Aim::Step(step.number)))
+    }
+
+    /// Its scenario that is about all of a run's events.
+    pub fn on_the_events(&self) -> Option<Scenario> {
+        let whole = self.0.iter().filter(|fault| fault.aim == Aim::WholeRun);
+        whole.map(|fault| fault.scenario).find(|scenario| scenario.is_about_webhooks())
+    }
+
+    /// Whether two copies of the program are at work in it.
+    pub fn is_a_race(&self) -> bool {
+        use Scenario::{TwoCopies, WebhookEarly, WebhookRace};
+        [TwoCopies, WebhookRace, WebhookEarly].into_iter().any(|scenario| self.has(scenario))
+    }
+
+    /// Whether it belongs to a cell of the report's table, which `--only` and `--write` can name.
     pub fn is_in_the_table(&self) -> bool {
         self.single().is_some_and(|fault| !matches!(fault.aim, Aim::Read(_)))
     }
 
     /// Whether retrying can carry a program through it. No program has endless retries, or must
-    /// retry a read, or can revive an authorization.
+    /// retry a read or a step, or can revive an authorization, or answers while it is held up.
     pub fn can_be_retried(&self) -> bool {
-        use Scenario::{LostAlways, ReadFails, RestartExpired, Stored500};
-        let is_hopeless = [LostAlways, Stored500, ReadFails, RestartExpired].map(|s| self.has(s));
-        self.is_in_the_table() && !is_hopeless.contains(&true)
+        use Scenario::{LostAlways, ReadFails, RestartExpired, Stored500, WebhookEarly};
+        let hopeless = [LostAlways, Stored500, ReadFails, RestartExpired, WebhookEarly];
+        self.is_in_the_table() && !self.has_a_step() && !hopeless.into_iter().any(|s| self.has(s))
     }
 
     /// Whether its run lasts as long as the program's own timeout.
@@ -83,6 +108,7 @@ impl Case {
         let titles = self.0.iter().map(|Fault { scenario, aim }| match aim {
             Aim::Write(number) => format!("{scenario}, on write {number}"),
             Aim::Read(number) => format!("{scenario}, on read {number}"),
+            Aim::Step(number) => format!("{scenario}, at step {number}"),
             Aim::WholeRun => scenario.to_string(),
         });
         titles.reduce(|all, next| format!("{all}; {next}")).unwrap_or("the clean run".to_owned())
@@ -108,8 +134,16 @@ impl FromStr for Fault {
         let scenario = Scenario::from_word(name).ok_or("must start with a scenario's name")?;
         let number = |text: &str| text.parse().ok().filter(|number| *number > 0);
         let aim = match place.strip_prefix("read") {
-            _ if scenario.on_a_write().is_none() => (place.is_empty().then_some(Aim::WholeRun))
-                .ok_or(format!("must be {scenario} alone, which is about the whole run"))?,
+            _ if place.is_empty() && scenario.can_meet_the_whole_run() => Aim::WholeRun,
+            _ if scenario.at_a_step().is_some()
+                && (place.starts_with("step") || scenario.on_a_write().is_none()) =>
+            {
+                (place.strip_prefix("step").and_then(number).map(Aim::Step))
+                    .ok_or(format!("must name a step, as {scenario}@step1 does"))?
+            }
+            _ if scenario.on_a_write().is_none() => {
+                return Err(format!("must be {scenario} alone, which is about the whole run"));
+            }
             Some(_) if !ON_READS.contains(&scenario) => {
                 let names = ON_READS.map(Scenario::word).join(", ");
                 return Err(format!("must be one of {names} to meet a read"));

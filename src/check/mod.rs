@@ -3,6 +3,7 @@
 //!
 //! It knows nothing of the service. semel's built-in APIs are one more [`Target`] to it.
 
+mod baseline;
 pub mod capture;
 mod case;
 pub mod checkers;
@@ -23,16 +24,21 @@ mod run;
 mod runner;
 mod scenario;
 pub mod server;
+mod state;
+mod steps;
 mod target;
 mod targets;
+mod webhooks;
 mod writes;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
+use baseline::Baseline;
 pub use case::{Aim, Case, Fault};
 pub use checkers::{Finding, FindingCode, Grade, RunResult, Severity};
+use driver::RunPlan;
 pub use expect::Expectation;
 pub use history::{Effect, Elapsed, Exchange, History, Request, RequestKind};
 pub use injector::Patience;
@@ -48,6 +54,7 @@ pub use runner::{Commands, Interrupt, supervisor};
 pub use scenario::Scenario;
 use target::StartTarget;
 pub use target::{Account, OwnHost, Target};
+pub use webhooks::Webhook;
 use writes::Write;
 
 /// The most writes that one check faults. Each takes a run of the program for each scenario.
@@ -69,20 +76,25 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
     let no_fault = Case::default();
     progress.expect(1);
     progress.begin(&no_fault.title());
-    let clean = Run::make(built_in, options, &no_fault, &[])?;
+    let clean = clean_run(built_in, options)?;
     save(&clean, "clean", options)?;
-    let judge = Judge::new(built_in, options, &clean);
+    let mut judge = Judge::new(built_in, options, &clean);
     let findings = judge.clean_run()?;
+    let baseline = &judge.baseline;
     // The faults may still show what a warning is about, or that equal writes were not meant.
     let goes_on = (findings.iter())
         .all(|found| found.severity == Severity::Warning || found.code == FindingCode::EqualWrites);
-    let plan = if goes_on { Plan::new(options, &clean, &judge.writes)? } else { Plan::default() };
+    let plan = if goes_on { Plan::new(options, &clean, baseline)? } else { Plan::default() };
     let mut report = Report {
         options,
-        writes: judge.writes.clone(),
+        baseline: baseline.clone(),
+        scenarios: plan.scenarios,
+        is_thorough: plan.is_thorough,
+        notes: judge.notes(),
         effects: judge.clean_effects(),
-        safe_repeats: Vec::new(),
+        events: judge.event_types(),
         clean: RunReport::new(&clean, findings, no_fault, options),
+        secrets: clean.secrets.clone(),
         has_stopped_early: !goes_on,
         inapplicable: plan.inapplicable,
         runs: Vec::new(),
@@ -103,9 +115,18 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
             true => progress.begin_a_wait(&case.title(), options.patience.longest_wait()),
             false => progress.begin(&case.title()),
         }
-        let run = Run::make(built_in, options, case, &judge.writes)?;
+        let judged = |is_patient_with_the_queue| {
+            let plan = RunPlan { case, baseline, is_patient_with_the_queue };
+            let run = Run::make(built_in, options, plan)?;
+            judge.faulted_run(&run, case, is_random).map(|findings| (run, findings))
+        };
+        let (mut run, mut findings) = judged(false)?;
+        // The program is not blamed for a second job until its queue has had all the time there is.
+        if run.queue_was_awaited.is_some() && Grade::of(&findings) == Grade::Fail {
+            progress.begin(&format!("{}: waiting for the queue", case.title()));
+            (run, findings) = judged(true)?;
+        }
         save(&run, &case.to_string(), options)?;
-        let findings = judge.faulted_run(&run, case, is_random)?;
         // Of a random mix, only the faults that met a request are worth repeating.
         let case = if is_random && !run.fired.0.is_empty() { &run.fired } else { case };
         let report = RunReport::new(&run, findings, case.clone(), options);
@@ -124,8 +145,23 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
             try_case(case, true)
         })?;
     }
-    report.safe_repeats = judge.safe_repeats();
+    report.notes.extend(judge.safe_repeats());
+    report.set_passing_steps_aside();
     Ok(report)
+}
+
+/// The form of the webhook's secret depends on the provider, which only a first run can show.
+fn clean_run(built_in: StartTarget, options: &Options) -> Result<Run, Failure> {
+    let make = |subscription| {
+        let (case, baseline) =
+            (&Case::default(), &Baseline { subscription, ..Baseline::default() });
+        Run::make(built_in, options, RunPlan { case, baseline, is_patient_with_the_queue: false })
+    };
+    let first = make(None)?;
+    match first.deliveries.subscription.clone().filter(|known| known.needs_a_bare_secret) {
+        None => Ok(first),
+        known => make(known),
+    }
 }
 
 fn save(run: &Run, name: &str, options: &Options) -> std::io::Result<()> {

@@ -7,11 +7,13 @@ use std::time::Duration;
 use super::capture::Capture;
 use super::expect::Expectation;
 use super::proxy::Upstream;
+use super::webhooks::Webhook;
 use super::{Case, Commands, Interrupt, Patience, Scenario, Write};
 
 pub struct Options {
     pub commands: Commands,
-    pub scenarios: Vec<Scenario>,
+    /// The scenarios that `--only` names.
+    pub only: Vec<Scenario>,
     /// The scenarios that `--skip` names. They are left out of random mixes too.
     pub skipped: Vec<Scenario>,
     pub thorough: bool,
@@ -40,6 +42,11 @@ pub struct Options {
     /// Shell commands that run before and after each run.
     pub before: Option<String>,
     pub verify: Option<String>,
+    /// A shell command that prints what the program has booked.
+    pub state: Option<String>,
+    pub webhook: Option<Webhook>,
+    /// A shell command that stands for a nightly job, and ends each run.
+    pub recover: Option<String>,
     /// The end of a command line that sets these options again.
     pub arguments: Vec<String>,
     /// The folder in which each run's history is saved.
@@ -48,6 +55,40 @@ pub struct Options {
 }
 
 impl Options {
+    /// Those that run unless `--only` or `--skip` says otherwise.
+    pub(super) fn usual_scenarios(&self, thorough: bool) -> impl Iterator<Item = Scenario> {
+        Scenario::ALL.iter().copied().filter(move |scenario| match scenario {
+            // semel's own APIs have webhooks too.
+            Scenario::WebhookTwice if thorough => true,
+            _ if scenario.is_about_webhooks() => self.webhook.is_some(),
+            _ => thorough || !scenario.is_thorough(),
+        })
+    }
+
+    pub fn scenarios(&self, thorough: bool) -> Vec<Scenario> {
+        let usual = Vec::from_iter(self.usual_scenarios(thorough));
+        let chosen = if self.only.is_empty() { &usual } else { &self.only };
+        let is_wanted = |one: &&Scenario| chosen.contains(one) && !self.skipped.contains(one);
+        Scenario::ALL.iter().filter(is_wanted).copied().collect()
+    }
+
+    /// Whether the check is shown what the program keeps for itself.
+    pub(super) fn sees_its_data(&self) -> bool {
+        self.state.is_some() || self.verify.is_some()
+    }
+
+    pub(super) fn can_see_steps(&self) -> bool {
+        self.capture.as_ref().is_some_and(|capture| capture.is_full())
+    }
+
+    /// Whether some later run may be aimed at one of the clean run's steps.
+    pub(super) fn needs_steps(&self) -> bool {
+        let scenarios = self.scenarios(self.thorough || self.sees_its_data());
+        self.faults.as_ref().is_some_and(Case::has_a_step)
+            || self.webhook.is_some()
+            || scenarios.iter().any(|scenario| scenario.at_a_step().is_some())
+    }
+
     pub(super) fn wants(&self, write: &Write) -> bool {
         self.write.is_none_or(|number| number == write.number)
     }

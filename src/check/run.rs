@@ -1,16 +1,21 @@
-//! One run: `--before`, the program and `--verify`, against targets of its own.
+//! One run: `--before`, the program, `--state` and `--verify`, against targets of its own.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use super::checkers::{Advice, blockers};
-use super::driver::Driver;
+use super::driver::{Driver, RunPlan};
 use super::injector::CaseInjector;
 use super::runner::{Environment, Exit, Finished, Instance, POLL, Process};
+use super::steps::Tracker;
 use super::target::StartTarget;
 use super::targets::Targets;
-use super::{Case, Failure, Finding, FindingCode, History, Options, Scenario, Write, proxy};
+use super::webhooks::{Courier, Deliveries};
+use super::{
+    Case, Elapsed, Failure, Finding, FindingCode, History, Options, Scenario, proxy, state,
+};
 use crate::value::{Secrets, id};
 
 /// What was seen of a run, before it is judged.
@@ -39,7 +44,17 @@ pub struct Run {
     pub fired: Case,
     /// How long a scenario had waited for the program, when it stopped waiting.
     pub waited_in_vain: Option<Duration>,
-    /// How many events were sent to a webhook.
+    /// How long a queue was given to deliver a job again, if it did not.
+    pub queue_was_awaited: Option<Duration>,
+    /// When `--recover` was started.
+    pub recovery_began: Option<Elapsed>,
+    /// What `--state` printed, without what is new in each run.
+    pub state: Option<String>,
+    /// Those of a run with no fault, if they were watched.
+    pub steps: Tracker,
+    /// What became of the events for `--webhook`.
+    pub deliveries: Deliveries,
+    /// How many events were sent to a webhook, also by semel's own APIs.
     pub webhooks: usize,
     /// Whether the program answered one of them twice.
     pub has_repeated_a_webhook: bool,
@@ -52,13 +67,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// `writes` are the clean run's, which the case's faults name.
-    pub fn make(
-        built_in: StartTarget,
-        options: &Options,
-        case: &Case,
-        writes: &[Write],
-    ) -> Result<Self, Failure> {
+    pub fn make(built_in: StartTarget, options: &Options, plan: RunPlan) -> Result<Self, Failure> {
         let started = Instant::now();
         let folder = tempfile::tempdir()?;
         let targets = Targets::start(built_in, options)?;
@@ -66,14 +75,11 @@ impl Run {
         let id = format!("run_{:016x}", id::next());
         environment.set("SEMEL_RUN_ID", &id);
         environment.set("SEMEL_RUN_DIR", folder.path());
-        let mut copies = vec![Instance::new(&options.commands, environment.clone())?];
-        if case.has(Scenario::TwoCopies) {
-            copies.push(Instance::new(&options.commands, environment)?);
-        }
-        let given = copies.iter().flat_map(|copy| &copy.environment.variables);
+        let mut copies = copies_for(options, plan.case, &environment)?;
+        let courier = courier_for(options, plan, &mut copies, &targets.recorder.secrets)?;
         let mut run = Self {
             id,
-            given_ids: given.map(|(_, value)| value.to_string_lossy().into()).collect(),
+            given_ids: copies.iter().flat_map(|copy| copy.environment.values()).collect(),
             secrets: targets.recorder.secrets.clone(),
             ..Self::default()
         };
@@ -85,9 +91,14 @@ impl Run {
             run.blockers.push(FindingCode::BeforeFailed.because(format!("The {exit}.")));
         }
         if run.blockers.is_empty() {
-            let injector = Arc::new(CaseInjector::new(case, writes, options.patience.clone()));
-            let may_give_up = options.lets_it_give_up(case, writes);
-            run.program(&targets, options, injector, &mut copies, may_give_up)?;
+            let injector =
+                CaseInjector::new(plan.case, plan.baseline, options.patience.clone(), courier);
+            run.program(&targets, options, injector.into(), plan, &mut copies)?;
+        }
+        let (given, in_events) = (run.given_ids.clone(), std::mem::take(&mut run.deliveries.ids));
+        run.history.ids = proxy::ids_of_run(&run.history, given, in_events);
+        if run.blockers.is_empty() {
+            run.read_the_state(&targets, options, &environment)?;
         }
         if run.blockers.is_empty() {
             let mut verify =
@@ -99,7 +110,6 @@ impl Run {
         // What `--before` has started, such as a queue, lasts as long as the run.
         run.processes.extend(before.map(Process::finish).filter(has_failed));
         run.blockers.extend(targets.blockers());
-        run.history.ids = proxy::ids_of_run(&run.history, std::mem::take(&mut run.given_ids));
         Ok(Self { took: started.elapsed(), ..run })
     }
 
@@ -108,27 +118,36 @@ impl Run {
         targets: &Targets,
         options: &Options,
         injector: Arc<CaseInjector>,
+        plan: RunPlan,
         copies: &mut [Instance],
-        may_give_up: bool,
     ) -> Result<(), Failure> {
+        targets.recorder.wants_events.store(injector.courier.is_some(), SeqCst);
         targets.recorder.add_injector(injector.clone());
-        let result = Driver::new(options, targets, &injector, copies).drive(may_give_up);
+        let result = Driver::new(options, targets, &injector, plan, copies).drive();
+        injector.end();
         // The apps stay, so that `--verify` can ask them.
         let finished = Vec::from_iter(copies.iter_mut().flat_map(Instance::finish_all_but_apps));
         injector.program_ended();
         let result = result?;
-        self.processes.extend(result.gave_up.into_iter().chain(finished));
+        self.processes.extend(result.failed.into_iter().chain(finished));
         targets.let_writes_end()?;
         targets.recorder.remove_injector(&*injector);
 
-        self.history = History { events: result.events, ..targets.take_history() };
+        let deliveries = injector.courier.as_ref().map(|courier| courier.outbox().account());
+        self.deliveries = deliveries.unwrap_or_default();
+        let mut events =
+            [injector.take_notes(), std::mem::take(&mut self.deliveries.notes)].concat();
+        events.sort_by_key(|(at, _)| *at);
+        self.history = History { events, ..targets.take_history() };
         for account in targets.each(|target| target.account_of(&self.history))? {
             self.history.effects.extend(account.effects);
             self.has_repeated_a_webhook |= account.has_repeated_a_webhook;
             self.advice.extend(account.advice);
         }
         self.blockers.extend(blockers_in(&self.history, result.failure.is_none()));
-        self.blockers.extend(result.blocker);
+        self.blockers.extend(result.blocker.into_iter().chain(self.deliveries.blocker.take()));
+        self.queue_was_awaited = result.queue_was_awaited;
+        self.recovery_began = result.recovery_began;
         self.failure = result.failure;
         self.was_run_again = result.was_run_again;
         self.may_not_have_given_up = result.may_not_have_given_up;
@@ -137,7 +156,28 @@ impl Run {
         self.is_still_running = result.is_still_running || runs_elsewhere;
         self.fired = injector.fired();
         self.waited_in_vain = injector.waited_in_vain();
-        self.webhooks = injector.webhooks();
+        self.steps = injector.take_steps();
+        self.webhooks = injector.webhooks() + self.deliveries.sent.len();
+        self.has_repeated_a_webhook |= !self.deliveries.sent.is_empty();
+        Ok(())
+    }
+
+    fn read_the_state(
+        &mut self,
+        targets: &Targets,
+        options: &Options,
+        environment: &Environment,
+    ) -> Result<(), Failure> {
+        let Some(finished) = state::print(options, environment, || pause(targets, options))? else {
+            return Ok(());
+        };
+        self.blockers.extend(blockers_in(&targets.take_history(), finished.exit.is_success()));
+        if finished.exit.is_success() {
+            self.state = Some(state::masked(&finished.printed, &proxy::Ids::of(&[&self.history])));
+        } else {
+            self.blockers.push(FindingCode::StateFailed.because(format!("The {}.", finished.exit)));
+            self.processes.push(finished);
+        }
         Ok(())
     }
 
@@ -153,8 +193,7 @@ impl Run {
     ) -> Result<Option<Process>, Failure> {
         let Some(command) = command else { return Ok(None) };
         let mut process = Process::run_hook(name, command, environment, options.timeout, || {
-            options.interrupt.sleep(POLL)?;
-            targets.attend().map(|()| !targets.saw_live_credential())
+            pause(targets, options)
         })?;
         targets.let_writes_end()?;
         let history = targets.take_history();
@@ -165,6 +204,46 @@ impl Run {
         self.last_hook = history;
         Ok(Some(process))
     }
+}
+
+fn copies_for<'a>(
+    options: &'a Options,
+    case: &Case,
+    environment: &Environment,
+) -> std::io::Result<Vec<Instance<'a>>> {
+    let has_two_apps = options.webhook.as_ref().is_some_and(|webhook| webhook.is_at_an_app());
+    let count =
+        1 + usize::from(case.has(Scenario::TwoCopies) || (case.is_a_race() && has_two_apps));
+    let copies = (0..count).map(|_| {
+        let mut copy = Instance::new(&options.commands, environment.clone())?;
+        copy.shows_steps = case.has_a_step() || (case.0.is_empty() && options.needs_steps());
+        Ok(copy)
+    });
+    copies.collect()
+}
+
+/// It adds its variables to those of the copies.
+fn courier_for(
+    options: &Options,
+    RunPlan { case, baseline, .. }: RunPlan,
+    copies: &mut [Instance],
+    secrets: &Secrets,
+) -> std::io::Result<Option<Courier>> {
+    let Some(webhook) = &options.webhook else { return Ok(None) };
+    let urls = copies.iter().map(|copy| webhook.url_at(copy.app_urls().next())).collect();
+    let (scenario, subscription) = (case.on_the_events(), baseline.subscription.clone());
+    let courier = Courier::start(webhook, urls, scenario, subscription, options.timeout)?;
+    for (name, value) in &courier.variables {
+        secrets.remember_header(&name.to_lowercase(), value);
+        copies.iter_mut().for_each(|copy| copy.environment.set(name, value));
+    }
+    Ok(Some(courier))
+}
+
+/// Waits a moment for a hook, and says whether it may go on.
+fn pause(targets: &Targets, options: &Options) -> Result<bool, Failure> {
+    options.interrupt.sleep(POLL)?;
+    targets.attend().map(|()| !targets.saw_live_credential())
 }
 
 fn has_failed(hook: &Finished) -> bool {

@@ -25,6 +25,17 @@ choice! {
         InFlight = "in_flight" =>
             ("the connection closes while it runs", Some((InFlight, Detach { commits: true }))),
         Restart = "restart" => ("commits, then the program is killed", Some((AfterCommit, Kill))),
+        // `--webhook` adds these.
+        WebhookTwice = "webhook_twice" => ("(whole run) each event arrives twice", None),
+        WebhookRace = "webhook_race" =>
+            ("(whole run) each event arrives at two copies at once", None),
+        WebhookEarly = "webhook_early" =>
+            ("(whole run) each event overtakes its write's answer", None),
+        WebhookReversed = "webhook_reversed" =>
+            ("(whole run) the events arrive in reverse order", None),
+        WebhookKilled = "webhook_killed" =>
+            ("(whole run) the handler is killed at each step", None),
+        WebhookLost = "webhook_lost" => ("(whole run) no event arrives", None),
         // `--thorough` adds those from here on.
         Committed500 = "committed_500" => ("commits, then 500", Some((AfterCommit, Error(500)))),
         Committed503 = "committed_503" => ("commits, then 503", Some((AfterCommit, Error(503)))),
@@ -41,9 +52,11 @@ choice! {
             ("as restart, after the authorization has expired", Some((AfterCommit, Kill))),
         TwoCopies = "two_copies" =>
             ("two copies of the program send it at once", Some((Before, Meet))),
+        KilledAfter = "killed_after" =>
+            ("is answered, and the program is killed at each step", None),
+        StepFails = "step_fails" => ("is answered, and each step after it fails", None),
         ReadFails = "read_fails" => ("(whole run) each read after a write gets one 503", None),
         RunAgain = "run_again" => ("(whole run) the program succeeds, and is run again", None),
-        WebhookTwice = "webhook_twice" => ("(whole run) each webhook is delivered twice", None),
     }
 }
 
@@ -70,16 +83,43 @@ pub enum Injection {
     Meet,
 }
 
+/// What a scenario does to one of the program's steps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StepFault {
+    Kill,
+    Fail,
+    /// The step waits while a second copy of the program runs.
+    Hold,
+}
+
 impl Scenario {
     pub fn story(self) -> &'static str {
         self.story_and_injection().0
     }
 
     pub fn is_thorough(self) -> bool {
-        self > Self::Restart
+        self > Self::WebhookLost
     }
 
-    /// When it meets a write, and what it does. `None` if it is about the whole run.
+    pub fn is_about_webhooks(self) -> bool {
+        (Self::WebhookTwice..=Self::WebhookLost).contains(&self)
+    }
+
+    pub fn at_a_step(self) -> Option<StepFault> {
+        match self {
+            Self::KilledAfter | Self::WebhookKilled => Some(StepFault::Kill),
+            Self::StepFails => Some(StepFault::Fail),
+            Self::TwoCopies | Self::WebhookRace => Some(StepFault::Hold),
+            _ => None,
+        }
+    }
+
+    /// Whether it can be aimed at the whole run, and not only at a write or at a step.
+    pub fn can_meet_the_whole_run(self) -> bool {
+        self == Self::WebhookRace || (self.on_a_write().is_none() && self.at_a_step().is_none())
+    }
+
+    /// When it meets a write, and what it does.
     pub fn on_a_write(self) -> Option<(Phase, Injection)> {
         self.story_and_injection().1
     }

@@ -41,7 +41,7 @@ impl<'a> Targets<'a> {
     pub fn environment(&self) -> Environment {
         let variables = self.all.iter().flat_map(|target| target.variables());
         let variables = variables.map(|(name, value)| (name, value.into())).collect();
-        Environment { variables, redirection: self.redirection.clone() }
+        Environment { variables, redirection: self.redirection.clone(), shows_steps: false }
     }
 
     pub fn blockers(&self) -> Vec<Finding> {

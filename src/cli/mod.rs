@@ -74,7 +74,7 @@ enum Command {
     #[command(name = supervisor::SUBCOMMAND, hide = true)]
     Supervise {
         #[arg(long)]
-        watched: bool,
+        watched: Option<supervisor::Watched>,
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },

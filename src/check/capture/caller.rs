@@ -3,19 +3,25 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::mem::offset_of;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::getxattr;
+use rustix::fs::{OFlags, getxattr};
 use rustix::io::Errno;
 
 use super::network::Transport;
 use crate::check::runner::seccomp::{Listener, Notification};
+use crate::check::runner::system_call::{Data, Place};
 
+pub const MAX_ADDRESS_BYTES: u32 = 128;
 const MAX_PATH_BYTES: usize = 4096;
+
+/// How many parts of one write are looked at.
+const MAX_PARTS: u64 = 32;
 
 pub struct Caller<'a> {
     listener: &'a Listener,
@@ -47,12 +53,6 @@ impl<'a> Caller<'a> {
         self.read(at, N)?.try_into().or(Err(Errno::FAULT))
     }
 
-    pub fn path_at(&self, at: u64) -> Option<PathBuf> {
-        let mut bytes = [0; MAX_PATH_BYTES];
-        let length = self.memory.read_at(&mut bytes, at).ok()?;
-        Some(OsStr::from_bytes(bytes[..length].split(|byte| *byte == 0).next()?).into())
-    }
-
     /// A thread that no longer waits may be using that memory for something else.
     pub fn write(&self, at: u64, bytes: &[u8]) -> Result<(), Errno> {
         if !self.listener.is_waiting(self.notification) {
@@ -61,16 +61,57 @@ impl<'a> Caller<'a> {
         self.memory.write_all_at(bytes, at).or(Err(Errno::FAULT))
     }
 
-    /// A relative path starts at `folder`, or else at the caller's current folder.
-    pub fn resolved(&self, folder: Option<RawFd>, path: &Path) -> PathBuf {
-        folder
-            .map_or_else(|| in_proc(self.thread(), "cwd"), |folder| self.descriptor(folder))
-            .join(path)
+    /// The path that the caller means, in a form that leads there from any folder.
+    pub fn path_of(&self, Place { folder, path }: Place) -> Option<PathBuf> {
+        let mut bytes = [0; MAX_PATH_BYTES];
+        let length = self.memory.read_at(&mut bytes, path).ok()?;
+        let path = Path::new(OsStr::from_bytes(bytes[..length].split(|byte| *byte == 0).next()?));
+        let start = match folder {
+            _ if path.is_absolute() => return Some(path.into()),
+            Some(folder) => self.descriptor(folder),
+            None => in_proc(self.thread(), "cwd"),
+        };
+        Some(start.read_link().ok()?.join(path))
     }
 
-    /// Equal for all descriptors of one socket.
-    pub fn identity_of(&self, socket: RawFd) -> Option<PathBuf> {
-        self.descriptor(socket).read_link().ok()
+    /// The start of what the caller is writing, up to `most` bytes.
+    pub fn start_of(&self, data: Data, most: usize) -> Result<Vec<u8>, Errno> {
+        let word = |at: u64, offset: usize| {
+            self.read_array(at.wrapping_add(offset as u64)).map(u64::from_ne_bytes)
+        };
+        match data {
+            Data::Bytes { at, length } => self.read(at, length.min(most as u64) as usize),
+            Data::Message { header } => {
+                let at = word(header, offset_of!(libc::msghdr, msg_iov))?;
+                let count = word(header, offset_of!(libc::msghdr, msg_iovlen))?;
+                self.start_of(Data::Parts { at, count }, most)
+            }
+            Data::Parts { at, count } => {
+                let mut start = Vec::new();
+                for nth in 0..count.min(MAX_PARTS) {
+                    let part = at.wrapping_add(nth * size_of::<libc::iovec>() as u64);
+                    let at = word(part, offset_of!(libc::iovec, iov_base))?;
+                    let length = word(part, offset_of!(libc::iovec, iov_len))?;
+                    start.extend(self.start_of(Data::Bytes { at, length }, most - start.len())?);
+                }
+                Ok(start)
+            }
+        }
+    }
+
+    /// A file's path, or a name that is equal for all descriptors of one socket.
+    pub fn identity_of(&self, descriptor: RawFd) -> Option<PathBuf> {
+        self.descriptor(descriptor).read_link().ok()
+    }
+
+    /// Whether each write to this file goes to its end.
+    pub fn appends_to(&self, file: RawFd) -> bool {
+        let about = std::fs::read_to_string(in_proc(self.thread(), &format!("fdinfo/{file}")));
+        let flags = about
+            .iter()
+            .flat_map(|text| text.lines())
+            .find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+        flags.is_some_and(|flags| OFlags::from_bits_retain(flags).contains(OFlags::APPEND))
     }
 
     pub fn transport_of(&self, socket: RawFd) -> Transport {

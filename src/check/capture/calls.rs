@@ -10,14 +10,19 @@ use std::io::{ErrorKind, Seek, Write};
 use std::mem::offset_of;
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
 
-use super::caller::{Caller, internet_address, with_address};
+use super::caller::{Caller, MAX_ADDRESS_BYTES, internet_address, with_address};
 use super::names::{DNS_PORT, RESOLVER, RESOLVER_HEADING};
 use super::network::{Network, Way};
-use crate::check::runner::seccomp::{Listener, Notification, SystemCall};
+use super::steps::{self, Steps};
+use crate::check::recorder::Ruling;
+use crate::check::runner::Environment;
+use crate::check::runner::seccomp::{Listener, Notification};
+use crate::check::runner::system_call::{NOT_FOR_READING, SystemCall};
 
 /// The sockets of the services that look names up for a program. It asks DNS if they are missing.
 const NAME_SERVICES: [&str; 3] = ["/nscd/socket", "/io.systemd.Resolve", "/avahi-daemon/socket"];
@@ -26,8 +31,6 @@ const NAME_SERVICES: [&str; 3] = ["/nscd/socket", "/io.systemd.Resolve", "/avahi
 const FILE_TOOLS: &str =
     "cat cmp cp diff git gzip install md5sum mv rsync sha1sum sha256sum tar zip";
 
-const MAX_ADDRESS_BYTES: u32 = 128;
-
 /// The kernel sends no more in one call.
 const MAX_MESSAGES: u64 = 1024;
 
@@ -35,12 +38,30 @@ const MAX_MESSAGES: u64 = 1024;
 const MAX_QUERIES: usize = 256;
 
 /// Returns once the command and all that it has started have ended.
-pub fn watch(listener: OwnedFd, network: &Network) {
-    let listener = &Listener::new(listener);
+pub fn watch(listener: OwnedFd, network: &Network, environment: &Environment) {
+    let listener = &Arc::new(Listener::new(listener));
     let mut watcher = Watcher { listener, network, queries: VecDeque::new() };
+    let mut steps = environment.shows_steps.then(|| Steps::new(network, environment));
     while let Some(notification) = listener.next() {
-        if let Some(answer) = watcher.answer(&notification) {
-            listener.answer(&notification, answer);
+        let (step, answer) = match Caller::of(listener, &notification) {
+            Ok(caller) => (
+                steps.as_mut().and_then(|steps| steps.taken_by(&caller, notification.call)),
+                watcher.answer(&caller, &notification),
+            ),
+            Err(error) => (None, Some(watcher.answer_unseen(&notification, error.kind()))),
+        };
+        let Some(answer) = answer else { continue };
+        match step.map_or(Ruling::Go, |step| network.sites.recorder.at_step(&step)) {
+            Ruling::Go => listener.answer(&notification, answer),
+            Ruling::Fail => steps::fail(listener, &notification),
+            // The program's other threads go on meanwhile.
+            Ruling::Hold(until) => {
+                let listener = listener.clone();
+                std::thread::spawn(move || {
+                    let _ = until.recv();
+                    listener.answer(&notification, answer);
+                });
+            }
         }
     }
 }
@@ -64,23 +85,22 @@ struct Query {
 
 impl Watcher<'_> {
     /// `None` if the call has been answered with a file.
-    fn answer(&mut self, notification: &Notification) -> Option<Result<(), Errno>> {
-        let caller = match Caller::of(self.listener, notification) {
-            Ok(caller) => caller,
-            Err(error) => return Some(self.answer_unseen(notification, error.kind())),
-        };
-        let caller = &caller;
+    fn answer(
+        &mut self,
+        caller: &Caller,
+        notification: &Notification,
+    ) -> Option<Result<(), Errno>> {
         Some(match notification.call {
-            SystemCall::Open { folder, path, .. } => {
+            SystemCall::Open { place, flags } if !flags.intersects(NOT_FOR_READING) => {
                 let contents =
-                    caller.path_at(path).and_then(|path| self.replacement(caller, folder, &path));
+                    caller.path_of(place).and_then(|path| self.replacement(caller, &path));
                 let handed = contents.and_then(|contents| self.hand_over(notification, &contents));
                 return handed.is_none().then_some(Ok(()));
             }
             SystemCall::Connect { socket, address, length } => {
                 self.lead(caller, socket, (address, length), false)
             }
-            SystemCall::SendTo { socket, address, length } => {
+            SystemCall::SendTo { socket, address, length, .. } => {
                 self.lead(caller, socket, (address, length), true)
             }
             SystemCall::SendMessages { socket, headers, count } => (0..count.min(MAX_MESSAGES))
@@ -92,12 +112,14 @@ impl Watcher<'_> {
                 let _ = self.name_the_server(caller, socket, address, length_at);
                 Ok(())
             }
+            _ => Ok(()),
         })
     }
 
     /// For a caller whose memory cannot be read. Nothing may leave for an unknown address.
     fn answer_unseen(&self, notification: &Notification, why: ErrorKind) -> Result<(), Errno> {
-        if matches!(notification.call, SystemCall::Open { .. } | SystemCall::ReceiveFrom { .. }) {
+        use SystemCall::{Connect, SendMessages, SendTo};
+        if !matches!(notification.call, Connect { .. } | SendTo { .. } | SendMessages { .. }) {
             return Ok(());
         } else if why == ErrorKind::PermissionDenied && self.listener.is_waiting(notification) {
             self.network.sites.visits.note_a_hidden_program(&Caller::name_of(notification.thread));
@@ -164,7 +186,7 @@ impl Watcher<'_> {
     }
 
     /// What the caller is to read in place of this file.
-    fn replacement(&self, caller: &Caller, folder: Option<RawFd>, path: &Path) -> Option<Vec<u8>> {
+    fn replacement(&self, caller: &Caller, path: &Path) -> Option<Vec<u8>> {
         let is_the_resolver = path == "/etc/resolv.conf";
         let may_list_authorities = path
             .extension()
@@ -176,7 +198,7 @@ impl Watcher<'_> {
         } else if is_the_resolver {
             Some(format!("{RESOLVER_HEADING}\n{RESOLVER}\n").into())
         } else {
-            self.network.sites.capture.trust.extended(&caller.resolved(folder, path))
+            self.network.sites.capture.trust.extended(path)
         }
     }
 

@@ -21,6 +21,8 @@ mod run;
 mod shared;
 mod sites;
 mod start;
+#[cfg(target_os = "linux")]
+mod steps;
 mod trust;
 mod visits;
 

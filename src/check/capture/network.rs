@@ -96,6 +96,14 @@ impl Network {
         self.door_to(asked, transport, destination).map_or(Way::Barred, Way::Through)
     }
 
+    /// Whether a connection to this address reaches a real server, and not semel.
+    pub fn is_left_alone(&self, asked: SocketAddr) -> bool {
+        let (address, port) = (asked.ip().to_canonical(), asked.port());
+        let is_a_door = self.doors.lock().values().any(|door| *door == asked);
+        let is_local = address.is_loopback() || address.is_unspecified();
+        port != DNS_PORT && !is_a_door && (is_local || self.is_allowed((address, port).into()))
+    }
+
     /// Notes the host as reached, if it is.
     fn is_allowed(&self, destination: SocketAddr) -> bool {
         if destination.port() == DNS_PORT || self.names.behind(destination.ip()).is_some() {

@@ -63,13 +63,13 @@ impl RunningCapture {
 
 #[cfg(target_os = "linux")]
 fn watcher_of(network: Arc<Network>) -> Watch {
-    Arc::new(move |listener| super::calls::watch(listener, &network))
+    Arc::new(move |listener, environment| super::calls::watch(listener, &network, environment))
 }
 
 /// No supervisor sends a listener here.
 #[cfg(not(target_os = "linux"))]
 fn watcher_of(_: Arc<Network>) -> Watch {
-    Arc::new(drop)
+    Arc::new(|_, _| {})
 }
 
 impl Target for RunningCapture {

@@ -18,7 +18,7 @@ pub struct Sites {
     pub capture: Arc<Capture>,
     pub own_hosts: Vec<OwnHost>,
     pub visits: Visits,
-    recorder: Arc<Recorder>,
+    pub recorder: Arc<Recorder>,
     /// By host. The bound on a check's hosts bounds it too.
     proxies: Mutex<HashMap<Arc<str>, Arc<Proxy>>>,
 }

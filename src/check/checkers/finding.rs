@@ -57,6 +57,11 @@ choice! {
              timeout and backoff. Take a refusal that says the work is done as news of your first \
              attempt."),
         VerifyFailed = "verify_failed" => (Error, "Read the output of the --verify command."),
+        StateDiffers = "state_differs" => (Error,
+            "Book each piece of work in one transaction, under a unique key that is made from that \
+             work, so that a repeat changes nothing.\n\
+             If the difference does no harm, as a row's serial number does not, leave it out of \
+             what --state prints."),
         LiveCredential = "live_credential" => (Inconclusive,
             "Give the program a test key. Duplicates are caused on purpose here, so a live key \
              could move real money."),
@@ -72,6 +77,12 @@ choice! {
             "If it is an API, make the client speak HTTP/1.1 to it when it is tested."),
         BeforeFailed = "before_failed" => (Inconclusive,
             "Read the output of the --before command."),
+        StateFailed = "state_failed" => (Inconclusive, "Read the output of the --state command."),
+        RecoverFailed = "recover_failed" => (Inconclusive,
+            "Read the output of the --recover command."),
+        WebhookFailed = "webhook_failed" => (Inconclusive,
+            "See that --webhook has the handler's path, and that the handler takes its secret from \
+             SEMEL_WEBHOOK_SECRET."),
         AppFailed = "app_failed" => (Inconclusive,
             "Read its output. An --app must listen on 127.0.0.1, on the port in PORT."),
         RunsDiffer = "runs_differ" => (Inconclusive,
@@ -126,6 +137,9 @@ choice! {
              amount is among them, make it the same in every run."),
         WriteNotCounted = "write_not_counted" => (Warning,
             "If this write should succeed, make the upstream accept it."),
+        JobLost = "job_lost" => (Warning,
+            "Let the queue deliver a job again if its worker dies, as Celery does with acks_late.\n\
+             If it does so later, shorten that wait for the check, or raise --settle above it."),
         // Only `semel check-server` finds those from here on.
         ReplayDiffers = "replay_differs" => (Error,
             "Store the first answer's status and body, and send those to each retry."),
@@ -139,6 +153,9 @@ choice! {
         KeyStuck = "key_stuck" => (Error,
             "Hold the key in the transaction that does the work, so that both end together.\nLet \
              a claim on a key expire. If yours does, raise --patience above that time."),
+        ErrorStored = "error_stored" => (Error,
+            "Store an answer only if it is final. After a failure that may pass, free the key, so \
+             that a retry does the work."),
         RequestFailed = "request_failed" => (Inconclusive,
             "Give a request that succeeds under every fresh key, and try it with curl first."),
         CountFailed = "count_failed" => (Inconclusive,

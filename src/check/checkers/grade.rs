@@ -17,6 +17,7 @@ choice! {
     RunResult, grade: Grade {
         Duplicate = "duplicate" => Grade::Fail,
         LostWork = "lost_work" => Grade::Fail,
+        StateDiffers = "state_differs" => Grade::Fail,
         Failed = "failed" => Grade::Fail,
         /// The program may yet retry.
         LeftOpen = "left_open" => Grade::Inconclusive,
@@ -36,6 +37,7 @@ impl RunResult {
         let of_one = |finding: &Finding| match (finding.severity, finding.code) {
             (Severity::Error, DuplicateEffect) => Self::Duplicate,
             (Severity::Error, LostWork) => Self::LostWork,
+            (Severity::Error, StateDiffers) => Self::StateDiffers,
             (Severity::Error, _) => Self::Failed,
             (Severity::Inconclusive, NeverRetried) => Self::LeftOpen,
             (Severity::Inconclusive, MayBeDuplicate | KeyElsewhere | EqualWrites) => Self::Unclear,

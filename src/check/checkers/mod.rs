@@ -16,6 +16,7 @@ pub mod losses;
 pub mod references;
 mod repeats;
 pub mod server;
+pub mod state;
 #[cfg(test)]
 mod tests;
 mod traffic;

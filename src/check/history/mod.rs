@@ -21,7 +21,7 @@ pub use handling::{
     Committed, Decision, Handling, ProxyError, Refusal, RefusalKind, Standing, is_done,
 };
 pub use key::{Key, KeyPlace, Keyless};
-pub use present::{looks_like_a_time, without_the_present};
+pub use present::{looks_like_a_time, text_without_the_present, without_the_present};
 pub use request::{Request, RequestKind, Undoing, fits};
 use serde::{Deserialize, Serialize};
 pub use time::{Elapsed, Moment};

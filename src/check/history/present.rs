@@ -28,6 +28,18 @@ pub fn without_the_present(mut value: Value, now: Timestamp) -> Value {
     value
 }
 
+/// `text`, with a mask for each date and time or Unix time that is within a day of `now`.
+pub fn text_without_the_present(text: &str, now: Timestamp) -> String {
+    static UNIX_TIME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b\d{10,19}(\.\d+)?\b").expect("the pattern is valid"));
+    let shown = |time: &Captures, seconds: Option<i64>| {
+        let is_near = seconds.is_some_and(|seconds| (now.seconds() - seconds).abs() < DAY_SECONDS);
+        if is_near { MASK } else { &time[0] }.to_owned()
+    };
+    let text = DATE_AND_TIME.replace_all(text, |time: &Captures| shown(time, seconds_of(time)));
+    UNIX_TIME.replace_all(&text, |time: &Captures| shown(time, unix_seconds(&time[0]))).into_owned()
+}
+
 /// Whether it holds a time of day, or is a Unix time.
 pub fn looks_like_a_time(text: &str) -> bool {
     let fits =
@@ -61,12 +73,15 @@ fn unix_seconds(text: &str) -> Option<i64> {
     text.parse::<f64>().ok().and(whole.get(..10)?.parse().ok())
 }
 
+/// A time with no zone is read as UTC.
+fn seconds_of(time: &Captures) -> Option<i64> {
+    let text = format!("{}T{}{}", &time[1], &time[2], time.get(4).map_or("Z", |z| z.as_str()));
+    Timestamp::parse(&text).map(Timestamp::seconds)
+}
+
 fn tells(time: &Captures, now: Timestamp) -> bool {
     let (fraction, zone) = (time.get(3), time.get(4));
-    let text = format!("{}T{}{}", &time[1], &time[2], zone.map_or("Z", |zone| zone.as_str()));
-    let Some(age) = Timestamp::parse(&text).map(|then| now.seconds() - then.seconds()) else {
-        return false;
-    };
+    let Some(age) = seconds_of(time).map(|then| now.seconds() - then) else { return false };
     // A time with no zone may be a local one. Only a clock gives one with parts of a second.
     let is_from_a_clock = fraction.is_some_and(|part| part.as_str().contains(|c| c > '0'));
     AGE.contains(&age) || (zone.is_none() && is_from_a_clock && age.abs() < DAY_SECONDS)

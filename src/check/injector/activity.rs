@@ -101,7 +101,7 @@ impl Activity {
 }
 
 /// It lasts until it is dropped.
-pub(super) struct HoldGuard {
+pub struct HoldGuard {
     activity: Activity,
     is_awaited: bool,
 }

@@ -1,9 +1,12 @@
-//! Injects a case's faults into a run's requests, and tells the run when to kill the program.
+//! Injects a case's faults into a run's requests and steps, and tells the run when to kill the
+//! program, or to let a second copy of it get ahead.
 
 mod activity;
 mod patience;
 mod queue;
+mod races;
 mod reads;
+mod steps;
 mod waits;
 
 use std::collections::BTreeSet;
@@ -17,12 +20,17 @@ use tokio::sync::{SetOnce, watch};
 pub use self::activity::Activity;
 pub use self::patience::Patience;
 use self::queue::Queue;
+pub use self::races::{Held, Rival};
 use self::reads::FailingReads;
+use self::steps::StepFaults;
 use self::waits::{Meeting, Waiting, either, wait};
 use super::history::{Action, InjectedFault};
-use super::recorder::{Break, Disruption, InjectedError, Injector, Interception};
+use super::recorder::{
+    Break, Disruption, Event, InjectedError, Injector, Interception, Ruling, Step,
+};
 use super::scenario::Injection;
-use super::{Aim, Case, Scenario, Write};
+use super::webhooks::Courier;
+use super::{Aim, Baseline, Case, Elapsed, Scenario};
 use crate::value::Phase;
 
 /// A request that waits for the program to be killed goes on after this long, whatever happens.
@@ -38,6 +46,7 @@ pub struct CaseInjector {
     /// How long a scenario had waited for the program, when it stopped waiting.
     waited_in_vain: Arc<OnceLock<Duration>>,
     pub activity: Activity,
+    pub courier: Option<Courier>,
 }
 
 #[derive(Default)]
@@ -51,28 +60,48 @@ struct State {
     kill: Option<Scenario>,
     waiting: Vec<Arc<Waiting>>,
     webhooks: usize,
+    steps: StepFaults,
+    /// What has been held up since the run last asked.
+    held: Vec<Held>,
+    /// What the check did to the program, and when.
+    notes: Vec<(Elapsed, String)>,
+    /// Whether the program has ended, so that nothing more meets a fault.
+    is_over: bool,
 }
 
 impl CaseInjector {
-    pub fn new(case: &Case, writes: &[Write], patience: Patience) -> Self {
+    pub fn new(
+        case: &Case,
+        baseline: &Baseline,
+        patience: Patience,
+        courier: Option<Courier>,
+    ) -> Self {
         let mut queues = Vec::<Queue>::new();
-        for fault in case.0.iter().filter(|fault| fault.aim != Aim::WholeRun) {
+        for fault in case.0.iter().filter(|one| matches!(one.aim, Aim::Write(_) | Aim::Read(_))) {
             if queues.iter().all(|queue| queue.aim != fault.aim) {
-                queues.push(Queue::new(fault.aim, &case.0, writes));
+                queues.push(Queue::new(fault.aim, &case.0, &baseline.writes));
             }
         }
         Self {
             case: case.clone(),
             patience,
-            state: Mutex::new(State { queues, ..State::default() }),
+            state: Mutex::new(State {
+                queues,
+                steps: StepFaults::of(case, baseline),
+                ..State::default()
+            }),
             endings: watch::Sender::default(),
             meeting: Meeting::new(),
             waited_in_vain: Arc::default(),
             activity: Activity::default(),
+            courier,
         }
     }
 
     pub fn fired(&self) -> Case {
+        if self.courier.as_ref().is_some_and(|courier| courier.outbox().has_fired) {
+            self.case.on_the_events().map(|scenario| self.fire(scenario));
+        }
         Case(self.state.lock().fired.iter().map(|&place| self.case.0[place]).collect())
     }
 
@@ -92,6 +121,8 @@ impl CaseInjector {
     pub fn program_ended(&self) {
         let mut state = self.state.lock();
         state.kill = None;
+        state.steps.let_go();
+        state.held.clear();
         self.endings.send_replace(());
         self.activity.restart();
     }
@@ -111,12 +142,25 @@ impl CaseInjector {
         self.state.lock().queues.iter_mut().for_each(Queue::calm);
     }
 
+    /// Nothing meets a fault from here on, and no step is counted.
+    pub fn end(&self) {
+        self.state.lock().is_over = true;
+    }
+
+    pub fn note(&self, event: impl Into<String>) {
+        self.state.lock().notes.push((Elapsed::now(), event.into()));
+    }
+
+    pub fn take_notes(&self) -> Vec<(Elapsed, String)> {
+        std::mem::take(&mut self.state.lock().notes)
+    }
+
     /// How many reads `read_fails` has met.
     pub fn failed_reads(&self) -> usize {
         self.state.lock().failed_reads
     }
 
-    /// How many events have been sent to a webhook.
+    /// How many events semel's own APIs have sent to a webhook.
     pub fn webhooks(&self) -> usize {
         self.state.lock().webhooks
     }
@@ -151,6 +195,11 @@ impl CaseInjector {
     }
 
     async fn disrupt(&self, interception: &Interception<'_>, phase: Phase) -> Option<Disruption> {
+        if self.state.lock().is_over {
+            return None;
+        } else if phase == Phase::Before {
+            self.meet_the_other_handler(interception).await;
+        }
         if self.fails_a_read(interception, phase) {
             self.record(interception, phase, Action::Error);
             return Some(Disruption::Error(InjectedError::UNAVAILABLE));
@@ -258,7 +307,10 @@ impl Injector for CaseInjector {
     /// not as many as a slow upstream would give it.
     fn before_answer<'a>(&'a self, interception: &'a Interception) -> LocalBoxFuture<'a, ()> {
         let request = &interception.request;
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        if interception.had_effect.get() && request.is_write() {
+            state.steps.write_was_answered();
+        }
         let mut retried = Vec::new();
         for waiting in &state.waiting {
             if waiting.request == request.id {
@@ -272,8 +324,17 @@ impl Injector for CaseInjector {
             for has_ended in retried.iter().filter_map(|waiting| waiting.has_ended.as_ref()) {
                 let _ = self.patience.wait(has_ended.wait()).await;
             }
+            self.let_events_overtake(interception).await;
             self.activity.ended(request);
         })
+    }
+
+    fn announce(&self, event: &Event) {
+        self.courier.iter().for_each(|courier| courier.announce(event));
+    }
+
+    fn at_step(&self, step: &Step) -> Ruling {
+        self.rule_on(step)
     }
 
     fn repeats_webhook(&self) -> bool {

@@ -15,6 +15,13 @@ pub fn advise(finding: Finding, run: &Run, case: &Case, api: Api, options: &Opti
     let finding = in_its_apis_words(finding, run, api);
     let mut finding = match (finding.code, scenario) {
         (FindingCode::DuplicateEffect, _) => on_a_duplicate(finding, run, scenario),
+        (FindingCode::StateDiffers, Some(scenario)) => match on_the_state(scenario) {
+            Some(lesson) => {
+                let other_ways = finding.fix.split_once('\n').unwrap_or_default().1.to_owned();
+                finding.fixed_by(lesson).or(other_ways)
+            }
+            None => finding,
+        },
         (FindingCode::LostWork, _) if run.was_run_again => Finding {
             message: format!("{} It had given up, and was run again.", finding.message),
             ..finding.fixed_by(
@@ -94,13 +101,47 @@ fn on_a_duplicate(mut finding: Finding, run: &Run, scenario: Option<Scenario>) -
             "A job can be delivered again after it has succeeded, so do not forget its key once \
              it is answered."
         }
-        WebhookTwice => {
-            "A webhook can arrive twice, so its handler must send the same key both times, or \
-             drop repeats by webhook-id."
+        WebhookTwice | WebhookRace | WebhookKilled => {
+            "An event can arrive twice, also at once or after a crash, so its handler must send \
+             the same key each time."
+        }
+        KilledAfter | StepFails => {
+            "The record of a write can fail or come too late, so its key must outlast that record."
         }
         _ => return finding,
     };
     Finding { fix: format!("{lesson} {}", finding.fix), ..finding }
+}
+
+fn on_the_state(scenario: Scenario) -> Option<&'static str> {
+    Some(match scenario {
+        WebhookTwice => {
+            "An event can arrive twice. Insert its id, or that of its payment, under a unique \
+             index, in the transaction that books it."
+        }
+        WebhookRace | TwoCopies => {
+            "Looking first is not enough, since two copies can both find nothing. Let a unique \
+             index or a lock in the database decide which of them books the work."
+        }
+        WebhookEarly => {
+            "An event can overtake the answer that has its object's id. Send your own id with the \
+             write, as metadata, and find the work by that. Or refuse an event that you cannot \
+             place yet, so that it is sent again."
+        }
+        WebhookReversed => {
+            "Events come in any order. Never let one take a paid order back to an earlier status, \
+             or read the object's present status from the provider."
+        }
+        WebhookKilled | KilledAfter | StepFails => {
+            "Mark the work as done in the same transaction that does it, and report success only \
+             once that has committed."
+        }
+        WebhookLost => {
+            "An event may never come. Before --recover decides what became of a payment, let it \
+             ask the provider."
+        }
+        _ => return None,
+    })
 }
 
 fn has_made_up_keys(attempts: &[&Request]) -> bool {

@@ -6,12 +6,15 @@ use super::{Judge, advice, failed_verification, guesses};
 use crate::check::checkers::effects::times;
 use crate::check::checkers::{MAX_NAMED, blockers, clean, references};
 use crate::check::proxy::{Ids, Upstream};
+use crate::check::steps::MAX_STEPS;
 use crate::check::{
     Failure, Finding, FindingCode, Grade, Options, Request, RequestKind, checkers, proxy,
 };
 
+const PRINT_THE_STATE: &str = "If it books its work in data of its own, print that with --state.";
+
 impl Judge<'_, '_> {
-    pub fn clean_run(&self) -> Result<Vec<Finding>, Failure> {
+    pub fn clean_run(&mut self) -> Result<Vec<Finding>, Failure> {
         let run = self.clean;
         if !run.blockers.is_empty() {
             let explained = |finding: &Finding| match finding.code {
@@ -31,6 +34,12 @@ impl Judge<'_, '_> {
         } else {
             if Grade::of(&findings) == Grade::Pass {
                 findings.extend(self.nothing_to_check());
+            }
+            if Grade::of(&findings) == Grade::Pass {
+                findings.extend(self.unusable_webhook());
+            }
+            if Grade::of(&findings) == Grade::Pass {
+                findings.extend(self.learn_the_state()?);
             }
             findings.extend(clean::warnings(&run.history));
             findings.extend(references::shared(&run.history.effects));
@@ -71,7 +80,7 @@ impl Judge<'_, '_> {
             },
         );
         let on_its_route =
-            self.writes.iter().filter(|write| write.shares_route_with(first)).count();
+            self.baseline.writes.iter().filter(|write| write.shares_route_with(first)).count();
         let route = format!("{} {route}", first.method);
         let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
         let expectation = quoted(&format!("{route}={on_its_route}"));
@@ -102,6 +111,16 @@ impl Judge<'_, '_> {
         counted
     }
 
+    /// What the reader should know of the clean run.
+    pub fn notes(&self) -> Vec<String> {
+        let bound = format!(
+            "The program took more than {MAX_STEPS} steps after one write or for one event. Only \
+             the first {MAX_STEPS} of those are tried."
+        );
+        let bound = self.clean.steps.has_met_the_bound.then_some(bound);
+        bound.into_iter().chain(self.unwanted_events()).collect()
+    }
+
     /// A program that goes around a proxy could charge twice there unseen.
     fn nothing_to_check(&self) -> Option<Finding> {
         let requests = || self.clean.history.exchanges.iter().map(|exchange| &exchange.request);
@@ -112,7 +131,9 @@ impl Judge<'_, '_> {
             let fix =
                 format!("Make the program take that API's base URL from the variable {name}.");
             (format!("No request was sent to {name}."), fix)
-        } else if self.writes.is_empty() {
+        } else if self.options.sees_its_data() {
+            return None;
+        } else if self.baseline.writes.is_empty() {
             let fix = match capture {
                 Some(capture) if capture.is_full() => {
                     "Make the program write to an API. If that is a mock on loopback, name it with \
@@ -124,13 +145,19 @@ impl Judge<'_, '_> {
                 }
             };
             let finding = FindingCode::NoTraffic.because("The program changed nothing.");
-            return Some(guesses::add_to(finding.fixed_by(fix), &self.clean.history));
-        } else if self.writes.iter().all(|write| write.request.kind == RequestKind::Repeatable) {
+            let finding = finding.fixed_by(fix).or(PRINT_THE_STATE);
+            return Some(guesses::add_to(finding, &self.clean.history));
+        } else if self
+            .baseline
+            .writes
+            .iter()
+            .all(|write| write.request.kind == RequestKind::Repeatable)
+        {
             let message =
                 "Every write is marked as repeatable, by a flag or by its provider's file.";
             let fix = "Check a program that makes a write which must happen once.\n\
                        If one of these must, list its route under `counted` in --config.";
-            (message.to_owned(), fix.to_owned())
+            (message.to_owned(), format!("{fix}\n{PRINT_THE_STATE}"))
         } else {
             return None;
         };

@@ -77,7 +77,10 @@ impl Judge<'_, '_> {
     }
 
     pub fn safe_repeats(&self) -> Vec<String> {
-        self.safe_repeats.lock().iter().cloned().collect()
+        let note = |route| {
+            format!("{route} was repeated in some runs. That route is marked as safe to repeat.")
+        };
+        self.safe_repeats.lock().iter().map(note).collect()
     }
 
     /// Whether a duplicate that the traffic shows stands by itself, however little can be compared.
@@ -85,7 +88,8 @@ impl Judge<'_, '_> {
     pub(super) fn stands_alone(&self, finding: &Finding, run: &Run) -> bool {
         let equal = clean::equal_writes(&self.clean.history);
         let is_meant = |request: &Request| {
-            let mut writes = self.writes.iter().filter(|write| write.shares_route_with(request));
+            let mut writes =
+                self.baseline.writes.iter().filter(|write| write.shares_route_with(request));
             writes.any(|write| equal.iter().any(|group| group[0].id == write.request.id))
         };
         !run.history.requests_named(&finding.request_ids).into_iter().any(is_meant)

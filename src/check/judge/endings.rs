@@ -54,7 +54,13 @@ impl Judge<'_, '_> {
         } else if !run.is_still_running || self.has_met_its_stored_error_again(run, case) {
             return None;
         }
-        let write = losses::left_open(&run.history).into_iter().next().map(losses::unknown);
+        // An event tells of a write too, but a retry that was already waiting does not hear it.
+        let is_told = |write: &&Exchange| {
+            write.restarts < run.history.restarts
+                && run.deliveries.told_of.contains(&write.request.id)
+        };
+        let open = losses::left_open(&run.history).into_iter().find(|write| !is_told(write));
+        let write = open.map(losses::unknown);
         let read = || self.may_be_retried(run, case, |read| !read.request.is_write());
         write.map(|finding| self.with_the_way_out(finding)).or_else(read)
     }
@@ -86,9 +92,26 @@ impl Judge<'_, '_> {
         case.has(Scenario::Stored500) && (run.was_run_again || is_a_handler)
     }
 
+    /// Why work that is missing may yet be done.
+    pub(super) fn may_yet_finish(&self, run: &Run, case: &Case) -> Option<Finding> {
+        if let Some((_, refusal)) = run.deliveries.refused().next() {
+            let message = format!("{refusal} A provider would go on sending it for days.");
+            let fix = "Let the handler accept it sooner, for example by shortening its locks for \
+                       the check. If it never will, that event's work is lost.";
+            return Some(FindingCode::NeverRetried.because(message).fixed_by(fix));
+        }
+        // A trigger that has been run again has waited for the worker.
+        let is_silent = !self.options.commands.workers.is_empty() && !run.was_run_again;
+        if case.has(Scenario::StepFails) && is_silent && run.queue_was_awaited.is_none() {
+            let message = "A step failed, and the work has not been finished since.";
+            return Some(self.with_the_way_out(FindingCode::NeverRetried.because(message)));
+        }
+        self.may_be_retried(run, case, |_| true)
+    }
+
     /// A worker or a webhook's handler does not say whether it has given up on a request that
     /// failed, or waits to try it again.
-    pub(super) fn may_be_retried(
+    fn may_be_retried(
         &self,
         run: &Run,
         case: &Case,
@@ -118,6 +141,14 @@ impl Judge<'_, '_> {
             .or("If it has given up for good, make the command after -- wait for the work, and \
                  exit with an error then. The check will run that command again.")
     }
+}
+
+pub(super) fn lost_job(run: &Run) -> Option<Finding> {
+    let seconds = run.queue_was_awaited?.as_secs_f64();
+    Some(FindingCode::JobLost.because(format!(
+        "The queue lost the job: {seconds:.0} s after the worker was killed, the work was still \
+         undone. So the check ran the trigger again, as someone would have to."
+    )))
 }
 
 /// A program that has exited with 0 though it never learned of a write. Nothing more can happen.

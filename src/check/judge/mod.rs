@@ -5,8 +5,10 @@ mod clean;
 mod comparing;
 mod endings;
 mod guesses;
+mod state;
 #[cfg(test)]
 mod tests;
+mod webhooks;
 
 use std::collections::BTreeSet;
 
@@ -14,17 +16,20 @@ use parking_lot::Mutex;
 
 use super::checkers::blockers;
 use super::checkers::effects::Noise;
+use super::driver::RunPlan;
 use super::proxy::Ids;
 use super::target::StartTarget;
 use super::{
-    Case, Failure, Finding, FindingCode, Grade, Options, Run, Scenario, Severity, Write, checkers,
+    Baseline, Case, Failure, Finding, FindingCode, Grade, Options, Run, Scenario, Severity, Write,
+    checkers,
 };
 
 pub struct Judge<'a, 't> {
     built_in: StartTarget<'t>,
     options: &'a Options,
     clean: &'a Run,
-    pub writes: Vec<Write>,
+    /// It is whole once the clean run has been judged.
+    pub baseline: Baseline,
     /// Whether even the clean run reports one authorization as paid with two references.
     references_vary: bool,
     /// What has been learned so far of the values that differ from run to run.
@@ -36,11 +41,16 @@ pub struct Judge<'a, 't> {
 impl<'a, 't> Judge<'a, 't> {
     pub fn new(built_in: StartTarget<'t>, options: &'a Options, clean: &'a Run) -> Self {
         let findings = checkers::findings(&clean.history);
+        let mut writes = Write::all_in(&clean.history, &Ids::of(&[&clean.history]));
+        writes.retain(|write| {
+            clean.recovery_began.is_none_or(|began| write.request.arrived.elapsed < began)
+        });
+        let (steps, subscription) = (clean.steps.seen.clone(), webhooks::subscription_of(clean));
         Self {
             built_in,
             options,
             clean,
-            writes: Write::all_in(&clean.history, &Ids::of(&[&clean.history])),
+            baseline: Baseline { writes, steps, subscription, state: None },
             references_vary: findings.iter().any(|f| f.code == FindingCode::ReferencesDiffer),
             noise: Mutex::default(),
             safe_repeats: Mutex::default(),
@@ -63,6 +73,7 @@ impl<'a, 't> Judge<'a, 't> {
             findings.extend(conduct.into_iter().filter_map(|found| self.weigh(found, case)));
             findings.extend(self.results(run, case)?);
             findings.extend(self.unfired(run, case, is_random));
+            findings.extend(endings::lost_job(run));
         } else if blockers::proxy_errors(&run.history).is_empty() {
             // What it had done twice before it was broken off stays done.
             findings.extend(self.compare_own_apis(run, false));
@@ -73,7 +84,7 @@ impl<'a, 't> Judge<'a, 't> {
         }
         let findings = findings.into_iter().map(|found| self.doubt_unknown_tokens(found, run));
         let findings = self.without_consequences(findings.collect(), run);
-        let api = case.write_among(&self.writes).map(|write| &write.request.upstream);
+        let api = case.write_among(&self.baseline.writes).map(|write| &write.request.upstream);
         let advise = |finding| advice::advise(finding, run, case, api, self.options);
         Ok(findings.into_iter().map(advise).collect())
     }
@@ -86,9 +97,7 @@ impl<'a, 't> Judge<'a, 't> {
             KeyAbandoned | MayBeDuplicate | KeyElsewhere | NeverRetried => None,
             ReferencesDiffer if !self.references_vary => Some(finding.into_error()),
             // One copy's requests cannot be told from the other's retries.
-            _ if case.has(Scenario::TwoCopies) && finding.severity != Severity::Inconclusive => {
-                None
-            }
+            _ if case.is_a_race() && finding.severity != Severity::Inconclusive => None,
             _ => Some(finding),
         }
     }
@@ -98,7 +107,7 @@ impl<'a, 't> Judge<'a, 't> {
         let cut_short = self.cut_short(run, case);
         let gave_up = run.failure.as_ref().filter(|_| cut_short.is_none());
         let left_open = || self.left_open(run, case);
-        let must_retry = !self.options.lets_it_give_up(case, &self.writes);
+        let must_retry = !self.options.lets_it_give_up(case, &self.baseline.writes);
         let mut findings = Vec::from_iter(failed_verification(run).filter(|_| cut_short.is_none()));
         let mut ending = match gave_up.filter(|_| must_retry && !run.fired.0.is_empty()) {
             Some(exit) => Some(FindingCode::GaveUp.because(format!("The {exit}."))),
@@ -111,10 +120,16 @@ impl<'a, 't> Judge<'a, 't> {
         let must_be_complete = can_be_done && ending.is_none();
         findings.extend(self.compare_own_apis(run, must_be_complete));
         findings.extend(self.compare_upstreams(run, must_be_complete)?);
-        if has(&findings, FindingCode::LostWork)
-            && let Some(pending) = self.may_be_retried(run, case, |_| true)
+        let difference = self.state_difference(run).filter(|_| must_be_complete);
+        findings.extend(difference.iter().map(|difference| difference.finding()));
+        let is_unfinished = |finding: &Finding| match finding.code {
+            FindingCode::StateDiffers => !difference.as_ref().is_some_and(|one| one.is_too_much()),
+            code => code == FindingCode::LostWork,
+        };
+        if findings.iter().any(is_unfinished)
+            && let Some(pending) = self.may_yet_finish(run, case)
         {
-            findings.retain(|finding| finding.code != FindingCode::LostWork);
+            findings.retain(|finding| !is_unfinished(finding));
             ending = Some(pending);
         }
         findings.extend(self.unmet_expectations(run, can_be_done && ending.is_none()));
@@ -127,7 +142,7 @@ impl<'a, 't> Judge<'a, 't> {
 
     fn unfired(&self, run: &Run, case: &Case, is_random: bool) -> Option<Finding> {
         if run.fired.0.is_empty() {
-            let message = match case.write_among(&self.writes) {
+            let message = match case.write_among(&self.baseline.writes) {
                 Some(write) => format!("This time the program did not send {write}."),
                 None => format!("This time nothing met {case}."),
             };
@@ -146,10 +161,13 @@ impl<'a, 't> Judge<'a, 't> {
     /// Takes back the failures that may be no more than the result of something that is in doubt.
     fn without_consequences(&self, mut findings: Vec<Finding>, run: &Run) -> Vec<Finding> {
         use FindingCode::{
-            DuplicateEffect, KeyElsewhere, MayBeDuplicate, UnexpectedCount, VerifyFailed,
+            DuplicateEffect, KeyElsewhere, MayBeDuplicate, StateDiffers, UnexpectedCount,
+            VerifyFailed,
         };
         if has(&findings, KeyElsewhere) || has(&findings, MayBeDuplicate) {
-            findings.retain(|found| !matches!(found.code, UnexpectedCount | VerifyFailed));
+            findings.retain(|found| {
+                !matches!(found.code, UnexpectedCount | VerifyFailed | StateDiffers)
+            });
         }
         // An upstream that broke down in this run alone may be why the work was not done.
         if Grade::of(&findings) == Grade::Fail
@@ -175,7 +193,9 @@ impl<'a, 't> Judge<'a, 't> {
 
     /// It shows what differs with no fault at all, and is not reported.
     fn second_clean_run(&self) -> Result<Run, Failure> {
-        Run::make(self.built_in, self.options, &Case::default(), &[])
+        let (case, baseline) = (&Case::default(), &self.baseline);
+        let plan = RunPlan { case, baseline, is_patient_with_the_queue: false };
+        Run::make(self.built_in, self.options, plan)
     }
 }
 

@@ -8,7 +8,7 @@ const MAX_LISTED: usize = 100;
 
 /// The values that the stub and the proxy put into a scope, beside the stored objects.
 const VALUES: &str = "request query path origin now time id kind plural object items count \
-    status body answer latest";
+    status body answer latest type url signature";
 
 /// A setting that is wrong, and what is wrong with it.
 pub struct Mistake {
@@ -58,6 +58,10 @@ pub fn find(settings: &Settings, base: &Settings) -> Result<(), Mistake> {
         names.known(kind.id.roots(), &["objects", name, "id"])?;
         names.in_json(&kind.fields, &["objects", name, "fields"])?;
         names.in_json(&kind.existing, &["objects", name, "existing"])?;
+    }
+    if let Some(webhook) = &settings.webhook {
+        names.in_answer(&webhook.request, &["webhook", "request"])?;
+        names.known(webhook.signed.iter().flat_map(|text| text.roots()), &["webhook", "signed"])?;
     }
     let mut rules = settings.routes.iter().enumerate();
     rules.try_for_each(|(at, rule)| names.in_rule(rule, &at.to_string()))
@@ -151,6 +155,7 @@ impl Names<'_> {
         require(is_typed, &at("body"), "needs a media_type, such as \"text/xml\"")?;
         self.in_json(&answer.json, &at("json"))?;
         self.known(answer.body.iter().flat_map(|body| body.roots()), &at("body"))?;
+        self.known(answer.replace.values().flat_map(|value| value.roots()), &at("replace"))?;
         self.known(answer.headers.values().flat_map(|value| value.roots()), &at("headers"))
     }
 
@@ -165,6 +170,9 @@ impl Names<'_> {
         for (step, name, roots) in loads.chain(makes).chain(sets) {
             kind(name, &["routes", at, step, name])?;
             self.known(roots, &["routes", at, step, name])?;
+        }
+        for (name, about) in &rule.events {
+            self.known(about.roots(), &["routes", at, "events", name])?;
         }
         rule.list.iter().try_for_each(|name| kind(name, &["routes", at, "list"]))?;
         let having = ["routes", at, "having"];

@@ -20,7 +20,10 @@ pub use self::expression::{Scope, as_text};
 pub use self::files::Dialect;
 pub use self::mistakes::Mistake;
 pub use self::patterns::{HostPattern, WRITE_METHODS, WriteRoute};
-pub use self::settings::{Canned, ErrorKind, Header, KeyRule, Rule, Settings, TimeoutSeconds};
+pub use self::settings::{
+    Canned, EVENT, Encoding, ErrorKind, Header, KeyRule, Rule, Settings, TimeoutSeconds,
+    WebhookForm,
+};
 use self::settings::{Counted, Shapes};
 pub use self::template::Json;
 use super::checkers::Advice;
@@ -114,6 +117,7 @@ impl Provider {
             },
             objects: over(own.objects, base.objects),
             routes: first(own.routes, base.routes),
+            webhook: own.webhook.or(base.webhook),
             ..own
         };
         Ok(Self { dialect: self.dialect, settings, kinds, has_settled_keys })

@@ -51,6 +51,7 @@ pub struct Settings {
     pub shapes: Shapes,
     pub objects: BTreeMap<String, ObjectKind>,
     pub routes: Vec<Rule>,
+    pub webhook: Option<WebhookForm>,
 }
 
 /// The documents that a file follows.
@@ -137,6 +138,8 @@ pub struct Canned {
     pub json: Option<Json>,
     /// In place of `json`, for any other media type.
     pub body: Option<Text>,
+    /// Texts that are replaced in the values of `headers`, once those are filled in.
+    pub replace: IndexMap<String, Text>,
 }
 
 impl Canned {
@@ -214,10 +217,38 @@ pub struct Rule {
     pub make: IndexMap<String, Json>,
     #[serde(default)]
     pub set: IndexMap<String, Json>,
+    /// What a webhook is then told of: each event's type, and what it is about.
+    #[serde(default)]
+    pub events: IndexMap<String, Json>,
     /// Answers with the objects of this kind that have the fields of `having`.
     pub list: Option<String>,
     pub having: Option<Json>,
     pub answer: Option<Canned>,
+}
+
+/// How an event is sent and signed. The event itself is an object of the kind [`EVENT`].
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookForm {
+    /// Whether a write that counts has an event, even if no rule gives it one.
+    #[serde(default)]
+    pub on_each_effect: bool,
+    pub request: Canned,
+    /// The text whose HMAC-SHA256 is the `signature`.
+    pub signed: Option<Text>,
+    /// How the key is written in the secret.
+    pub secret: Option<Encoding>,
+    /// In hexadecimal, unless this says otherwise.
+    pub signature: Option<Encoding>,
+}
+
+pub const EVENT: &str = "webhook_event";
+
+choice! {
+    Encoding {
+        Hex = "hex",
+        Base64 = "base64",
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

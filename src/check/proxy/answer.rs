@@ -41,7 +41,11 @@ impl Answer {
         } else if let Some(body) = &canned.body {
             self = self.with_body("text/plain", body.fill_with(scope, escape));
         }
-        let named = canned.headers.iter().map(|(header, text)| (&header.name, text.fill(scope)));
+        let replaced = |text: String| {
+            canned.replace.iter().fold(text, |text, (old, new)| text.replace(old, &new.fill(scope)))
+        };
+        let named = canned.headers.iter();
+        let named = named.map(|(header, text)| (&header.name, replaced(text.fill(scope))));
         for (name, text) in media_type.map(|text| (&CONTENT_TYPE, text)).into_iter().chain(named) {
             // A request's value with a line break in it makes no header.
             if let Ok(value) = HeaderValue::try_from(text) {

@@ -78,7 +78,7 @@ impl Client {
     }
 }
 
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+pub fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     let listed = headers.get_all(CONNECTION).iter().filter_map(|names| names.to_str().ok());
     let listed = Vec::from_iter(listed).join(",").to_ascii_lowercase();
     for name in HOP_BY_HOP.split(' ').chain(listed.split(',')) {

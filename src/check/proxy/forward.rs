@@ -145,12 +145,9 @@ impl Forward<'_> {
     async fn send_on(&self, outgoing: Outgoing) -> Result<Answer, ProxyError> {
         let incoming @ Incoming { site: Site { proxy, origin, is_captured, .. }, .. } =
             &self.incoming;
-        let Upstream { address, provider, speaks_xml, .. } = &proxy.upstream;
+        let Upstream { address, speaks_xml, .. } = &proxy.upstream;
         let answer = match &proxy.backend {
-            Backend::Stub(stub) => {
-                let route = (&*incoming.request.method, &*incoming.path);
-                stub.answer(provider, route, incoming.sender.chosen, incoming.scope.clone())?
-            }
+            Backend::Stub(stub) => stub.answer(incoming)?,
             Backend::Server(client) => {
                 // Any other client has been given the path of the upstream's URL, and sends it.
                 let base = if *is_captured { Some(address.to_string()) } else { address.origin() };

@@ -118,9 +118,11 @@ impl Ids {
     }
 
     pub(super) fn mask(&self, text: &str) -> String {
-        if self.all.contains(text) {
-            return MASK.to_owned();
-        }
+        if self.all.contains(text) { MASK.to_owned() } else { self.mask_long(text) }
+    }
+
+    /// Masks only the ids that are unlike any word or count.
+    pub fn mask_long(&self, text: &str) -> String {
         let mut masked = String::new();
         let mut copied = 0;
         for found in self.long.iter().flat_map(|long| long.find_iter(text)) {
@@ -132,8 +134,8 @@ impl Ids {
 }
 
 /// The ids of one run: the `given` ones, which it got in another way than from an answer, and those
-/// in its answers, unless the client sent them first and only got them back.
-pub fn ids_of_run(history: &History, given: Vec<String>) -> Vec<String> {
+/// in its answers and `in_events`, unless the client sent them first and only got them back.
+pub fn ids_of_run(history: &History, given: Vec<String>, in_events: Vec<String>) -> Vec<String> {
     let mut sent = HashSet::new();
     let mut ids = BTreeSet::from_iter(given);
     for exchange in &history.exchanges {
@@ -146,6 +148,7 @@ pub fn ids_of_run(history: &History, given: Vec<String>) -> Vec<String> {
             exchange.handling.iter().flat_map(|handling| &handling.ids).filter(is_new).cloned(),
         );
     }
+    ids.extend(in_events.into_iter().filter(|id| looks_made_up(id) && !sent.contains(id)));
     // A client may send an id back under a secret's name, such as `token`.
     ids.into_iter().flat_map(|id| [placeholder(&id), id]).collect()
 }

@@ -33,7 +33,9 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 
+pub use self::answer::Answer;
 use self::client::Client;
+pub use self::client::end_to_end;
 pub use self::connection::serve;
 pub use self::effects::effects;
 pub use self::form::fields as form_fields;

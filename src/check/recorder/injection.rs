@@ -1,13 +1,14 @@
 //! How faults meet a request.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use futures_util::future::LocalBoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::connection::{Break, Connection};
+use super::event::Event;
 use super::journal::Journal;
 use crate::check::Request;
 use crate::check::history::InjectedFault;
@@ -28,6 +29,31 @@ pub trait Injector: Send + Sync {
     fn repeats_webhook(&self) -> bool {
         false
     }
+
+    /// Is told of each event that a stub has for the program's webhook.
+    fn announce(&self, _: &Event) {}
+
+    /// Is asked before each of the program's steps.
+    fn at_step(&self, _: &Step) -> Ruling {
+        Ruling::Go
+    }
+}
+
+/// A moment at which the program makes something last, in a file or at a local server.
+pub struct Step {
+    /// Equal for one step in different runs, whatever its file is called in each.
+    pub kind: String,
+    /// It continues a sentence about the program, as "removes the file key" does.
+    pub what: String,
+}
+
+/// What becomes of a step.
+pub enum Ruling {
+    Go,
+    /// It meets an I/O error, or a cut connection.
+    Fail,
+    /// It waits until the other end of this channel is dropped.
+    Hold(mpsc::Receiver<()>),
 }
 
 /// What the client gets in place of its answer.

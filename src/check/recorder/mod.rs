@@ -4,6 +4,7 @@
 //! Each run of the check has a recorder, and so has each organization of a sandbox.
 
 mod connection;
+mod event;
 mod injection;
 mod journal;
 mod tokens;
@@ -14,7 +15,8 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 pub use self::connection::{Break, Connection};
-pub use self::injection::{Disruption, InjectedError, Injector, Interception};
+pub use self::event::Event;
+pub use self::injection::{Disruption, InjectedError, Injector, Interception, Ruling, Step};
 use self::journal::Journal;
 pub use self::tokens::{Credentials, Tokens};
 use super::history::{Delivery, Handling, Moment};
@@ -55,6 +57,8 @@ pub struct Recorder {
     pub tokens: Tokens,
     /// Whether a proxy records here.
     pub has_upstreams: AtomicBool,
+    /// Whether the stubs are to make events for a webhook.
+    pub wants_events: AtomicBool,
     /// A request meets those that were here when it arrived.
     injectors: Mutex<Vec<Arc<dyn Injector>>>,
 }
@@ -75,6 +79,16 @@ impl Recorder {
     /// Is asked before each event's first delivery to a webhook.
     pub fn repeats_webhook(&self) -> bool {
         self.injectors.lock().iter().any(|injector| injector.repeats_webhook())
+    }
+
+    pub fn announce(&self, event: &Event) {
+        self.injectors.lock().iter().for_each(|injector| injector.announce(event));
+    }
+
+    pub fn at_step(&self, step: &Step) -> Ruling {
+        let injectors = self.injectors.lock();
+        let mut rulings = injectors.iter().map(|injector| injector.at_step(step));
+        rulings.find(|ruling| !matches!(ruling, Ruling::Go)).unwrap_or(Ruling::Go)
     }
 
     /// Gives the history so far, and begins a new one.

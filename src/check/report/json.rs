@@ -38,6 +38,12 @@ impl Report<'_> {
         if self.clean.grade() == Grade::Pass && !self.clean.findings.is_empty() {
             report["clean_run_warnings"] = json!(self.clean.findings);
         }
+        if !self.events.is_empty() {
+            report["clean_run_events"] = json!(self.events);
+        }
+        if let Some(state) = &self.baseline.state {
+            report["clean_run_state"] = self.state_lines(state).collect();
+        }
         if let hosts @ [_, ..] = &self.hosts()[..] {
             let entries = hosts.iter().map(|(host, treatment)| {
                 let message = format!("{host} {treatment}.");
@@ -64,11 +70,14 @@ impl Report<'_> {
     }
 
     fn run_as_json(&self, scenario: &str, run: &RunReport) -> Value {
-        let write = run.case.write_among(&self.writes);
+        let write = self.write_of(run);
         let mut shown = json!({"write": write.map(Write::name)});
         run.add_json(scenario, &mut shown);
         if let Some(upstream) = write.and_then(|write| write.request.upstream.as_deref()) {
             shown["upstream"] = upstream.into();
+        }
+        if let Some(step) = run.case.step_among(&self.baseline.steps) {
+            shown["step"] = json!({"number": step.number, "what": step.what});
         }
         if matches!(scenario, "explore" | "faults") {
             shown["faults"] = run.case.to_string().into();

@@ -17,7 +17,7 @@ pub fn write<R: Reported>(report: &R, to: impl Write) -> Result<(), Box<dyn std:
 
 pub(super) fn test_cases(report: &Report) -> Vec<TestCase> {
     let cases = report.listed().map(|(scenario, run)| {
-        let class = match run.case.write_among(&report.writes) {
+        let class = match run.case.write_among(&report.baseline.writes) {
             Some(write) => write.to_string(),
             None if run.case.0.is_empty() => "no fault".to_owned(),
             None => run.case.to_string(),

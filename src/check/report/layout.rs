@@ -57,7 +57,10 @@ impl<C> RunReport<C> {
             one.code == other.code && !matches!(one.code, CertificateRefused | ConnectionNotServed)
         };
         for alike in Vec::from_iter(grave).chunk_by(is_alike) {
-            story += &paragraph(&format!("{}: ", alike[0].code), &alike[0].message);
+            let (message, diff) =
+                alike[0].message.split_once("\n  ").unwrap_or((&alike[0].message, ""));
+            story += &paragraph(&format!("{}: ", alike[0].code), message);
+            story.extend(diff.lines().map(|line| format!("      {}\n", printable(line.trim()))));
             story += &fixes(&alike[0].fix);
         }
         for line in &self.output {

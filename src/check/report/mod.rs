@@ -8,6 +8,9 @@ mod run;
 mod text;
 pub(super) mod timeline;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use quick_junit::TestCase;
 use serde_json::Value;
 
@@ -15,7 +18,9 @@ pub use output::telling_lines;
 pub use run::{RunReport, gravest_first};
 
 use super::capture::Treatment;
-use super::{FindingCode, Grade, Options, Scenario, Write};
+use super::checkers::state::Expected;
+use super::{Baseline, FindingCode, Grade, Options, Scenario, Severity, Write};
+use crate::value::Secrets;
 
 /// What a command has found. It displays as the report for a person.
 pub trait Reported: std::fmt::Display {
@@ -28,12 +33,20 @@ pub trait Reported: std::fmt::Display {
 
 pub struct Report<'a> {
     pub(super) options: &'a Options,
-    pub(super) writes: Vec<Write>,
+    pub(super) baseline: Baseline,
+    /// Those that were planned.
+    pub(super) scenarios: Vec<Scenario>,
+    /// Whether they were chosen as `--thorough` does.
+    pub(super) is_thorough: bool,
     /// What the clean run left, each with how many there are of it.
     pub(super) effects: Vec<(String, usize)>,
-    /// The routes that are safe to repeat, and that some run did repeat.
-    pub(super) safe_repeats: Vec<String>,
+    /// The types of the events that its webhook was sent.
+    pub(super) events: Vec<String>,
+    /// What the reader should know, and that is no finding.
+    pub(super) notes: Vec<String>,
     pub(super) clean: RunReport,
+    /// Those of the clean run.
+    pub(super) secrets: Arc<Secrets>,
     /// Whether the clean run kept any fault from being tried.
     pub(super) has_stopped_early: bool,
     /// The scenarios that could not be tried somewhere, each with the reason.
@@ -71,20 +84,52 @@ impl Report<'_> {
         self.options.capture.iter().flat_map(|capture| capture.hosts.seen()).collect()
     }
 
-    /// What the reader should know, and that is no finding.
+    /// A step of the clean run that did not come again is taken for a heartbeat, or for a cache that
+    /// is filled once. If that is true of half of a scenario's steps, they stay untested.
+    pub(super) fn set_passing_steps_aside(&mut self) {
+        let scenario_of = |run: &RunReport| run.case.single().map(|fault| fault.scenario);
+        let is_missing = |run: &RunReport| {
+            let grave = run.findings.iter().filter(|found| found.severity != Severity::Warning);
+            run.case.has_a_step()
+                && grave.map(|found| found.code).eq([FindingCode::FaultNeverFired])
+        };
+        let mut balances = HashMap::<_, isize>::new();
+        for run in self.runs.iter().filter(|run| run.case.has_a_step()) {
+            *balances.entry(scenario_of(run)).or_default() += if is_missing(run) { -1 } else { 1 };
+        }
+        let aside =
+            self.runs.extract_if(.., |run| is_missing(run) && balances[&scenario_of(run)] > 0);
+        self.notes.extend(aside.map(|run| {
+            format!(
+                "{} was not tried, since that step came only in the clean run.",
+                run.case.title()
+            )
+        }));
+    }
+
+    /// The write that a run's one fault meets, or that its step follows.
+    fn write_of(&self, run: &RunReport) -> Option<&Write> {
+        let Baseline { writes, steps, .. } = &self.baseline;
+        let is_on_a_write = run.case.single().is_some_and(|one| !one.scenario.is_about_webhooks());
+        let step = run.case.step_among(steps).filter(|_| is_on_a_write);
+        step.and_then(|step| writes.get(step.place.write.max(1) - 1))
+            .or(run.case.write_among(writes))
+    }
+
+    fn state_lines(&self, state: &Expected) -> impl Iterator<Item = String> {
+        state.lines().iter().map(|line| format!("{:.300}", self.secrets.redact(line)))
+    }
+
     fn notes(&self) -> Vec<String> {
-        let repeats = self.safe_repeats.iter().map(|route| {
-            format!("{route} was repeated in some runs. That route is marked as safe to repeat.")
-        });
         let warning = self.options.capture.as_ref().and_then(|capture| capture.warning());
-        warning.into_iter().chain(repeats).collect()
+        warning.into_iter().chain(self.notes.clone()).collect()
     }
 
     /// The scenarios that `--only` or `--skip` has left out.
     fn left_out(&self) -> impl Iterator<Item = Scenario> {
-        let Options { scenarios, thorough, faults, .. } = self.options;
-        let usual = Scenario::ALL.iter().copied().filter(|other| *thorough || !other.is_thorough());
-        usual.filter(|other| faults.is_none() && !scenarios.contains(other))
+        let chosen = self.options.scenarios(self.is_thorough);
+        let usual = self.options.usual_scenarios(self.is_thorough);
+        usual.filter(move |other| self.options.faults.is_none() && !chosen.contains(other))
     }
 
     fn faulted(&self) -> impl Iterator<Item = &RunReport> {

@@ -29,7 +29,11 @@ impl RunReport {
         let mut findings = gravest_first(checkers::listed(findings), options.strict);
         // A secret may have become known only after a request was recorded.
         for finding in &mut findings {
-            finding.message = run.secrets.redact_known(&finding.message);
+            finding.message = match finding.message.contains('\n') {
+                // These lines are what `--state` has printed.
+                true => run.secrets.redact(&finding.message),
+                false => run.secrets.redact_known(&finding.message),
+            };
         }
         let result = RunResult::of(&findings, run.was_run_again);
 
@@ -38,7 +42,13 @@ impl RunReport {
             use FindingCode::*;
             matches!(
                 finding.code,
-                GaveUp | LostWork | CleanRunFailed | NoTraffic | AppFailed | NeverRetried
+                GaveUp
+                    | LostWork
+                    | CleanRunFailed
+                    | NoTraffic
+                    | AppFailed
+                    | NeverRetried
+                    | WebhookFailed
             )
         });
         let has_services = options.commands.has_services();
@@ -85,6 +95,7 @@ impl<C> RunReport<C> {
         match self.result {
             RunResult::Duplicate => "FAIL: twice",
             RunResult::LostWork => "FAIL: lost",
+            RunResult::StateDiffers => "FAIL: state",
             RunResult::Failed => "FAIL",
             RunResult::LeftOpen => "left open",
             RunResult::Unclear => "unclear",

@@ -8,7 +8,8 @@ use textwrap::{WordSplitter, fill};
 
 use super::layout::{WIDTH, heading, paragraph, printable, warning};
 use super::{Report, Reported, RunReport};
-use crate::check::{Aim, Case, FindingCode, Grade, Options, RunResult, Scenario, Write};
+use crate::check::steps::CleanStep;
+use crate::check::{Aim, FindingCode, Grade, Options, RunResult, Scenario};
 
 const COLUMNS: usize = 5;
 const MAX_EFFECTS: usize = 20;
@@ -59,11 +60,34 @@ impl Report<'_> {
 
     /// The writes, what the clean run left, and the table.
     fn overview(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let writes = Vec::from_iter(self.writes.iter().filter(|write| self.options.wants(write)));
+        let writes =
+            Vec::from_iter(self.baseline.writes.iter().filter(|write| self.options.wants(write)));
         for write in &writes {
             writeln!(f, "write {}: {}", write.number, style(printable(&write.to_string())).bold())?;
         }
-        writeln!(f, "\nWith no fault, the program left:")?;
+        if !self.events.is_empty() {
+            let events = format!("events: {:.500}", printable(&self.events.join(", ")));
+            writeln!(
+                f,
+                "{}",
+                fill(&events, textwrap::Options::new(WIDTH).subsequent_indent("  "))
+            )?;
+        }
+        let is_tried = |step: &&CleanStep| {
+            let mut cases = self.runs.iter().flat_map(|run| &run.case.0);
+            cases.any(|fault| fault.aim == Aim::Step(step.number))
+        };
+        for CleanStep { number, what, place, .. } in self.baseline.steps.iter().filter(is_tried) {
+            let when = match place.write {
+                _ if place.is_in_a_handler => "for an event".to_owned(),
+                0 => "at the start".to_owned(),
+                write => format!("after write {write}"),
+            };
+            writeln!(f, "step {number}: {when}, it {}", printable(&self.secrets.redact(what)))?;
+        }
+        if !self.effects.is_empty() || self.baseline.state.is_none() {
+            writeln!(f, "\nWith no fault, the program left:")?;
+        }
         for (effect, count) in self.effects.iter().take(MAX_EFFECTS) {
             let times = if *count > 1 { format!("{count} times: ") } else { String::new() };
             write!(f, "{}", paragraph(&times, effect))?;
@@ -71,26 +95,42 @@ impl Report<'_> {
         if let more @ 1.. = self.effects.len().saturating_sub(MAX_EFFECTS) {
             writeln!(f, "  and {more} more")?;
         }
+        if let Some(state) = &self.baseline.state {
+            let lines = Vec::from_iter(self.state_lines(state));
+            let printed = if lines.is_empty() { "printed nothing." } else { "printed:" };
+            writeln!(f, "\nWith no fault, --state {printed}")?;
+            lines
+                .iter()
+                .take(MAX_EFFECTS)
+                .try_for_each(|line| writeln!(f, "  {}", printable(line)))?;
+            if let more @ 1.. = lines.len().saturating_sub(MAX_EFFECTS) {
+                writeln!(f, "  and {more} more lines")?;
+            }
+        }
         if self.options.faults.is_none() && !self.has_stopped_early {
-            writes.chunks(COLUMNS).try_for_each(|writes| self.table(f, writes))?;
+            let numbers = Vec::from_iter(writes.iter().map(|write| Some(write.number)));
+            let columns = if numbers.is_empty() { &[None][..] } else { &numbers };
+            columns.chunks(COLUMNS).try_for_each(|columns| self.table(f, columns))?;
         }
         writeln!(f)
     }
 
-    fn table(&self, f: &mut Formatter<'_>, writes: &[&Write]) -> fmt::Result {
-        let scenarios = &self.options.scenarios;
+    /// Each column has a write's number. A program with no write has one column with none.
+    fn table(&self, f: &mut Formatter<'_>, writes: &[Option<usize>]) -> fmt::Result {
+        let scenarios = &self.scenarios;
         let first = scenarios.iter().map(|s| s.word().len() + 2).fold(15, usize::max);
         let width = self.runs.iter().map(|run| run.in_words().len() + 2).fold(6, usize::max);
-        let heads = writes.iter().map(|write| format!("{:<width$}", write.number));
+        let heads = writes.iter().map(|write| write.map(|number| number.to_string()));
+        let heads = heads.map(|head| format!("{:width$}", head.unwrap_or_default()));
         let heads = format!("{:first$}{}the write", "scenario", String::from_iter(heads));
         writeln!(f, "\n{}", style(heads).dim())?;
         for &scenario in scenarios {
             write!(f, "{scenario:first$}")?;
             for (column, write) in writes.iter().enumerate() {
-                let cell = match scenario.on_a_write() {
-                    Some(_) => self.cell(&Case::of(scenario, Aim::Write(write.number))),
-                    None if column == 0 => self.cell(&Case::of(scenario, Aim::WholeRun)),
-                    None => style(""),
+                let cell = match scenario.is_about_webhooks() || scenario.can_meet_the_whole_run() {
+                    false => self.cell(scenario, *write),
+                    true if column == 0 => self.cell(scenario, None),
+                    true => style(""),
                 };
                 write!(f, "{cell:width$}")?;
             }
@@ -99,8 +139,12 @@ impl Report<'_> {
         Ok(())
     }
 
-    fn cell(&self, case: &Case) -> StyledObject<&str> {
-        self.runs.iter().find(|run| run.case == *case).map_or(style("-"), RunReport::cell)
+    /// A scenario has a run for each step, and its cell shows the gravest of them.
+    fn cell(&self, scenario: Scenario, write: Option<usize>) -> StyledObject<&str> {
+        let runs = self.runs.iter().filter(|run| {
+            run.case.has(scenario) && self.write_of(run).map(|write| write.number) == write
+        });
+        runs.min_by_key(|run| run.result).map_or(style("-"), RunReport::cell)
     }
 
     /// Each warning once, however many runs it stands in.
@@ -115,7 +159,7 @@ impl Report<'_> {
 
     /// What was not tried, and what was tried at random.
     fn coverage(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Options { scenarios, thorough, faults, seed, .. } = self.options;
+        let Options { faults, seed, .. } = self.options;
         let reasons =
             self.inapplicable.iter().map(|(scenario, why)| format!("  {scenario} {why}."));
         let mut lines = Vec::from_iter(reasons);
@@ -123,10 +167,12 @@ impl Report<'_> {
             lines.insert(0, "Not tried, where the table has a dash:".to_owned());
         }
         let left_out = Vec::from_iter(self.left_out().map(Scenario::word)).join(", ");
-        let more = Scenario::ALL.iter().filter(|s| s.is_thorough() && !scenarios.contains(s));
+        let usual = Vec::from_iter(self.options.usual_scenarios(false));
+        let more = self.options.usual_scenarios(true);
+        let more = more.filter(|more| !usual.contains(more) && !self.scenarios.contains(more));
         let more = Vec::from_iter(more.map(|scenario| scenario.word())).join(", ");
         lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
-        if faults.is_none() && !thorough && !more.is_empty() {
+        if faults.is_none() && !self.is_thorough && !more.is_empty() {
             lines.push(format!("--thorough adds: {more}."));
         }
         if let mixes @ 1.. = self.mixes.len() {
@@ -187,6 +233,7 @@ fn predicate(result: RunResult, count: usize) -> String {
     match result {
         RunResult::Duplicate => "charged twice".to_owned(),
         RunResult::LostWork => "lost work".to_owned(),
+        RunResult::StateDiffers => "left a wrong state".to_owned(),
         RunResult::Failed => "failed with no duplicate".to_owned(),
         RunResult::LeftOpen => format!("{was} left open"),
         RunResult::Unclear => format!("{was} unclear"),

@@ -7,6 +7,7 @@ use crate::check::{Elapsed, Exchange, Finding, History};
 use crate::value::{KeyResult, Secrets};
 
 const MAX_REQUESTS: usize = 12;
+const MAX_EVENTS: usize = 24;
 
 pub struct Entry {
     pub at: Elapsed,
@@ -53,7 +54,11 @@ pub(super) fn of(history: &History, findings: &[Finding], secrets: &Secrets) -> 
     shown.truncate(MAX_REQUESTS);
     shown.sort_unstable();
 
-    let Some(first) = exchanges.first() else { return Vec::new() };
+    let events = history.events.iter().take(MAX_EVENTS);
+    let events = Vec::from_iter(events.map(|(at, event)| (*at, secrets.redact(event))));
+    let firsts =
+        [exchanges.first().map(|one| one.request.arrived.elapsed), events.first().map(|e| e.0)];
+    let Some(start) = firsts.into_iter().flatten().min() else { return Vec::new() };
     let entries = shown.iter().map(|&at| {
         let exchange @ Exchange { request, .. } = &exchanges[at];
         let key = match (request.key_text(), &request.keyless) {
@@ -70,7 +75,8 @@ pub(super) fn of(history: &History, findings: &[Finding], secrets: &Secrets) -> 
                 .map(|body| secrets.redact_known(body)),
         }
     });
-    lines(first.request.arrived.elapsed, entries, &history.events, exchanges.len() - shown.len())
+    let left_out = exchanges.len() - shown.len() + history.events.len() - events.len();
+    lines(start, entries, &events, left_out)
 }
 
 fn outcome(exchange: &Exchange) -> String {

@@ -10,6 +10,8 @@ pub struct Environment {
     /// Those that are meant for the program, such as the URLs of its APIs.
     pub variables: Vec<(String, OsString)>,
     pub redirection: Redirection,
+    /// Whether the command also stops at each call that may make something last.
+    pub shows_steps: bool,
 }
 
 /// What leads a command's connections to the check.
@@ -21,11 +23,22 @@ pub struct Redirection {
 }
 
 /// Is called on a thread of its own, with the listener at which a command's system calls stop.
-pub type Watch = Arc<dyn Fn(OwnedFd) + Send + Sync>;
+pub type Watch = Arc<dyn Fn(OwnedFd, &Environment) + Send + Sync>;
 
 impl Environment {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.push((name.to_owned(), value.into()));
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = String> {
+        self.variables.iter().map(|(_, value)| value.to_string_lossy().into())
+    }
+
+    /// The ports on loopback that its variables lead to: those of the run's own APIs and apps.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.values().filter_map(|url| {
+            url.strip_prefix("http://127.0.0.1:")?.split('/').next()?.parse().ok()
+        })
     }
 
     pub(super) fn apply_to(&self, command: &mut Command) {

@@ -38,6 +38,8 @@ pub struct Instance<'a> {
     commands: &'a Commands,
     /// The run's variables, and the URLs of this copy's apps.
     pub environment: Environment,
+    /// Whether the check sees its steps: those of its apps and workers, or else of its trigger.
+    pub shows_steps: bool,
     /// One for each app. They last through a restart, since a webhook may point at one.
     ports: Vec<u16>,
     apps: Vec<Process>,
@@ -48,8 +50,9 @@ pub struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub fn new(commands: &'a Commands, environment: Environment) -> io::Result<Self> {
         let ports = commands.apps.iter().map(|_| free_port()).collect::<io::Result<Vec<_>>>()?;
+        let (apps, workers, trigger, shows_steps) = Default::default();
         let mut instance =
-            Self { commands, environment, ports, apps: vec![], workers: vec![], trigger: None };
+            Self { commands, environment, shows_steps, ports, apps, workers, trigger };
         for (url, number) in Vec::from_iter(instance.app_urls()).into_iter().zip(1..) {
             let suffix = if number == 1 { String::new() } else { format!("_{number}") };
             instance.environment.set(&format!("SEMEL_APP_URL{suffix}"), url);
@@ -70,7 +73,7 @@ impl<'a> Instance<'a> {
     ) -> Result<(), E> {
         let began = Instant::now();
         for (command, port) in self.commands.apps.iter().zip(&self.ports) {
-            let mut environment = self.environment.clone();
+            let mut environment = self.environment_with(self.shows_steps);
             environment.set("PORT", port.to_string());
             self.apps.push(Process::start("--app command", &in_shell(command), &environment)?);
         }
@@ -89,9 +92,13 @@ impl<'a> Instance<'a> {
     }
 
     pub fn start_workers(&mut self) -> io::Result<()> {
+        let environment = self.environment_with(self.shows_steps);
         for command in &self.commands.workers {
-            let command = in_shell(command);
-            self.workers.push(Process::start("--worker command", &command, &self.environment)?);
+            self.workers.push(Process::start(
+                "--worker command",
+                &in_shell(command),
+                &environment,
+            )?);
         }
         Ok(())
     }
@@ -99,8 +106,13 @@ impl<'a> Instance<'a> {
     /// Kills what is left of an earlier trigger.
     pub fn start_trigger(&mut self) -> io::Result<()> {
         self.trigger.take();
-        self.trigger = Some(Process::start("program", &self.commands.trigger, &self.environment)?);
+        let environment = self.environment_with(self.shows_steps && !self.commands.has_services());
+        self.trigger = Some(Process::start("program", &self.commands.trigger, &environment)?);
         Ok(())
+    }
+
+    fn environment_with(&self, shows_steps: bool) -> Environment {
+        Environment { shows_steps, ..self.environment.clone() }
     }
 
     pub fn finish_trigger(&mut self) -> Option<Finished> {
@@ -130,10 +142,21 @@ impl<'a> Instance<'a> {
         services.any(|service| service.exit().is_some_and(|exit| !exit.is_success()))
     }
 
+    /// Whether an app or a worker has ended in any way, and left nothing behind.
+    pub fn misses_a_service(&mut self) -> bool {
+        self.has_lost_a_service()
+            || self.apps.iter_mut().chain(&mut self.workers).any(Process::is_gone)
+    }
+
     /// Whether an app or a worker is computing. One that waits for work is not.
     pub fn is_busy(&self) -> bool {
         let services = Vec::from_iter(self.apps.iter().chain(&self.workers).map(Process::pid));
         !services.is_empty() && tree::is_busy(&services)
+    }
+
+    /// Whether any part of it is computing.
+    pub fn is_busy_anywhere(&mut self) -> bool {
+        tree::is_busy(&Vec::from_iter(self.processes().map(|process| process.pid())))
     }
 
     /// Pauses the apps and the workers of all copies, since any of them may take a job from a queue.
@@ -143,6 +166,18 @@ impl<'a> Instance<'a> {
         let workers = Vec::from_iter(copies.iter().flat_map(|copy| &copy.workers));
         let groups = [apps, workers].into_iter().filter(|group| !group.is_empty());
         groups.map(|group| group.into_iter().map(Process::pause).collect()).collect()
+    }
+
+    pub fn has_trigger(&self) -> bool {
+        self.trigger.is_some()
+    }
+
+    pub fn is_trigger_running(&mut self) -> bool {
+        self.has_trigger() && !self.has_trigger_ended()
+    }
+
+    pub fn has_trigger_succeeded(&mut self) -> bool {
+        self.trigger.as_mut().and_then(Process::exit).is_some_and(|exit| exit.is_success())
     }
 
     pub fn has_trigger_ended(&mut self) -> bool {

@@ -2,10 +2,13 @@
 
 mod environment;
 mod instance;
+mod output;
 mod process;
 #[cfg_attr(not(target_os = "linux"), path = "no_seccomp.rs")]
 pub mod seccomp;
 pub mod supervisor;
+#[cfg(target_os = "linux")]
+pub mod system_call;
 mod tree;
 
 use std::io;

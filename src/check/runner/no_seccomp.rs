@@ -3,6 +3,6 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-pub fn install() -> io::Result<OwnedFd> {
+pub fn install(_with_steps: bool) -> io::Result<OwnedFd> {
     Err(io::Error::other("it needs Linux"))
 }

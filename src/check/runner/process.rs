@@ -1,6 +1,5 @@
 //! One command, with all that it starts, under a [supervisor](super::supervisor).
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -8,19 +7,15 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rustix::process::Pid;
 
 use super::environment::Environment;
-use super::supervisor::Message;
+use super::output::{MAX_PRINTED_MIB, Output};
+use super::supervisor::{Message, Watched};
 use super::{supervisor, tree};
-
-/// How much of the end of its output is kept.
-const TAIL_BYTES: usize = 16 << 10;
 
 pub(super) fn in_shell(command: &str) -> [OsString; 3] {
     ["sh", "-c", command].map(Into::into)
@@ -36,6 +31,8 @@ pub enum Ending {
     NotListening(Duration),
     #[display("was still sending new requests after {} s", _0.as_secs_f64())]
     StillSending(Duration),
+    #[display("printed more than {MAX_PRINTED_MIB} MiB")]
+    Flooded,
     /// It was killed, and had done nothing wrong.
     #[display("was stopped")]
     Stopped,
@@ -72,6 +69,8 @@ pub struct Finished {
     pub exit: Exit,
     /// The end of its stdout and stderr.
     pub output: String,
+    /// All of its stdout, if it was run for that.
+    pub printed: String,
 }
 
 /// Dropping it kills the command and all that it has started.
@@ -80,7 +79,7 @@ pub struct Process {
     supervisor: Child,
     socket: UnixStream,
     ending: Option<Ending>,
-    tail: Arc<Mutex<VecDeque<u8>>>,
+    output: Output,
     /// Disconnects once all of the output has been read, and its calls are no longer watched.
     drained: Receiver<()>,
 }
@@ -91,7 +90,18 @@ impl Process {
         command: &[OsString],
         environment: &Environment,
     ) -> io::Result<Self> {
-        let (mut output, writer) = io::pipe()?;
+        Self::start_with(name, command, environment, Output::default())
+    }
+
+    fn start_with(
+        name: &'static str,
+        command: &[OsString],
+        environment: &Environment,
+        output: Output,
+    ) -> io::Result<Self> {
+        let (reading, drained) = channel();
+        let [stdout, stderr] = output.pipes(&reading)?;
+        let watched = if environment.shows_steps { Watched::Steps } else { Watched::Connections };
         let (socket, other_end) = UnixStream::pair()?;
         let watch = environment.redirection.watch.clone();
         let mut supervisor = Command::new(std::env::current_exe()?);
@@ -99,37 +109,25 @@ impl Process {
         // In a group of its own, so that a signal from the terminal reaches only the check.
         let started = supervisor
             .arg(supervisor::SUBCOMMAND)
-            .args(watch.as_ref().map(|_| supervisor::WATCHED))
+            .args(watch.as_ref().map(|_| format!("--watched={watched}")))
             .arg("--")
             .args(command)
             .stdin(OwnedFd::from(other_end))
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
+            .stdout(stdout)
+            .stderr(stderr)
             .process_group(0)
             .spawn();
         // The command holds the other ends of the socket and of the pipe.
         drop(supervisor);
         let supervisor = started?;
-        let (reading, drained) = channel();
-        let process =
-            Self { name, supervisor, socket, ending: None, tail: Arc::default(), drained };
-        let (tail, watching) = (process.tail.clone(), reading.clone());
-        std::thread::Builder::new().spawn(move || {
-            let _reading = reading;
-            let mut chunk = [0; 8192];
-            while let Ok(length @ 1..) = output.read(&mut chunk) {
-                let mut tail = tail.lock();
-                tail.extend(&chunk[..length]);
-                let excess = tail.len().saturating_sub(TAIL_BYTES);
-                tail.drain(..excess);
-            }
-        })?;
+        let process = Self { name, supervisor, socket, ending: None, output, drained };
         if let Some(watch) = watch
             && let Some(listener) = supervisor::receive_listener(&process.socket)?
         {
+            let environment = environment.clone();
             std::thread::Builder::new().spawn(move || {
-                watch(listener);
-                drop((watch, watching));
+                watch(listener, &environment);
+                drop((watch, environment, reading));
             })?;
         }
         process.socket.set_nonblocking(true)?;
@@ -143,18 +141,37 @@ impl Process {
         command: &str,
         environment: &Environment,
         limit: Duration,
+        pause: impl FnMut() -> Result<bool, E>,
+    ) -> Result<Self, E> {
+        Self::start(name, &in_shell(command), environment)?.wait(limit, pause)
+    }
+
+    /// Likewise, but all that it prints is kept, within a bound, and nothing of it goes on.
+    pub fn run_to_its_end<E: From<io::Error>>(
+        name: &'static str,
+        command: &str,
+        environment: &Environment,
+        limit: Duration,
+        pause: impl FnMut() -> Result<bool, E>,
+    ) -> Result<Finished, E> {
+        let process = Self::start_with(name, &in_shell(command), environment, Output::whole())?;
+        Ok(process.wait(limit, pause)?.finish())
+    }
+
+    fn wait<E>(
+        mut self,
+        limit: Duration,
         mut pause: impl FnMut() -> Result<bool, E>,
     ) -> Result<Self, E> {
         let began = Instant::now();
-        let mut process = Self::start(name, &in_shell(command), environment)?;
-        while process.exit().is_none() {
-            if !pause()? {
-                process.kill_as(Ending::Stopped);
+        while self.exit().is_none() {
+            if !pause()? || self.output.is_flooded() {
+                self.kill_as(Ending::Stopped);
             } else if began.elapsed() >= limit {
-                process.kill_as(Ending::Hung(limit));
+                self.kill_as(Ending::Hung(limit));
             }
         }
-        Ok(process)
+        Ok(self)
     }
 
     pub(super) fn pid(&self) -> Pid {
@@ -208,15 +225,10 @@ impl Process {
     /// Kills what is left of it, and waits until it is gone.
     pub fn finish(mut self) -> Finished {
         self.end();
-        let mut tail = self.tail.lock();
-        // A full tail may start in the middle of a secret, which could then not be recognized.
-        if tail.len() == TAIL_BYTES {
-            while tail.pop_front().is_some_and(|byte| !byte.is_ascii_whitespace()) {}
-        }
-        Finished {
-            exit: Exit { name: self.name, ending: self.ending.clone().unwrap_or(Ending::Stopped) },
-            output: String::from_utf8_lossy(tail.make_contiguous()).into_owned(),
-        }
+        let flooded = self.output.is_flooded().then_some(Ending::Flooded);
+        let ending = flooded.or(self.ending.clone()).unwrap_or(Ending::Stopped);
+        let (output, printed) = self.output.take();
+        Finished { exit: Exit { name: self.name, ending }, output, printed }
     }
 
     fn end(&mut self) {

@@ -12,7 +12,10 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use libc::{c_long, c_ulong, seccomp_data, sock_filter};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::OFlags;
 use rustix::io::{Errno, retry_on_intr};
+
+use super::system_call::{CHANGING, NOT_FOR_READING, OPEN, SystemCall};
 
 /// The kernel's name for this machine's system calls, from `linux/audit.h`.
 const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
@@ -23,32 +26,11 @@ const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
     None
 };
 
-/// Newer architectures have only `openat`.
-#[cfg(target_arch = "x86_64")]
-const OPEN: c_long = libc::SYS_open;
-#[cfg(not(target_arch = "x86_64"))]
-const OPEN: c_long = libc::SYS_openat;
-
 /// On x86-64, the calls from this number on belong to a second set, x32.
 const X32: u32 = 0x4000_0000;
 
 /// Lets the two processes take turns on one processor, which is quicker. Linux 6.6 has it.
 const SYNC_WAKE_UP: c_ulong = 1;
-
-/// What a stopped thread has asked for. The addresses are in its own memory.
-#[derive(Clone, Copy)]
-pub enum SystemCall {
-    /// A file is opened for reading. A relative path starts at `folder`, if there is one.
-    Open { folder: Option<RawFd>, path: u64, closes_on_exec: bool },
-    /// A socket is connected.
-    Connect { socket: RawFd, address: u64, length: u32 },
-    /// Data is sent to an address.
-    SendTo { socket: RawFd, address: u64, length: u32 },
-    /// There are `count` headers of messages, each of which may hold an address.
-    SendMessages { socket: RawFd, headers: u64, count: u64 },
-    /// Data is received, with its sender's address.
-    ReceiveFrom { socket: RawFd, address: u64, length_at: u64 },
-}
 
 pub struct Notification {
     id: u64,
@@ -56,10 +38,11 @@ pub struct Notification {
     pub call: SystemCall,
 }
 
-/// Stops those calls in this thread and in all that it starts, for good. Gives the descriptor of
-/// their [`Listener`]. Once that is closed, they fail.
-pub fn install() -> io::Result<OwnedFd> {
-    let mut filter = filter(ARCHITECTURE.ok_or(io::ErrorKind::Unsupported)?);
+/// Stops the calls that name an address or open a file for reading, in this thread and in all that
+/// it starts, for good. `with_steps` adds those that can change a file or send a message. Gives the
+/// descriptor of their [`Listener`]. Once that is closed, they fail.
+pub fn install(with_steps: bool) -> io::Result<OwnedFd> {
+    let mut filter = filter(ARCHITECTURE.ok_or(io::ErrorKind::Unsupported)?, with_steps);
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     let attempt = |more: c_ulong| {
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
@@ -81,7 +64,7 @@ pub fn install() -> io::Result<OwnedFd> {
 }
 
 /// A program in classic BPF. It is a row of blocks, each of which either decides or is skipped.
-fn filter(architecture: u32) -> Vec<sock_filter> {
+fn filter(architecture: u32, with_steps: bool) -> Vec<sock_filter> {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
     let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
@@ -98,9 +81,8 @@ fn filter(architecture: u32) -> Vec<sock_filter> {
     };
     // Both architectures put the low half of an argument first.
     let argument = |index: usize| offset_of!(seccomp_data, args) + index * size_of::<u64>();
-    let not_for_reading = (libc::O_WRONLY | libc::O_RDWR | libc::O_DIRECTORY | libc::O_PATH) as u32;
     let if_for_reading =
-        |flags| [load(argument(flags)), skip(BPF_JSET, not_for_reading, 0, 1), allow, stop];
+        |flags| [load(argument(flags)), skip(BPF_JSET, NOT_FOR_READING.bits(), 0, 1), allow, stop];
     let if_it_has_an_address = [
         load(argument(4)),
         skip(BPF_JEQ, 0, 0, 3),
@@ -109,11 +91,13 @@ fn filter(architecture: u32) -> Vec<sock_filter> {
         allow,
         stop,
     ];
+    let changing = CHANGING.iter().filter(|_| with_steps);
     // Another set of calls and io_uring could each connect unseen, so they seem not to exist.
     let blocks = [
         vec![load(offset_of!(seccomp_data, arch)), skip(BPF_JEQ, architecture, 1, 0), refuse],
         vec![load(offset_of!(seccomp_data, nr)), skip(BPF_JGE, X32, 0, 1), refuse],
         on(libc::SYS_io_uring_setup, &[refuse]),
+        changing.flat_map(|call| on(*call, &[stop])).collect(),
         on(libc::SYS_openat, &if_for_reading(2)),
         on(OPEN, &if_for_reading(1)),
         on(libc::SYS_connect, &[stop]),
@@ -149,7 +133,7 @@ impl Listener {
             let mut received = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
             // SAFETY: This request fills in a `seccomp_notif`.
             if unsafe { self.ask(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut received) }.is_ok() {
-                let call = SystemCall::of(&received.data);
+                let call = SystemCall::of(received.data.nr.into(), received.data.args);
                 return Some(Notification { id: received.id, thread: received.pid, call });
             }
         }
@@ -175,12 +159,30 @@ impl Listener {
     /// Answers an `Open` with this file, in place of the one that was asked for. If that fails, the
     /// call still needs an answer.
     pub fn hand_over(&self, notification: &Notification, file: BorrowedFd) -> io::Result<()> {
-        let closes = matches!(notification.call, SystemCall::Open { closes_on_exec: true, .. });
+        let closes = matches!(notification.call, SystemCall::Open { flags, .. }
+            if flags.contains(OFlags::CLOEXEC));
+        self.give(notification, file, libc::SECCOMP_ADDFD_FLAG_SEND, 0, closes)
+    }
+
+    /// Puts this file in the place of one of the caller's own, which is closed. The call still
+    /// needs an answer.
+    pub fn replace(&self, caller: &Notification, own: RawFd, file: BorrowedFd) -> io::Result<()> {
+        self.give(caller, file, libc::SECCOMP_ADDFD_FLAG_SETFD, own, true)
+    }
+
+    fn give(
+        &self,
+        notification: &Notification,
+        file: BorrowedFd,
+        how: c_ulong,
+        number: RawFd,
+        closes: bool,
+    ) -> io::Result<()> {
         let mut answer = libc::seccomp_notif_addfd {
             id: notification.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            flags: how as u32,
             srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
+            newfd: number as u32,
             newfd_flags: if closes { libc::O_CLOEXEC as u32 } else { 0 },
         };
         // SAFETY: This request reads a `seccomp_notif_addfd`.
@@ -195,34 +197,6 @@ impl Listener {
         match unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(argument)) } {
             ..0 => Err(io::Error::last_os_error()),
             _ => Ok(()),
-        }
-    }
-}
-
-impl SystemCall {
-    fn of(&seccomp_data { nr, args, .. }: &seccomp_data) -> Self {
-        let first = args[0] as RawFd;
-        let open = |folder, path, flags: u64| Self::Open {
-            folder,
-            path,
-            closes_on_exec: flags as i32 & libc::O_CLOEXEC != 0,
-        };
-        match c_long::from(nr) {
-            libc::SYS_connect => {
-                Self::Connect { socket: first, address: args[1], length: args[2] as u32 }
-            }
-            libc::SYS_sendto => {
-                Self::SendTo { socket: first, address: args[4], length: args[5] as u32 }
-            }
-            libc::SYS_recvfrom => {
-                Self::ReceiveFrom { socket: first, address: args[4], length_at: args[5] }
-            }
-            libc::SYS_sendmsg => Self::SendMessages { socket: first, headers: args[1], count: 1 },
-            libc::SYS_sendmmsg => {
-                Self::SendMessages { socket: first, headers: args[1], count: args[2] }
-            }
-            libc::SYS_openat => open((first != libc::AT_FDCWD).then_some(first), args[1], args[2]),
-            _ => open(None, args[0], args[1]),
         }
     }
 }

@@ -24,12 +24,20 @@ use rustix::net::{
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
 
 use super::{POLL, seccomp, tree};
+use crate::value::choice;
 
 /// The hidden subcommand that runs [`main`].
 pub const SUBCOMMAND: &str = "supervise";
 
-/// Its flag for a command whose system calls the check wants to see.
-pub(super) const WATCHED: &str = "--watched";
+choice! {
+    /// Which of a command's system calls the check wants to see.
+    #[derive(clap::ValueEnum)]
+    Watched {
+        Connections = "connections",
+        /// Those, and the calls that may make something last.
+        Steps = "steps",
+    }
+}
 
 /// A process that belongs to another user cannot be killed, and is not waited for after this long.
 const MAX_KILLING: Duration = Duration::from_secs(5);
@@ -42,15 +50,15 @@ pub(super) const GO_ON: u8 = b'g';
 /// The command's raw wait status, or why it could not be started. It is sent as JSON.
 pub(super) type Message = Result<i32, String>;
 
-/// If the command `is_watched`, its system calls stop at a listener, which is sent to the check.
-pub fn main(command: Vec<OsString>, is_watched: bool) -> io::Result<()> {
+/// The system calls that are `watched` stop at a listener, which is sent to the check.
+pub fn main(command: Vec<OsString>, watched: Option<Watched>) -> io::Result<()> {
     let check = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid()))?;
     let (to_check, (tell, told)) = (check.try_clone()?, channel());
     // Only this thread is watched. The other must be able to kill when nobody listens any more.
     let parent = std::thread::Builder::new().spawn(move || {
-        let spawned = spawn(&command, is_watched, &to_check);
+        let spawned = spawn(&command, watched, &to_check);
         let _ = tell.send(spawned.as_ref().copied().map_err(ToString::to_string));
         // This ends once there is no child left, adopted or not.
         while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
@@ -78,13 +86,13 @@ pub fn main(command: Vec<OsString>, is_watched: bool) -> io::Result<()> {
     Ok(())
 }
 
-fn spawn(command: &[OsString], is_watched: bool, check: &UnixStream) -> io::Result<Pid> {
-    if is_watched {
+fn spawn(command: &[OsString], watched: Option<Watched>, check: &UnixStream) -> io::Result<Pid> {
+    if let Some(watched) = watched {
         // Sending is among the calls that stop, so it takes a thread from before the filter.
         std::thread::scope(|threads| {
             let (hand_over, handed) = channel();
             let sender = threads.spawn(move || send_listener(check, handed.recv().ok().flatten()));
-            let (listener, installed) = match seccomp::install() {
+            let (listener, installed) = match seccomp::install(watched == Watched::Steps) {
                 Ok(listener) => (Some(listener), Ok(())),
                 Err(error) => (None, Err(io::Error::other(format!("seccomp says \"{error}\"")))),
             };

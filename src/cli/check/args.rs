@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::check::capture::{AllowedHost, Mode};
 use crate::check::provider::{Dialect, HostPattern, Settings, WriteRoute};
-use crate::check::{Expectation, Fault, MAX_WRITES, Scenario};
+use crate::check::{Expectation, Fault, MAX_WRITES, Scenario, Webhook};
 use crate::cli::providers::dialects;
 use crate::cli::serve::up_to;
 use crate::sandbox::Approvals;
@@ -62,7 +62,7 @@ pub struct Args {
     #[serde(deserialize_with = "one_or_more")]
     pub worker: Vec<String>,
     /// How long the traffic must be quiet, after the program has exited, for a run to end
-    /// [default: 2 with --app or --worker, and else no wait]
+    /// [default: 2 with --app, --worker or --webhook, and else no wait]
     #[arg(long, env = "SEMEL_SETTLE", value_name = "SECONDS", value_parser = seconds_in_text::<0>)]
     #[serde(deserialize_with = "seconds_in_number::<_, 0>")]
     pub settle: Option<Duration>,
@@ -72,11 +72,22 @@ pub struct Args {
     /// Run this shell command after each run, and fail the run if it fails
     #[arg(long, env = "SEMEL_VERIFY", value_name = "COMMAND", hide_env_values = true)]
     pub verify: Option<String>,
+    /// Run this shell command after each run. It prints what the program has booked, which must be
+    /// the same as after the run with no fault
+    #[arg(long, env = "SEMEL_STATE", value_name = "COMMAND", hide_env_values = true)]
+    pub state: Option<String>,
+    /// Send the provider's events to this path of the app, or to this URL on loopback. They are
+    /// signed with SEMEL_WEBHOOK_SECRET
+    #[arg(long, env = "SEMEL_WEBHOOK", value_name = "PATH", hide_env_values = true)]
+    pub webhook: Option<Webhook>,
+    /// Run this shell command at the end of each run, as your nightly job for lost events would
+    #[arg(long, env = "SEMEL_RECOVER", value_name = "COMMAND", hide_env_values = true)]
+    pub recover: Option<String>,
     /// Read options and upstreams from this TOML file. A flag overrides it
     #[arg(long, env = "SEMEL_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// Add twelve more scenarios, among them crashes, races and redelivery
+    /// Add fourteen more scenarios, among them crashes, races and redelivery
     #[arg(long, env = "SEMEL_THOROUGH", value_parser = BoolishValueParser::new())]
     pub thorough: bool,
     /// Also make this many runs that each have a random mix of two to four faults
@@ -190,6 +201,9 @@ impl Args {
             patience: self.patience.or(file.patience),
             before: self.before.or(file.before),
             verify: self.verify.or(file.verify),
+            state: self.state.or(file.state),
+            webhook: self.webhook.or(file.webhook),
+            recover: self.recover.or(file.recover),
             only: either(self.only, file.only),
             skip: either(self.skip, file.skip),
             write: self.write.or(file.write),
@@ -228,6 +242,9 @@ impl Args {
             ("--expect", self.expect.iter().map(ToString::to_string).collect()),
             ("--before", self.before.iter().cloned().collect()),
             ("--verify", self.verify.iter().cloned().collect()),
+            ("--state", self.state.iter().cloned().collect()),
+            ("--webhook", self.webhook.iter().map(ToString::to_string).collect()),
+            ("--recover", self.recover.iter().cloned().collect()),
             ("--policy", self.policy.iter().map(path).collect()),
             ("--approvals", name(self.approvals)),
             ("--timeout", seconds(self.timeout)),

@@ -6,7 +6,7 @@ use super::config::Config;
 use super::upstreams::{self, Upstreams};
 use super::{Args, Output, config};
 use crate::check::capture::{self, Mode};
-use crate::check::{Case, Commands, Interrupt, Options, Patience, Scenario};
+use crate::check::{Case, Commands, Interrupt, Options, Patience, Webhook};
 use crate::sandbox::{Approvals, Owner};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -25,13 +25,8 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     let dialect_in_file = in_file.dialect.first().copied();
     let args = flags.or(in_file);
 
-    let is_wanted = |scenario: &Scenario| {
-        let is_usual = args.only.is_empty() && (args.thorough || !scenario.is_thorough());
-        (is_usual || args.only.contains(scenario)) && !args.skip.contains(scenario)
-    };
-    let scenarios = Vec::from_iter(Scenario::ALL.iter().copied().filter(is_wanted));
-    if scenarios.is_empty() {
-        return Err("--only and --skip leave no scenario to run".to_owned());
+    if args.app.is_empty() && args.webhook.as_ref().is_some_and(Webhook::is_at_an_app) {
+        return Err("--webhook needs an --app that has that path, or a whole URL".to_owned());
     }
     if args.command.is_empty() {
         return Err("name the program after --, or as `command` in the config file".to_owned());
@@ -54,12 +49,13 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     let output = Output::open(args.junit.as_deref(), args.json)?;
     let capture = capture::start(args.capture.unwrap_or(Mode::Auto), hosts, args.allow_host);
     let commands = Commands { trigger: args.command, apps: args.app, workers: args.worker };
+    let goes_on_later = commands.has_services() || args.webhook.is_some();
     let options = Options {
         upstreams: in_variables,
         capture: capture.map_err(|error| format!("cannot set the capture up: {error}"))?,
-        settle: args.settle.or(commands.has_services().then_some(SETTLE)).unwrap_or_default(),
+        settle: args.settle.or(goes_on_later.then_some(SETTLE)).unwrap_or_default(),
         commands,
-        scenarios,
+        only: args.only,
         skipped: args.skip,
         thorough: args.thorough,
         faults: Some(Case(args.faults)).filter(|case| !case.0.is_empty()),
@@ -75,10 +71,16 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
         require_retry: args.require_retry,
         before: args.before,
         verify: args.verify,
+        state: args.state,
+        webhook: args.webhook,
+        recover: args.recover,
         arguments,
         histories: args.save_histories,
         interrupt: Interrupt::default(),
     };
+    if options.scenarios(options.thorough).is_empty() {
+        return Err("--only and --skip leave no scenario to run".to_owned());
+    }
     let owner = Owner { policy, approvals: args.approvals.unwrap_or(Approvals::Approve) };
     Ok((options, owner, output))
 }

@@ -30,6 +30,8 @@ pub struct Call<'a> {
     pub scope: Scope,
     /// Whether the answer rests on something that the provider's file does not say.
     pub is_a_guess: bool,
+    /// The type of each event that the rules have given, and what it is about.
+    pub events: Vec<(String, Value)>,
 }
 
 impl Call<'_> {

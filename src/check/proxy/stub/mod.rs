@@ -3,6 +3,7 @@
 
 mod call;
 mod collections;
+mod events;
 mod store;
 
 use hyper::header::CONTENT_TYPE;
@@ -12,24 +13,26 @@ use serde_json::{Value, json};
 use self::call::{Call, Halt};
 use self::store::Store;
 use super::answer::Answer;
+use super::incoming::Incoming;
 use crate::check::history::ProxyError;
-use crate::check::provider::{Canned, Provider, Rule, Scope, as_text};
-use crate::value::Digest;
+use crate::check::provider::{Canned, Rule, as_text};
 
 #[derive(Default)]
 pub struct Stub(Mutex<Store>);
 
 impl Stub {
-    /// `account` is the one that the request's headers choose.
-    pub fn answer(
-        &self,
-        provider: &Provider,
-        (method, path): (&str, &str),
-        account: Digest,
-        scope: Scope,
-    ) -> Result<Answer, ProxyError> {
-        let store = &mut *self.0.lock();
-        let mut call = Call { provider, store, method, path, account, scope, is_a_guess: false };
+    pub fn answer(&self, incoming: &Incoming) -> Result<Answer, ProxyError> {
+        let provider = &*incoming.site.proxy.upstream.provider;
+        let mut call = Call {
+            provider,
+            store: &mut self.0.lock(),
+            method: &incoming.request.method,
+            path: &incoming.path,
+            account: incoming.sender.chosen,
+            scope: incoming.scope.clone(),
+            is_a_guess: false,
+            events: Vec::new(),
+        };
         let answered = provider.routes.iter().find_map(|rule| call.follow(rule).transpose());
         let mut answer = match answered.unwrap_or_else(|| call.serve_a_collection()) {
             Ok(answer) => call.expand(answer),
@@ -40,7 +43,11 @@ impl Stub {
             let media_type = provider.shapes.media_type.clone();
             answer = answer.with(&Canned { media_type, ..Canned::default() }, &call.scope);
         }
-        Ok(Answer { is_a_guess: answer.is_a_guess || call.is_a_guess, ..answer })
+        answer.is_a_guess |= call.is_a_guess;
+        match call.announce_events(incoming, &answer) {
+            Err(Halt::Full(error)) => Err(error),
+            _ => Ok(answer),
+        }
     }
 
     /// How the object with this id stands now.
@@ -79,6 +86,10 @@ impl Call<'_> {
                 self.change(kind, old, fields.fill(&self.scope).unwrap_or_default())?;
             }
         }
+        let events = rule.events.iter();
+        let events =
+            events.filter_map(|(name, about)| Some((name.clone(), about.fill(&self.scope)?)));
+        self.events.extend(events);
         if let Some(kind) = &rule.list {
             return Ok(Some(self.list(kind, self.fill(&rule.having).unwrap_or(json!({})))));
         }

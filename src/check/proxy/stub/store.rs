@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::check::history::ProxyError;
 use crate::check::provider::as_text;
-use crate::value::{Digest, json};
+use crate::value::{Digest, Timestamp, json};
 
 /// None is ever forgotten to make room, as the program would then seem to have lost its work.
 const MAX_STORED_MIB: usize = 32;
@@ -21,6 +21,8 @@ pub struct Store {
     kinds: IndexMap<String, Objects>,
     /// All that was ever put here, also what has been replaced since.
     bytes: usize,
+    /// When the last events were made.
+    pub last_events: Timestamp,
 }
 
 /// By id, from the oldest. An object that was deleted leaves `None`.

@@ -1,0 +1,70 @@
+//! Judges what the clean run has done with its events. A handler that was never put to work would
+//! pass every scenario.
+
+use super::Judge;
+use crate::check::webhooks::Subscription;
+use crate::check::{Finding, FindingCode, Run};
+
+/// A handler may refuse the types that it has not subscribed to, and so would never get.
+pub(super) fn subscription_of(clean: &Run) -> Option<Subscription> {
+    let refused = clean.deliveries.refused().map(|(sent, _)| sent);
+    let unwanted = refused.filter(|(_, outcome)| matches!(outcome, Ok(400..500)));
+    let has_refused_all = |name: &String| {
+        let mut alike = clean.deliveries.sent.iter().filter(|(other, _)| other == name);
+        alike.all(|(_, outcome)| matches!(outcome, Ok(400..500)))
+    };
+    let unwanted_types = unwanted.map(|(name, _)| name.clone()).filter(has_refused_all).collect();
+    Some(Subscription { unwanted_types, ..clean.deliveries.subscription.clone()? })
+}
+
+impl Judge<'_, '_> {
+    pub(super) fn unusable_webhook(&self) -> Option<Finding> {
+        let (webhook, deliveries) = (self.options.webhook.as_ref()?, &self.clean.deliveries);
+        let Some(Subscription { unwanted_types, .. }) = &self.baseline.subscription else {
+            let message = "With no fault at all, the provider had no event for the webhook.";
+            return Some(FindingCode::WebhookFailed.because(message).fixed_by(
+                "Let the command after -- pay, as a customer would. `semel providers NAME` shows \
+                 which requests have events.\nIf you use a mock, let it post its events to \
+                 SEMEL_WEBHOOK_URL.",
+            ));
+        };
+        let has_refused_all = deliveries.refused().count() == deliveries.sent.len();
+        let mut refused = deliveries.refused();
+        if let Some((_, refusal)) =
+            refused.find(|((name, _), _)| has_refused_all || !unwanted_types.contains(name))
+        {
+            return Some(FindingCode::WebhookFailed.because(refusal));
+        }
+        let has_steps = self.baseline.steps.iter().any(|step| step.place.is_in_a_handler);
+        let mut writes = self.baseline.writes.iter().map(|write| write.request.arrived.elapsed);
+        let has_writes = writes.any(|at| deliveries.began.is_some_and(|began| at > began));
+        if webhook.is_at_an_app() && self.options.can_see_steps() && !has_steps && !has_writes {
+            let message = format!(
+                "The app accepted the events, and made nothing last for any of them. They were: {}.",
+                self.event_types().join(", ")
+            );
+            return Some(FindingCode::WebhookFailed.because(message).fixed_by(
+                "Let the command after -- cause an event that the handler books.\nIf the stub \
+                 lacks that event, add it to a route in a file for --config.",
+            ));
+        }
+        let message = "The handler writes to no API, so the check cannot see what it has done.";
+        let fix = "Pass --state with a command that prints what the app has booked.";
+        let is_unseen = !has_writes && !self.options.sees_its_data();
+        is_unseen.then(|| FindingCode::WebhookFailed.because(message).fixed_by(fix))
+    }
+
+    /// Those that the clean run has sent, in their order.
+    pub fn event_types(&self) -> Vec<String> {
+        self.clean.deliveries.sent.iter().map(|(name, _)| self.clean.secrets.redact(name)).collect()
+    }
+
+    pub(super) fn unwanted_events(&self) -> Option<String> {
+        let types = &self.baseline.subscription.as_ref()?.unwanted_types;
+        let names = self.clean.secrets.redact(&Vec::from_iter(types.iter().cloned()).join(", "));
+        let has_accepted_any = self.clean.deliveries.refused().count() < self.event_types().len();
+        (!types.is_empty() && has_accepted_any).then(|| {
+            format!("The app refuses these events, so they were not sent in later runs: {names}.")
+        })
+    }
+}

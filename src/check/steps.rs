@@ -1,0 +1,70 @@
+//! The steps of the clean run, and how each is known again in a later run.
+
+use std::collections::HashMap;
+
+use super::recorder::Step;
+use super::webhooks::Progress;
+
+/// How many steps are tried after one write, or for one event. Each takes a run for each scenario.
+pub const MAX_STEPS: usize = 20;
+
+/// How many kinds of step are told apart between two writes.
+const MAX_KINDS: usize = 1000;
+
+#[derive(Clone)]
+pub struct CleanStep {
+    /// From 1, among the steps that are tried.
+    pub number: usize,
+    pub what: String,
+    pub place: Place,
+    pub events: Progress,
+}
+
+/// It is counted among the steps of its own kind since the last write, so that a heartbeat or a
+/// cache that comes in only some runs does not move it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Place {
+    /// How many writes had been answered.
+    pub write: usize,
+    /// Whether the webhook's events had begun to arrive.
+    pub is_in_a_handler: bool,
+    kind: String,
+    nth: usize,
+}
+
+/// Follows a run's steps, from the start of its trigger.
+#[derive(Default)]
+pub struct Tracker {
+    write: usize,
+    /// Since the last write, by whether they came in a handler and by their kind.
+    counts: HashMap<(bool, String), usize>,
+    pub seen: Vec<CleanStep>,
+    /// Whether some were left out for [`MAX_STEPS`].
+    pub has_met_the_bound: bool,
+}
+
+impl Tracker {
+    pub fn write_was_answered(&mut self) {
+        self.write += 1;
+        self.counts.clear();
+    }
+
+    pub fn place_of(&mut self, step: &Step, events: Progress) -> Place {
+        let (write, is_in_a_handler) = (self.write, events.current.is_some());
+        let kind = if self.counts.len() < MAX_KINDS { step.kind.clone() } else { String::new() };
+        let count = self.counts.entry((is_in_a_handler, kind.clone())).or_default();
+        *count += 1;
+        Place { write, is_in_a_handler, kind, nth: *count }
+    }
+
+    pub fn record(&mut self, step: &Step, place: Place, events: Progress) {
+        let group = |seen: &CleanStep| (seen.place.write, seen.events.current);
+        let alike = self.seen.iter().filter(|seen| group(seen) == (place.write, events.current));
+        if alike.count() == MAX_STEPS {
+            self.has_met_the_bound = true;
+        } else {
+            let (number, what) = (self.seen.len() + 1, step.what.clone());
+            self.seen.push(CleanStep { number, what, place, events });
+        }
+    }
+}
