@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::capture::RunningCapture;
-use super::proxy::{Proxy, RunningProxy};
+use super::capture::{Capture, RunningCapture};
+use super::proxy::{Proxy, RunningProxy, Upstream};
 use super::recorder::Recorder;
 use super::runner::{Environment, POLL, Redirection};
 use super::target::StartTarget;
@@ -23,13 +23,23 @@ pub struct Targets<'a> {
 impl<'a> Targets<'a> {
     pub fn start(built_in: StartTarget<'a>, options: &Options) -> Result<Self, Failure> {
         let recorder = Arc::new(Recorder::knowing(Secrets::given_to(&options.arguments)));
-        let mut all = vec![built_in(recorder.clone())?];
-        for upstream in options.upstreams.iter().cloned() {
+        let own_apis = vec![built_in(recorder.clone())?];
+        Self::of(recorder, own_apis, &options.upstreams, &options.capture)
+    }
+
+    /// Adds a proxy for each upstream, and the capture, to those in `all`.
+    pub fn of(
+        recorder: Arc<Recorder>,
+        mut all: Vec<Box<dyn Target + 'a>>,
+        upstreams: &[Upstream],
+        capture: &Option<Arc<Capture>>,
+    ) -> Result<Self, Failure> {
+        for upstream in upstreams.iter().cloned() {
             let proxy = Proxy::new(upstream, recorder.clone(), Timestamp::wall);
             all.push(Box::new(RunningProxy::start(proxy)?));
         }
         let mut redirection = Redirection::default();
-        if let Some(capture) = &options.capture {
+        if let Some(capture) = capture {
             let own_hosts = all.iter().filter_map(|target| target.own_host()).collect();
             let running = RunningCapture::start(capture, recorder.clone(), own_hosts)?;
             redirection = running.redirection.clone();

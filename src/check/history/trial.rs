@@ -19,6 +19,8 @@ pub struct Trial {
 pub struct Attempt {
     pub at: Elapsed,
     pub key: Option<String>,
+    /// What stood for `{{unique}}` in its body.
+    pub unique: String,
     /// How it differs from the user's request, such as "with amount=2000". Often empty.
     pub difference: String,
     /// Without one, what happened instead. That text continues a sentence about the server.

@@ -118,7 +118,7 @@ impl Judge<'_, '_> {
              the first {MAX_STEPS} of those are tried."
         );
         let bound = self.clean.steps.has_met_the_bound.then_some(bound);
-        bound.into_iter().chain(self.unwanted_events()).collect()
+        bound.into_iter().chain(self.unwanted_events()).chain(self.idle_handler()).collect()
     }
 
     /// A program that goes around a proxy could charge twice there unseen.

@@ -1,5 +1,5 @@
-//! Judges what the clean run has done with its events. A handler that was never put to work would
-//! pass every scenario.
+//! Judges what the clean run has done with its events. A handler that is never reached, or whose
+//! work is not seen, would pass every scenario.
 
 use super::Judge;
 use crate::check::webhooks::Subscription;
@@ -35,23 +35,26 @@ impl Judge<'_, '_> {
         {
             return Some(FindingCode::WebhookFailed.because(refusal));
         }
-        let has_steps = self.baseline.steps.iter().any(|step| step.place.is_in_a_handler);
-        let mut writes = self.baseline.writes.iter().map(|write| write.request.arrived.elapsed);
-        let has_writes = writes.any(|at| deliveries.began.is_some_and(|began| at > began));
-        if webhook.is_at_an_app() && self.options.can_see_steps() && !has_steps && !has_writes {
-            let message = format!(
-                "The app accepted the events, and made nothing last for any of them. They were: {}.",
-                self.event_types().join(", ")
-            );
-            return Some(FindingCode::WebhookFailed.because(message).fixed_by(
-                "Let the command after -- cause an event that the handler books.\nIf the stub \
-                 lacks that event, add it to a route in a file for --config.",
-            ));
-        }
         let message = "The handler writes to no API, so the check cannot see what it has done.";
         let fix = "Pass --state with a command that prints what the app has booked.";
-        let is_unseen = !has_writes && !self.options.sees_its_data();
+        let is_unseen = !self.has_a_handler_that_writes() && !self.options.sees_its_data();
         is_unseen.then(|| FindingCode::WebhookFailed.because(message).fixed_by(fix))
+    }
+
+    fn has_a_handler_that_writes(&self) -> bool {
+        let mut writes = self.baseline.writes.iter().map(|write| write.request.arrived.elapsed);
+        writes.any(|at| self.clean.deliveries.began.is_some_and(|began| at > began))
+    }
+
+    /// That is right where the customer's return has booked the work already.
+    pub(super) fn idle_handler(&self) -> Option<String> {
+        let is_watched =
+            self.options.webhook.as_ref()?.is_at_an_app() && self.options.can_see_steps();
+        let has_steps = self.baseline.steps.iter().any(|step| step.place.is_in_a_handler);
+        let is_idle = !has_steps && !self.has_a_handler_that_writes();
+        let note = "With no fault, the app made nothing last for any event. See that it is sent an \
+                    event which it handles.";
+        (is_watched && is_idle && !self.clean.deliveries.sent.is_empty()).then(|| note.to_owned())
     }
 
     /// Those that the clean run has sent, in their order.

@@ -170,7 +170,9 @@ impl Report<'_> {
         let usual = Vec::from_iter(self.options.usual_scenarios(false));
         let more = self.options.usual_scenarios(true);
         let more = more.filter(|more| !usual.contains(more) && !self.scenarios.contains(more));
-        let more = Vec::from_iter(more.map(|scenario| scenario.word())).join(", ");
+        let mut more = Vec::from_iter(more);
+        more.sort_by_key(|scenario| scenario.is_about_webhooks());
+        let more = Vec::from_iter(more.into_iter().map(Scenario::word)).join(", ");
         lines.extend((!left_out.is_empty()).then(|| format!("Left out: {left_out}.")));
         if faults.is_none() && !self.is_thorough && !more.is_empty() {
             lines.push(format!("--thorough adds: {more}."));

@@ -41,10 +41,15 @@ pub fn learn(session: &mut Session) -> Result<Checker, Stop> {
     session.send_together(&[(); AT_ONCE].map(|()| fresh_key()), Duration::ZERO)?;
     let succeeded = session.trial.successes().count() - IN_TURN;
     session.count_rise(succeeded as u64 * session.pace.step)?;
+    session.let_it_finish()?;
+    options.interrupt.sleep(options.settle)?;
+    session.ensure_all_was_seen()?;
+    session.providers.learn(IN_TURN + succeeded);
+    session.pace.step = session.pace.step.max(1);
     let fresh =
         Vec::from_iter(session.trial.attempts.iter().filter(|fresh| fresh.success().is_some()));
     let identifiers = Identifier::all_among(&fresh);
-    if identifiers.is_empty() && options.count.is_none() {
+    if identifiers.is_empty() && !session.is_counting() {
         let message = "Fresh keys got the same answer, apart from any time, request id or echo of \
                        the key. So the answers cannot show a second effect.";
         return Err(EffectsUnknown.because(message).into());

@@ -67,7 +67,7 @@ impl<'a> Client<'a> {
         key: Option<&str>,
         interruption: Option<(Duration, Interruption)>,
     ) -> Attempt {
-        self.runtime.block_on(self.attempt(request, key, async {}, interruption))
+        self.runtime.block_on(self.attempt(request, key, async {}, interruption, Duration::ZERO))
     }
 
     /// Opens a connection for each key, and then sends on all of them, evenly over `spread`.
@@ -86,20 +86,33 @@ impl<'a> Client<'a> {
                     sleep(spread * place / keys.len() as u32).await;
                 }
             };
-            self.attempt(request, Some(key), turn, None).await
+            self.attempt(request, Some(key), turn, None, Duration::ZERO).await
         });
         let mut attempts = self.runtime.block_on(join_all(attempts));
         attempts.sort_by_key(|attempt| attempt.at);
         attempts
     }
 
-    /// Connects, waits for `turn`, and sends.
+    /// Sends a copy after each delay. Each may wait for an earlier one that is held for as long.
+    pub fn send_at(&self, request: &Request, key: &str, delays: &[Duration]) -> Vec<Attempt> {
+        let attempts = delays.iter().map(|delay| async move {
+            tokio::select! {
+                () = sleep(*delay) => {}
+                _ = self.giving_up(Duration::MAX) => {}
+            }
+            self.attempt(request, Some(key), async {}, None, self.options.patience).await
+        });
+        self.runtime.block_on(join_all(attempts))
+    }
+
+    /// Connects, waits for `turn`, and sends. The answer may take `longer` than usual.
     async fn attempt(
         &self,
         request: &Request,
         key: Option<&str>,
         turn: impl Future<Output = ()>,
         interruption: Option<(Duration, Interruption<'_>)>,
+        longer: Duration,
     ) -> Attempt {
         let mut at = Elapsed::now();
         let answer = async {
@@ -125,16 +138,18 @@ impl<'a> Client<'a> {
         let answer = tokio::select! {
             biased;
             answer = answer => answer.map(|response| read(response, &request.method)),
-            reason = self.giving_up() => Err(reason),
+            reason = self.giving_up(longer) => Err(reason),
         };
-        Attempt { at, key: key.map(str::to_owned), difference: request.difference.clone(), answer }
+        let (unique, difference) = (request.unique_under(key), request.difference.clone());
+        Attempt { at, key: key.map(str::to_owned), unique, difference, answer }
     }
 
     /// Ends when an answer is no longer waited for, and says why.
-    async fn giving_up(&self) -> String {
-        let Options { timeout, interrupt, .. } = self.options;
+    async fn giving_up(&self, longer: Duration) -> String {
+        let (timeout, interrupt) =
+            (self.options.timeout.saturating_add(longer), &self.options.interrupt);
         let began = Instant::now();
-        while began.elapsed() < *timeout && !interrupt.is_raised() {
+        while began.elapsed() < timeout && !interrupt.is_raised() {
             sleep(Duration::from_millis(50)).await;
         }
         format!("gave no answer within {} s", timeout.as_secs_f64())
@@ -146,11 +161,12 @@ impl<'a> Client<'a> {
         key: Option<&str>,
     ) -> Result<hyper::Request<Full<Bytes>>, Failure> {
         let message = hyper::Request::builder().method(&request.method).uri(&request.target);
-        let mut message = message.body(Full::new(request.body.clone()))?;
+        let body = request.body_under(key);
+        let mut message = message.body(Full::new(body.clone()))?;
         let headers = message.headers_mut();
         headers.insert(HOST, self.origin.authority().ok_or("no host")?.as_str().parse()?);
         headers.extend(request.headers.clone());
-        headers.insert(CONTENT_LENGTH, request.body.len().into());
+        headers.insert(CONTENT_LENGTH, body.len().into());
         if let Some(key) = key {
             let quote = if self.quotes_keys { "\"" } else { "" };
             headers.insert(&request.key_header, format!("{quote}{key}{quote}").parse()?);

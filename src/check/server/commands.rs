@@ -22,9 +22,8 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(options: &'a Options) -> Result<Self, Failure> {
+    pub fn new(options: &'a Options, mut environment: Environment) -> Result<Self, Failure> {
         let folder = tempfile::tempdir()?;
-        let mut environment = Environment::default();
         environment.set("SEMEL_RUN_DIR", folder.path());
         let instance = Instance::new(&options.app, environment)?;
         Ok(Self { options, instance, _folder: folder, failed: Vec::new() })
@@ -46,8 +45,10 @@ impl<'a> Commands<'a> {
         let Options { count: Some(command), timeout, interrupt, .. } = self.options else {
             return Ok(None);
         };
-        let (environment, pause) =
-            (&self.instance.environment, || interrupt.sleep(POLL).map(|()| true));
+        // It calls no provider, so it may reach its database as it is.
+        let variables = self.instance.environment.variables.clone();
+        let environment = &Environment { variables, ..Environment::default() };
+        let pause = || interrupt.sleep(POLL).map(|()| true);
         let mut tries = 0;
         let finished = loop {
             let finished =

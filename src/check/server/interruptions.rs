@@ -41,7 +41,7 @@ pub fn crash(session: &mut Session, checker: &Checker) -> Findings {
     // The effect is made within this time after the request is sent.
     let mut moment = Duration::ZERO..latency.mul_f64(KILLS[0]);
     let planned = KILLS.map(|fraction| Some(latency.mul_f64(fraction)));
-    let aimed = vec![None; if session.options.count.is_some() { AIMED_KILLS } else { 0 }];
+    let aimed = vec![None; if session.is_counting() { AIMED_KILLS } else { 0 }];
     let findings = until_one_fails(planned.into_iter().chain(aimed), |delay| {
         let delay = delay.unwrap_or((moment.start + moment.end) / 2);
         kill_after(session, checker, delay, &mut moment)
@@ -103,7 +103,7 @@ fn retry(session: &mut Session, checker: &Checker, key: &str, what: &str) -> Fin
 
 /// A request that got no answer shows its effect only in a count.
 fn unless_uncounted(session: &Session, mut findings: Vec<Finding>) -> Vec<Finding> {
-    if session.options.count.is_none() && Grade::of(&findings) == Grade::Pass {
+    if !session.is_counting() && Grade::of(&findings) == Grade::Pass {
         let message = "No key stayed in flight, but the effect of a request that got no answer can \
                        be seen only with --count.";
         findings.push(NotTested.because(message).fixed_by(

@@ -5,7 +5,9 @@ mod baseline;
 mod bodies;
 mod client;
 mod commands;
+mod dependencies;
 mod interruptions;
+mod providers;
 mod report;
 mod request;
 mod scenario;
@@ -13,6 +15,7 @@ mod session;
 mod timeline;
 mod trials;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hyper::HeaderMap;
@@ -23,6 +26,7 @@ pub use request::Request;
 pub use scenario::Scenario;
 use session::Session;
 
+use super::capture::Capture;
 use super::checkers::server::Statuses;
 use super::progress::Progress;
 use super::runner::Exit;
@@ -45,6 +49,9 @@ pub struct Options {
     pub changed_body: Option<Bytes>,
     /// It has one app or none, and nothing else.
     pub app: Commands,
+    /// These two play the APIs that the app calls.
+    pub upstreams: Vec<proxy::Upstream>,
+    pub capture: Option<Arc<Capture>>,
     /// A shell command that prints the number of effects so far.
     pub count: Option<String>,
     pub statuses: Statuses,
@@ -68,7 +75,7 @@ enum Stop {
     /// Something kept it from showing anything. No later scenario is tried.
     #[from]
     Inconclusive(Finding),
-    #[from(std::io::Error)]
+    #[from(Failure, std::io::Error)]
     Failure(Failure),
 }
 
@@ -82,9 +89,6 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
     let mut session = Session::new(options)?;
     let mut report = Report::new(options, secrets_of(options));
     let progress = Progress::new();
-    let applies = |scenario: &Scenario| trials::unmet_need(*scenario, options).is_none();
-    let scenarios = Vec::from_iter(options.scenarios.iter().copied().filter(applies));
-    progress.expect(scenarios.len());
 
     let began = Instant::now();
     let checker =
@@ -96,11 +100,17 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
             }
         };
     report.identifier = checker.identifiers.first().cloned();
+    report.counted_routes = session.providers.routes();
+    report.calls_a_provider = session.providers.are_called;
+    let applies = |scenario: &Scenario| report.unmet_need(*scenario).is_none();
+    let scenarios = Vec::from_iter(options.scenarios.iter().copied().filter(applies));
+    progress.expect(scenarios.len());
 
     for scenario in scenarios {
         progress.begin(scenario.word());
         let began = Instant::now();
         let tried = trials::run(scenario, &mut session, &checker);
+        let tried = tried.and_then(|findings| session.ensure_all_was_seen().map(|()| findings));
         let has_stopped = tried.is_err();
         let findings = tried.or_else(|stop| findings_of(stop, &mut session))?;
         let run = report.add(Some(scenario), findings, &session, began);
@@ -122,7 +132,8 @@ pub fn run(options: &Options) -> Result<Report<'_>, Failure> {
 fn findings_of(stop: Stop, session: &mut Session) -> Result<Vec<Finding>, Failure> {
     session.commands.stop_app();
     match stop {
-        Stop::Inconclusive(finding) => Ok(vec![finding]),
+        // What semel could not play may be why a request has failed.
+        Stop::Inconclusive(finding) => Ok([session.providers.blockers(), vec![finding]].concat()),
         Stop::Failure(failure) => Err(failure),
     }
 }

@@ -23,6 +23,9 @@ pub struct Report<'a> {
     secrets: Secrets,
     runs: Vec<Run>,
     pub(super) identifier: Option<Identifier>,
+    /// The providers' routes whose effects are counted.
+    pub(super) counted_routes: Vec<String>,
+    pub(super) calls_a_provider: bool,
     /// What the server does where either way is allowed: the name of each case, and a sentence.
     pub(super) observations: Vec<(&'static str, String)>,
     pub(super) requests_sent: usize,
@@ -30,8 +33,25 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub(super) fn new(options: &'a Options, secrets: Secrets) -> Self {
-        let (runs, observations) = Default::default();
-        Self { options, secrets, runs, identifier: None, observations, requests_sent: 0 }
+        let (runs, identifier, counted_routes, calls_a_provider, observations) = Default::default();
+        Self {
+            options,
+            secrets,
+            runs,
+            identifier,
+            counted_routes,
+            calls_a_provider,
+            observations,
+            requests_sent: 0,
+        }
+    }
+
+    pub(super) fn unmet_need(&self, scenario: Scenario) -> Option<&'static str> {
+        trials::unmet_need(scenario, self.options, self.calls_a_provider)
+    }
+
+    fn is_counted(&self) -> bool {
+        self.options.count.is_some() || !self.counted_routes.is_empty()
     }
 
     /// Adds a scenario that has just ended, with the session's last trial to show for it.
@@ -75,7 +95,7 @@ impl<'a> Report<'a> {
     fn not_tested(&self) -> impl Iterator<Item = (Scenario, &str, bool)> {
         Scenario::ALL.iter().filter_map(|&scenario| {
             let run = self.runs.iter().find(|run| run.case == Some(scenario));
-            let (reason, applies) = match (run, trials::unmet_need(scenario, self.options)) {
+            let (reason, applies) = match (run, self.unmet_need(scenario)) {
                 (Some(run), _) => (&*run.why_not_tested()?.message, true),
                 _ if !self.options.scenarios.contains(&scenario) => ("It was left out.", false),
                 (None, Some(need)) => (need, false),
@@ -91,17 +111,25 @@ impl<'a> Report<'a> {
 
     fn table(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "request: {}", style(self.route()).bold())?;
-        match self.identifier.as_ref().filter(|_| self.options.count.is_none()) {
-            None => writeln!(f, "Effects are counted by the --count command.")?,
+        let routes = self.counted_routes.iter().map(|route| format!("on {route}"));
+        let command = self.options.count.iter().map(|_| "by the --count command".to_owned());
+        let ways =
+            printable(&self.secrets.redact(&Vec::from_iter(command.chain(routes)).join(", and ")));
+        match self.identifier.as_ref().filter(|_| !self.is_counted()) {
+            None => writeln!(f, "Effects are counted {ways}.")?,
             Some(identifier) => writeln!(
                 f,
                 "Effects are inferred from {} in the answers. --count would be surer.",
                 printable(&self.secrets.redact(&identifier.to_string()))
             )?,
         }
-        writeln!(f, "\n{}", style(format!("{:14}{:13}what is sent", "scenario", "result")).dim())?;
-        for (scenario, run) in self.runs.iter().filter_map(|run| Some((run.case?, run))) {
-            writeln!(f, "{scenario:14}{:13}{}", run.cell(), style(scenario.story()).dim())?;
+        let runs = self.runs.iter().filter_map(|run| Some((run.case?, run)));
+        let first =
+            runs.clone().map(|(scenario, _)| scenario.word().len() + 2).fold(14, usize::max);
+        let heads = format!("{:first$}{:13}what is sent", "scenario", "result");
+        writeln!(f, "\n{}", style(heads).dim())?;
+        for (scenario, run) in runs {
+            writeln!(f, "{scenario:first$}{:13}{}", run.cell(), style(scenario.story()).dim())?;
         }
         writeln!(f)
     }
@@ -185,7 +213,7 @@ impl Reported for Report<'_> {
             self.observations.iter().map(|(case, seen)| json!({"case": case, "message": seen}));
         json!({
             "verdict": self.grade(),
-            "effects": if self.options.count.is_some() { "counted" } else { "inferred" },
+            "effects": if self.is_counted() { "counted" } else { "inferred" },
             "requests_sent": self.requests_sent,
             "runs": Vec::from_iter(runs),
             "not_tested": Vec::from_iter(not_tested),
@@ -197,7 +225,7 @@ impl Reported for Report<'_> {
         let run = self.runs.iter().map(|run| run.test_case(name(run), &self.route()));
         let skipped = self.options.scenarios.iter().filter_map(|&scenario| {
             let mut status = TestCaseStatus::skipped();
-            status.set_message(trials::unmet_need(scenario, self.options)?);
+            status.set_message(self.unmet_need(scenario)?);
             Some(TestCase::new(scenario.word(), status))
         });
         run.chain(skipped).collect()

@@ -4,7 +4,10 @@ use hyper::Method;
 use hyper::body::Bytes;
 use hyper::header::{HeaderMap, HeaderName};
 
-use crate::value::fresh_key;
+use crate::value::{digest, fresh_key};
+
+/// In a body, it stands for a value that is new with each fresh key.
+const UNIQUE: &str = "{{unique}}";
 
 #[derive(Clone)]
 pub struct Request {
@@ -31,6 +34,19 @@ impl Request {
         let mut headers = self.headers.clone();
         headers.extend(caller.clone());
         Self { headers, difference: "from the other caller".to_owned(), ..self.clone() }
+    }
+
+    /// What stands for `{{unique}}`: 15 digits, which can be a part of a text or a number. Another
+    /// caller's request is other work, also under the same key.
+    pub(super) fn unique_under(&self, key: Option<&str>) -> String {
+        const LEAST: u64 = 10_u64.pow(14);
+        let key = key.map_or_else(fresh_key, str::to_owned);
+        (LEAST + digest((key, Vec::from_iter(self.headers.values()))).0 % (9 * LEAST)).to_string()
+    }
+
+    pub(super) fn body_under(&self, key: Option<&str>) -> Bytes {
+        let text = str::from_utf8(&self.body);
+        text.map_or(self.body.clone(), |text| text.replace(UNIQUE, &self.unique_under(key)).into())
     }
 
     /// The method and the path. The query is left out, since it may hold a secret.

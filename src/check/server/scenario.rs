@@ -15,6 +15,8 @@ choice! {
         OtherCaller = "other_caller" => "the same key, from another caller",
         LongKeys = "long_keys" => "long keys that differ only at the end",
         HangUp = "hang_up" => "the client hangs up, then retries",
+        DependencyFails = "dependency_fails" => "a provider behind it fails, then the client retries",
+        DependencySlow = "dependency_slow" => "a provider behind it is slow, while retries come",
         Crash = "crash" => "the server is killed and restarted, then the client retries",
     }
 }

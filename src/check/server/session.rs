@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::client::{Client, Interruption};
 use super::commands::Commands;
+use super::providers::Providers;
 use super::request::Request;
 use super::{MAX_REQUESTS, MAX_TIME, Options, Stop};
 use crate::check::checkers::FindingCode::{CountFailed, OverLimit, RequestFailed};
@@ -29,6 +30,7 @@ pub struct Pace {
 pub struct Session<'a> {
     pub options: &'a Options,
     pub commands: Commands<'a>,
+    pub providers: Providers,
     pub pace: Pace,
     pub trial: Trial,
     pub requests_sent: usize,
@@ -43,13 +45,15 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(options: &'a Options) -> Result<Self, Failure> {
-        let commands = Commands::new(options)?;
+        let providers = Providers::start(options)?;
+        let commands = Commands::new(options, providers.environment())?;
         let url = options.origin.clone().or(commands.instance.app_urls().next());
         let origin = url.and_then(|url| url.parse().ok());
         let origin = origin.ok_or(Failure::Usage("give a URL, or a path and --app".to_owned()))?;
         Ok(Self {
             options,
             commands,
+            providers,
             pace: Pace::default(),
             trial: Trial::default(),
             requests_sent: 0,
@@ -85,8 +89,22 @@ impl<'a> Session<'a> {
     pub fn end_trial(&mut self) -> Result<&Trial, Stop> {
         let has_succeeded = self.trial.successes().next().is_some();
         let rise = self.count_rise(if has_succeeded { self.pace.step } else { 0 })?;
-        self.trial.effects = rise.map(|rise| rise.div_ceil(self.pace.step) as usize);
+        let counted = rise.map(|rise| rise.div_ceil(self.pace.step) as usize);
+        let (at_providers, errors) = self.providers.begin_anew()?;
+        errors.into_iter().try_for_each(Err)?;
+        // A second charge is a second effect, also where `--count` shows only one.
+        self.trial.effects = counted.max(at_providers.filter(|effects| *effects > 1));
         Ok(&self.trial)
+    }
+
+    /// Whether effects are counted, by `--count` or at the providers.
+    pub fn is_counting(&self) -> bool {
+        self.options.count.is_some() || !self.providers.routes().is_empty()
+    }
+
+    /// Stops the check if the server has called something that semel could not play.
+    pub fn ensure_all_was_seen(&self) -> Result<(), Stop> {
+        Ok(self.providers.blockers().into_iter().try_for_each(Err)?)
     }
 
     /// Likewise, where a success with no effect means that the request has stopped working. No
@@ -101,7 +119,7 @@ impl<'a> Session<'a> {
 
     /// How far the count has risen since this was last asked.
     pub fn count_rise(&mut self, at_least: u64) -> Result<Option<u64>, Stop> {
-        if self.options.count.is_none() {
+        if !self.is_counting() {
             return Ok(None);
         }
         self.options.interrupt.sleep(self.options.settle.max(self.pace.lag * 2))?;
@@ -120,7 +138,9 @@ impl<'a> Session<'a> {
 
     /// How far the count has risen in this trial so far.
     pub fn peek_at_count(&mut self) -> Result<Option<u64>, Stop> {
-        let Some(count) = self.commands.count()? else { return Ok(None) };
+        let Some(count) = self.commands.count()? else {
+            return Ok(self.providers.effects().map(|effects| effects as u64));
+        };
         let before = *self.count_before.get_or_insert(count);
         let fell = CountFailed.because(format!("The count fell from {before} to {count}."));
         let fix = "Count effects that last through a restart, and that nothing else removes.";
@@ -202,6 +222,13 @@ impl<'a> Session<'a> {
     pub fn send_together(&mut self, keys: &[String], spread: Duration) -> Result<(), Stop> {
         self.spend(keys.len())?;
         self.trial.attempts.extend(self.client.send_together(&self.options.request, keys, spread));
+        Ok(())
+    }
+
+    /// Sends a copy after each delay, whether or not the earlier ones have had their answers.
+    pub fn send_at(&mut self, key: &str, delays: &[Duration]) -> Result<(), Stop> {
+        self.spend(delays.len())?;
+        self.trial.attempts.extend(self.client.send_at(&self.options.request, key, delays));
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::request::{Request, similar_keys};
 use super::session::{Findings, Session, failed, until_one_fails};
-use super::{Options, Scenario, Stop, bodies, interruptions};
+use super::{Options, Scenario, Stop, bodies, dependencies, interruptions};
 use crate::check::checkers::server::Checker;
 use crate::check::history::trial::{Attempt, Trial};
 use crate::check::{Finding, FindingCode, Grade, Severity};
@@ -17,7 +17,11 @@ const SPREADS: [f64; 6] = [0.0, 0.0, 0.0, 1.0, 1.5, 2.0];
 const KEY_LENGTHS: [usize; 5] = [512, 255, 128, 64, 36];
 
 /// Why a scenario does not apply to this request.
-pub fn unmet_need(scenario: Scenario, options: &Options) -> Option<&'static str> {
+pub fn unmet_need(
+    scenario: Scenario,
+    options: &Options,
+    calls_a_provider: bool,
+) -> Option<&'static str> {
     let body = &options.request.body;
     match scenario {
         Scenario::ChangedBody if body.is_empty() && options.changed_body.is_none() => {
@@ -31,6 +35,9 @@ pub fn unmet_need(scenario: Scenario, options: &Options) -> Option<&'static str>
         }
         Scenario::Crash if !options.app.has_services() => {
             Some("It needs a server that semel may kill. Start it with --app.")
+        }
+        Scenario::DependencyFails | Scenario::DependencySlow if !calls_a_provider => {
+            Some("It needs a server that --app starts, and that calls a provider for each request.")
         }
         _ => None,
     }
@@ -76,6 +83,8 @@ fn run_once(scenario: Scenario, session: &mut Session, checker: &Checker) -> Fin
         Scenario::OtherCaller => other_caller(session, checker),
         Scenario::LongKeys => until_one_fails(KEY_LENGTHS, |n| long_keys(session, checker, n)),
         Scenario::HangUp => interruptions::hang_up(session, checker),
+        Scenario::DependencyFails => dependencies::fails(session, checker),
+        Scenario::DependencySlow => dependencies::is_slow(session, checker),
         Scenario::Crash => interruptions::crash(session, checker),
     }?;
     // A server that has run out of something, such as stock, would look as if it had these faults.

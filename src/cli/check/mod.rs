@@ -44,9 +44,6 @@ pub fn run(args: Args) -> Outcome {
         Ok(settled) => settled,
         Err(problem) => return Ok(complain(problem, USAGE.into())),
     };
-    if let Some(warning) = options.capture.as_ref().and_then(|capture| capture.warning()) {
-        complain(warning, ExitCode::SUCCESS);
-    }
     // The programs inherit the limit, so it is raised only where proxies or processes need that.
     let services = options.commands.apps.len() + options.commands.workers.len();
     if options.jobs * (options.upstreams.len() + services + 1) > 16 {

@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use super::config::Config;
-use super::upstreams::{self, Upstreams};
-use super::{Args, Output, config};
-use crate::check::capture::{self, Mode};
+use super::{Args, Output, config, upstreams};
 use crate::check::{Case, Commands, Interrupt, Options, Patience, Webhook};
 use crate::sandbox::{Approvals, Owner};
 
@@ -44,15 +42,15 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     if let Some((flag, _)) = lists.into_iter().find(|(_, length)| *length > MAX_LISTED) {
         return Err(format!("{flag} takes {MAX_LISTED} at most"));
     }
-    let Upstreams { in_variables, hosts } = upstreams::of(&args, config.as_ref(), dialect_in_file)?;
+    let upstreams = upstreams::of(&args, config.as_ref(), dialect_in_file)?;
     let policy = args.policy.as_deref().map(config::policy).transpose()?;
     let output = Output::open(args.junit.as_deref(), args.json)?;
-    let capture = capture::start(args.capture.unwrap_or(Mode::Auto), hosts, args.allow_host);
+    let (upstreams, capture) = upstreams.capture(&args)?;
     let commands = Commands { trigger: args.command, apps: args.app, workers: args.worker };
     let goes_on_later = commands.has_services() || args.webhook.is_some();
     let options = Options {
-        upstreams: in_variables,
-        capture: capture.map_err(|error| format!("cannot set the capture up: {error}"))?,
+        upstreams,
+        capture,
         settle: args.settle.or(goes_on_later.then_some(SETTLE)).unwrap_or_default(),
         commands,
         only: args.only,

@@ -7,8 +7,10 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use hyper::header::HeaderName;
 
 use super::args::seconds_in_text;
+use super::config::Config;
 use super::curl::Curl;
-use super::{Output, USAGE, curl, run_and_report};
+use super::{Output, USAGE, curl, run_and_report, upstreams};
+use crate::check::capture::{AllowedHost, Mode};
 use crate::check::checkers::server::Statuses;
 use crate::check::provider::{self, Address, ErrorKind, Provider, WRITE_METHODS};
 use crate::check::server::{Options, Scenario};
@@ -19,12 +21,24 @@ use crate::service::idempotency::{DELIVR, QUATTRINO};
 #[derive(clap::Args)]
 pub struct Args {
     /// A shell command that prints the number of effects so far, such as the rows of a table
-    /// [default: effects are inferred from the answers]
+    /// [default: the app's writes to providers, or else what the answers show]
     #[arg(long, value_name = "COMMAND")]
     count: Option<String>,
     /// Start the server through the shell, with a free port in PORT, so that it can be crashed
     #[arg(long, value_name = "COMMAND")]
     app: Option<String>,
+    /// Let the app reach this host, such as a test database. semel plays every other host
+    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',', requires = "app")]
+    allow_host: Vec<AllowedHost>,
+    /// How the app's connections come to semel [default: auto]
+    #[arg(long, value_name = "MODE", requires = "app")]
+    capture: Option<Mode>,
+    /// Put a mock or the stub in the place of an API that the app calls, as for `semel check`
+    #[arg(long, value_name = "NAME=URL", requires = "app")]
+    upstream: Vec<String>,
+    /// Read what `semel check` knows of the APIs that the app calls from this TOML file
+    #[arg(long, value_name = "FILE", requires = "app")]
+    config: Option<PathBuf>,
     /// A header that makes the request another caller's, such as 'Authorization: Bearer other'
     #[arg(long, value_name = "HEADER")]
     other_caller: Vec<String>,
@@ -50,7 +64,7 @@ pub struct Args {
     /// How long one request, one count or one start of the app may take
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds_in_text::<10>)]
     timeout: Duration,
-    /// How long a key may stay in flight after a hang-up or a crash
+    /// How long a key may stay in flight after a hang-up or a crash, and how long a slow provider takes
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds_in_text::<10>)]
     patience: Duration,
     /// Wait this long before each count, for a server that does its work after it answers
@@ -164,12 +178,27 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
     if let Some((_, problem)) = problems.into_iter().find(|(applies, _)| *applies) {
         return Err(problem.to_owned());
     }
+    let config = args.config.as_deref().map(Config::read).transpose()?;
+    let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
+    let dialect_in_file = in_file.dialect.first().copied();
+    let behind = super::Args {
+        allow_host: args.allow_host,
+        capture: args.capture.or(args.app.is_none().then_some(Mode::Off)),
+        upstream: args.upstream,
+        allow_remote: args.allow_remote,
+        ..Default::default()
+    };
+    let behind = behind.or(in_file);
+    let (upstreams, capture) =
+        upstreams::of(&behind, config.as_ref(), dialect_in_file)?.capture(&behind)?;
     let options = Options {
         origin: address.as_ref().and_then(Address::origin),
         request,
         other_caller,
         changed_body: changed_body.map(Into::into),
         app: Commands { apps: Vec::from_iter(args.app), ..Commands::default() },
+        upstreams,
+        capture,
         count: args.count,
         statuses,
         dialect_quotes_keys: quotes_keys,

@@ -1,13 +1,16 @@
 //! Makes the check's upstreams from its flags and its config file.
 
 use std::collections::{BTreeMap, HashSet};
+use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::Args;
 use super::args::Repeatable;
 use super::config::Config;
-use crate::check::capture::{Hosts, Mode};
+use crate::check::capture::{self, Capture, Hosts, Mode};
 use crate::check::provider::{Address, Dialect, HostPattern, Mistake, Provider, Settings};
 use crate::check::proxy::{MAX_UPSTREAMS, Upstream};
+use crate::cli::complain;
 
 const NAME_RULE: &str =
     "must be a host, such as api.stripe.com, or a variable's name, such as STRIPE_API_BASE";
@@ -15,7 +18,20 @@ const NAME_RULE: &str =
 pub struct Upstreams {
     /// Each is named after the variable that holds its proxy's URL.
     pub in_variables: Vec<Upstream>,
-    pub hosts: Hosts,
+    hosts: Hosts,
+}
+
+impl Upstreams {
+    /// Sets the capture up, and warns if the system offers only a part of it.
+    pub fn capture(self, args: &Args) -> Result<(Vec<Upstream>, Option<Arc<Capture>>), String> {
+        let mode = args.capture.unwrap_or(Mode::Auto);
+        let capture = capture::start(mode, self.hosts, args.allow_host.clone())
+            .map_err(|error| format!("cannot set the capture up: {error}"))?;
+        if let Some(warning) = capture.as_ref().and_then(|capture| capture.warning()) {
+            complain(warning, ExitCode::SUCCESS);
+        }
+        Ok((self.in_variables, capture))
+    }
 }
 
 pub fn of(

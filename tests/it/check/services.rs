@@ -79,7 +79,7 @@ fn the_pause_covers_both_copies_and_a_triggers_timeout_that_ran_while_a_write_wa
     );
     let trigger = r#"cd "$SEMEL_RUN_DIR"; touch job
         for _ in $(seq 14); do [ -e done ] && exit; sleep 0.5; done; false"#;
-    let check = ["check", "--json", "--allow-give-up", "--only=two_copies", "--settle=3"];
+    let check = ["check", "--json", "--allow-give-up", "--faults=two_copies@1", "--settle=3"];
     let ran = run(&[&check[..], &["--worker", &worker, "--", "sh", "-c", trigger]].concat());
     assert_eq!(results(&ran), ["left_open"], "{ran:?}");
 }

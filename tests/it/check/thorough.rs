@@ -10,10 +10,10 @@ const QUICK: [&str; 3] = ["--thorough", "--skip", "timeout,stall,rate_limited"];
 #[test]
 fn a_whole_flow_passes_them_all_with_no_warning() {
     let report = check("whole", &["--thorough", "--strict", "--skip", "timeout"]).exits(0).json();
-    assert_eq!(report["runs"].as_array().unwrap().len(), 49);
-    let inapplicable =
-        ["in_flight", "stored_500", "in_flight_fails", "restart_expired", "webhook_twice"];
-    assert_eq!(column(&report["not_applicable"], "scenario"), inapplicable);
+    assert_eq!(report["runs"].as_array().unwrap().len(), 52);
+    let inapplicable = "in_flight webhook_twice stored_500 in_flight_fails restart_expired \
+                        killed_after step_fails";
+    assert_eq!(column(&report["not_applicable"], "scenario").join(" "), inapplicable);
 }
 
 #[test]
@@ -28,7 +28,8 @@ fn each_scenario_alone_catches_its_own_mistake_and_names_it() {
         ("tidies_its_key_away", "run_again:duplicate_effect", "delivered again"),
         ("buy:pays_anew_after_a_restart", "killed_early:references_differ", "Pay under"),
     ] {
-        let skipped = if client.starts_with("buy") { "two_copies" } else { "timeout" };
+        let also_races = client.starts_with("buy") || client.starts_with("tidies");
+        let skipped = if also_races { "two_copies" } else { "timeout" };
         let ran = check(client, &[&QUICK[..], &["--skip", skipped]].concat()).exits(1);
         assert_eq!(failures(&ran), [failure], "{client}");
         assert!(ran.stdout.contains(fix), "{ran:?}");

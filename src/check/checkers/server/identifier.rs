@@ -27,7 +27,7 @@ pub enum Identifier {
 
 impl Identifier {
     /// `fresh` had a key each. Gives all that differs between every two of their answers, with ids
-    /// first. A time, a request's id and an echo of the key do not count: they can differ for one
+    /// first. A time, a request's id and an echo of the key or of `{{unique}}` do not count: they can differ for one
     /// effect, or be equal for two.
     pub fn all_among(fresh: &[&Attempt]) -> Vec<Self> {
         let Some(first) = fresh.first().and_then(|first| first.success()) else {
@@ -51,7 +51,7 @@ impl Identifier {
         let differing = candidates.filter(|candidate| {
             let values = fresh.iter().filter_map(|attempt| {
                 let value = candidate.value_in(attempt.success()?)?;
-                Some(value.replace(attempt.key.as_deref()?, ""))
+                Some(value.replace(attempt.key.as_deref()?, "").replace(&attempt.unique, ""))
             });
             HashSet::<String>::from_iter(values).len() == fresh.len()
         });

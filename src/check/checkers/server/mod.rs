@@ -171,6 +171,22 @@ impl Checker {
         [duplicate, lost, finding].into_iter().flatten().collect()
     }
 
+    /// The trial has a request during which a provider failed, and then its retries.
+    pub fn after_a_failure(&self, trial: &Trial, what: &str) -> Vec<Finding> {
+        let mut found = self.interrupted(trial, what);
+        let statuses = first_and_last(trial).filter(|(_, last)| !last.is_success);
+        if let Some((_, last)) = statuses.filter(|(first, last)| first.status == last.status) {
+            let seconds = trial.attempts.last().map(|last| last.at - trial.attempts[0].at);
+            found.retain(|finding| finding.code == DuplicateEffect);
+            found.push(ErrorStored.because(format!(
+                "{what}. {:.0} s later, a retry still got the first request's {}.",
+                seconds.unwrap_or_default().as_secs_f64(),
+                last.status
+            )));
+        }
+        found
+    }
+
     pub fn is_in_flight(&self, status: u16) -> bool {
         status == self.statuses.in_flight
     }
@@ -204,7 +220,7 @@ impl Checker {
             Some((identifier, _)) if trial.effects.is_none() => {
                 format!("{identifier} in the answers")
             }
-            _ => "--count".to_owned(),
+            _ => "the count".to_owned(),
         };
         let message = format!("{sent}. That one key had {effects} effects, as {evidence} shows.");
         Some(DuplicateEffect.because(message).fixed_by(
@@ -218,7 +234,7 @@ impl Checker {
         let (identifier, values) = self.most_varied(trial).filter(|(_, values)| *values > 1)?;
         Some(ReplayDiffers.because(format!(
             "{sent}. Its answers have {values} different values of {identifier}. So the work was \
-             done again where --count does not look, or the answer is not replayed."
+             done again where the count does not look, or the answer is not replayed."
         )))
     }
 
