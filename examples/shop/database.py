@@ -1,23 +1,27 @@
-"""The shop's record of what is paid. Each run of the check has a folder of its own for it."""
+"""The shop's orders and the parcels that it has sent, in the SQLite file that DATABASE names."""
 
 import os
 import sqlite3
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
-FOLDER = Path(os.environ["SEMEL_RUN_DIR"])
+TABLES = """
+CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, status TEXT DEFAULT 'open', payment TEXT);
+CREATE TABLE IF NOT EXISTS parcels (order_id TEXT);
+"""
 
 
-def query(sql: str, *values: str) -> Any:
-    with closing(sqlite3.connect(FOLDER / "shop.db")) as db, db:
-        db.execute("CREATE TABLE IF NOT EXISTS payments (item TEXT PRIMARY KEY, charge TEXT)")
-        return db.execute(sql, values).fetchone()
+@contextmanager
+def transaction() -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(os.environ["DATABASE"])) as db, db:
+        yield db
 
 
-def is_paid(item: str) -> bool:
-    return query("SELECT 1 FROM payments WHERE item = ?", item) is not None
+def query(sql: str, *values: str) -> list[Any]:
+    with transaction() as db:
+        return db.execute(sql, values).fetchall()
 
 
-def record_payment(item: str, charge: str) -> None:
-    query("INSERT OR IGNORE INTO payments VALUES (?, ?)", item, charge)
+with transaction() as new:
+    new.executescript(TABLES)

@@ -1,8 +1,7 @@
 """A queue's job that charges once, however often it is delivered."""
 
-from apis import charge
-from database import record_payment
+from payments import charge
 
 
-def collect(invoice: str) -> None:
-    record_payment(invoice, charge(4900, key=f"invoice-{invoice}"))
+def collect(order: str) -> None:
+    charge(order, key=f"order-{order}")

@@ -1,11 +1,8 @@
 """A queue's job that charges each time that it is delivered."""
 
-from uuid import uuid4
-
-from apis import charge
-from database import record_payment
+from payments import charge
 
 
-def collect(invoice: str) -> None:
-    # The key lasts through this call's own retries, and no longer.
-    record_payment(invoice, charge(4900, key=str(uuid4())))
+def collect(order: str) -> None:
+    # The SDK's key lasts through this call's own retries, and no longer.
+    charge(order)

@@ -116,7 +116,7 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
             false => progress.begin(&case.title()),
         }
         let judged = |is_patient_with_the_queue| {
-            let plan = RunPlan { case, baseline, is_patient_with_the_queue };
+            let plan = RunPlan { is_patient_with_the_queue, ..RunPlan::new(case, baseline) };
             let run = Run::make(built_in, options, plan)?;
             judge.faulted_run(&run, case, is_random).map(|findings| (run, findings))
         };
@@ -153,9 +153,8 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
 /// The form of the webhook's secret depends on the provider, which only a first run can show.
 fn clean_run(built_in: StartTarget, options: &Options) -> Result<Run, Failure> {
     let make = |subscription| {
-        let (case, baseline) =
-            (&Case::default(), &Baseline { subscription, ..Baseline::default() });
-        Run::make(built_in, options, RunPlan { case, baseline, is_patient_with_the_queue: false })
+        let baseline = Baseline { subscription, ..Baseline::default() };
+        Run::make(built_in, options, RunPlan::new(&Case::default(), &baseline))
     };
     let first = make(None)?;
     match first.deliveries.subscription.clone().filter(|known| known.needs_a_bare_secret) {

@@ -22,7 +22,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(options: &Options, clean: &Run, baseline: &Baseline) -> Result<Self, Failure> {
-        let Baseline { writes, steps, .. } = baseline;
+        let (writes, steps) = (&baseline.writes, &baseline.steps.tried);
         let count = writes.len();
         let choose = |how| Failure::Usage(format!("the program made {count} writes; {how}"));
         if let Some(case) = &options.faults {

@@ -9,7 +9,7 @@ use super::checkers::{Advice, blockers};
 use super::driver::{Driver, RunPlan};
 use super::injector::CaseInjector;
 use super::runner::{Environment, Exit, Finished, Instance, POLL, Process};
-use super::steps::Tracker;
+use super::steps::CleanSteps;
 use super::target::StartTarget;
 use super::targets::Targets;
 use super::webhooks::{Courier, Deliveries};
@@ -51,7 +51,7 @@ pub struct Run {
     /// What `--state` printed, without what is new in each run.
     pub state: Option<String>,
     /// Those of a run with no fault, if they were watched.
-    pub steps: Tracker,
+    pub steps: CleanSteps,
     /// What became of the events for `--webhook`.
     pub deliveries: Deliveries,
     /// How many events were sent to a webhook, also by semel's own APIs.

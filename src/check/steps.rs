@@ -18,6 +18,14 @@ pub struct CleanStep {
     pub what: String,
     pub place: Place,
     pub events: Progress,
+    may_fill_a_cache: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct CleanSteps {
+    pub tried: Vec<CleanStep>,
+    /// Whether some were left out for [`MAX_STEPS`].
+    pub has_met_the_bound: bool,
 }
 
 /// It is counted among the steps of its own kind since the last write, so that a heartbeat or a
@@ -38,9 +46,7 @@ pub struct Tracker {
     write: usize,
     /// Since the last write, by whether they came in a handler and by their kind.
     counts: HashMap<(bool, String), usize>,
-    pub seen: Vec<CleanStep>,
-    /// Whether some were left out for [`MAX_STEPS`].
-    pub has_met_the_bound: bool,
+    pub seen: CleanSteps,
 }
 
 impl Tracker {
@@ -59,12 +65,36 @@ impl Tracker {
 
     pub fn record(&mut self, step: &Step, place: Place, events: Progress) {
         let group = |seen: &CleanStep| (seen.place.write, seen.events.current);
-        let alike = self.seen.iter().filter(|seen| group(seen) == (place.write, events.current));
+        let CleanSteps { tried, has_met_the_bound } = &mut self.seen;
+        let alike = tried.iter().filter(|seen| group(seen) == (place.write, events.current));
         if alike.count() == MAX_STEPS {
-            self.has_met_the_bound = true;
+            *has_met_the_bound = true;
         } else {
-            let (number, what) = (self.seen.len() + 1, step.what.clone());
-            self.seen.push(CleanStep { number, what, place, events });
+            let (what, may_fill_a_cache) = (step.what.clone(), step.may_fill_a_cache);
+            tried.push(CleanStep {
+                number: tried.len() + 1,
+                what,
+                place,
+                events,
+                may_fill_a_cache,
+            });
         }
+    }
+}
+
+impl CleanSteps {
+    pub fn may_fill_a_cache(&self) -> bool {
+        self.tried.iter().any(|step| step.may_fill_a_cache)
+    }
+
+    /// Whether a later run has left out nothing but the filling of caches. Where it has left out
+    /// more, or all that a handler did, it may have found its work done already.
+    pub fn are_repeated_by(&self, later: &Self) -> bool {
+        let has =
+            |is_alike: &dyn Fn(&Place) -> bool| later.tried.iter().any(|s| is_alike(&s.place));
+        self.tried.iter().all(|CleanStep { place, may_fill_a_cache, .. }| match may_fill_a_cache {
+            true => has(&|other| other.is_in_a_handler == place.is_in_a_handler),
+            false => has(&|other| other == place),
+        })
     }
 }

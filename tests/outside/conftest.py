@@ -20,6 +20,13 @@ def root():
     return Path(__file__).resolve().parents[2]
 
 
+@pytest.fixture(scope="session")
+def offline():
+    """The start of a command that has no network but loopback, for an SDK with its real host."""
+    bring_up = 'ip link set lo up && exec "$@"'
+    return ["unshare", "--map-root-user", "--net", "sh", "-c", bring_up, "-"]
+
+
 @pytest.fixture(autouse=True)
 def _semel_on_path_in_an_empty_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(Path(os.environ["SEMEL_BIN"]).parent), prepend=os.pathsep)

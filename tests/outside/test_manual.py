@@ -42,7 +42,7 @@ def as_case(page):
 
 
 @pytest.mark.parametrize("page", [as_case(page) for page in PAGES if runnable(page.read_text())])
-def test_its_blocks_run_as_written(page, tmp_path, start, free_address):
+def test_its_blocks_run_as_written(page, tmp_path, start, free_address, offline):
     text, ours = page.read_text(), free_address()
     for port in ("8000", "8443"):
         text = re.sub(rf"\b{port}\b", free_address().split(":")[1], text)
@@ -68,6 +68,7 @@ def test_its_blocks_run_as_written(page, tmp_path, start, free_address):
         if language == "sh":
             script = f"{code}env -0 > {tmp_path}/env"
             command = ["bash", "-euo", "pipefail", "-c", script]
+            command = offline + command if "examples/shop" in code else command
         elif language == "js":
             command = ["node", "--input-type=module", "--eval", code]
         elif "def test_" in code:

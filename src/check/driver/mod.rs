@@ -51,6 +51,14 @@ pub struct RunPlan<'a> {
     pub baseline: &'a Baseline,
     /// Whether a queue is given all of `--timeout` to deliver a job again.
     pub is_patient_with_the_queue: bool,
+    /// Whether only the apps are started, so that `--state` shows what a run begins with.
+    pub does_no_work: bool,
+}
+
+impl<'a> RunPlan<'a> {
+    pub fn new(case: &'a Case, baseline: &'a Baseline) -> Self {
+        Self { case, baseline, is_patient_with_the_queue: false, does_no_work: false }
+    }
 }
 
 pub struct Driver<'a, 'b, 't> {
@@ -86,17 +94,21 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
     }
 
     pub fn drive(mut self) -> Result<ProgramResult, Failure> {
-        let mut ran = self.start_services().and_then(|()| self.run_triggers());
-        while let Err(Halt::Kill(scenario)) = ran {
-            ran = self.kill_and_go_on(scenario);
-        }
-        match ran.and_then(|()| self.recover()) {
+        match if self.plan.does_no_work { self.start_apps(0) } else { self.work() } {
             Err(Halt::Failure(failure)) => return Err(failure),
             Err(Halt::Blocked(finding)) => self.result.blocker = Some(finding),
             _ => {}
         }
         self.result.is_still_running = self.copies.iter_mut().any(Instance::is_running);
         Ok(self.result)
+    }
+
+    fn work(&mut self) -> Result<(), Halt> {
+        let mut ran = self.start_services().and_then(|()| self.run_triggers());
+        while let Err(Halt::Kill(scenario)) = ran {
+            ran = self.kill_and_go_on(scenario);
+        }
+        ran.and_then(|()| self.recover())
     }
 
     /// If the program gives up after a fault and may do so, it is run again, as a customer who

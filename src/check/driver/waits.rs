@@ -62,17 +62,21 @@ impl Driver<'_, '_, '_> {
 
     /// The copies start in turn, so that they do not race to set up their database.
     pub(super) fn start_services(&mut self) -> Result<(), Halt> {
-        let Options { timeout, commands, .. } = self.watch.options;
         self.watch.apps_are_up = false;
         for copy in 0..self.copies.len() {
-            self.copies[copy].start_apps(*timeout, || self.watch.pause(SLOW_POLL).map(drop))?;
+            self.start_apps(copy)?;
             self.copies[copy].start_workers()?;
-            if !commands.workers.is_empty() {
+            if !self.watch.options.commands.workers.is_empty() {
                 self.wait_until_idle()?;
             }
         }
         self.watch.apps_are_up = true;
         Ok(())
+    }
+
+    pub(super) fn start_apps(&mut self, copy: usize) -> Result<(), Halt> {
+        let timeout = self.watch.options.timeout;
+        self.copies[copy].start_apps(timeout, || self.watch.pause(SLOW_POLL).map(drop))
     }
 
     fn wait_until_idle(&mut self) -> Result<(), Halt> {

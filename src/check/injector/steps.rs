@@ -5,7 +5,7 @@ use std::sync::mpsc::{Sender, channel};
 use super::{CaseInjector, Rival};
 use crate::check::recorder::{Ruling, Step};
 use crate::check::scenario::StepFault;
-use crate::check::steps::{Place, Tracker};
+use crate::check::steps::{CleanSteps, Place, Tracker};
 use crate::check::{Aim, Baseline, Case, Scenario};
 
 #[derive(Default)]
@@ -23,7 +23,8 @@ pub struct StepFaults {
 impl StepFaults {
     pub fn of(case: &Case, baseline: &Baseline) -> Self {
         let waiting = case.0.iter().enumerate().filter_map(|(at, fault)| {
-            let step = baseline.steps.iter().find(|step| fault.aim == Aim::Step(step.number))?;
+            let step =
+                baseline.steps.tried.iter().find(|step| fault.aim == Aim::Step(step.number))?;
             Some((at, step.place.clone()))
         });
         Self { waiting: waiting.collect(), ..Self::default() }
@@ -45,8 +46,8 @@ impl CaseInjector {
     }
 
     /// Those of a run with no fault.
-    pub fn take_steps(&self) -> Tracker {
-        self.state.lock().steps.tracker.take().unwrap_or_default()
+    pub fn take_steps(&self) -> CleanSteps {
+        self.state.lock().steps.tracker.take().unwrap_or_default().seen
     }
 
     /// Whether a step has been made to fail since the program's last start.

@@ -22,6 +22,9 @@ pub fn advise(finding: Finding, run: &Run, case: &Case, api: Api, options: &Opti
             }
             None => finding,
         },
+        (FindingCode::FaultNeverFired, _) if case.has_a_step() => {
+            finding.fixed_by(FindingCode::RunsDiffer.because("").fix)
+        }
         (FindingCode::LostWork, _) if run.was_run_again => Finding {
             message: format!("{} It had given up, and was run again.", finding.message),
             ..finding.fixed_by(

@@ -39,7 +39,7 @@ impl Judge<'_, '_> {
                 findings.extend(self.unusable_webhook());
             }
             if Grade::of(&findings) == Grade::Pass {
-                findings.extend(self.learn_the_state()?);
+                findings.extend(self.learn_from_a_second_run()?);
             }
             findings.extend(clean::warnings(&run.history));
             findings.extend(references::shared(&run.history.effects));
@@ -48,6 +48,18 @@ impl Judge<'_, '_> {
             findings.extend(self.unexplained_repeats()?);
         }
         Ok(findings.into_iter().map(|found| advice::in_its_apis_words(found, run, None)).collect())
+    }
+
+    /// It shows which values of the state differ by themselves, and which steps only filled a cache.
+    fn learn_from_a_second_run(&mut self) -> Result<Vec<Finding>, Failure> {
+        if self.clean.state.is_none() && !self.clean.steps.may_fill_a_cache() {
+            return Ok(Vec::new());
+        }
+        let second = self.second_clean_run()?;
+        if self.clean.steps.are_repeated_by(&second.steps) {
+            self.baseline.steps = second.steps.clone();
+        }
+        self.learn_the_state(second)
     }
 
     /// Equal writes are taken as meant if each has a key of its own that is the same in every run,
@@ -117,7 +129,7 @@ impl Judge<'_, '_> {
             "The program took more than {MAX_STEPS} steps after one write or for one event. Only \
              the first {MAX_STEPS} of those are tried."
         );
-        let bound = self.clean.steps.has_met_the_bound.then_some(bound);
+        let bound = self.baseline.steps.has_met_the_bound.then_some(bound);
         bound.into_iter().chain(self.unwanted_events()).chain(self.idle_handler()).collect()
     }
 

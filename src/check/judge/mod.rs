@@ -45,7 +45,7 @@ impl<'a, 't> Judge<'a, 't> {
         writes.retain(|write| {
             clean.recovery_began.is_none_or(|began| write.request.arrived.elapsed < began)
         });
-        let (steps, subscription) = (clean.steps.seen.clone(), webhooks::subscription_of(clean));
+        let (steps, subscription) = (clean.steps.clone(), webhooks::subscription_of(clean));
         Self {
             built_in,
             options,
@@ -193,9 +193,7 @@ impl<'a, 't> Judge<'a, 't> {
 
     /// It shows what differs with no fault at all, and is not reported.
     fn second_clean_run(&self) -> Result<Run, Failure> {
-        let (case, baseline) = (&Case::default(), &self.baseline);
-        let plan = RunPlan { case, baseline, is_patient_with_the_queue: false };
-        Run::make(self.built_in, self.options, plan)
+        Run::make(self.built_in, self.options, RunPlan::new(&Case::default(), &self.baseline))
     }
 }
 

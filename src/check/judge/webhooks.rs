@@ -19,7 +19,7 @@ pub(super) fn subscription_of(clean: &Run) -> Option<Subscription> {
 
 impl Judge<'_, '_> {
     pub(super) fn unusable_webhook(&self) -> Option<Finding> {
-        let (webhook, deliveries) = (self.options.webhook.as_ref()?, &self.clean.deliveries);
+        let deliveries = self.options.webhook.as_ref().map(|_| &self.clean.deliveries)?;
         let Some(Subscription { unwanted_types, .. }) = &self.baseline.subscription else {
             let message = "With no fault at all, the provider had no event for the webhook.";
             return Some(FindingCode::WebhookFailed.because(message).fixed_by(
@@ -50,7 +50,7 @@ impl Judge<'_, '_> {
     pub(super) fn idle_handler(&self) -> Option<String> {
         let is_watched =
             self.options.webhook.as_ref()?.is_at_an_app() && self.options.can_see_steps();
-        let has_steps = self.baseline.steps.iter().any(|step| step.place.is_in_a_handler);
+        let has_steps = self.baseline.steps.tried.iter().any(|step| step.place.is_in_a_handler);
         let is_idle = !has_steps && !self.has_a_handler_that_writes();
         let note = "With no fault, the app made nothing last for any event. See that it is sent an \
                     event which it handles.";

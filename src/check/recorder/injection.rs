@@ -45,6 +45,8 @@ pub struct Step {
     pub kind: String,
     /// It continues a sentence about the program, as "removes the file key" does.
     pub what: String,
+    /// Whether it is in a plain file outside the run's folder, which later runs may find in place.
+    pub may_fill_a_cache: bool,
 }
 
 /// What becomes of a step.

@@ -76,7 +76,7 @@ impl Report<'_> {
         if let Some(upstream) = write.and_then(|write| write.request.upstream.as_deref()) {
             shown["upstream"] = upstream.into();
         }
-        if let Some(step) = run.case.step_among(&self.baseline.steps) {
+        if let Some(step) = run.case.step_among(&self.baseline.steps.tried) {
             shown["step"] = json!({"number": step.number, "what": step.what});
         }
         if matches!(scenario, "explore" | "faults") {

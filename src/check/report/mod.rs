@@ -111,7 +111,7 @@ impl Report<'_> {
     fn write_of(&self, run: &RunReport) -> Option<&Write> {
         let Baseline { writes, steps, .. } = &self.baseline;
         let is_on_a_write = run.case.single().is_some_and(|one| !one.scenario.is_about_webhooks());
-        let step = run.case.step_among(steps).filter(|_| is_on_a_write);
+        let step = run.case.step_among(&steps.tried).filter(|_| is_on_a_write);
         step.and_then(|step| writes.get(step.place.write.max(1) - 1))
             .or(run.case.write_among(writes))
     }

@@ -77,7 +77,9 @@ impl Report<'_> {
             let mut cases = self.runs.iter().flat_map(|run| &run.case.0);
             cases.any(|fault| fault.aim == Aim::Step(step.number))
         };
-        for CleanStep { number, what, place, .. } in self.baseline.steps.iter().filter(is_tried) {
+        for CleanStep { number, what, place, .. } in
+            self.baseline.steps.tried.iter().filter(is_tried)
+        {
             let when = match place.write {
                 _ if place.is_in_a_handler => "for an event".to_owned(),
                 0 => "at the start".to_owned(),

@@ -11,8 +11,9 @@ use crate::check::capture::caller::Caller;
 use crate::check::recorder::Step;
 use crate::check::runner::system_call::{Data, Place, SystemCall};
 
-/// Nothing that lasts is kept in folders with these names.
+/// Nothing that lasts is kept in folders with these names, or in files with these endings.
 const CACHES: [&str; 4] = ["__pycache__", ".cache", ".npm", "bootsnap"];
+const FLEETING_ENDINGS: [&str; 2] = ["log", "pyc"];
 const SYSTEM_FOLDERS: [&str; 4] = ["/dev/", "/proc/", "/sys/", "/memfd:"];
 
 /// SQLite keeps these files beside a database. See <https://sqlite.org/fileformat2.html>.
@@ -83,7 +84,7 @@ impl Files {
             }
             _ => return None,
         };
-        Some(step(verb, &path))
+        Some(Step { may_fill_a_cache: !path.starts_with(&self.run_folder), ..step(verb, &path) })
     }
 
     /// Notes that a file is being filled, and says whether that is new.
@@ -98,8 +99,8 @@ impl Files {
 
     /// SQLite's files are left out, since all that it does for one transaction is one step.
     fn is_data(&self, path: &Path) -> bool {
-        let is_a_log = path.extension().is_some_and(|ending| ending == "log");
-        let is_fleeting = is_a_log
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_fleeting = name.split('.').skip(1).any(|ending| FLEETING_ENDINGS.contains(&ending))
             || SYSTEM_FOLDERS.iter().any(|start| path.to_string_lossy().starts_with(start))
             || path.iter().any(|name| CACHES.iter().any(|cache| name == *cache));
         let is_the_runs = path.starts_with(&self.run_folder);
@@ -111,7 +112,7 @@ const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::CREATE)
 
 fn step(verb: &str, path: &Path) -> Step {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    Step { kind: verb.to_owned(), what: format!("{verb} {name:.80}") }
+    Step { kind: verb.to_owned(), what: format!("{verb} {name:.80}"), may_fill_a_cache: false }
 }
 
 /// The SQLite database that this file is, or belongs to.

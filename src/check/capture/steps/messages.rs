@@ -30,7 +30,7 @@ pub fn step(message: &[u8]) -> Option<Step> {
         _ => vec!["a message".to_owned()],
     };
     let what = format!("sends {}", commands.first()?);
-    Some(Step { kind: what.clone(), what })
+    Some(Step { kind: what.clone(), what, may_fill_a_cache: false })
 }
 
 // Each of these gives the commands that may change something, if the message is in its protocol.
