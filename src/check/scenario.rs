@@ -97,6 +97,15 @@ impl Scenario {
         self.story_and_injection().0
     }
 
+    pub fn story_with_no_write(self) -> &'static str {
+        match self {
+            Self::TwoCopies => "a second copy of the program runs at each step",
+            Self::KilledAfter => "the program is killed at each step",
+            Self::StepFails => "each step fails",
+            _ => self.story(),
+        }
+    }
+
     pub fn is_thorough(self) -> bool {
         self > Self::WebhookLost
     }

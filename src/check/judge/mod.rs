@@ -95,6 +95,7 @@ impl<'a, 't> Judge<'a, 't> {
         match finding.code {
             // The effects and the run's ending decide these.
             KeyAbandoned | MayBeDuplicate | KeyElsewhere | NeverRetried => None,
+            NoTraffic if self.clean.history.exchanges.is_empty() => None,
             ReferencesDiffer if !self.references_vary => Some(finding.into_error()),
             // One copy's requests cannot be told from the other's retries.
             _ if case.is_a_race() && finding.severity != Severity::Inconclusive => None,

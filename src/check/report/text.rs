@@ -124,7 +124,9 @@ impl Report<'_> {
         let width = self.runs.iter().map(|run| run.in_words().len() + 2).fold(6, usize::max);
         let heads = writes.iter().map(|write| write.map(|number| number.to_string()));
         let heads = heads.map(|head| format!("{:width$}", head.unwrap_or_default()));
-        let heads = format!("{:first$}{}the write", "scenario", String::from_iter(heads));
+        let has_writes = !self.baseline.writes.is_empty();
+        let subject = if has_writes { "the write" } else { "what happens" };
+        let heads = format!("{:first$}{}{subject}", "scenario", String::from_iter(heads));
         writeln!(f, "\n{}", style(heads).dim())?;
         for &scenario in scenarios {
             write!(f, "{scenario:first$}")?;
@@ -136,7 +138,8 @@ impl Report<'_> {
                 };
                 write!(f, "{cell:width$}")?;
             }
-            writeln!(f, "{}", style(scenario.story()).dim())?;
+            let story = if has_writes { scenario.story() } else { scenario.story_with_no_write() };
+            writeln!(f, "{}", style(story).dim())?;
         }
         Ok(())
     }
