@@ -11,6 +11,9 @@ mod processes;
 mod program;
 mod script;
 mod services;
+mod state;
+#[cfg(target_os = "linux")]
+mod steps;
 mod supervisor;
 mod thorough;
 mod upstreams;
