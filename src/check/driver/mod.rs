@@ -5,6 +5,7 @@ mod kills;
 mod waits;
 mod watch;
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use self::waits::Race;
@@ -140,6 +141,7 @@ impl<'a, 'b, 't> Driver<'a, 'b, 't> {
         injector.end();
         injector.note("The --recover command is run.");
         self.result.recovery_began = Some(Elapsed::now());
+        self.watch.targets.recorder.is_recovering.store(true, SeqCst);
         let (name, environment) = ("--recover command", self.copies[0].environment.clone());
         let pause = || self.watch.pause(POLL).map(|_| true);
         let finished =

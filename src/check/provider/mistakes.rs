@@ -8,7 +8,7 @@ const MAX_LISTED: usize = 100;
 
 /// The values that the stub and the proxy put into a scope, beside the stored objects.
 const VALUES: &str = "request query path origin now time id kind plural object items count \
-    status body answer latest type url signature";
+    status body answer latest type url signature recovering";
 
 /// A setting that is wrong, and what is wrong with it.
 pub struct Mistake {
@@ -171,6 +171,7 @@ impl Names<'_> {
             kind(name, &["routes", at, step, name])?;
             self.known(roots, &["routes", at, step, name])?;
         }
+        self.known(rule.search.iter().flat_map(Expression::roots), &["routes", at, "search"])?;
         for (name, about) in &rule.events {
             self.known(about.roots(), &["routes", at, "events", name])?;
         }

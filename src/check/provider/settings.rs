@@ -223,6 +223,8 @@ pub struct Rule {
     /// Answers with the objects of this kind that have the fields of `having`.
     pub list: Option<String>,
     pub having: Option<Json>,
+    /// A query. The objects that it finds in the collection above the path become the `items`.
+    pub search: Option<Expression>,
     pub answer: Option<Canned>,
 }
 

@@ -1,6 +1,7 @@
 //! A request as it reaches a proxy: its record for the history, and what would be forwarded.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -109,6 +110,7 @@ impl Site {
             ("origin", self.origin.as_str().into()),
             ("now", now.seconds().into()),
             ("time", now.to_string().into()),
+            ("recovering", recorder.is_recovering.load(SeqCst).into()),
         ];
         let scope = scope.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let sender = Sender::of(&http.headers, body.value().as_ref(), &recorder.tokens, provider);

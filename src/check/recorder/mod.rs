@@ -59,6 +59,8 @@ pub struct Recorder {
     pub has_upstreams: AtomicBool,
     /// Whether the stubs are to make events for a webhook.
     pub wants_events: AtomicBool,
+    /// Whether `--recover` has begun, which stands for a time long after the program's writes.
+    pub is_recovering: AtomicBool,
     /// A request meets those that were here when it arrived.
     injectors: Mutex<Vec<Arc<dyn Injector>>>,
 }

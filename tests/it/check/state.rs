@@ -53,7 +53,8 @@ fn a_command_that_fails_hangs_or_floods_leaves_the_check_inconclusive_with_its_o
 fn what_recover_does_is_part_of_the_state() {
     let (state, book) = (format!("cat {BOOKS}"), format!("echo 4900 >> {BOOKS}"));
     check(&["--state", &state], &book).exits(1);
-    check(&["--state", &state, "--recover", &format!("sort -u -o {BOOKS} {BOOKS}")], &book).exits(0);
+    check(&["--state", &state, "--recover", &format!("sort -u -o {BOOKS} {BOOKS}")], &book)
+        .exits(0);
 }
 
 #[test]
@@ -67,5 +68,40 @@ fn data_that_is_left_from_earlier_runs_or_that_shows_no_work_is_no_pass() {
     ] {
         let (code, text) = doubt(check(&["--state", &state], &script));
         assert!(code == wanted && text.contains("--before"), "{text}");
+    }
+}
+
+#[test]
+fn a_search_that_lags_has_caught_up_when_recover_runs() {
+    for (dialect, pay, find) in [
+        (
+            "stripe",
+            "-d confirm=true -d amount=2450 -d metadata[order]=7 $API/v1/payment_intents",
+            r#"-G --data-urlencode "query=metadata['order']:'7'" $API/v1/payment_intents/search"#,
+        ),
+        (
+            "square",
+            r#"--json '{"idempotency_key": "7", "amount_money": {"amount": 2450}}' $API/v2/payments"#,
+            "$API/v2/payments",
+        ),
+    ] {
+        let find = format!("curl -fsS {find} | grep -c 2450 >> {BOOKS}; true");
+        let pay = format!("curl -fsS -H 'Idempotency-Key: 7' {pay}; rm -f {BOOKS}; {find}");
+        let api = ["--upstream=API=stub", "--dialect", dialect];
+        let hooks = ["--recover", &find, "--state", &format!("paste -s -d, {BOOKS}")];
+        let report = check(&[&api[..], &hooks].concat(), &pay).exits(0).json();
+        assert_eq!(report["clean_run_state"][0], "0,1", "{dialect}");
+    }
+}
+
+#[test]
+fn a_webhook_must_be_at_an_app_or_on_loopback() {
+    for (webhook, problem) in [
+        ("/webhook", "needs an --app"),
+        ("https://shop.test/webhook", "a URL on loopback"),
+        ("webhook", "a path of the app"),
+    ] {
+        let ran = check(&["--webhook", webhook], "true").exits(2);
+        assert!(ran.stderr.contains(problem), "{ran:?}");
     }
 }

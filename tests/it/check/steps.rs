@@ -36,7 +36,8 @@ fn where_steps_cannot_be_seen_their_scenarios_are_listed_with_that_reason() {
     let report = check(&["--capture=off"], MARKS_FIRST).exits(0).json();
     assert_eq!(column(&report["runs"], "scenario"), ["run_again"]);
     let unseen = report["not_applicable"].as_array().unwrap().iter();
-    let unseen = unseen.filter(|one| one.str("reason").contains("only the full capture can see"));
+    let unseen =
+        unseen.filter(|one| one["reason"].to_string().contains("only the full capture can see"));
     let scenarios = column(&unseen.cloned().collect(), "scenario");
     assert_eq!(scenarios, ["two_copies", "killed_after", "step_fails"]);
 }

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::call::{Call, Halt};
+use super::search;
 use crate::check::proxy::answer::Answer;
 
 /// The kind of its objects is one that the provider's file has, or else its own path.
@@ -53,6 +54,13 @@ impl<'a> Call<'a> {
         self.scope.insert("plural".into(), collection.plural.into());
         self.scope.insert("object".into(), object.clone());
         Ok(Answer::json(status, &self.fill(&self.provider.shapes.object).unwrap_or(object)))
+    }
+
+    pub(super) fn search(&mut self, query: &str) {
+        let kind = self.collection_at(self.path.rsplit_once('/').unwrap_or_default().0).kind;
+        let mut items = self.store.list(kind, self.account, [&json!({}); 2]);
+        items.retain(|object| search::finds(query, object));
+        self.scope.insert("items".into(), items.into());
     }
 
     fn collection_at(&self, path: &'a str) -> Collection<'a> {

@@ -4,6 +4,7 @@
 mod call;
 mod collections;
 mod events;
+mod search;
 mod store;
 
 use hyper::header::CONTENT_TYPE;
@@ -90,6 +91,9 @@ impl Call<'_> {
         let events =
             events.filter_map(|(name, about)| Some((name.clone(), about.fill(&self.scope)?)));
         self.events.extend(events);
+        if let Some(query) = &rule.search {
+            self.search(&query.text(&self.scope).unwrap_or_default());
+        }
         if let Some(kind) = &rule.list {
             return Ok(Some(self.list(kind, self.fill(&rule.having).unwrap_or(json!({})))));
         }
