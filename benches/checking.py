@@ -48,6 +48,17 @@ def thorough_seconds() -> float:
     return time.perf_counter() - began
 
 
+def shop_seconds() -> float:
+    """How long `--thorough --jobs 4` takes on the example shop, which calls Stripe's real host."""
+    offline = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "-"]
+    command = [str(HERE.parent / "examples/shop/check"), "web_right", "--thorough", "--jobs=4"]
+    programs = [str(Path(program).parent) for program in (SEMEL, sys.executable)]
+    environment = os.environ | {"PATH": os.pathsep.join([*programs, os.environ["PATH"]])}
+    began = time.perf_counter()
+    subprocess.run([*offline, *command], env=environment, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
 def capture_added_seconds() -> float:
     """How much longer one start of a program takes with the capture and HTTPS than with neither."""
 
@@ -112,6 +123,7 @@ def measure(report: Report, folder: Path) -> None:
     whole, own, runs = check_seconds(folder, CHECKOUT, "--upstream=PAYMENTS_URL=stub")
     report.figure("`semel check --upstream` beyond a one-write program's own time, s", whole - own)
     report.figure("the same for each of its runs, ms", (whole - own) / runs * 1000)
+    report.figure("`--thorough --jobs 4` of the example shop, s", shop_seconds())
     report.figure("added by the capture to a start with Stripe's SDK, s", capture_added_seconds())
     report.figure("until a wrong program's first failed run, s", first_failure_seconds())
     report.figure("added by the proxy to the median write, ms", proxy_added_ms())

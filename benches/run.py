@@ -53,7 +53,7 @@ PARTS: dict[str, tuple[Part, str, list[str]]] = {
     "check": (
         lambda report, folder, _: checking.measure(report, folder),
         "semel check and its proxy",
-        [],
+        ["curl", "ip", "sqlite3", "unshare"],
     ),
 }
 

@@ -1,6 +1,7 @@
 """The shop's calls to Stripe, through Stripe's own SDK."""
 
 import os
+from typing import cast
 
 import stripe
 from flask import request
@@ -29,7 +30,9 @@ def payment_in_the_webhook() -> stripe.PaymentIntent | None:
     """Checks the request's signature. Gives a payment only if the event says that it succeeded."""
     signature, secret = request.headers["Stripe-Signature"], os.environ["STRIPE_WEBHOOK_SECRET"]
     event = client.construct_event(request.data, signature, secret)
-    return event.data.object if event.type == "payment_intent.succeeded" else None
+    if event.type != "payment_intent.succeeded":
+        return None
+    return cast(stripe.PaymentIntent, event.data.object)
 
 
 def paid_orders() -> set[str]:

@@ -5,12 +5,14 @@
 
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -63,10 +65,10 @@ def semel():
 
 def free_port():
     """Below the ports that the system and the check hand out."""
-    for port in range(9000 + os.getpid() % 500, 10_000):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)):
-                return str(port)
+    for port in random.sample(range(10_000, 20_000), 100):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return str(port)
     pytest.fail("there is no free port")
 
 

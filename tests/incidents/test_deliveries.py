@@ -71,7 +71,9 @@ def test_a_type_that_the_app_always_refuses_is_one_that_it_never_asked_for(semel
         (b"none", PAY, "--verify=true", "cannot see what it has done"),
     ],
 )
-def test_a_handler_that_is_not_shown_at_work_is_no_pass(semel, receiver, refuses, pay, unseen, reason):
+def test_a_handler_that_is_not_shown_at_work_is_no_pass(
+    semel, receiver, refuses, pay, unseen, reason
+):
     receiver.refuses = refuses
     flags = [flag for flag in receiver.flags if flag != unseen]
     report = semel("check", *STRIPE, *flags, *pay, status=3)

@@ -22,7 +22,9 @@ QUICK = [("adyen", "python"), ("square", "node"), ("gocardless", "node"), ("rese
 @pytest.mark.parametrize(
     ("provider", "language"),
     [
-        pytest.param(provider, language, marks=[pytest.mark.quick] * ((provider, language) in QUICK))
+        pytest.param(
+            provider, language, marks=[pytest.mark.quick] * ((provider, language) in QUICK)
+        )
         for provider in EVENTS
         for language in RUNTIMES
     ],

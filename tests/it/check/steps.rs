@@ -28,7 +28,8 @@ fn a_crash_or_an_error_between_two_steps_is_found() {
 
 #[test]
 fn a_second_copy_runs_between_a_look_and_the_step_that_follows_it() {
-    assert_eq!(failures(&check(&[], LOOKS_FIRST).exits(1)), ["two_copies:state_differs"]);
+    // The steps are the making of the file, and the write to it.
+    assert_eq!(failures(&check(&[], LOOKS_FIRST).exits(1)), ["two_copies:state_differs"; 2]);
 }
 
 #[test]

@@ -77,7 +77,9 @@ fn a_right_server_passes_every_scenario_with_no_warning() {
     for _ in rounds() {
         let report = check("right", &["--json", "--strict"]).exits(0).json();
         assert_eq!(column(&report["runs"], "verdict"), ["pass"; 8]);
-        assert_eq!((&report["not_tested"], &report["effects"]), (&json!([]), &json!("counted")));
+        let needing_a_provider = ["dependency_fails", "dependency_slow"];
+        assert_eq!(column(&report["not_tested"], "scenario"), needing_a_provider);
+        assert_eq!(report["effects"], "counted");
         let seen = column(&report["observations"], "message");
         assert!(seen[0].contains("refuses a request with no key"), "{seen:?}");
         assert!(seen[1].ends_with("a corrected request under the same key is accepted."));
@@ -136,7 +138,7 @@ fn a_scenario_that_does_not_apply_is_listed_and_changes_nothing() {
     let ran = |only| check_server("/orders", &[&flags[..], &[only]].concat());
     let report = ran("--only=repeat,other_caller").exits(0).json();
     assert_eq!(report["not_tested"][3]["scenario"], "other_caller");
-    assert_eq!(column(&report["not_tested"], "applies"), ["false"; 7]);
+    assert_eq!(column(&report["not_tested"], "applies"), ["false"; 9]);
     ran("--only=other_caller").exits(3);
 }
 

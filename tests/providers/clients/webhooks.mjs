@@ -56,6 +56,9 @@ createServer(async (request, response) => {
   const verify = (secret) => providers[process.argv[2]](body, request.headers, secret);
   const name = await verify(SEMEL_WEBHOOK_SECRET);
   const other = await verify(`${SEMEL_WEBHOOK_SECRET.slice(0, -8)}00000000`).catch(() => null);
-  appendFileSync(`${SEMEL_RUN_DIR}/events`, `verified ${name}${other ? " under any secret" : ""}.\n`);
+  appendFileSync(
+    `${SEMEL_RUN_DIR}/events`,
+    `verified ${name}${other ? " under any secret" : ""}.\n`,
+  );
   response.end();
 }).listen(PORT, "127.0.0.1");

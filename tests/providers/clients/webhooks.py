@@ -8,6 +8,7 @@ import os
 import sys
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 SECRET, PORT = os.environ["SEMEL_WEBHOOK_SECRET"], os.environ["PORT"]
 
@@ -68,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
         name = verify(body, self.headers, SECRET)
         with suppress(Exception):
             name = verify(body, self.headers, SECRET[:-8] + "0" * 8) + " under any secret"
-        with open(os.environ["SEMEL_RUN_DIR"] + "/events", "a") as file:
+        with Path(os.environ["SEMEL_RUN_DIR"], "events").open("a") as file:
             print(f"verified {name}.", file=file)
         self.send_response(204)
         self.end_headers()

@@ -84,7 +84,12 @@ impl Files {
             }
             _ => return None,
         };
-        Some(Step { may_fill_a_cache: !path.starts_with(&self.run_folder), ..step(verb, &path) })
+        let step = step(verb, &path);
+        Some(match path.starts_with(&self.run_folder) {
+            true => step,
+            // It is of another kind, so that the run's own files keep their places without it.
+            false => Step { kind: format!("{verb} elsewhere"), may_fill_a_cache: true, ..step },
+        })
     }
 
     /// Notes that a file is being filled, and says whether that is new.
