@@ -79,7 +79,7 @@ def test_a_wheel_installs_and_its_whole_flow_passes(root, tmp_path):
     subprocess.check_call([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", package])
     python = installed(tmp_path, next(tmp_path.glob("*.whl")))
     flow = package / "examples/whole_flow.py"
-    assert check(python, flow, options=["--thorough", "--strict"]) == ("pass", 52, [])
+    assert check(python, flow, options=["--thorough", "--strict"]) == ("pass", 55, [])
 
 
 def test_pip_installs_from_a_git_url(root, tmp_path, semel):
