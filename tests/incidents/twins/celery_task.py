@@ -23,6 +23,6 @@ def collect(task):
 
 if "work" in sys.argv:
     quiet = ["--without-heartbeat", "--without-gossip", "--without-mingle"]
-    app.worker_main(["worker", "--pool=solo", *quiet])
+    app.worker_main(["worker", "--concurrency=1", *quiet])
 else:
     collect.delay()
