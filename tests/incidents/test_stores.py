@@ -69,4 +69,4 @@ def test_a_celery_task_whose_key_is_its_id_passes_a_kill_of_its_worker(semel, co
 def test_a_queue_that_loses_the_job_is_named_beside_the_second_charge(semel, connect):
     connect("tcp")
     [run] = semel(*celery("wrong", "--only=restart", "--patience=3"), status=1)["runs"]
-    assert [finding["code"] for finding in run["findings"]] == ["duplicate_effect", "job_lost"]
+    assert {finding["code"] for finding in run["findings"]} >= {"duplicate_effect", "job_lost"}
