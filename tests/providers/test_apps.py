@@ -28,6 +28,24 @@ def test_dj_stripe_charges_once_under_a_key_and_can_refund_twice(check, tmp_path
     assert "duplicate_effect: POST /v1/refunds at api.stripe.com took effect twice" in report
 
 
+def test_dj_stripe_handles_an_event_once_and_signals_each_delivery(check, tmp_path, monkeypatch):
+    monkeypatch.setenv("ENDPOINT", endpoint := "00000000-0000-4000-8000-000000000001")
+    monkeypatch.setenv("SEMEL_WEBHOOK_SECRET", "whsec_madeup")
+    program = [str(DJANGO), str(APPS / "dj_stripe_webhook.py")]
+    subprocess.check_call([*program, "migrate"], cwd=tmp_path)
+    pay = f"""curl -fsS https://api.stripe.com/v1/payment_intents -u sk_test_{"madeup" * 4}: \
+        -d amount=2450 -d currency=usd -d confirm=true -d payment_method=pm_card_visa"""
+    flags = [
+        *["--before", "cp shop.db $SEMEL_RUN_DIR", f"--webhook=/stripe/webhook/{endpoint}/"],
+        *["--state", 'sqlite3 $SEMEL_RUN_DIR/shop.db "SELECT * FROM credits"', "--jobs=2"],
+    ]
+    ways = "webhook_twice,webhook_race,webhook_early,webhook_reversed,webhook_killed"
+    for place, only, status in [("receiver", ways, 0), ("signal", "webhook_twice", 1)]:
+        app = ["--app", shlex.join([*program, place]), "--only", only]
+        report = check(*flags, *app, "--", "sh", "-c", pay, status=status)
+        assert ("clean run: + {id}" in report) == (place == "signal")
+
+
 def test_pretix_refunds_twice_if_its_staff_try_a_failed_refund_again(check, tmp_path):
     def pretix(*arguments, **options):
         environment = os.environ | {"DATA_DIR": str(tmp_path / "data")}
