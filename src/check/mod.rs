@@ -145,6 +145,12 @@ pub fn run<'a>(options: &'a Options, built_in: StartTarget) -> Result<Report<'a>
             try_case(case, true)
         })?;
     }
+    if report.runs.iter().flat_map(|run| &run.case.0).any(|one| one.scenario.is_about_webhooks())
+        && let Some(doubt) = judge.idle_handler()
+    {
+        let findings = [report.clean.findings, vec![doubt]].concat();
+        report.clean = RunReport::new(&clean, findings, Case::default(), options);
+    }
     report.notes.extend(judge.safe_repeats());
     report.set_passing_steps_aside();
     Ok(report)

@@ -216,7 +216,9 @@ fn copies_for<'a>(
         1 + usize::from(case.has(Scenario::TwoCopies) || (case.is_a_race() && has_two_apps));
     let copies = (0..count).map(|_| {
         let mut copy = Instance::new(&options.commands, environment.clone())?;
-        copy.shows_steps = case.has_a_step() || (case.0.is_empty() && options.needs_steps());
+        // `webhook_early` may be the only run that shows the handler at work.
+        let is_observed = case.0.is_empty() || case.has(Scenario::WebhookEarly);
+        copy.shows_steps = case.has_a_step() || (is_observed && options.needs_steps());
         Ok(copy)
     });
     copies.collect()

@@ -79,3 +79,15 @@ def test_a_handler_that_is_not_shown_at_work_is_no_pass(
     report = semel("check", *STRIPE, *flags, *pay, status=3)
     assert report.codes("inconclusive") == {("clean", "webhook_failed")}
     assert reason in report["runs"][0]["reason"]
+
+
+def test_a_handler_that_does_nothing_for_any_event_in_any_run_is_no_pass(semel):
+    def check(only, status):
+        flags = ["--webhook=/webhook", "--app=python3 webhook_and_return.py right", "--settle=0.3"]
+        state = ["--state", 'sqlite3 "$SEMEL_RUN_DIR/shop.db" "SELECT * FROM books"']
+        click = curl('-X POST "$SEMEL_APP_URL/pay"')
+        return semel("check", *STRIPE, *flags, *state, "--only", only, *click, status=status)
+
+    # The customer's return books the payment, unless the event gets there first.
+    assert check("webhook_twice", 3).codes("inconclusive") == {("clean", "webhook_failed")}
+    check("webhook_twice,webhook_early", 0)

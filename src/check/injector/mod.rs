@@ -187,6 +187,10 @@ impl CaseInjector {
         Some((queue, injection, self.endings.subscribe()))
     }
 
+    fn note_work(&self) {
+        self.courier.iter().for_each(|courier| courier.outbox().note_work());
+    }
+
     fn fails_a_read(&self, interception: &Interception, phase: Phase) -> bool {
         let is_due = self.case.has(Scenario::ReadFails)
             && self.state.lock().reads.is_due(interception, phase);
@@ -198,6 +202,9 @@ impl CaseInjector {
         if self.state.lock().is_over {
             return None;
         } else if phase == Phase::Before {
+            if interception.request.is_write() {
+                self.note_work();
+            }
             self.meet_the_other_handler(interception).await;
         }
         if self.fails_a_read(interception, phase) {
@@ -334,6 +341,7 @@ impl Injector for CaseInjector {
     }
 
     fn at_step(&self, step: &Step) -> Ruling {
+        self.note_work();
         self.rule_on(step)
     }
 

@@ -130,7 +130,7 @@ impl Judge<'_, '_> {
              the first {MAX_STEPS} of those are tried."
         );
         let bound = self.baseline.steps.has_met_the_bound.then_some(bound);
-        bound.into_iter().chain(self.unwanted_events()).chain(self.idle_handler()).collect()
+        bound.into_iter().chain(self.unwanted_events()).collect()
     }
 
     /// A program that goes around a proxy could charge twice there unseen.

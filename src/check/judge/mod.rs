@@ -11,6 +11,7 @@ mod tests;
 mod webhooks;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
@@ -36,6 +37,7 @@ pub struct Judge<'a, 't> {
     noise: Mutex<Noise>,
     /// The routes that are safe to repeat, and that some run so far has repeated.
     safe_repeats: Mutex<BTreeSet<String>>,
+    has_seen_a_handler_work: AtomicBool,
 }
 
 impl<'a, 't> Judge<'a, 't> {
@@ -54,6 +56,7 @@ impl<'a, 't> Judge<'a, 't> {
             references_vary: findings.iter().any(|f| f.code == FindingCode::ReferencesDiffer),
             noise: Mutex::default(),
             safe_repeats: Mutex::default(),
+            has_seen_a_handler_work: AtomicBool::default(),
         }
     }
 
@@ -68,6 +71,7 @@ impl<'a, 't> Judge<'a, 't> {
             .into_iter()
             .partition(|finding| finding.code == FindingCode::DuplicateEffect);
         self.note_safe_repeats(run);
+        self.has_seen_a_handler_work.fetch_or(run.deliveries.have_caused_work, SeqCst);
         let mut findings = run.blockers.clone();
         if findings.is_empty() {
             findings.extend(conduct.into_iter().filter_map(|found| self.weigh(found, case)));

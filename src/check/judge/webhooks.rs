@@ -1,6 +1,8 @@
 //! Judges what the clean run has done with its events. A handler that is never reached, or whose
 //! work is not seen, would pass every scenario.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use super::Judge;
 use crate::check::webhooks::Subscription;
 use crate::check::{Finding, FindingCode, Run};
@@ -46,15 +48,22 @@ impl Judge<'_, '_> {
         writes.any(|at| self.clean.deliveries.began.is_some_and(|began| at > began))
     }
 
-    /// That is right where the customer's return has booked the work already.
-    pub(super) fn idle_handler(&self) -> Option<String> {
+    /// A handler is rightly idle where the customer's return has booked the work already. It then
+    /// works in a run in which its event comes first.
+    pub fn idle_handler(&self) -> Option<Finding> {
         let is_watched =
             self.options.webhook.as_ref()?.is_at_an_app() && self.options.can_see_steps();
-        let has_steps = self.baseline.steps.tried.iter().any(|step| step.place.is_in_a_handler);
-        let is_idle = !has_steps && !self.has_a_handler_that_writes();
-        let note = "With no fault, the app made nothing last for any event. See that it is sent an \
-                    event which it handles.";
-        (is_watched && is_idle && !self.clean.deliveries.sent.is_empty()).then(|| note.to_owned())
+        let has_worked = self.has_seen_a_handler_work.load(SeqCst)
+            || self.baseline.steps.tried.iter().any(|step| step.place.is_in_a_handler)
+            || self.has_a_handler_that_writes();
+        let message = "In no run did the app store or send anything for an event, so its handler \
+                       was not tested.";
+        (is_watched && !has_worked).then(|| {
+            FindingCode::WebhookFailed.because(message).fixed_by(
+                "Let the command after -- cause an event that the app handles.\n\
+                 If the app has done the work before the event comes, include webhook_early.",
+            )
+        })
     }
 
     /// Those that the clean run has sent, in their order.

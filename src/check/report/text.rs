@@ -212,6 +212,9 @@ impl Report<'_> {
         let mut parts = Vec::from_iter(match self.clean.grade() {
             _ if grade == Grade::Pass => Some(format!("{all} of {all} runs found no duplicate")),
             Grade::Fail => Some("the clean run failed".to_owned()),
+            Grade::Inconclusive if self.clean.has(FindingCode::WebhookFailed) => {
+                Some("the webhook's handler was not tested".to_owned())
+            }
             Grade::Inconclusive => Some("the clean run may charge twice".to_owned()),
             Grade::Pass => None,
         });

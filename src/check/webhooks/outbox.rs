@@ -70,6 +70,7 @@ pub struct Outbox {
     /// The copy of each delivery that is under way.
     under_way: Vec<usize>,
     most_at_once: usize,
+    has_caused_work: bool,
     pub refusals: usize,
     pub has_fired: bool,
     pub has_lost_one: bool,
@@ -88,6 +89,8 @@ pub struct Deliveries {
     pub began: Option<Elapsed>,
     /// The most events that were due together.
     pub most_at_once: usize,
+    /// Whether the app took a step or sent a write while it was being given an event.
+    pub have_caused_work: bool,
     /// The requests that caused the events which the app has accepted.
     pub told_of: Vec<RequestId>,
     pub ids: Vec<String>,
@@ -124,6 +127,7 @@ impl Outbox {
             current,
             under_way,
             most_at_once: 0,
+            has_caused_work: false,
             refusals,
             has_fired: false,
             has_lost_one: false,
@@ -140,6 +144,11 @@ impl Outbox {
 
     pub fn progress(&self) -> Progress {
         Progress { made: self.entries.len(), current: self.current }
+    }
+
+    /// The program takes a step, or sends a write.
+    pub fn note_work(&mut self) {
+        self.has_caused_work |= !self.under_way.is_empty();
     }
 
     pub fn is_from_a_mock(&self) -> bool {
@@ -268,6 +277,7 @@ impl Outbox {
             first: self.entries.iter().position(|entry| entry.outcome.is_some()),
             began: self.notes.iter().map(|(at, _)| *at).min(),
             most_at_once: self.most_at_once,
+            have_caused_work: self.has_caused_work,
             told_of: accepted.filter_map(|(letter, _)| letter.cause()).collect(),
             ids: self.entries.iter().flat_map(|entry| entry.letter.ids()).collect(),
             notes: self.notes.clone(),
