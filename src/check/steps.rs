@@ -88,11 +88,12 @@ impl CleanSteps {
     }
 
     /// Whether a later run has left out nothing but the filling of caches. Where it has left out
-    /// more, or all that a handler did, it may have found its work done already.
-    pub fn are_repeated_by(&self, later: &Self) -> bool {
+    /// more, or all that a handler or a program with no write did, it may have found its work done.
+    pub fn are_repeated_by(&self, later: &Self, has_written: bool) -> bool {
         let has =
             |is_alike: &dyn Fn(&Place) -> bool| later.tried.iter().any(|s| is_alike(&s.place));
         self.tried.iter().all(|CleanStep { place, may_fill_a_cache, .. }| match may_fill_a_cache {
+            true if has_written && !place.is_in_a_handler => true,
             true => has(&|other| other.is_in_a_handler == place.is_in_a_handler),
             false => has(&|other| other == place),
         })

@@ -8,7 +8,7 @@ use crate::check::checkers::{MAX_NAMED, blockers, clean, references};
 use crate::check::proxy::{Ids, Upstream};
 use crate::check::steps::MAX_STEPS;
 use crate::check::{
-    Failure, Finding, FindingCode, Grade, Options, Request, RequestKind, checkers, proxy,
+    Failure, Finding, FindingCode, Grade, Options, Request, RequestKind, Run, checkers, proxy,
 };
 
 const PRINT_THE_STATE: &str = "If it books its work in data of its own, print that with --state.";
@@ -56,7 +56,9 @@ impl Judge<'_, '_> {
             return Ok(Vec::new());
         }
         let second = self.second_clean_run()?;
-        if self.clean.steps.are_repeated_by(&second.steps) {
+        let writes = |run: &Run| run.history.effective_writes().count();
+        let has_written = writes(&second) >= writes(self.clean).max(1);
+        if self.clean.steps.are_repeated_by(&second.steps, has_written) {
             self.baseline.steps = second.steps.clone();
         }
         self.learn_the_state(second)

@@ -60,3 +60,13 @@ fn a_cache_that_only_the_first_run_fills_is_no_step() {
     let steps = steps(&check(&["--only=killed_after"], &script).exits(0));
     assert!(steps.len() == 2 && steps[1] == "renames a file to books", "{steps:?}");
 }
+
+#[test]
+fn a_program_whose_only_steps_fill_a_cache_passes_on_a_new_machine() {
+    let folder = Folder::new();
+    let pay = "curl -fsS -H 'Idempotency-Key: 7' -d amount=4900 $API/charges";
+    let script = format!("mkdir -p {}/a/b; {pay}", folder.file("filled"));
+    let check = ["check", "--json", "--upstream=API=stub", "--only=two_copies"];
+    let ran = run(&[&check[..], &["--", "sh", "-c", &script]].concat());
+    assert_eq!(results(&ran.exits(0)), ["passed"]);
+}
