@@ -14,11 +14,25 @@ CREATE TABLE installation (
     -- A sandbox's file has well-known keys and movable clocks, so it is never served for real.
     purpose        TEXT NOT NULL CHECK (purpose IN ('sandbox', 'service')),
     admin_key_hash BLOB NOT NULL,
-    -- The Ed25519 seed that signs proofs.
+    -- The newest Ed25519 seed for signing proofs.
     signing_seed   BLOB NOT NULL CHECK (length(signing_seed) = 32),
     -- Grows by one with each commit, which shows whether a write-ahead log is this file's own.
-    commits        INTEGER NOT NULL DEFAULT 0
+    commits        INTEGER NOT NULL DEFAULT 0,
+    metrics_key_hash BLOB,
+    setup_digest     BLOB, -- of the setup file that a sandbox was first started from
+    -- How many writes have erased text, and after how many of those the file has been wiped.
+    erasures         INTEGER NOT NULL DEFAULT 0,
+    wiped_erasures   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- Keys that were rotated out, and those of the servers from which organizations were imported.
+-- Their times are on the machine's clock.
+CREATE TABLE earlier_signing_keys (
+    public_key      BLOB PRIMARY KEY,
+    seed            BLOB, -- NULL: another server's
+    signs_until     INTEGER NOT NULL,
+    published_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- Filled and emptied after a failed commit, to learn whether the disk takes writes again.
 CREATE TABLE probe (filler BLOB NOT NULL) STRICT;
@@ -38,8 +52,12 @@ CREATE TABLE organizations (
     storage_quota_bytes   INTEGER, -- NULL: no quota
     -- The pages that came into use during its writes, less those that were freed.
     storage_used_bytes    INTEGER NOT NULL DEFAULT 0,
-    suspended_at          INTEGER
+    suspended_at          INTEGER,
+    -- NULL while it is whole, and only then is it served. An erased one keeps this row, with no
+    -- name, so that a restore does not bring it back.
+    stage                 TEXT CHECK (stage IN ('importing', 'erasing', 'erased'))
 ) STRICT;
+CREATE INDEX organizations_by_stage ON organizations (stage) WHERE stage IS NOT NULL;
 
 CREATE TABLE credentials (
     id              INTEGER PRIMARY KEY,
@@ -57,6 +75,8 @@ CREATE TABLE credentials (
 ) STRICT;
 CREATE INDEX credentials_by_organization ON credentials (organization_id);
 CREATE INDEX credentials_live ON credentials (organization_id, agent_id) WHERE revoked_at IS NULL;
+-- With this and the like for grants and signals, deleting an agent scans no table.
+CREATE INDEX credentials_of_agent ON credentials (agent_id) WHERE agent_id IS NOT NULL;
 
 --------------------------------------------------------------------------------------------------
 -- Idempotency
@@ -84,6 +104,9 @@ CREATE TABLE idempotency_keys (
 ) STRICT;
 CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (organization_id, expires_at)
     WHERE expires_at IS NOT NULL;
+-- For a redaction. A binding's answer is in its event, so a binding does not pay for this.
+CREATE INDEX idempotency_keys_by_subject ON idempotency_keys (organization_id, subject_id)
+    WHERE body IS NOT NULL;
 
 --------------------------------------------------------------------------------------------------
 -- Spending authority
@@ -125,6 +148,7 @@ CREATE TABLE grants (
 CREATE INDEX grants_by_organization ON grants (organization_id, kind);
 CREATE INDEX grants_by_parent ON grants (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX grants_by_maker ON grants (organization_id, kind, maker_id);
+CREATE INDEX grants_of_agent ON grants (maker_id) WHERE maker_id IS NOT NULL;
 CREATE INDEX grants_by_delegate ON grants (holders) WHERE kind = 'delegation';
 
 -- Revoked agents and grants whose open authorizations, and whose grants below, are still to be
@@ -183,6 +207,7 @@ CREATE TABLE authorizations (
     reserved_until  INTEGER,
     -- Whether it ended while it was active, and nobody has said since whether it was paid.
     unreported      INTEGER NOT NULL DEFAULT 0,
+    redacted_at     INTEGER,
     CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
 ) STRICT;
 -- A list of one status is one range of such an index. A list of all merges the ranges by id.
@@ -196,7 +221,7 @@ CREATE INDEX unreported_by_organization ON authorizations (organization_id) WHER
 CREATE INDEX unreported_by_agent ON authorizations (agent_id) WHERE unreported;
 
 -- Long terms, which events and stored answers do not repeat: they have the character U+0001 in
--- their place. So the text of `terms` must never change.
+-- their place. So the text of `terms` before the excerpt must never change.
 CREATE VIEW excerpts (record_id, excerpt) AS
 SELECT id, substr(terms, excerpt_at, length(terms) - excerpt_at) FROM authorizations
 WHERE excerpt_at IS NOT NULL;
@@ -317,6 +342,7 @@ CREATE TABLE signals (
     authorization_ids TEXT NOT NULL     -- JSON
 ) STRICT;
 CREATE INDEX signals_by_organization ON signals (organization_id);
+CREATE INDEX signals_of_agent ON signals (agent_id);
 
 -- What a purchase adds to its agent's last 24 hours at each merchant that it names: what it has
 -- reserved, and afterwards what was spent on it. A purchase that people approved has no part.
@@ -387,6 +413,7 @@ CREATE TABLE orders (
     created_at      INTEGER NOT NULL,
     updated_at      INTEGER NOT NULL,
     members         TEXT NOT NULL, -- JSON: what the merchant sent
+    redacted_at     INTEGER,
     CHECK (owns_ref OR quote_id IS NOT NULL OR external_ref IS NULL)
 ) STRICT;
 CREATE INDEX orders_by_organization ON orders (organization_id);
@@ -396,7 +423,7 @@ CREATE UNIQUE INDEX orders_owning_ref ON orders (organization_id, external_ref) 
 --------------------------------------------------------------------------------------------------
 -- Events
 
--- An event is never changed or swept: a stored answer may rest on its data.
+-- An event is never swept, since a stored answer may rest on its data. Only a redaction changes that.
 CREATE TABLE events (
     id              INTEGER PRIMARY KEY,
     organization_id INTEGER NOT NULL REFERENCES organizations,
@@ -427,7 +454,8 @@ CREATE TABLE webhooks (
     created_at      INTEGER NOT NULL,
     disabled_at     INTEGER, -- when the receiver answered 410
     paused_until    INTEGER, -- the end of the wait that the receiver asked for
-    format          TEXT NOT NULL DEFAULT 'json'
+    format          TEXT NOT NULL DEFAULT 'json',
+    earlier_secrets TEXT -- JSON: those that were rotated out, each with the time until which it signs
 ) STRICT;
 CREATE INDEX webhooks_by_organization ON webhooks (organization_id);
 

@@ -11,9 +11,10 @@ use tokio::signal::unix::SignalKind;
 
 use super::signals::Signals;
 use super::{Outcome, print};
-use crate::service::accounts::installation;
-use crate::service::admin::audit;
+use crate::service::Tx;
+use crate::service::accounts::installation::{self, ServerKeys};
 use crate::service::admin::organizations::{Founded, Keys, NewOrganization, RateLimit};
+use crate::service::admin::{audit, erasure};
 use crate::service::db::{self, FileError, Source};
 use crate::service::server::{StartError, database};
 use crate::value::{MAX_INTEGER, Name, Zone};
@@ -77,12 +78,15 @@ pub(super) fn about(path: &Path) -> impl Fn(FileError) -> StartError {
     |error| StartError::File(path.to_owned(), error)
 }
 
-pub(super) fn ready_object(url: Option<&str>, first: &Founded, admin: &str) -> Value {
+pub(super) fn ready_object(url: Option<&str>, first: &Founded, own: &ServerKeys) -> Value {
     let Founded { organization_id, agent_id, keys: Keys { owner, agent, merchant } } = first;
     let mut ready = url.map_or(json!({}), |url| json!({"url": url}));
     ready["organization_id"] = json!(organization_id);
     ready["agent_id"] = json!(agent_id);
-    ready["keys"] = json!({"admin": admin, "owner": owner, "agent": agent, "merchant": merchant});
+    ready["keys"] = json!({
+        "admin": own.admin, "owner": owner, "agent": agent, "merchant": merchant,
+        "metrics": own.metrics,
+    });
     ready
 }
 
@@ -93,8 +97,8 @@ pub fn init(args: InitArgs) -> Outcome {
         rate_limit_per_minute: Some(args.rate_limit),
         ..NewOrganization::default()
     };
-    let (admin_key, first) = database::init(&args.file.db, first)?;
-    print(ready_object(None, &first, &admin_key))
+    let (own_keys, first) = database::init(&args.file.db, first)?;
+    print(ready_object(None, &first, &own_keys))
 }
 
 pub fn admin_key(file: &File) -> Outcome {
@@ -127,6 +131,20 @@ pub fn verify(File { db }: &File) -> Outcome {
     }
 }
 
+/// An organization that is being imported or erased does not add up, and is left out.
+fn audit_whole_organizations(
+    source: &Source,
+    mut begins: impl FnMut(&'static str),
+    mut differs: impl FnMut(String),
+) -> Result<(), FileError> {
+    let mut audit = |tx: &Tx| audit::run(tx, &mut begins, &mut differs);
+    let has_audited = source.inspect(|tx| match erasure::partial(tx)?.is_empty() {
+        true => audit(tx).map(|()| true),
+        false => Ok(false),
+    })?;
+    if has_audited { Ok(()) } else { source.edited(erasure::delete_partial)?.inspect(audit) }
+}
+
 /// Audits a file, and prints what is wrong with it.
 pub(super) fn is_sound(source: &Source, db: &Path) -> Result<bool, Box<dyn std::error::Error>> {
     let style = ProgressStyle::with_template("{spinner} {elapsed} step {pos} of {len}: {msg}")?;
@@ -147,7 +165,7 @@ pub(super) fn is_sound(source: &Source, db: &Path) -> Result<bool, Box<dyn std::
             shown += &(line + "\n");
         }
     };
-    let audited = source.inspect(|tx| audit::run(tx, begins, differs));
+    let audited = audit_whole_organizations(source, begins, differs);
     progress.finish_and_clear();
     if count > 0 {
         print(format_args!("{shown}{} is damaged: {count} found.", db.display()))?;

@@ -32,10 +32,13 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("init", "semel init --db semel.db --time-zone Europe/Oslo"),
             ("serve", "semel serve --db semel.db --listen 127.0.0.1:4747"),
+            ("apply", "SEMEL_URL=http://127.0.0.1:4747 SEMEL_OWNER_KEY=KEY semel apply setup.toml"),
             ("probe", "semel probe http://127.0.0.1:4747"),
             ("backup", "semel backup --db semel.db monday.db"),
             ("restore", "semel restore --db semel.db monday.db"),
             ("verify", "semel verify --db semel.db"),
+            ("export", "semel export --db semel.db org_1a2f7c90e4b35d18 acme.export"),
+            ("import", "semel import --db second.db acme.export"),
             ("admin-key", "semel admin-key --db semel.db"),
             ("reset-clock", "semel reset-clock --db semel.db --today 2030-01-31"),
         ],

@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout; logs, progress and errors to stderr.
 
+mod apply;
 mod check;
 mod files;
 mod help;
@@ -9,6 +10,7 @@ mod providers;
 mod recovery;
 mod serve;
 mod signals;
+mod transfer;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -54,6 +56,9 @@ enum Command {
     Init(files::InitArgs),
     /// Serve both APIs from a database that `semel init` made
     Serve(serve::ServeArgs),
+    /// Make a running server agree with a setup file
+    #[command(after_help = "It calls the server at SEMEL_URL with the key in SEMEL_OWNER_KEY.")]
+    Apply(apply::Args),
     /// Exit with 0 if the server at a URL is ready
     Probe(probe::Args),
     /// Copy a database, also while it is served
@@ -62,6 +67,10 @@ enum Command {
     Restore(recovery::RestoreArgs),
     /// Check that a database is undamaged and its totals add up, also while it is served
     Verify(files::File),
+    /// Write a suspended organization to a file, also while its database is served
+    Export(transfer::ExportArgs),
+    /// Add an exported organization to a database, also while it is served
+    Import(transfer::ImportArgs),
     /// Replace a lost admin key, with the server stopped
     AdminKey(files::File),
     /// Undo the effect of a machine's clock that ran ahead, with the server stopped
@@ -90,10 +99,13 @@ pub fn main() -> ExitCode {
         Command::Providers(args) => providers::run(&args),
         Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
+        Command::Apply(args) => apply::run(&args),
         Command::Mcp => serve_mcp(),
         Command::Backup(args) => files::backup(&args),
         Command::Restore(args) => recovery::restore(&args),
         Command::Verify(file) => files::verify(&file),
+        Command::Export(args) => transfer::export(&args),
+        Command::Import(args) => transfer::import(&args),
         Command::AdminKey(file) => files::admin_key(&file),
         Command::ResetClock(args) => recovery::reset_clock(&args),
         Command::Probe(args) => probe::run(args),
@@ -102,7 +114,7 @@ pub fn main() -> ExitCode {
             supervisor::main(command, watched).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
         Command::Openapi => {
-            let routes = server::routes(Some(&*sandbox::State::new(false)));
+            let routes = server::routes(Some(&*sandbox::State::new(false, None)));
             print(format_args!("{:#}", admin::document(&routes)))
         }
     };

@@ -8,15 +8,14 @@ use std::sync::Arc;
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use hyper::Uri;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::signal::unix::SignalKind;
 
 use super::files::{File, file_name, ready_object};
 use super::signals::Signals;
 use super::{Outcome, logging, print};
-use crate::sandbox;
-use crate::service::Role;
-use crate::service::accounts::key;
+use crate::sandbox::{Setup, State};
+use crate::service::accounts::installation::ServerKeys;
 use crate::service::admin::organizations::{Founded, Keys};
 use crate::service::db::MAX_BATCH;
 use crate::service::events::webhooks::Reach;
@@ -30,7 +29,10 @@ pub struct SandboxArgs {
     /// Keep the state in this file [default: a temporary one, removed on exit]
     #[arg(long, env = "SEMEL_DB", value_name = "FILE", value_parser = file_name())]
     db: Option<PathBuf>,
-    /// Accept upstreams that are not on loopback
+    /// Start from the organization that this TOML file describes, with the same ids and keys
+    #[arg(long, env = "SEMEL_SETUP", value_name = "FILE")]
+    setup: Option<PathBuf>,
+    /// Accept upstreams, and a setup's webhooks, that are not on loopback
     #[arg(long, env = "SEMEL_ALLOW_REMOTE", value_parser = BoolishValueParser::new())]
     allow_remote: bool,
     #[command(flatten)]
@@ -111,15 +113,18 @@ fn public_url(given: &str) -> Result<String, &'static str> {
 }
 
 pub fn sandbox(args: SandboxArgs) -> Outcome {
-    run(Some(sandbox::State::new(args.allow_remote)), args.db, args.listening)
+    logging::start(args.listening.log_format, args.listening.quiet);
+    let setup = args.setup.as_deref().map(Setup::read).transpose()?;
+    let setup = setup.map(|setup| Arc::new(setup.for_sandbox(args.allow_remote)));
+    run(Some(State::new(args.allow_remote, setup)), args.db, args.listening)
 }
 
 pub fn serve(args: ServeArgs) -> Outcome {
+    logging::start(args.listening.log_format, args.listening.quiet);
     run(None, Some(args.file.db), args.listening)
 }
 
-fn run(sandbox: Option<Arc<dyn Hook>>, db: Option<PathBuf>, args: Listening) -> Outcome {
-    logging::start(args.log_format, args.quiet);
+fn run(sandbox: Option<Arc<State>>, db: Option<PathBuf>, args: Listening) -> Outcome {
     allow_many_connections();
     let hangup = SignalKind::hangup();
     let mut signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt(), hangup])?;
@@ -134,7 +139,7 @@ fn run(sandbox: Option<Arc<dyn Hook>>, db: Option<PathBuf>, args: Listening) -> 
     // The port comes first, so that a busy one leaves no new file behind.
     let socket = Socket::bind(&args.listen, certificate.as_ref())?;
     let config = Config {
-        hook: sandbox,
+        hook: sandbox.clone().map(|state| state as Arc<dyn Hook>),
         db,
         workers: args.workers.unwrap_or(cores.min(4)),
         max_batch: args.max_batch,
@@ -144,9 +149,10 @@ fn run(sandbox: Option<Arc<dyn Hook>>, db: Option<PathBuf>, args: Listening) -> 
     };
     let server = Server::start(socket, config)?;
     let url = &server.url;
-    match (&server.first, args.json) {
-        (Some(first), true) => print(ready_object(Some(url), first, &key::well_known(Role::Admin))),
-        (Some(first), false) => print(sandbox_banner(url, first)),
+    let setup = sandbox.as_ref().and_then(|state| state.setup.as_deref());
+    match (sandbox.as_ref().and_then(|state| state.first()), args.json) {
+        (Some(first), true) => print(sandbox_object(url, first, setup)),
+        (Some(first), false) => print(sandbox_banner(url, first, setup)),
         (None, true) => print(json!({"url": url})),
         (None, false) => print(format_args!(
             "semel is serving at {url}\n\n  Console  {url}/console\n  Try it   curl {url}/readyz\n"
@@ -171,15 +177,31 @@ pub(super) fn allow_many_connections() {
     }
 }
 
-fn sandbox_banner(url: &str, first: &Founded) -> String {
+fn sandbox_object(url: &str, first: &Founded, setup: Option<&Setup>) -> Value {
+    let mut ready = ready_object(Some(url), first, &ServerKeys::well_known());
+    if let Some(setup) = setup {
+        ready["ids"] = json!(setup.ids());
+        setup.keys().into_iter().for_each(|(table, key)| ready["keys"][table] = key.into());
+    }
+    ready
+}
+
+fn sandbox_banner(url: &str, first: &Founded, setup: Option<&Setup>) -> String {
+    let (ids, keys) = setup.map(|setup| (setup.ids(), setup.keys())).unwrap_or_default();
+    let width = ids.keys().map(|table| table.chars().count()).max().unwrap_or_default();
+    let lines = ids.iter().map(|(table, id)| {
+        let key = keys.get(table).map_or("", String::as_str);
+        format!("\n  {table:width$}  {id:21}  {key}").trim_end().to_owned()
+    });
+    let things = String::from_iter(lines) + if ids.is_empty() { "" } else { "\n" };
     let Keys { owner, agent, merchant } = &first.keys;
-    let admin = key::well_known(Role::Admin);
+    let ServerKeys { admin, .. } = ServerKeys::well_known();
     format!(
         r#"semel sandbox is ready at {url}
 
   Console  {url}/console#key={owner}
   Keys     {agent}, {merchant}, {owner}, {admin}
-
+{things}
 Paste this twice to see the replay, then change the amount to see the 409:
 
 curl {url}/api/v1/authorize \

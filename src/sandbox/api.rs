@@ -15,7 +15,8 @@ use super::state::OrganizationState;
 use super::verdict::{Test, Verdict};
 use crate::service::accounts::Role::Owner;
 use crate::service::http::{Connection, Wait};
-use crate::service::{Answer, Call, Code, Page, Reply, Result, Route};
+use crate::service::idempotency::OPTIONAL_KEY;
+use crate::service::{Answer, Call, Code, Page, Priority, Reply, Result, Route};
 use crate::value::Name;
 
 #[derive(Deserialize, ToSchema)]
@@ -30,6 +31,8 @@ pub fn routes() -> [Route; 9] {
         Route::new("POST /_sandbox/faults", &[Owner], arm)
             .named("arm_fault", "Arm a fault")
             .explained("Only this organization's agent, merchant and upstream requests meet it.")
+            .keyed(&OPTIONAL_KEY)
+            .priority(Priority::Ending)
             .takes::<NewFault>(
                 r#"{"when": "after_commit", "do": "close", "path": "/api/v1/authorize"}"#,
             )
@@ -84,8 +87,8 @@ pub(super) fn newest_first(oldest_first: Vec<impl serde::Serialize>) -> Result<R
 }
 
 async fn arm(call: &Call) -> Result<Reply> {
-    let new = call.body()?;
-    Ok(Answer::created(&OrganizationState::of(call)?.injector.faults.lock().arm(new)?)?.into())
+    let (new, state) = (call.body()?, OrganizationState::of(call)?);
+    call.write(move |_| Answer::created(&state.injector.faults.lock().arm(new)?)).await
 }
 
 async fn faults(call: &Call) -> Result<Reply> {

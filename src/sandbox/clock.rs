@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::journal::ClockMove;
 use super::state::OrganizationState;
 use crate::service::accounts::Role::Owner;
+use crate::service::idempotency::OPTIONAL_KEY;
 use crate::service::{Answer, Call, Error, Organization, Reply, Result, Route, spend};
 use crate::value::{MAX_INTEGER, Timestamp, whole_number};
 
@@ -66,6 +67,7 @@ pub fn routes() -> [Route; 2] {
         Route::new("POST /_sandbox/clock", &[Owner], change)
             .named("move_clock", "Move the clock")
             .explained("Forward only. It drives expiry, key retention, periods and rate limits.")
+            .keyed(&OPTIONAL_KEY)
             .takes::<ClockChange>(r#"{"advance_seconds": 900}"#)
             .answers::<Shown>(200),
     ]

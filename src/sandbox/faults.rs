@@ -14,7 +14,7 @@ const MAX_FAULTS: usize = 1000;
 
 whole_number!(Skip, 0, MAX_INTEGER);
 whole_number!(Times, 1, MAX_INTEGER);
-whole_number!(FaultStatus, 429, 504);
+whole_number!(FaultStatus, 400, 599);
 whole_number!(RetryAfter, 0, 86_400);
 whole_number!(DelayMs, 0, 60_000);
 
@@ -33,7 +33,7 @@ pub struct NewFault {
     skip: Option<Skip>,
     /// How often it fires: once by default.
     times: Option<Times>,
-    /// With `error`: 429, 500, 502, 503 (the default) or 504.
+    /// With `error`: 503 by default.
     status: Option<FaultStatus>,
     /// With `error`: 1 by default.
     retry_after_seconds: Option<RetryAfter>,
@@ -43,7 +43,7 @@ pub struct NewFault {
 
 impl NewFault {
     /// A member that could have no effect is refused: a typo must not disarm a test.
-    fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         for (member, is_given, action) in [
             ("status", self.status.is_some(), Action::Error),
             ("retry_after_seconds", self.retry_after_seconds.is_some(), Action::Error),
@@ -67,8 +67,11 @@ impl NewFault {
         } else if needs_an_answer && self.when != Phase::AfterCommit {
             let action = self.action;
             Err(Error::invalid("do", format_args!("can be `{action}` only when `after_commit`")))
-        } else if !matches!(self.error().status, 429 | 500 | 502..=504) {
-            Err(Error::invalid("status", "must be 429, 500, 502, 503 or 504"))
+        } else if self.retry_after_seconds.is_some() && !self.error().is_temporary() {
+            Err(Error::invalid(
+                "retry_after_seconds",
+                "goes with the status 408, 429 or a 5xx only",
+            ))
         } else if self.method.as_deref().is_some_and(|method| !is_known(method)) {
             Err(Error::invalid("method", "must be GET, POST, PUT, PATCH or DELETE"))
         } else if self.path.as_deref().is_some_and(|p| !p.starts_with('/') || p.contains('?')) {
@@ -124,16 +127,21 @@ pub struct Fault {
 pub struct Faults(pub Vec<Fault>);
 
 impl Faults {
-    pub fn arm(&mut self, mut new: NewFault) -> Result<Fault> {
+    pub fn arm(&mut self, new: NewFault) -> Result<Fault> {
         new.check()?;
-        if self.0.len() == MAX_FAULTS {
+        if self.0.len() >= MAX_FAULTS {
             return Err(Error::at_capacity(MAX_FAULTS, "faults in an organization"));
         }
+        Ok(self.add(FaultId(id::next()), new))
+    }
+
+    /// For a fault that has been checked.
+    pub fn add(&mut self, fault_id: FaultId, mut new: NewFault) -> Fault {
         new.skip.get_or_insert(Skip(0));
         new.times.get_or_insert(Times(1));
-        let fault = Fault { fault_id: FaultId(id::next()), armed: new, matched: 0, fired: 0 };
+        let fault = Fault { fault_id, armed: new, matched: 0, fired: 0 };
         self.0.push(fault.clone());
-        Ok(fault)
+        fault
     }
 
     pub fn remove(&mut self, id: FaultId) -> Result<Fault> {

@@ -14,6 +14,7 @@ mod injector;
 mod journal;
 mod own_apis;
 mod reset;
+mod setup;
 mod state;
 mod target;
 mod upstreams;
@@ -23,10 +24,11 @@ use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 
+pub use self::setup::Setup;
 pub use self::state::State;
 pub use self::target::{Approvals, BuiltInApis, Owner};
 use crate::service::http::{Hook, WebhookFault};
-use crate::service::{Call, Priority, Reply, Route};
+use crate::service::{Call, Directory, Priority, Reply, Result, Route, Tx};
 use crate::value::OrganizationId;
 
 impl Hook for State {
@@ -34,6 +36,10 @@ impl Hook for State {
         let routes = clock::routes().into_iter().chain(api::routes()).chain(upstreams::routes());
         let routes = routes.chain(reset::routes());
         routes.map(|route| route.tagged("Sandbox").priority(Priority::Ending)).collect()
+    }
+
+    fn open(&self, tx: &Tx, directory: &Arc<Directory>) -> Result<()> {
+        self.find_or_found_first(tx, directory)
     }
 
     fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply> {
@@ -47,6 +53,10 @@ impl Hook for State {
         let state = self.find(organization)?;
         let repeat = state.recorder.repeats_webhook().then_some(WebhookFault::Repeat);
         repeat.or_else(|| state.injector.faults.lock().fire_on_webhook())
+    }
+
+    fn forget(&self, organization: OrganizationId) {
+        self.remove(organization);
     }
 
     fn close(&self) {

@@ -1,4 +1,5 @@
-//! semel's own APIs as a target of the check. Each run has an organization of its own.
+//! semel's own APIs as a target of the check. Each run has an organization of its own. With a
+//! setup file, all runs have the same ids and keys, so each has a server of its own too.
 //!
 //! Only their port is opened at first, and each run's keys are made up. The database and the server
 //! start when a program connects, so a check of another API pays for neither.
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::reset::delete_organization;
-use super::{State, own_apis};
+use super::{Setup, State, own_apis};
 use crate::check::recorder::Recorder;
 use crate::check::{Account, Failure, History, OwnHost, Target};
 use crate::service::admin::organizations::{Keys, NewOrganization, found_as};
@@ -44,8 +45,10 @@ pub enum Approvals {
 }
 
 /// What the owner of each run's organization has decided.
+#[derive(Clone)]
 pub struct Owner {
     pub policy: Option<Policy>,
+    pub setup: Option<Arc<Setup>>,
     pub approvals: Approvals,
 }
 
@@ -77,6 +80,10 @@ impl Promised {
     fn found(self, state: &State, context: &Arc<Context>) -> Result<()> {
         let Self { id, keys, policy, recorder } = self;
         state.find_or_add(context, id, || recorder);
+        // The server has founded a setup's organization as it started.
+        if state.setup.is_some() {
+            return Ok(());
+        }
         let new =
             NewOrganization { policy, rate_limit_per_minute: Some(None), ..Default::default() };
         let directory = context.directory.clone();
@@ -85,23 +92,29 @@ impl Promised {
 }
 
 impl BuiltInApis {
-    pub fn bind(owner: Owner) -> Result<Self, Failure> {
+    pub fn bind(owner: Owner) -> Result<Arc<Self>, Failure> {
         let socket = Socket::bind("127.0.0.1:0", None)?;
         let (url, port) = (socket.url()?, socket.listener.try_clone()?);
         let stage = Mutex::new(Stage::Waiting(socket, HashMap::new()));
-        Ok(Self { url, owner, state: State::new(false), port, stage })
+        let state = State::new(false, owner.setup.clone());
+        Ok(Arc::new(Self { url, owner, state, port, stage }))
     }
 
-    pub fn for_run(&self, recorder: Arc<Recorder>) -> Result<Box<dyn Target + '_>, Failure> {
-        let id = OrganizationId(id::next());
-        let policy = self.owner.policy.clone();
-        let promised = Promised { id, keys: Keys::random(id), policy, recorder };
-        match &mut *self.stage.lock() {
+    pub fn for_run(self: &Arc<Self>, recorder: Arc<Recorder>) -> Result<Box<dyn Target>, Failure> {
+        let (apis, id, keys) = match self.owner.setup.as_deref().map(Setup::founded) {
+            Some(first) => (Self::bind(self.owner.clone())?, first.organization_id, first.keys),
+            None => {
+                let id = OrganizationId(id::next());
+                (self.clone(), id, Keys::random(id))
+            }
+        };
+        let promised = Promised { id, keys, policy: self.owner.policy.clone(), recorder };
+        match &mut *apis.stage.lock() {
             Stage::Waiting(_, waiting) => drop(waiting.insert(id, promised.clone())),
-            Stage::Serving(server) => promised.clone().found(&self.state, &server.context)?,
+            Stage::Serving(server) => promised.clone().found(&apis.state, &server.context)?,
             Stage::Failed => {}
         }
-        Ok(Box::new(RunTarget { apis: self, promised }))
+        Ok(Box::new(RunTarget { apis, promised }))
     }
 
     fn start_if_called(&self) -> Result<(), Failure> {
@@ -141,12 +154,12 @@ impl From<Error> for Failure {
 }
 
 /// Dropping it deletes the run's organization.
-struct RunTarget<'a> {
-    apis: &'a BuiltInApis,
+struct RunTarget {
+    apis: Arc<BuiltInApis>,
     promised: Promised,
 }
 
-impl RunTarget<'_> {
+impl RunTarget {
     /// `None` until the server has started.
     fn organization(&self) -> Option<(Arc<Context>, Arc<Organization>)> {
         let Stage::Serving(server) = &*self.apis.stage.lock() else { return None };
@@ -168,7 +181,7 @@ impl RunTarget<'_> {
     }
 }
 
-impl Target for RunTarget<'_> {
+impl Target for RunTarget {
     fn variables(&self) -> Vec<(String, String)> {
         let (url, keys) = (&self.apis.url, &self.promised.keys);
         let variables = [
@@ -234,7 +247,7 @@ impl Target for RunTarget<'_> {
     }
 }
 
-impl Drop for RunTarget<'_> {
+impl Drop for RunTarget {
     fn drop(&mut self) {
         if let Stage::Waiting(_, waiting) = &mut *self.apis.stage.lock() {
             waiting.remove(&self.promised.id);

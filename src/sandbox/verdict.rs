@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::faults::Fault;
 use super::own_apis;
 use super::state::OrganizationState;
-use crate::check::checkers::references;
+use crate::check::checkers::{clean, references};
 use crate::check::{Finding, FindingCode, Grade, History, Request, checkers};
 use crate::service::{Result, Scope, spend};
 use crate::value::Secrets;
@@ -63,6 +63,7 @@ impl Test {
         let orders = own_apis::orders(scope, history, &self.secrets)?;
         let mut found = checkers::findings(history);
         found.extend(references::shared(&orders));
+        found.extend(clean::fields_never_sent(history));
         found.extend(self.wasted_faults());
         if Grade::of(&found) == Grade::Pass && !self.has_met_a_fault() {
             found.push(FindingCode::NoFault.because("No fault was armed, so no retry was tested."));

@@ -74,6 +74,9 @@ codes! {
     GrantInactive 409 "grant_inactive" "The parent budget is revoked or has expired.",
     LastOwnerKey 409 "last_owner_key"
         "The last owner key with no expiry cannot be revoked. Make another first.",
+    NotEnded 409 "not_ended" "Only an authorization or an order that has ended can be redacted.",
+    OrganizationNotSuspended 409 "organization_not_suspended"
+        "Only a suspended organization can be erased. Suspend it first.",
     CapacityReached 409 "capacity_reached" "There are as many of these as semel allows.",
     StorageQuotaReached 409 "storage_quota_reached"
         "The organization has used up its storage quota. The admin can raise it.",
@@ -109,7 +112,8 @@ impl Code {
 
     /// A refusal with a message more exact than the code's own.
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), details: Box::default(), cause: None }
+        let (status, message) = (self.status(), message.into());
+        Error { code: self, status, message, details: Box::default(), cause: None }
     }
 
     /// A failure: `cause` goes to the log and never to the client.
@@ -122,6 +126,8 @@ impl Code {
 #[display("{}", cause.as_ref().unwrap_or(message))]
 pub struct Error {
     pub code: Code,
+    /// The code's own, unless a sandbox's fault asks for another.
+    pub status: u16,
     pub message: String,
     pub details: Box<Map<String, Value>>,
     pub cause: Option<String>,
@@ -187,6 +193,12 @@ impl From<rusqlite::Error> for Error {
             | Some(ReadOnly | CannotOpen | OutOfMemory) => Code::Unavailable.caused_by(error),
             _ => Code::Internal.caused_by(error),
         }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Code::Unavailable.caused_by(error)
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -20,7 +21,7 @@ struct RequestLabels {
 }
 
 pub struct Metrics {
-    registry: Registry,
+    registry: Mutex<Registry>,
     requests: Family<RequestLabels, Counter>,
     latency: Family<Labels<2>, Histogram, fn() -> Histogram>,
     key_results: Family<Labels<1>, Counter>,
@@ -32,7 +33,10 @@ pub struct Metrics {
     pub waiter_wakeups: Counter,
     pub file_bytes: Gauge,
     pub wal_bytes: Gauge,
+    pub disk_free_bytes: Gauge,
     pub webhook_backlog: Gauge,
+    pub approval_wait_seconds: Gauge,
+    pub unwiped_erasures: Gauge,
 }
 
 impl Metrics {
@@ -64,8 +68,27 @@ impl Metrics {
             file_bytes: add(r, "database_size_bytes", "Size of the file", Gauge::default()),
             wal_bytes: add(r, "wal_size_bytes", "Size of the write-ahead log", Gauge::default()),
             webhook_backlog: add(r, "webhook_backlog", "Deliveries yet to try", Gauge::default()),
-            registry,
+            disk_free_bytes: add(r, "disk_free_bytes", "Free on the file's disk", Gauge::default()),
+            approval_wait_seconds: add(
+                r,
+                "oldest_waiting_approval_age_seconds",
+                "How long the oldest purchase that needs approval has waited",
+                Gauge::default(),
+            ),
+            unwiped_erasures: add(
+                r,
+                "unwiped_erasures",
+                "Redactions and erasures whose text may still be in the file's unused space",
+                Gauge::default(),
+            ),
+            registry: registry.into(),
         }
+    }
+
+    /// A server with no certificate has no such metric, so no alert fires for it.
+    pub fn add_certificate_expiry(&self, seconds: Gauge) {
+        let name = "certificate_expiry_timestamp_seconds";
+        self.registry.lock().register(name, "When the TLS certificate expires", seconds);
     }
 
     pub fn answered(&self, method: &'static str, route: &'static str, status: u16, took: Duration) {
@@ -84,7 +107,7 @@ impl Metrics {
 
     pub fn text(&self) -> Result<String, std::fmt::Error> {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        prometheus_client::encoding::text::encode(&mut text, &self.registry.lock())?;
         Ok(text)
     }
 }

@@ -13,7 +13,10 @@ pub mod idempotency;
 pub mod input;
 pub mod mcp;
 mod metrics;
+mod redaction;
+pub mod remote;
 pub mod server;
+pub mod setup;
 pub mod spend;
 
 // The names that most of its parts use.

@@ -62,6 +62,7 @@ schema!(
     Timestamp,
     String,
     format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime))),
+    description(Some("A moment, such as 2030-01-31T12:00:00Z.")),
     examples(["2030-01-31T12:00:00.000Z"])
 );
 
@@ -141,6 +142,13 @@ impl Clock {
     /// Goes back to the machine's time. Only a repair of the whole file may do this.
     pub fn rewind(&self) {
         self.0.lock().reading = Reading { now: Timestamp::wall(), ..Reading::default() };
+    }
+
+    /// Starts again from any time, for an organization that has forgotten all that it did.
+    pub fn restart(&self, now: Timestamp, frozen: bool) {
+        let mut state = self.0.lock();
+        state.catch_up_uptime();
+        state.reading = Reading { now, offset_ms: now.0 - Timestamp::wall().0, frozen };
     }
 }
 

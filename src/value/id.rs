@@ -68,6 +68,7 @@ macro_rules! ids {
             $name,
             String,
             pattern(Some(concat!("^", $prefix, "_[0-9a-f]{16}$"))),
+            description(Some(concat!("An id that starts with `", $prefix, "_`."))),
             examples([concat!($prefix, "_1a2f7c90e4b35d18")])
         );
     )*};

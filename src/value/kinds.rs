@@ -142,8 +142,8 @@ macro_rules! choice {
 
 /// An integer within bounds.
 macro_rules! whole_number {
-    ($(#[$meta:meta])* $name:ident, $least:expr, $most:expr) => {
-        $(#[$meta])*
+    ($(#[doc = $about:literal])? $name:ident, $least:expr, $most:expr) => {
+        $(#[doc = $about])?
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
         pub struct $name(pub i64);
 
@@ -153,7 +153,7 @@ macro_rules! whole_number {
             |value| value.as_i64().filter(|n| ($least..=$most).contains(n)).map(Self)
         );
 
-        $crate::value::schema!($name, Integer, minimum(Some($least)), maximum(Some($most)));
+        $crate::value::schema!($name, Integer, minimum(Some($least)), maximum(Some($most)) $(, description(Some($about.trim())))?);
     };
 }
 

@@ -5,6 +5,7 @@ mod calendar;
 pub mod client;
 pub mod clock;
 mod digest;
+pub mod files;
 pub mod id;
 mod idempotency;
 pub mod json;

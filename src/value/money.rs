@@ -5,12 +5,12 @@ use serde::Serialize;
 use super::{MAX_INTEGER, read_as, schema, whole_number};
 
 whole_number!(
-    /// Money that changes hands, in minor units.
+    /// Money in the currency's minor units, such as cents: 1999 is 19.99 USD.
     Amount, 1, MAX_INTEGER
 );
 
 whole_number!(
-    /// A bound or a total in minor units, where zero has a meaning.
+    /// A bound in the currency's minor units, such as cents. 0 allows nothing.
     Figure, 0, MAX_INTEGER
 );
 
@@ -54,4 +54,10 @@ impl Default for Currency {
 }
 
 read_as!(Currency, "three letters, such as USD", |value| Self::parse(value.as_str()?));
-schema!(Currency, String, pattern(Some("^[A-Za-z]{3}$")), examples(["USD"]));
+schema!(
+    Currency,
+    String,
+    pattern(Some("^[A-Za-z]{3}$")),
+    examples(["USD"]),
+    description(Some("A three-letter code from ISO 4217."))
+);

@@ -1,7 +1,7 @@
 // One gesture is one action, a failure is always shown, and a role sees only what it may do.
 
 import assert from "node:assert/strict";
-import { CABLE, issue, pay, populate } from "./activity.js";
+import { CABLE, issue, pay, populate, receiver } from "./activity.js";
 import { browser, delay, intercept, it } from "./harness.js";
 import { button, confirm, dialog, field, fill, open, press, sees, visit } from "./support.js";
 
@@ -49,19 +49,24 @@ it("a double click releases one hold, removes one fault and pauses an agent", as
   await Promise.all(held);
 });
 
-it("a double tap moves the clock once", async (_, page) => {
-  await visit(page, "controls");
+it("a double tap resends an event once", async (org, page) => {
+  const { webhook_id } = await org.owner("POST", "/api/v1/webhooks", { url: await receiver() });
+  await org.quattrino.authorizeBinding(CABLE);
+  await visit(page, `webhooks?id=${webhook_id}`);
   const sent = writes(page);
   // Some touch screens count each tap as a first click, so these events are made by hand.
-  await button(page, "+1 day").evaluate(async (control) => {
-    const tap = () => new MouseEvent("click", { detail: 1, clientX: 5, clientY: 5, bubbles: true });
-    const [first, second] = [tap(), tap()];
-    control.dispatchEvent(first);
-    await new Promise((done) =>
-      addEventListener("changed", () => setTimeout(done), { once: true }),
-    );
-    control.dispatchEvent(second);
-  });
+  await button(page, "Resend")
+    .first()
+    .evaluate(async (control) => {
+      const tap = () =>
+        new MouseEvent("click", { detail: 1, clientX: 5, clientY: 5, bubbles: true });
+      const [first, second] = [tap(), tap()];
+      control.dispatchEvent(first);
+      await new Promise((done) =>
+        addEventListener("changed", () => setTimeout(done), { once: true }),
+      );
+      control.dispatchEvent(second);
+    });
   await visit(page, "controls");
   assert.equal(sent.length, 1);
 });
@@ -105,7 +110,7 @@ it("a refund whose answer was lost is made once, however it is tried again", asy
   await press(page, "Record a refund");
   for (const [typed, said] of [
     ["5", "may or may not have been done"],
-    ["6", "An earlier attempt from this dialog went through"],
+    ["6", "went through with what it held then"],
   ]) {
     await fill(page, { "Amount refunded": typed });
     await page.keyboard.press("Enter");

@@ -73,3 +73,31 @@ fn a_stream_ends_when_its_key_is_revoked() {
     // It may still hear of the revocation itself: the cancelled authorization and the agent.
     assert!(events.count() <= 2);
 }
+
+#[test]
+fn events_are_listed_by_date_by_actor_and_by_their_own_id() {
+    let org = sandbox();
+    let hired = org.hire(json!({}));
+    let bound = [&org, &hired, &org].map(|buyer| {
+        org.advance(60);
+        buyer.bind(1).id()
+    });
+    let found = |query: &str| org.owner.get(&format!("/api/v1/events?{query}")).is(200);
+    let purchases = |query: &str| {
+        let events = found(query)["data"].as_array().unwrap().clone();
+        column(&events.iter().map(|event| event["data"].clone()).collect(), "authorization_id")
+    };
+    let (second, third) = ("2100-01-13T12:02:00Z", "2100-01-13T12:03:00Z");
+    assert_eq!(purchases(&format!("since={second}")), bound[1..]);
+    assert_eq!(purchases(&format!("since={second}&until={third}")), bound[1..2]);
+    assert_eq!(purchases(&format!("until={third}&order=newest_first&limit=1")), bound[1..2]);
+
+    let event = &found(&format!("subject={}", bound[1]))["data"][0];
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    assert_eq!(
+        purchases(&format!("actor={}", text(&event["actor"]["credential_id"]))),
+        bound[1..2]
+    );
+    assert_eq!(purchases(&format!("subject={}", text(&event["event_id"]))), bound[1..2]);
+    org.owner.get("/api/v1/events?since=yesterday").invalid("since");
+}

@@ -98,7 +98,8 @@ fn a_typo_cannot_disarm_a_test() {
         (json!({"when": "after_commit", "do": "reorder_webhook", "path": "/hook"}), "path"),
         (json!({"do": "delay"}), "delay_ms"),
         (json!({"do": "close", "status": 500}), "status"),
-        (json!({"status": 501}), "status"),
+        (json!({"status": 399}), "status"),
+        (json!({"status": 600}), "status"),
         (json!({"times": 0}), "times"),
         (json!({"method": "PSOT"}), "method"),
         (json!({"path": "authorize"}), "path"),
@@ -261,4 +262,15 @@ fn one_fault_is_removed_and_the_others_stay() {
     remove().refused(404, "not_found");
     org.bind(5).is(504);
     org.bind(5).authorized();
+}
+
+#[test]
+fn an_error_can_have_any_status_from_400_to_599() {
+    let org = sandbox();
+    for status in [400, 401, 402, 409, 418, 422, 451, 501, 599] {
+        org.arm_with("before", "error", json!({"status": status}));
+        let refused = org.bind(5).is(status);
+        assert_eq!(refused["error"]["retryable"], status >= 500, "{}", refused.text);
+    }
+    assert_eq!(org.usage(), (0, 0));
 }

@@ -303,8 +303,10 @@ fn facts(document: &Value, value: &Value, path: &str, found: &mut Vec<String>) {
     }
 }
 
-/// What `CHANGELOG.md` says has gone, each as the end of a fact.
-const WITHDRAWN: [&str; 4] = [
+/// What `CHANGELOG.md` says has gone, and bounds that are wider now, each as the end of a fact.
+const WITHDRAWN: [&str; 6] = [
+    "/status/oneOf//minimum = 429",
+    "/status/oneOf//maximum = 504",
     r#"/on_expiry/default = "release""#,
     "/outcome/post/requestBody/content/application/json/schema/additionalProperties = true",
     r#"/code/enum/ = "amount_exceeds_authorization""#,

@@ -4,12 +4,13 @@ use crate::support::*;
 
 /// Who may call what, stated apart from the routes' own declarations. The first match counts.
 /// An approver and a viewer may also read whatever the owner may.
-const ACCESS: [(&str, &str); 24] = [
+const ACCESS: [(&str, &str); 25] = [
     ("* /admin", "admin"),
-    ("* /metrics", "admin"),
+    ("* /metrics", "admin metrics"),
     ("* /_sandbox", "owner"),
     ("* /v1/dispatch", "owner"),
     ("GET /v1/merchant", "merchant owner"),
+    ("POST /v1/merchant/orders/{id}/redact", "owner"),
     ("* /v1/merchant", "merchant"),
     ("* /api/v1/events", "agent merchant owner"),
     ("POST /api/v1/authorizations/{id}/outcome", "agent"),
@@ -78,8 +79,10 @@ fn each_route_takes_just_its_roles() {
     for operation in operations {
         let org = any.another(json!({}));
         let nobody = org.owner.holding("nobody");
+        let metrics_key = org.admin.post("/admin/metrics-key", json!({})).str("api_key");
         for (role, client) in [
             ("nobody", &nobody),
+            ("metrics", &org.admin.holding(&metrics_key)),
             ("admin", &org.admin),
             ("agent", &org.agent),
             ("merchant", &org.merchant),

@@ -72,7 +72,7 @@ fn a_search_looks_at_a_bounded_stretch_and_goes_on_with_no_gap() {
     let name = "CASE n WHEN 50000 THEN 'marked' WHEN 50001 THEN 'MARKED' ELSE n END";
     let sql = format!(
         "{copies} INSERT INTO orders SELECT id - n, organization_id, NULL, {name},
-             1, status, price_minor, created_at, updated_at, members FROM orders, copies;
+             1, status, price_minor, created_at, updated_at, members, NULL FROM orders, copies;
          {copies} INSERT INTO authorizations (id, organization_id, agent_id, policy_version,
              decision, status, created_at, charged, spent_minor, terms, reasons, missing, merchant)
          SELECT id - n, organization_id, agent_id, 1, 'DENIED', 'denied', created_at, 0, 0, terms,

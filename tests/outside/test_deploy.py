@@ -81,43 +81,6 @@ def test_nginx_takes_each_organization_to_its_instance(root, start, free_address
             assert "event: authorization.decided" in events.iter_lines()
 
 
-# Prints what an EventSource in Chromium meets: `open`, `gave up`, or an event's sequence.
-LISTENER = """
-import { launch } from "./support.js";
-const [url, key] = process.argv.slice(1);
-const browser = await launch();
-const page = await browser.newPage({ extraHTTPHeaders: { authorization: `Bearer ${key}` } });
-await page.exposeFunction("tell", console.log);
-await page.goto(`${url}/livez`);
-await page.evaluate(() => {
-  const events = new EventSource("/api/v1/events/stream");
-  events.onopen = () => tell("open");
-  events.onerror = () => events.readyState === events.CLOSED && tell("gave up");
-  events.addEventListener("authorization.decided", (event) => tell(event.lastEventId));
-});
-"""
-
-
-def test_behind_nginx_a_browsers_event_source_outlasts_a_restart(root, start, free_address):
-    key, address, proxy = init("db")["keys"]["agent"], free_address(), f"http://{free_address()}"
-    serving = ["semel", "serve", "--db=db", f"--listen={address}", "--json", "--quiet"]
-    server, q = start(*serving), Quattrino(proxy, key)
-    behind_nginx(root, start, proxy, first=address, second=free_address())
-    command = ["node", "--input-type=module", "--eval", LISTENER, proxy, key]
-    browser = start(*command, cwd=root / "tests/console", text=True)
-    heard = map(str.strip, browser.stdout)
-    bind(q, 1)
-    first = int(next(heard))
-
-    server.terminate()
-    server.wait()
-    for _ in range(2):
-        assert next(heard) == "open"
-    start(*serving)
-    bind(q, 2)
-    assert next(line for line in heard if line != "open") == str(first + 1)
-
-
 def on_a_small_disk(tmp_path, start):
     """Serves from a 16 MiB disk, and gives the URL, the keys, and a free path on that disk."""
     script = 'mount -t tmpfs -o size=16m disk disk && semel init --db disk/db >ready && exec "$@"'

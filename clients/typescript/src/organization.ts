@@ -9,7 +9,9 @@ import { asItStands, Quattrino } from "./quattrino.js";
 export interface Founded {
   organization_id: string;
   agent_id: string;
-  keys: { owner: string; agent: string; merchant: string };
+  /** By role, and with a setup file also by table, such as `approvers.finance`. */
+  keys: { owner: string; agent: string; merchant: string; [table: string]: string };
+  ids?: Record<string, string>;
 }
 
 export interface Fault {
@@ -29,7 +31,8 @@ export interface Fault {
   key?: string;
   skip?: number;
   times?: number;
-  status?: 429 | 500 | 502 | 503 | 504;
+  /** From 400 to 599. */
+  status?: number;
   retry_after_seconds?: number;
   delay_ms?: number;
 }
@@ -88,13 +91,16 @@ export class Organization {
   readonly organizationId: string;
   readonly agentId: string;
   readonly keys: Founded["keys"];
+  /** The ids of the things in its setup file, by table, such as `envelopes.office`. */
+  readonly ids: Record<string, string>;
   /** The variables that point a program at this organization. */
   readonly env: Record<string, string>;
   readonly quattrino: Quattrino;
   readonly delivr: Delivr;
   readonly #owner: Transport;
 
-  constructor(url: string, { organization_id, agent_id, keys }: Founded) {
+  constructor(url: string, { organization_id, agent_id, keys, ids = {} }: Founded) {
+    this.ids = ids;
     this.url = url;
     this.organizationId = organization_id;
     this.agentId = agent_id;

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
 import { type Founded, Organization, operator } from "./organization.js";
 
 export interface Settings {
@@ -33,11 +34,14 @@ function bundledBinary(): string | undefined {
 
 /**
  * Starts a sandbox on a free port. It ends when Node does. The binary is `SEMEL_BIN`, or else the
- * one in this platform's package, or else `semel` from PATH.
+ * one in this platform's package, or else `semel` from PATH. With `setup`, its first organization
+ * is the one that this TOML file describes.
  */
-export async function startSandbox(): Promise<Sandbox> {
+export async function startSandbox({ setup }: { setup?: string | URL } = {}): Promise<Sandbox> {
   const binary = process.env.SEMEL_BIN || bundledBinary() || "semel";
-  const child = spawn(binary, ["sandbox", "--listen", "127.0.0.1:0", "--json", "--quiet"], {
+  const flags = ["--listen", "127.0.0.1:0", "--json", "--quiet"];
+  if (setup) flags.push(`--setup=${setup instanceof URL ? fileURLToPath(setup) : setup}`);
+  const child = spawn(binary, ["sandbox", ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
     // A SEMEL_DB meant for another server must not reach this one.
     env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^SEMEL_/.test(name))),

@@ -1,7 +1,7 @@
 //! What is suspicious in a run that met no fault. Every other run is compared with that one, so a
 //! mistake that it makes too would otherwise look as if it were meant.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -10,6 +10,7 @@ use super::traffic::Traffic;
 use super::{Finding, FindingCode};
 use crate::check::history::Committed;
 use crate::check::{History, Request, RequestKind};
+use crate::value::text::quoted;
 use crate::value::{KeyResult, Timestamp};
 
 const HOUR_SECONDS: i64 = 3600;
@@ -32,7 +33,7 @@ pub fn equal_writes(history: &History) -> Vec<Vec<&Request>> {
 
 pub fn warnings(history: &History) -> Vec<Finding> {
     let mut replayed = HashSet::new();
-    let mut findings = Vec::new();
+    let mut findings = fields_never_sent(history);
     for exchange in &history.exchanges {
         let request = &exchange.request;
         if !request.is_write() || request.kind == RequestKind::Repeatable {
@@ -58,6 +59,28 @@ pub fn warnings(history: &History) -> Vec<Finding> {
         findings.push(finding.seen_in([request.id]));
     }
     findings
+}
+
+/// A name in an upstream's `compare` that none of its writes has is likely to be mistyped.
+pub fn fields_never_sent(history: &History) -> Vec<Finding> {
+    let mut by_upstream = BTreeMap::<_, Vec<&String>>::new();
+    let requests = history.exchanges.iter().map(|exchange| &*exchange.request);
+    for Request { upstream, lacks, .. } in requests.filter(|request| request.is_write()) {
+        let never =
+            by_upstream.entry(upstream.as_deref()).or_insert_with(|| lacks.iter().collect());
+        never.retain(|name| lacks.contains(name));
+    }
+    let each = by_upstream.into_iter().flat_map(|(upstream, names)| {
+        names.into_iter().map(move |name| {
+            FindingCode::FieldNeverSent.because(format!(
+                "No write to {} had the field {}, which `compare` lists. If its name is mistyped, \
+                 a retry that changes that field gets a replay, and nobody sees the change.",
+                upstream.unwrap_or_default(),
+                quoted(name)
+            ))
+        })
+    });
+    each.collect()
 }
 
 fn has_the_time_in_its_key(request: &Request) -> bool {

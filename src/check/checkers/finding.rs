@@ -135,6 +135,8 @@ choice! {
         ValuesVary = "values_vary" => (Warning,
             "If that is meant, list them under `ignore` for this upstream in --config. If an \
              amount is among them, make it the same in every run."),
+        FieldNeverSent = "field_never_sent" => (Warning,
+            "Mend its name in `compare`, or remove that setting, so that every field is compared."),
         WriteNotCounted = "write_not_counted" => (Warning,
             "If this write should succeed, make the upstream accept it."),
         JobLost = "job_lost" => (Warning,

@@ -37,6 +37,7 @@ fn write(ms: u64, key: &str, work: &str) -> Exchange {
         request_digest: digest(work),
         refers_to: None,
         undoing: None,
+        lacks: Vec::new(),
         payment: None,
         arrived: at(ms),
     };

@@ -33,6 +33,9 @@ pub struct Request {
     pub body: Option<Arc<str>>,
     /// The text of a JSON object: the part of the request that a retry must repeat.
     pub compared: Option<Arc<str>>,
+    /// The fields that its upstream's `compare` lists, and that it does not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
     /// Equal for requests that ask for the same work, whatever their keys, their credentials and
     /// the time in them.
     pub work_digest: Digest,

@@ -22,18 +22,32 @@ pub fn as_member(body: Value) -> Object {
 pub fn of(settings: &Settings, query: Object, body: &Body) -> Value {
     let Settings { compare, ignore, .. } = settings;
     let is_ignored = |path: &str| ignore.iter().any(|ignored| is_within(path, ignored));
-    let is_compared = |path: &str| {
+    let mut is_compared = |path: &str| {
         let is_related = |listed: &str| is_within(path, listed) || is_within(listed, path);
         !is_ignored(path) && (compare.is_empty() || compare.iter().any(|name| is_related(name)))
     };
     let mut body = body.value();
-    body.iter_mut().for_each(|body| prune(body, &mut String::new(), &is_compared));
+    body.iter_mut().for_each(|body| prune(body, &mut String::new(), &mut is_compared));
     let mut members = match body {
         Some(Value::Object(members)) => members,
         other => other.map(as_member).unwrap_or_default(),
     };
     members.extend(query.into_iter().filter(|(name, _)| !is_ignored(name)));
     members.into()
+}
+
+/// The names in `compare` that stand for no field of this body.
+pub fn lacking(Settings { compare, .. }: &Settings, body: &Body) -> Vec<String> {
+    let mut lacking = Vec::from_iter(compare.iter().map(|name| name.to_string()));
+    if !lacking.is_empty()
+        && let Some(mut body) = body.value()
+    {
+        prune(&mut body, &mut String::new(), &mut |path| {
+            lacking.retain(|listed| !is_within(path, listed));
+            true
+        });
+    }
+    lacking
 }
 
 /// `metadata.order` and the form's `metadata[order]` are both within `metadata`.
@@ -45,7 +59,7 @@ fn is_within(path: &str, outer: &str) -> bool {
 }
 
 /// Keeps the members whose dotted paths are wanted. The items of an array share its path.
-fn prune(value: &mut Value, path: &mut String, is_wanted: &impl Fn(&str) -> bool) {
+fn prune(value: &mut Value, path: &mut String, is_wanted: &mut impl FnMut(&str) -> bool) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| prune(item, path, is_wanted)),
         Value::Object(members) => members.retain(|name, member| {

@@ -151,6 +151,7 @@ impl Site {
         }
         let method = http.method.as_str();
         let compared = compared::of(provider, query.clone(), body);
+        let lacks = compared::lacking(provider, body);
         let target = (api, sender.chosen, method, http.uri.path());
         let request_digest = digest((target, &compared));
         let work_digest =
@@ -184,6 +185,7 @@ impl Site {
             keyless: (keys.is_empty() && kind != RequestKind::Read).then(|| self.keyless(sent)),
             body,
             compared,
+            lacks,
             work_digest,
             request_digest,
             refers_to: None,

@@ -120,16 +120,25 @@ pub struct Site {
 /// A proxy on a loopback port of its own. Dropping it closes that port and its connections.
 pub struct RunningProxy {
     site: Site,
+    socket: TcpListener,
     _listener: Listener,
 }
 
 impl RunningProxy {
     pub fn start(proxy: Arc<Proxy>) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        Self::on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, proxy)
+    }
+
+    /// Puts another proxy on its port. Its connections are closed.
+    pub fn replace(&mut self, proxy: Arc<Proxy>) -> io::Result<()> {
+        Self::on(self.socket.try_clone()?, proxy).map(|running| *self = running)
+    }
+
+    fn on(socket: TcpListener, proxy: Arc<Proxy>) -> io::Result<Self> {
         let (name, origin) =
             (proxy.upstream.name.clone(), format!("http://{}", socket.local_addr()?));
         let site = Site { proxy, name, origin, is_captured: false };
-        Ok(Self { _listener: Listener::of(site.clone(), socket)?, site })
+        Ok(Self { _listener: Listener::of(site.clone(), socket.try_clone()?)?, site, socket })
     }
 
     pub fn proxy(&self) -> &Proxy {

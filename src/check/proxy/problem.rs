@@ -27,8 +27,16 @@ impl Problem {
             Self::ReusedKey => ErrorKind::ChangedRequest,
             Self::InFlight => ErrorKind::ConcurrentRequest,
             Self::Injected(InjectedError { status: 429, .. }) => ErrorKind::RateLimited,
-            Self::Injected(_) => ErrorKind::ServerError,
-            Self::Proxy(error) => return self.own_error(error, request_id),
+            Self::Injected(InjectedError { status: 500.., .. }) => ErrorKind::ServerError,
+            // A provider's file has no words for other refusals.
+            Self::Injected(error) => {
+                let answer = self.own_error(error.status, "The request was refused.", request_id);
+                return self.with_wait(answer);
+            }
+            Self::Proxy(error) => {
+                let (status, message) = in_words(error);
+                return self.own_error(status, &message, request_id);
+            }
         };
         let canned = provider.error(kind);
         let status = match self {
@@ -42,23 +50,17 @@ impl Problem {
         if in_xml && media_type.is_some_and(|named| named == "application/problem+json") {
             answer = answer.with_body("text/xml", xml_error(status));
         }
+        self.with_wait(answer)
+    }
+
+    fn with_wait(&self, mut answer: Answer) -> Answer {
         if let &Self::Injected(InjectedError { retry_after_seconds: Some(seconds), .. }) = self {
             answer.headers.insert(RETRY_AFTER, seconds.into());
         }
         answer
     }
 
-    fn own_error(&self, error: &ProxyError, request_id: RequestId) -> Answer {
-        let (status, message) = match error {
-            ProxyError::LiveCredential => {
-                (403, "semel never forwards a credential that looks live.".to_owned())
-            }
-            ProxyError::Unreadable => {
-                (403, "semel forwards to a remote host only a body that it can read.".to_owned())
-            }
-            ProxyError::Limit(problem) => (413, format!("The request {problem}.")),
-            ProxyError::Upstream(problem) => (502, format!("The upstream {problem}.")),
-        };
+    fn own_error(&self, status: u16, message: &str, request_id: RequestId) -> Answer {
         let (code, kind) = self.code();
         let retryable = kind == RefusalKind::Temporary;
         let body = json!({"error": {
@@ -97,7 +99,9 @@ impl Problem {
                 502 => ("bad_gateway", Temporary),
                 503 => ("unavailable", Temporary),
                 504 => ("gateway_timeout", Temporary),
-                _ => ("internal_error", Temporary),
+                500.. => ("internal_error", Temporary),
+                _ if error.is_temporary() => ("request_timeout", Temporary),
+                _ => ("invalid_request", Final),
             },
             Self::Proxy(ProxyError::LiveCredential | ProxyError::Unreadable) => {
                 ("forbidden", Final)
@@ -105,6 +109,20 @@ impl Problem {
             Self::Proxy(ProxyError::Limit(_)) => ("payload_too_large", Final),
             Self::Proxy(ProxyError::Upstream(_)) => ("bad_gateway", Temporary),
         }
+    }
+}
+
+/// Its status and its message.
+fn in_words(error: &ProxyError) -> (u16, String) {
+    match error {
+        ProxyError::LiveCredential => {
+            (403, "semel never forwards a credential that looks live.".to_owned())
+        }
+        ProxyError::Unreadable => {
+            (403, "semel forwards to a remote host only a body that it can read.".to_owned())
+        }
+        ProxyError::Limit(problem) => (413, format!("The request {problem}.")),
+        ProxyError::Upstream(problem) => (502, format!("The upstream {problem}.")),
     }
 }
 

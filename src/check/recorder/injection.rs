@@ -67,7 +67,7 @@ pub enum Disruption {
 /// An error that each API puts in its own words.
 #[derive(Clone, Copy)]
 pub struct InjectedError {
-    /// 429, 500, 502, 503 or 504.
+    /// From 400 to 599.
     pub status: u16,
     /// `None` leaves the wait to the API.
     pub retry_after_seconds: Option<i64>,
@@ -82,6 +82,11 @@ impl InjectedError {
 
     pub const fn of(status: u16) -> Self {
         Self { status, retry_after_seconds: None, reason: None, is_stored: false }
+    }
+
+    /// Whether its status tells a client to try again.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.status, 408 | 429 | 500..)
     }
 }
 

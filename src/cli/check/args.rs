@@ -135,6 +135,9 @@ pub struct Args {
     /// The agent's policy, as JSON
     #[arg(long, env = "SEMEL_POLICY", value_name = "FILE")]
     pub policy: Option<PathBuf>,
+    /// Give each run the organization that this setup file describes, with the same ids and keys
+    #[arg(long, env = "SEMEL_SETUP", value_name = "FILE")]
+    pub setup: Option<PathBuf>,
     /// What the owner does with a purchase that waits for approval [default: approve]
     #[arg(long, env = "SEMEL_APPROVALS", value_name = "RULING")]
     pub approvals: Option<Approvals>,
@@ -210,6 +213,7 @@ impl Args {
             jobs: self.jobs.or(file.jobs),
             timeout: self.timeout.or(file.timeout),
             policy: self.policy.or(file.policy),
+            setup: self.setup.or(file.setup),
             approvals: self.approvals.or(file.approvals),
             allow_give_up: self.allow_give_up || file.allow_give_up,
             require_retry: self.require_retry || file.require_retry,
@@ -246,6 +250,7 @@ impl Args {
             ("--webhook", self.webhook.iter().map(ToString::to_string).collect()),
             ("--recover", self.recover.iter().cloned().collect()),
             ("--policy", self.policy.iter().map(path).collect()),
+            ("--setup", self.setup.iter().map(path).collect()),
             ("--approvals", name(self.approvals)),
             ("--timeout", seconds(self.timeout)),
             ("--patience", seconds(self.patience)),

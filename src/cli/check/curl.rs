@@ -9,9 +9,9 @@ use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::http::uri::PathAndQuery;
 
-use super::config;
 use crate::check::provider::Address;
 use crate::check::server::Request;
+use crate::value::files;
 use crate::value::json;
 
 #[derive(clap::Args)]
@@ -113,6 +113,6 @@ pub fn headers<'a>(
 /// The text itself, or after `@` the text of that file, without the line break at its end.
 pub fn body(flag: &str, given: &str) -> Result<Vec<u8>, String> {
     let Some(path) = given.strip_prefix('@') else { return Ok(given.into()) };
-    let text = config::text(Path::new(path)).map_err(|problem| format!("{flag} {problem}"))?;
+    let text = files::text(Path::new(path)).map_err(|problem| format!("{flag} {problem}"))?;
     Ok(text.trim_end_matches(['\r', '\n']).into())
 }

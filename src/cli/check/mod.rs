@@ -1,7 +1,6 @@
 //! `semel check` and `semel check-server`.
 
 mod args;
-mod config;
 mod curl;
 mod options;
 pub mod server;
@@ -20,6 +19,7 @@ use super::signals::Signals;
 use super::{Outcome, complain, print};
 use crate::check::{self, Failure, Grade, Interrupt, Reported};
 use crate::sandbox::BuiltInApis;
+use crate::value::files;
 
 const USAGE: u8 = 2;
 const INCONCLUSIVE: u8 = 3;
@@ -34,7 +34,7 @@ struct Output {
 impl Output {
     /// The file is made at once, so that a bad path is not found only after a long check.
     fn open(junit: Option<&Path>, json: bool) -> Result<Self, String> {
-        let create = |path| File::create(path).map_err(|error| config::about(path, error));
+        let create = |path| File::create(path).map_err(|error| files::about(path, error));
         Ok(Self { junit: junit.map(create).transpose()?, json })
     }
 }

@@ -1,11 +1,15 @@
 //! Makes the check's options from its flags and its config file, or says what is wrong with them.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::Config;
-use super::{Args, Output, config, upstreams};
+use super::{Args, Output, upstreams};
 use crate::check::{Case, Commands, Interrupt, Options, Patience, Webhook};
-use crate::sandbox::{Approvals, Owner};
+use crate::sandbox::{Approvals, Owner, Setup};
+use crate::service::input;
+use crate::service::spend::Policy;
+use crate::value::files::{self, TomlFile};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than the 30 to 80 seconds after which providers' SDKs time out.
@@ -18,8 +22,8 @@ const MAX_LISTED: usize = 32;
 
 pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     let arguments = flags.repeated();
-    let config = flags.config.as_deref().map(Config::read).transpose()?;
-    let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
+    let config = flags.config.as_deref().map(TomlFile::read).transpose()?;
+    let in_file: Args = config.as_ref().map(TomlFile::typed).transpose()?.unwrap_or_default();
     let dialect_in_file = in_file.dialect.first().copied();
     let args = flags.or(in_file);
 
@@ -43,7 +47,12 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
         return Err(format!("{flag} takes {MAX_LISTED} at most"));
     }
     let upstreams = upstreams::of(&args, config.as_ref(), dialect_in_file)?;
-    let policy = args.policy.as_deref().map(config::policy).transpose()?;
+    let policy = args.policy.as_deref().map(policy_in).transpose()?;
+    if policy.is_some() && args.setup.is_some() {
+        return Err("--policy cannot go with --setup, whose agents have their own".to_owned());
+    }
+    let setup = args.setup.as_deref().map(Setup::read).transpose()?;
+    let setup = setup.map(|setup| Arc::new(setup.for_check(args.allow_remote)));
     let output = Output::open(args.junit.as_deref(), args.json)?;
     let (upstreams, capture) = upstreams.capture(&args)?;
     let commands = Commands { trigger: args.command, apps: args.app, workers: args.worker };
@@ -79,6 +88,12 @@ pub(super) fn settle(flags: Args) -> Result<(Options, Owner, Output), String> {
     if options.scenarios(options.thorough).is_empty() {
         return Err("--only and --skip leave no scenario to run".to_owned());
     }
-    let owner = Owner { policy, approvals: args.approvals.unwrap_or(Approvals::Approve) };
+    let owner = Owner { policy, setup, approvals: args.approvals.unwrap_or(Approvals::Approve) };
     Ok((options, owner, output))
+}
+
+fn policy_in(path: &Path) -> Result<Policy, String> {
+    let object = input::parse(&files::contents(path)?);
+    let policy = object.and_then(|object| input::typed::<Policy>(&object)?.settle(true));
+    policy.map_err(|error| files::about(path, error))
 }

@@ -7,7 +7,6 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use hyper::header::HeaderName;
 
 use super::args::seconds_in_text;
-use super::config::Config;
 use super::curl::Curl;
 use super::{Output, USAGE, curl, run_and_report, upstreams};
 use crate::check::capture::{AllowedHost, Mode};
@@ -17,6 +16,7 @@ use crate::check::server::{Options, Scenario};
 use crate::check::{Commands, Interrupt, server};
 use crate::cli::{Outcome, complain};
 use crate::service::idempotency::{DELIVR, QUATTRINO};
+use crate::value::files::TomlFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -178,8 +178,9 @@ fn settle(args: Args) -> Result<(Options, Output), String> {
     if let Some((_, problem)) = problems.into_iter().find(|(applies, _)| *applies) {
         return Err(problem.to_owned());
     }
-    let config = args.config.as_deref().map(Config::read).transpose()?;
-    let in_file = config.as_ref().map(Config::args).transpose()?.unwrap_or_default();
+    let config = args.config.as_deref().map(TomlFile::read).transpose()?;
+    let in_file: super::Args =
+        config.as_ref().map(TomlFile::typed).transpose()?.unwrap_or_default();
     let dialect_in_file = in_file.dialect.first().copied();
     let behind = super::Args {
         allow_host: args.allow_host,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::Args;
 use super::args::Repeatable;
-use super::config::Config;
 use crate::check::capture::{self, Capture, Hosts, Mode};
 use crate::check::provider::{Address, Dialect, HostPattern, Mistake, Provider, Settings};
 use crate::check::proxy::{MAX_UPSTREAMS, Upstream};
 use crate::cli::complain;
+use crate::value::files::TomlFile;
 
 const NAME_RULE: &str =
     "must be a host, such as api.stripe.com, or a variable's name, such as STRIPE_API_BASE";
@@ -36,7 +36,7 @@ impl Upstreams {
 
 pub fn of(
     args: &Args,
-    config: Option<&Config>,
+    config: Option<&TomlFile>,
     dialect_in_file: Option<Dialect>,
 ) -> Result<Upstreams, String> {
     let dialect_for_all = match args.dialect[..] {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// Answers with this status: 429, 500, 502, 503 or 504.
+    /// Answers with this status, from 400 to 599.
     Error(u16),
     /// Closes the connection without sending a byte.
     Close,

@@ -3,7 +3,10 @@
 mod fault;
 mod organization;
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use fault::{Action, Fault, Hold, Release};
@@ -11,7 +14,7 @@ pub use organization::{Effects, Finding, Organization, Verdict};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::State;
+use super::{Setup, State};
 use crate::service::Role;
 use crate::service::accounts::key;
 use crate::service::server::{Config, Server, Socket};
@@ -52,18 +55,53 @@ pub struct Sandbox {
     #[deref]
     first: Organization,
     admin: Caller,
+    ids: BTreeMap<String, String>,
+    keys: BTreeMap<String, String>,
     _server: Server,
 }
 
 impl Sandbox {
     /// Starts a sandbox, and returns once it accepts requests.
     pub fn start() -> Result<Self, Error> {
+        Self::start_from(None)
+    }
+
+    /// Starts a sandbox whose first organization is the one that a setup file describes.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let file = folder.path().join("setup.toml");
+    /// std::fs::write(&file, "[agents.buyer]\napi_key = 'buyer-test-key'").unwrap();
+    /// let sandbox = semel::Sandbox::with_setup(&file)?;
+    /// assert_eq!(sandbox.key_of("agents.buyer"), Some("buyer-test-key"));
+    /// assert_eq!(sandbox.id_of("agents.buyer"), Some(&*sandbox.agent_id()));
+    /// # Ok::<(), semel::Error>(())
+    /// ```
+    pub fn with_setup(file: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::start_from(Some(Arc::new(
+            Setup::read(file.as_ref()).map_err(Error)?.for_sandbox(false),
+        )))
+    }
+
+    fn start_from(setup: Option<Arc<Setup>>) -> Result<Self, Error> {
+        let (ids, keys) = setup.as_ref().map(|it| (it.ids(), it.keys())).unwrap_or_default();
+        let state = State::new(false, setup);
         let socket = Socket::bind("127.0.0.1:0", None).map_err(Error::of)?;
-        let server =
-            Server::start(socket, Config::temporary(State::new(false))).map_err(Error::of)?;
+        let server = Server::start(socket, Config::temporary(state.clone())).map_err(Error::of)?;
         let admin = Caller { url: server.url.clone(), key: key::well_known(Role::Admin) };
-        let first = server.first.clone().ok_or_else(|| Error::of("it has no organization"))?;
-        Ok(Self { first: Organization::new(&admin, first), admin, _server: server })
+        let first = state.first().cloned().ok_or_else(|| Error::of("it has no organization"))?;
+        Ok(Self { first: Organization::new(&admin, first), admin, ids, keys, _server: server })
+    }
+
+    /// The id of a thing in its setup file, such as `envelopes.office`.
+    pub fn id_of(&self, table: &str) -> Option<&str> {
+        self.ids.get(table).map(String::as_str)
+    }
+
+    /// The API key of an agent or a person in its setup file, such as `approvers.finance`, or the
+    /// secret of a webhook.
+    pub fn key_of(&self, table: &str) -> Option<&str> {
+        self.keys.get(table).map(String::as_str)
     }
 
     /// The root of both APIs, such as `http://127.0.0.1:40123`.

@@ -130,7 +130,8 @@ impl Organization {
         self.owner.call("GET", "/_sandbox/verdict", &Value::Null)
     }
 
-    /// Forgets all activity, and keeps its keys, agents, policies and upstreams.
+    /// Forgets all activity, and keeps its keys, agents, policies and upstreams. An organization
+    /// from a setup file goes back to that.
     pub fn reset(&self) -> Result<(), Error> {
         self.order("POST", "/_sandbox/reset", &Value::Null)
     }

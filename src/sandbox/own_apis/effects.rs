@@ -6,12 +6,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use crate::check::history::{Money, Reference};
 use crate::check::{Effect, Exchange, History};
 use crate::service::delivery::{OrderStatus, OrderSummary};
+use crate::service::setup::NAMED_IDS_END;
 use crate::service::spend::{Grant, GrantKind, Status};
 use crate::service::{Result, Scope, delivery, spend};
 use crate::value::Secrets;
 
 pub fn effects(scope: &Scope, history: &History, secrets: &Secrets) -> Result<Vec<Effect>> {
-    let budgets = spend::grants(scope)?.into_iter().map(budget);
+    // An envelope of a setup file was there before the program ran.
+    let is_its_doing =
+        |it: &Grant| it.id.number >= NAMED_IDS_END || it.version > 1 || it.revoked_at.is_some();
+    let budgets = spend::grants(scope)?.into_iter().filter(is_its_doing).map(budget);
     let made = spend::effects(scope)?.into_iter().map(|made| authorization(made, secrets));
     let mut effects = with_makers(budgets.chain(made), history);
     effects.extend(orders(scope, history, secrets)?);

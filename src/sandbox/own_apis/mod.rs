@@ -111,8 +111,15 @@ impl Handler for OwnApi<'_> {
 /// It looks like the real one.
 impl From<InjectedError> for Error {
     fn from(InjectedError { status, retry_after_seconds, reason, .. }: InjectedError) -> Self {
-        let code = Code::ALL.iter().find(|code| code.status() == status).unwrap_or(&Code::Internal);
-        let error = code.because(reason.unwrap_or(code.meaning()));
+        // semel's own 409s and 412s say something about a key or a record, which would be untrue.
+        let own =
+            Code::ALL.iter().find(|code| code.status() == status && !matches!(status, 409 | 412));
+        let (code, message) = match own {
+            Some(code) if status != 422 => (*code, code.meaning()),
+            _ if status >= 500 => (Code::Internal, Code::Internal.meaning()),
+            _ => (Code::InvalidRequest, "The request was refused."),
+        };
+        let error = Error { status, ..code.because(reason.unwrap_or(message)) };
         retry_after_seconds.into_iter().fold(error, Error::retry_after)
     }
 }

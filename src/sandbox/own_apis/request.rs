@@ -76,6 +76,7 @@ impl OwnApi<'_> {
             request_digest: digest((target, body.ok_or(&bytes))),
             compared: compared.map(Cow::into_owned).map(Value::from).map(shown),
             undoing: None,
+            lacks: Vec::new(),
             refers_to: subject.map(str::to_owned).or(quote.flatten().map(|id| id.to_string())),
             payment: payment.map(|reference| format!("{:.300}", secrets.redact(reference))),
             arrived: self.now(),

@@ -10,10 +10,11 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use super::key::KeyHash;
 use super::{Actor, Caller, Organization, Role, Scope};
 use crate::service::db::from_row;
 use crate::service::{Code, Error, Result, Tx};
-use crate::value::{AgentId, CredentialId, Timestamp, id};
+use crate::value::{AgentId, CredentialId, OrganizationId, Timestamp, id};
 
 const RATE_WINDOW: Duration = Duration::from_secs(60);
 const MINUTE_MS: i64 = 60_000;
@@ -47,6 +48,12 @@ impl Record {
         }
     }
 
+    /// An organization's keys that are not revoked, each with its hash.
+    pub fn live(tx: &Tx, organization: OrganizationId) -> Result<Vec<(Self, KeyHash)>> {
+        let sql = "SELECT * FROM credentials WHERE organization_id = ? AND revoked_at IS NULL";
+        tx.all(sql, [organization], |row| Ok((Self::read(row)?, row.get("key_hash")?)))
+    }
+
     pub(super) fn read(row: &Row) -> Result<Self> {
         Ok(from_row!(row, Self {
             role, name, agent_id, created_at, expires_at, last_used_at, revoked_at;
@@ -57,7 +64,7 @@ impl Record {
 
 /// Its rate window lives here, so there are never more windows than keys.
 pub struct Credential {
-    pub(super) id: CredentialId,
+    pub id: CredentialId,
     pub organization: Arc<Organization>,
     pub actor: Actor,
     pub caller: Caller,

@@ -18,6 +18,7 @@ const MAX_ORGANIZATIONS: usize = 100_000;
 #[derive(Clone)]
 pub enum Identity {
     Admin,
+    Metrics,
     Member(Arc<Credential>),
 }
 
@@ -25,6 +26,7 @@ impl Identity {
     pub fn role(&self) -> Role {
         match self {
             Self::Admin => Role::Admin,
+            Self::Metrics => Role::Metrics,
             Self::Member(credential) => credential.actor.role(),
         }
     }
@@ -33,6 +35,7 @@ impl Identity {
 pub struct Directory {
     in_sandbox: bool,
     admin: KeyHash,
+    metrics: RwLock<Option<KeyHash>>,
     organizations: RwLock<HashMap<OrganizationId, Arc<Organization>>>,
     credentials: RwLock<HashMap<KeyHash, Arc<Credential>>>,
     pub last_uses: Arc<LastUses>,
@@ -41,33 +44,60 @@ pub struct Directory {
 impl Directory {
     pub fn load(tx: &Tx) -> Result<Arc<Self>> {
         let in_sandbox = installation::purpose(tx)? == Purpose::Sandbox;
-        let organizations: HashMap<_, _> = Organization::load_all(tx, in_sandbox)?
-            .into_iter()
-            .map(|organization| (organization.id, Arc::new(organization)))
-            .collect();
-        let credentials =
-            tx.all("SELECT * FROM credentials WHERE revoked_at IS NULL", [], |row| {
-                let organization = organizations
-                    .get::<OrganizationId>(&row.get("organization_id")?)
-                    .ok_or_else(|| Error::not_found("organization"))?;
-                let credential = Credential::new(&Record::read(row)?, organization.clone())?;
-                Ok((row.get("key_hash")?, Arc::new(credential)))
-            })?;
-        Ok(Arc::new(Self {
+        let directory = Arc::new(Self {
             in_sandbox,
             admin: tx.value("SELECT admin_key_hash FROM installation", [])?,
-            organizations: RwLock::new(organizations),
-            credentials: RwLock::new(credentials.into_iter().collect()),
+            metrics: RwLock::new(tx.value("SELECT metrics_key_hash FROM installation", [])?),
+            organizations: RwLock::default(),
+            credentials: RwLock::default(),
             last_uses: Arc::default(),
-        }))
+        });
+        for organization in Organization::load_all(tx, in_sandbox)? {
+            directory.prepare_to_serve(tx, organization)?();
+        }
+        Ok(directory)
+    }
+
+    /// Serves an organization that has just become whole in the file, once that has committed.
+    pub fn add_imported(self: &Arc<Self>, tx: &Tx, id: OrganizationId) -> Result<()> {
+        tx.on_commit(self.prepare_to_serve(tx, Organization::load(tx, id, self.in_sandbox)?)?);
+        Ok(())
+    }
+
+    /// Reads an organization's keys, and gives what adds it and them.
+    fn prepare_to_serve(
+        self: &Arc<Self>,
+        tx: &Tx,
+        organization: Organization,
+    ) -> Result<impl FnOnce() + use<>> {
+        let (directory, organization) = (self.clone(), Arc::new(organization));
+        let mut credentials = Vec::new();
+        for (record, hash) in Record::live(tx, organization.id)? {
+            credentials.push((hash, Arc::new(Credential::new(&record, organization.clone())?)));
+        }
+        Ok(move || {
+            directory.credentials.write().extend(credentials);
+            directory.organizations.write().insert(organization.id, organization);
+        })
+    }
+
+    /// The earlier one stops working.
+    pub fn replace_metrics_key(self: &Arc<Self>, tx: &Tx, api_key: &str) -> Result<()> {
+        let (directory, hash) = (self.clone(), key::hash(api_key));
+        tx.run("UPDATE installation SET metrics_key_hash = ?", [hash])?;
+        tx.on_commit(move || *directory.metrics.write() = Some(hash));
+        Ok(())
     }
 
     /// Only hashes are compared, so the time that this takes says nothing about a key.
     pub fn identify(&self, api_key: &str) -> Result<Identity> {
         let hash = key::hash(api_key);
         let Some(credential) = self.credentials.read().get(&hash).cloned() else {
-            let unknown = || Code::Unauthorized.because("This API key is unknown or revoked.");
-            return (hash == self.admin).then_some(Identity::Admin).ok_or_else(unknown);
+            return match hash {
+                _ if hash == self.admin => Ok(Identity::Admin),
+                _ if Some(hash) == *self.metrics.read() => Ok(Identity::Metrics),
+                _ => Err(Code::Unauthorized.because("This API key is unknown or revoked.")),
+            };
         };
         let now = credential.organization.clock.now();
         credential.ensure_unexpired(now)?;
@@ -85,6 +115,16 @@ impl Directory {
         self.organizations.read().values().cloned().collect()
     }
 
+    /// It asks the file, which also has those that were made earlier in this batch.
+    pub fn ensure_room_for_another(tx: &Tx) -> Result<()> {
+        let sql = "SELECT (SELECT count(*) FROM organizations)
+                          - (SELECT count(*) FROM organizations WHERE stage = 'erased')";
+        match tx.value::<u32>(sql, [])? as usize {
+            ..MAX_ORGANIZATIONS => Ok(()),
+            _ => Err(Error::at_capacity(MAX_ORGANIZATIONS, "organizations")),
+        }
+    }
+
     pub fn create(
         self: &Arc<Self>,
         tx: &Tx,
@@ -92,32 +132,23 @@ impl Directory {
         settings: Settings,
         time_zone: Zone,
     ) -> Result<Arc<Organization>> {
-        // The file also has those that were made earlier in this batch.
-        let count: u32 = tx.value("SELECT count(*) FROM organizations", [])?;
-        if count as usize >= MAX_ORGANIZATIONS {
-            return Err(Error::at_capacity(MAX_ORGANIZATIONS, "organizations"));
-        }
-        let organization =
-            Arc::new(Organization::insert(tx, id, settings, time_zone, self.in_sandbox)?);
+        Self::ensure_room_for_another(tx)?;
+        Organization::insert(tx, id, &settings, &time_zone)?;
+        let organization = Arc::new(Organization::load(tx, id, self.in_sandbox)?);
         let (directory, added) = (self.clone(), organization.clone());
         tx.on_commit(move || drop(directory.organizations.write().insert(added.id, added)));
         Ok(organization)
     }
 
-    /// Removes the credentials, then has `remove_rest` remove all else that the organization has,
-    /// and then removes the organization.
-    pub fn remove(
-        self: &Arc<Self>,
-        scope: &Scope,
-        remove_rest: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let (directory, id) = (self.clone(), scope.org);
-        let hashes = scope
-            .values("DELETE FROM credentials WHERE organization_id = ? RETURNING key_hash", [id])?;
-        self.remove_credentials(scope, hashes)?;
-        remove_rest()?;
-        scope.run("DELETE FROM organizations WHERE id = ?", [id])?;
-        scope.on_commit(move || drop(directory.organizations.write().remove(&id)));
+    /// Stops serving an organization whose rows are about to be deleted.
+    pub fn remove(self: &Arc<Self>, scope: &Scope) -> Result<()> {
+        let (directory, organization) = (self.clone(), scope.organization.clone());
+        let hashes = Record::live(scope, scope.org)?.into_iter().map(|(_, hash)| hash);
+        self.remove_credentials(scope, hashes.collect())?;
+        scope.on_commit(move || {
+            directory.organizations.write().remove(&organization.id);
+            organization.mark_removed();
+        });
         Ok(())
     }
 

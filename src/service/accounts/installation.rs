@@ -1,5 +1,6 @@
-//! What a file knows of itself: its purpose, its admin key and its signing key.
+//! What a file knows of itself: its purpose, and the keys of the whole server.
 
+use super::Role;
 use super::key::{self, KeyHash};
 use crate::service::db::{FileError, insert, stored_as_word};
 use crate::service::{Result, Tx};
@@ -14,10 +15,27 @@ choice! {
     }
 }
 
-pub fn create(tx: &Tx, purpose: Purpose, admin_key: &str) -> Result<()> {
+/// The API keys that belong to no organization.
+pub struct ServerKeys {
+    pub admin: String,
+    pub metrics: String,
+}
+
+impl ServerKeys {
+    pub fn random() -> Self {
+        Self { admin: key::for_server(Role::Admin), metrics: key::for_server(Role::Metrics) }
+    }
+
+    /// A sandbox's.
+    pub fn well_known() -> Self {
+        Self { admin: key::well_known(Role::Admin), metrics: key::well_known(Role::Metrics) }
+    }
+}
+
+pub fn create(tx: &Tx, purpose: Purpose, keys: &ServerKeys) -> Result<()> {
     insert! { tx, "installation",
-        only_row: 1, purpose, admin_key_hash: key::hash(admin_key),
-        signing_seed: key::random_bytes()
+        only_row: 1, purpose, admin_key_hash: key::hash(&keys.admin),
+        metrics_key_hash: key::hash(&keys.metrics), signing_seed: key::random_bytes()
     }
 }
 
@@ -33,17 +51,16 @@ pub fn ensure_purpose(tx: &Tx, wanted: Purpose) -> Result<(), FileError> {
     }
 }
 
-pub fn signing_seed(tx: &Tx) -> Result<[u8; 32]> {
-    tx.value("SELECT signing_seed FROM installation", [])
-}
-
 pub fn replace_admin_key(tx: &Tx) -> Result<String> {
-    let admin_key = key::for_admin();
+    let admin_key = key::for_server(Role::Admin);
     tx.run("UPDATE installation SET admin_key_hash = ?", [key::hash(&admin_key)])?;
     Ok(admin_key)
 }
 
-pub fn take_admin_key_from(tx: &Tx, other: &Tx) -> Result<()> {
-    let hash: KeyHash = other.value("SELECT admin_key_hash FROM installation", [])?;
-    tx.run("UPDATE installation SET admin_key_hash = ?", [hash]).map(drop)
+/// The admin key and the metrics key.
+pub fn take_keys_from(tx: &Tx, other: &Tx) -> Result<()> {
+    let admin: KeyHash = other.value("SELECT admin_key_hash FROM installation", [])?;
+    let metrics: Option<KeyHash> = other.value("SELECT metrics_key_hash FROM installation", [])?;
+    let sql = "UPDATE installation SET admin_key_hash = ?, metrics_key_hash = ?";
+    tx.run(sql, (admin, metrics)).map(drop)
 }

@@ -27,8 +27,9 @@ pub fn for_organization(organization: OrganizationId) -> String {
     format!("{organization}{API_KEY_MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
 }
 
-pub fn for_admin() -> String {
-    format!("admin{API_KEY_MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
+/// For a role that belongs to no organization.
+pub fn for_server(role: Role) -> String {
+    format!("{role}{API_KEY_MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
 }
 
 pub fn well_known(role: Role) -> String {

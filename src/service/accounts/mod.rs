@@ -10,6 +10,7 @@ mod news;
 mod organization;
 pub mod records;
 mod role;
+pub mod signing;
 mod tenancy;
 
 pub use caller::Caller;

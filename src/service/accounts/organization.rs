@@ -1,7 +1,7 @@
 //! An organization as it is held in memory, and a transaction on its behalf.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::SeqCst};
 
 use parking_lot::{Mutex, RwLock};
 use rusqlite::Row;
@@ -9,7 +9,7 @@ use rusqlite::Row;
 use super::news::News;
 use super::{Actor, Caller};
 use crate::service::db::{RowKey, from_row, insert, update};
-use crate::service::{Code, Result, Tx};
+use crate::service::{Code, Error, Result, Tx};
 use crate::value::clock::{Clock, Reading};
 use crate::value::{OrganizationId, Timestamp, Zone};
 
@@ -43,6 +43,7 @@ pub struct Organization {
     pub scan_turn: Arc<tokio::sync::Mutex<()>>,
     pub(super) storage_used_bytes: AtomicI64,
     pub(super) unfinished: Mutex<Option<Step>>,
+    pub(super) is_removed: AtomicBool,
     epoch: AtomicU64,
     /// The second, since 1970, at which [`Scope::keep_time`] last stored the clock.
     kept_second: AtomicI64,
@@ -52,21 +53,26 @@ impl Organization {
     pub(super) fn insert(
         tx: &Tx,
         id: OrganizationId,
-        settings: Settings,
-        time_zone: Zone,
-        in_sandbox: bool,
-    ) -> Result<Self> {
-        let Settings { name, rate_limit_per_minute, storage_quota_bytes, .. } = &settings;
+        settings: &Settings,
+        time_zone: &Zone,
+    ) -> Result<()> {
+        let Settings { name, rate_limit_per_minute, storage_quota_bytes, .. } = settings;
         insert! { tx, "organizations",
             id: id, name, time_zone: time_zone.name(), rate_limit_per_minute, storage_quota_bytes,
             clock_floor: Timestamp::wall()
-        }?;
+        }
+    }
+
+    pub(super) fn load(tx: &Tx, id: OrganizationId, in_sandbox: bool) -> Result<Self> {
         let sql = "SELECT * FROM organizations WHERE id = ?";
         Ok(tx.first(sql, [id], |row| Self::read(row, in_sandbox))?.ok_or(Code::Internal)?)
     }
 
-    pub fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
-        tx.all("SELECT * FROM organizations", [], |row| Self::read(row, in_sandbox))
+    /// Those that are whole.
+    pub(super) fn load_all(tx: &Tx, in_sandbox: bool) -> Result<Vec<Self>> {
+        tx.all("SELECT * FROM organizations WHERE stage IS NULL", [], |row| {
+            Self::read(row, in_sandbox)
+        })
     }
 
     fn read(row: &Row, in_sandbox: bool) -> Result<Self> {
@@ -86,6 +92,7 @@ impl Organization {
             scan_turn: Arc::default(),
             storage_used_bytes: AtomicI64::new(row.get("storage_used_bytes")?),
             unfinished: Mutex::default(),
+            is_removed: false.into(),
             epoch: 0.into(),
             kept_second: 0.into(),
         })
@@ -141,8 +148,8 @@ impl<'a> Scope<'a> {
 
     /// The settings in the file, which an earlier write of this batch may have changed.
     pub fn stored_settings(&self) -> Result<Settings> {
-        let sql = "SELECT * FROM organizations WHERE id = ?";
-        Ok(self.first(sql, [self.org], Settings::read)?.ok_or(Code::NotFound)?)
+        let sql = "SELECT * FROM organizations WHERE id = ? AND stage IS NULL";
+        self.first(sql, [self.org], Settings::read)?.ok_or_else(|| Error::not_found("organization"))
     }
 
     pub fn save_settings(&self, settings: Settings) -> Result<()> {

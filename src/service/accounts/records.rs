@@ -52,12 +52,6 @@ pub fn list(scope: &Scope, directory: &Directory, window: Window) -> Result<Page
     )
 }
 
-/// An organization's keys that are not revoked, each with its hash.
-pub fn live(tx: &Tx, organization: OrganizationId) -> Result<Vec<(Record, KeyHash)>> {
-    let sql = "SELECT * FROM credentials WHERE organization_id = ? AND revoked_at IS NULL";
-    tx.all(sql, [organization], |row| Ok((Record::read(row)?, row.get("key_hash")?)))
-}
-
 pub fn is_revoked(tx: &Tx, id: CredentialId) -> Result<bool> {
     let sql = "SELECT NOT EXISTS (SELECT 1 FROM credentials WHERE id = ? AND revoked_at IS NULL)";
     tx.value(sql, [id])
@@ -67,6 +61,20 @@ pub fn is_revoked(tx: &Tx, id: CredentialId) -> Result<bool> {
 pub fn agent_with(tx: &Tx, api_key: &str) -> Result<Option<(OrganizationId, AgentId)>> {
     let sql = "SELECT organization_id, agent_id FROM credentials WHERE key_hash = ?";
     tx.first(sql, [key::hash(api_key)], |row| Ok(row.try_into()?))
+}
+
+/// Deletes every key that is revoked, or whose id is `end` or above.
+pub fn delete_all_but_live_below(
+    scope: &Scope,
+    directory: &Arc<Directory>,
+    end: i64,
+) -> Result<()> {
+    let hashes = scope.values(
+        "DELETE FROM credentials WHERE organization_id = ? AND (revoked_at IS NOT NULL OR id >= ?)
+         RETURNING key_hash",
+        (scope.org, end),
+    )?;
+    directory.remove_credentials(scope, hashes)
 }
 
 pub fn revoke_all_of(scope: &Scope, directory: &Arc<Directory>, agent: AgentId) -> Result<()> {

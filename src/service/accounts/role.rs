@@ -12,6 +12,15 @@ choice! {
         Viewer = "viewer",
         Agent = "agent",
         Merchant = "merchant",
+        /// Reads the server's metrics, and nothing else.
+        Metrics = "metrics",
+    }
+}
+
+impl Role {
+    /// Whether its keys belong to an organization, and not to the whole server.
+    pub fn is_member(self) -> bool {
+        !matches!(self, Self::Admin | Self::Metrics)
     }
 }
 
@@ -27,7 +36,7 @@ pub enum Actor {
 }
 
 impl Actor {
-    /// `None` for the admin, who belongs to no organization, and unless just an agent has an id.
+    /// `None` for the roles that belong to no organization, and unless just an agent has an id.
     pub fn of(role: Role, agent: Option<AgentId>) -> Option<Self> {
         match (role, agent) {
             (Role::Owner, None) => Some(Self::Owner),

@@ -16,7 +16,16 @@ impl Organization {
         work: impl FnOnce(&Scope) -> Result<T> + Send + 'static,
     ) -> Receipt<T> {
         let organization = self.clone();
-        db.write_for(self.clone(), move |tx| work(&organization.scope(tx, Actor::Owner)))
+        db.write_for(self.clone(), move |tx| match organization.is_removed.load(SeqCst) {
+            true => Err(Error::not_found("organization")),
+            false => work(&organization.scope(tx, Actor::Owner)),
+        })
+    }
+
+    /// From now on, no sweep or webhook that was under way can write a row for it.
+    pub(super) fn mark_removed(&self) {
+        self.is_removed.store(true, SeqCst);
+        *self.unfinished.lock() = None;
     }
 
     /// Has the writer repeat `step` until it is done, before any other write of this organization.

@@ -7,11 +7,12 @@ use crate::service::{Actor, Directory, Organization, Result, Tx, spend};
 use crate::value::{DAY_SECONDS, Timestamp};
 
 /// Times that are never further ahead than so many seconds, by table and column.
-const DEADLINES: [(&str, &str, i64); 11] = [
+const DEADLINES: [(&str, &str, i64); 12] = [
     ("answers", "expires_at", DAY_SECONDS),
     ("authorizations", "created_at", 0),
     ("denials", "denied_at", 0),
     ("entries", "dated_at", 0),
+    ("events", "created_at", 0),
     ("idempotency_keys", "expires_at", DAY_SECONDS),
     ("part_sums", "sweep_at", DAY_SECONDS),
     ("quotes", "discard_at", DAY_SECONDS),

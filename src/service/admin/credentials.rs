@@ -1,11 +1,12 @@
-//! The owner's routes for issuing and revoking keys.
+//! The routes for issuing and revoking an organization's keys.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::service::accounts::Role::Owner;
+use super::organizations::as_admin;
+use crate::service::accounts::Role::{Admin, Owner};
 use crate::service::accounts::{Record, key, records};
 use crate::service::events::log;
 use crate::service::idempotency::{OPTIONAL_KEY, REVOCATION};
@@ -18,7 +19,7 @@ use crate::value::{CredentialId, Name, Timestamp, text};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewCredential {
-    /// Any but `admin`.
+    /// Any but `admin` and `metrics`.
     role: Role,
     /// With the role `agent` only.
     agent_id: Option<Name>,
@@ -41,6 +42,14 @@ impl NewCredential {
     }
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewOwnerKey {
+    /// Who holds it, as events and rulings will show.
+    name: Option<Name>,
+    expires_at: Option<Timestamp>,
+}
+
 #[derive(Serialize, ToSchema)]
 struct CredentialWithKey {
     #[serde(flatten)]
@@ -50,8 +59,14 @@ struct CredentialWithKey {
     api_key: Option<String>,
 }
 
-pub fn routes() -> [Route; 3] {
+pub fn routes() -> [Route; 4] {
     [
+        Route::new("POST /admin/organizations/{id}/credentials", &[Admin], issue_as_admin)
+            .named("issue_owner_key", "Issue an owner key")
+            .explained("For a team whose only owner has left. Its event log records it.")
+            .takes::<NewOwnerKey>(r#"{"name": "New owner"}"#)
+            .answers::<CredentialWithKey>(201)
+            .refuses(&[Code::CapacityReached]),
         Route::new("POST /api/v1/credentials", &[Owner], issue)
             .named("issue_key", "Issue a key")
             .priority(Priority::Correction)
@@ -73,7 +88,18 @@ pub fn routes() -> [Route; 3] {
 }
 
 async fn issue(call: &Call) -> Result<Reply> {
-    let new: NewCredential = call.body()?;
+    let (new, directory) = (call.body()?, call.context.directory.clone());
+    call.write(move |scope| issue_key(scope, &directory, new)).await
+}
+
+async fn issue_as_admin(call: &Call) -> Result<Reply> {
+    let (NewOwnerKey { name, expires_at }, directory) =
+        (call.body()?, call.context.directory.clone());
+    let new = NewCredential { role: Owner, agent_id: None, name, expires_at };
+    as_admin(call, move |scope| issue_key(scope, &directory, new)).await
+}
+
+fn issue_key(scope: &Scope, directory: &Arc<Directory>, new: NewCredential) -> Result<Answer> {
     let actor = new.actor()?;
     if new.name.as_deref().is_some_and(text::is_blank) {
         return Err(Error::invalid("name", "must not be blank"));
@@ -81,23 +107,17 @@ async fn issue(call: &Call) -> Result<Reply> {
     if new.name.is_none() && actor == Actor::Approver {
         return Err(Error::invalid("name", "is required, since approvers are told apart by it"));
     }
-    let directory = call.context.directory.clone();
-    call.write(move |scope| {
-        if new.expires_at.is_some_and(|end| end <= scope.now) {
-            return Err(Error::invalid("expires_at", format_args!("must be after {}", scope.now)));
-        }
-        let agent =
-            actor.agent().map(|agent| spend::ensure_live_agent(scope, agent)).transpose()?;
-        let name = new.name.map(|name| name.0).or(agent.map(|agent| agent.name));
-        let credential =
-            Record { name, expires_at: new.expires_at, ..Record::new(actor, scope.now) };
-        let api_key = key::for_organization(scope.org);
-        records::issue(scope, &directory, &credential, key::hash(&api_key))?;
-        announce(scope, EventType::CredentialCreated, &credential)?;
-        let answer = Answer::created(&CredentialWithKey { credential, api_key: None })?;
-        Ok(answer.with_secret("api_key", api_key))
-    })
-    .await
+    if new.expires_at.is_some_and(|end| end <= scope.now) {
+        return Err(Error::invalid("expires_at", format_args!("must be after {}", scope.now)));
+    }
+    let agent = actor.agent().map(|agent| spend::ensure_live_agent(scope, agent)).transpose()?;
+    let name = new.name.map(|name| name.0).or(agent.map(|agent| agent.name));
+    let credential = Record { name, expires_at: new.expires_at, ..Record::new(actor, scope.now) };
+    let api_key = key::for_organization(scope.org);
+    records::issue(scope, directory, &credential, key::hash(&api_key))?;
+    announce(scope, EventType::CredentialCreated, &credential)?;
+    let answer = Answer::created(&CredentialWithKey { credential, api_key: None })?;
+    Ok(answer.with_secret("api_key", api_key))
 }
 
 async fn list(call: &Call) -> Result<Reply> {

@@ -12,8 +12,9 @@ const INTRODUCTION: &str = "Spend authorizations and delivery orders in which ev
     is semel's own. semel is not affiliated with either company. `x-roles` names the keys that a \
     route takes. Routes under `/_sandbox` exist only in `semel sandbox`.";
 
-pub const ANSWER_HEADERS: [(&str, &str); 10] = [
+pub const ANSWER_HEADERS: [(&str, &str); 11] = [
     ("Request-Id", "This request's id, as in the log."),
+    ("X-Request-Id", "The request's own `X-Request-Id`, if it had one."),
     ("Original-Request", "On a replay: the id of the request that was first given this answer."),
     ("Idempotent-Replayed", "`true` on a replay. Fixed by the Delivr page."),
     ("Authorization-Status", "On a replay: the status now. Pay only while it is `active`."),

@@ -6,10 +6,10 @@ use actix_web::web::Bytes;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::accounts::Role::Admin;
+use crate::service::accounts::Role::{Admin, Metrics};
 use crate::service::accounts::installation;
 use crate::service::events::webhooks;
-use crate::service::{Call, Code, Reply, Result, Route};
+use crate::service::{Actor, Call, Code, Reply, Result, Route, db, spend};
 
 const PROMETHEUS_TEXT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -42,7 +42,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
             .explained("503 while it drains, and while its file or its disk fails or is full.")
             .answers::<Health>(200)
             .refuses(&[Code::Unavailable]),
-        Route::new("GET /metrics", &[Admin], metrics)
+        Route::new("GET /metrics", &[Metrics, Admin], metrics)
             .named("get_metrics", "Get metrics")
             .answers_media(PROMETHEUS_TEXT),
         Route::new("GET /openapi.json", &[], document)
@@ -73,6 +73,17 @@ async fn metrics(call: &Call) -> Result<Reply> {
     metrics.file_bytes.set(file_bytes as i64);
     metrics.wal_bytes.set(wal_bytes as i64);
     metrics.webhook_backlog.set(db.read(webhooks::store::backlog)?);
+    metrics.disk_free_bytes.set(db.free_bytes().map_or(i64::MAX, |bytes| bytes as i64));
+    let (erased, wiped) = db.read(db::erased_and_wiped)?;
+    metrics.unwiped_erasures.set(erased - wiped);
+    let mut longest_wait = 0;
+    for organization in call.context.directory.organizations() {
+        if !organization.is_suspended() {
+            let wait = db.read(|tx| spend::longest_wait(&organization.scope(tx, Actor::Owner)))?;
+            longest_wait = longest_wait.max(wait);
+        }
+    }
+    metrics.approval_wait_seconds.set(longest_wait);
     let text = metrics.text().map_err(|error| Code::Internal.caused_by(error))?;
     Ok(Reply::media(PROMETHEUS_TEXT, text))
 }

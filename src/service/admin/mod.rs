@@ -4,9 +4,12 @@ pub mod audit;
 pub mod clocks;
 mod credentials;
 mod document;
+pub mod erasure;
 mod health;
 pub mod organizations;
 pub mod restore;
+mod server_keys;
+pub mod transfer;
 
 pub use document::{ANSWER_HEADERS, document};
 pub use health::{ApiDocument, routes as health_routes};
@@ -14,6 +17,7 @@ pub use health::{ApiDocument, routes as health_routes};
 use super::Route;
 
 pub fn routes() -> impl Iterator<Item = Route> {
-    let routes = organizations::routes().into_iter().chain(credentials::routes());
+    let routes = organizations::routes().into_iter().chain(erasure::routes());
+    let routes = routes.chain(credentials::routes()).chain(server_keys::routes());
     routes.map(|route| route.tagged("Organizations and keys"))
 }

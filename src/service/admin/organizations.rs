@@ -40,6 +40,18 @@ pub struct NewOrganization {
     pub storage_quota_bytes: Option<StorageQuota>,
 }
 
+impl NewOrganization {
+    pub fn settings(&self) -> Settings {
+        let rate_limit = self.rate_limit_per_minute.unwrap_or(Some(DEFAULT_RATE_LIMIT));
+        Settings {
+            name: self.name.as_deref().unwrap_or("Organization").to_owned(),
+            rate_limit_per_minute: rate_limit.map(|limit| limit.0),
+            storage_quota_bytes: self.storage_quota_bytes.map(|quota| quota.0),
+            suspended_at: None,
+        }
+    }
+}
+
 /// A member that is left out stays as it is.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -172,14 +184,8 @@ pub fn found_as(
     id: OrganizationId,
     keys: Keys,
 ) -> Result<Founded> {
-    let rate_limit = new.rate_limit_per_minute.unwrap_or(Some(DEFAULT_RATE_LIMIT));
-    let settings = Settings {
-        name: new.name.map_or_else(|| "Organization".to_owned(), |name| name.0),
-        rate_limit_per_minute: rate_limit.map(|limit| limit.0),
-        storage_quota_bytes: new.storage_quota_bytes.map(|quota| quota.0),
-        suspended_at: None,
-    };
-    let organization = directory.create(tx, id, settings, new.time_zone.unwrap_or_default())?;
+    let organization =
+        directory.create(tx, id, new.settings(), new.time_zone.unwrap_or_default())?;
     let scope = organization.scope(tx, Actor::Owner);
     let agent = spend::create_agent(&scope, "First agent".to_owned(), new.policy)?;
     let agent_id = agent.agent_id;
@@ -255,14 +261,17 @@ pub(super) fn set_suspended(scope: &Scope, is_suspended: bool) -> Result<Answer>
 }
 
 /// Writes to the organization that the path names.
-async fn as_admin(
+pub(super) async fn as_admin(
     call: &Call,
     write: impl FnOnce(&Scope) -> Result<Answer> + Send + 'static,
 ) -> Result<Reply> {
     let organization = call.context.directory.organization(call.path_id()?);
     let organization = organization.ok_or_else(|| Error::not_found("organization"))?;
     let written = call.context.db.write(move |tx| {
-        write(&organization.scope(tx, Actor::Owner).called_by(Some(&Caller::ADMIN)))
+        let scope = organization.scope(tx, Actor::Owner).called_by(Some(&Caller::ADMIN));
+        // Its erasure may have begun while this waited.
+        scope.stored_settings()?;
+        write(&scope)
     });
     written.await.map(Reply::from)
 }

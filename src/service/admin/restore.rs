@@ -9,13 +9,14 @@ use std::sync::Arc;
 use rusqlite::types::FromSql;
 
 use super::credentials::{announce, revoke_key};
+use super::erasure;
 use super::organizations::set_suspended;
 use crate::service::accounts::installation::Purpose;
-use crate::service::accounts::{installation, records};
+use crate::service::accounts::{Record, installation, records, signing};
 use crate::service::events::{log, webhooks};
 use crate::service::spend::GrantId;
-use crate::service::{Actor, Directory, EventType, Result, Scope, Tx, spend};
-use crate::value::{AgentId, OrganizationId, WebhookId};
+use crate::service::{Actor, Directory, EventType, Result, Scope, Tx, delivery, spend};
+use crate::value::{AgentId, AuthorizationId, OrderId, OrganizationId, WebhookId};
 
 /// What the operator must be told.
 #[derive(Default)]
@@ -40,6 +41,12 @@ pub fn prepare(tx: &Tx, replaced: Option<&Tx>) -> Result<Restored> {
     let is_sandbox = installation::purpose(tx)? == Purpose::Sandbox;
     for organization in &organizations {
         let scope = organization.scope(tx, Actor::Owner);
+        let was_erased = |file| erasure::stage(file, scope.org).is_ok_and(|stage| stage.is_some());
+        if !is_sandbox && replaced.is_some_and(was_erased) {
+            erasure::begin(&scope, &directory)?;
+            restored.carried_over.push(format!("erased {}", scope.org));
+            continue;
+        }
         let later = replaced.filter(|replaced| went_on_from(&scope, replaced).unwrap_or(false));
         log::append_restored(&scope)?;
         if is_sandbox {
@@ -63,7 +70,10 @@ pub fn prepare(tx: &Tx, replaced: Option<&Tx>) -> Result<Restored> {
     }
     match replaced.filter(|_| restored.suspended.is_empty()) {
         _ if is_sandbox => {}
-        Some(replaced) => installation::take_admin_key_from(tx, replaced)?,
+        Some(replaced) => {
+            installation::take_keys_from(tx, replaced)?;
+            signing::take_from(tx, replaced)?;
+        }
         None => restored.new_admin_key = Some(installation::replace_admin_key(tx)?),
     }
     Ok(restored)
@@ -93,10 +103,8 @@ impl Carrier<'_> {
         self.keys(directory)?;
         self.agents(directory)?;
         self.budgets()?;
-        for id in self.differing::<WebhookId>("id", "webhooks", "true")? {
-            webhooks::remove(self.scope, id)?;
-            self.did(format!("removed the webhook {id}"));
-        }
+        self.webhooks()?;
+        self.redactions()?;
         for id in self.differing::<OrganizationId>("id", "organizations", "suspended_at IS NULL")? {
             set_suspended(self.scope, true)?;
             self.did(format!("suspended {id}"));
@@ -107,7 +115,7 @@ impl Carrier<'_> {
     /// The newer keys come too, or replacing a key would have locked its holder out.
     fn keys(&mut self, directory: &Arc<Directory>) -> Result<()> {
         let scope = self.scope;
-        for (key, hash) in records::live(self.later, scope.org)? {
+        for (key, hash) in Record::live(self.later, scope.org)? {
             let sql = "SELECT NOT EXISTS (SELECT 1 FROM credentials WHERE id = ?1)
                               AND (?2 IS NULL OR EXISTS (SELECT 1 FROM agents WHERE id = ?2))";
             if scope.value(sql, (key.credential_id, key.agent_id))? {
@@ -154,6 +162,43 @@ impl Carrier<'_> {
             self.done.lost_edits.push(format!("the {} {id}", id.kind));
         }
         Ok(())
+    }
+
+    fn webhooks(&mut self) -> Result<()> {
+        let scope = self.scope;
+        for id in self.differing::<WebhookId>("id", "webhooks", "true")? {
+            webhooks::remove(scope, id)?;
+            self.did(format!("removed the webhook {id}"));
+        }
+        for id in scope.values("SELECT id FROM webhooks WHERE organization_id = ?", [scope.org])? {
+            if webhooks::secret::take_from(scope, self.later, id)? {
+                self.did(format!("rotated the secret of the webhook {id}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn redactions(&mut self) -> Result<()> {
+        let scope = self.scope;
+        for id in self.redacted_since(EventType::AuthorizationRedacted, "authorizations")? {
+            spend::redaction(&spend::authorization(scope, AuthorizationId(id))?).run(scope)?;
+            self.did(format!("redacted {}", AuthorizationId(id)));
+        }
+        for id in self.redacted_since(EventType::OrderRedacted, "orders")? {
+            delivery::redaction(OrderId(id)).run(scope)?;
+            self.did(format!("redacted {}", OrderId(id)));
+        }
+        Ok(())
+    }
+
+    /// The rows of a table that the later file has redacted, and that the backup has unredacted.
+    fn redacted_since(&self, event: EventType, table: &str) -> Result<Vec<i64>> {
+        let sql = "SELECT subject_id FROM events WHERE organization_id = ? AND type = ?";
+        let unredacted = format!("SELECT id FROM {table} WHERE id = ? AND redacted_at IS NULL");
+        let found = self.later.all(sql, (self.scope.org, event), |row| {
+            self.scope.first(&unredacted, [row.get::<_, i64>(0)?], |row| Ok(row.get(0)?))
+        })?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     fn did(&mut self, what: String) {

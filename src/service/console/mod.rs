@@ -21,11 +21,13 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
         "styles/figures.css" "styles/forms.css" "styles/layout.css" "styles/widgets.css";
     "text/javascript; charset=utf-8":
         "address.js" "api.js" "app.js" "format.js" "frame.js" "money.js" "pages.js" "session.js"
+        "writes.js"
         "ui/chart.js" "ui/curl.js" "ui/dialogs.js" "ui/dom.js" "ui/fields.js" "ui/form.js"
         "ui/gestures.js" "ui/links.js" "ui/lists.js" "ui/meter.js" "ui/notices.js" "ui/widgets.js"
         "pages/agents.js" "pages/approvals.js" "pages/authorization.js" "pages/authorizations.js"
-        "pages/budget-dialogs.js" "pages/budgets.js" "pages/controls.js" "pages/corrections.js"
+        "pages/budget-dialogs.js" "pages/budget-users.js" "pages/budgets.js" "pages/controls.js" "pages/corrections.js"
         "pages/events.js" "pages/faults.js" "pages/keys.js" "pages/orders.js" "pages/policy.js"
+        "pages/redaction.js"
         "pages/reference.js" "pages/retries.js" "pages/rulings.js" "pages/services.js"
         "pages/signals.js" "pages/spending.js" "pages/start.js" "pages/story.js" "pages/terms.js"
         "pages/timeline.js" "pages/upstreams.js" "pages/webhooks.js";

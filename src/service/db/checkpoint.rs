@@ -5,17 +5,21 @@
 //! such moment, so when the log has grown too long, this thread makes one.
 
 use std::fs::File;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use rusqlite::Connection;
+use rusqlite::TransactionBehavior::Immediate;
+use rusqlite::{Connection, Transaction};
 
 use super::health::Health;
+use super::pairing::beside;
 use super::{FileError, file};
+use crate::service::Result;
 use crate::value::Thread;
 
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -37,6 +41,8 @@ pub(super) struct Pauses {
 }
 
 pub(super) struct Checkpoints {
+    work: Arc<Mutex<Work>>,
+    log: PathBuf,
     _stop: Sender<()>,
     _thread: Thread,
 }
@@ -51,18 +57,34 @@ impl Checkpoints {
     ) -> Result<Self, FileError> {
         let connection = file::open_for_checkpoints(path, database.is_some())?;
         connection.busy_timeout(WAIT_FOR_READERS)?;
-        let mut work = Work { connection, database, health, copied_frames: 0, held_frames: 0 };
+        let work = Work { connection, database, health, pauses, copied_frames: 0, held_frames: 0 };
+        let work = Arc::new(Mutex::new(work));
+        let shared = work.clone();
         let (_stop, stopped) = channel();
         let _thread = Thread::spawn("checkpoints", move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                let mut work = shared.lock();
                 // This look is what notices a removed file while nothing is being written. The
                 // requests that are then refused log the cause.
                 let _ = work.health.ensure_writable();
                 work.checkpoint();
-                work.bound_log(&pauses);
+                work.bound_log();
             }
         })?;
-        Ok(Self { _stop, _thread })
+        Ok(Self { work, log: beside(path, "-wal"), _stop, _thread })
+    }
+
+    /// Empties the log, and runs `edit` while no process can write to the log or the file. Gives
+    /// `false` if a reader kept the log from being emptied.
+    pub fn while_log_is_empty(&self, edit: impl FnOnce() -> io::Result<()>) -> Result<bool> {
+        let mut work = self.work.lock();
+        let edited = work.empty_log(|work| -> Result<bool> {
+            let _locked = Transaction::new_unchecked(&work.connection, Immediate)?;
+            // Another process may have committed just before that lock was taken.
+            Ok((self.log.metadata()?.len() == 0).then(edit).transpose()?.is_some())
+        });
+        work.sync();
+        edited.unwrap_or(Ok(false))
     }
 }
 
@@ -70,6 +92,7 @@ struct Work {
     connection: Connection,
     database: Option<Arc<File>>,
     health: Arc<Health>,
+    pauses: Arc<Pauses>,
     copied_frames: i64,
     /// The length of the log when it last could not be emptied.
     held_frames: i64,
@@ -98,7 +121,7 @@ impl Work {
 
     /// Another process, such as a backup, may hold the log for long. So after a failure, the next
     /// try waits until the log has grown by as much again.
-    fn bound_log(&mut self, pauses: &Pauses) {
+    fn bound_log(&mut self) {
         let frames = self.log_frames();
         if frames < self.held_frames {
             self.held_frames = 0;
@@ -106,15 +129,21 @@ impl Work {
         if frames - self.held_frames < MAX_LOG_FRAMES {
             return;
         }
-        if let Some(_scans) = pauses.scans.try_write_for(WAIT_FOR_SCANS) {
-            // Most of the copying is done before the writer has to wait.
-            self.checkpoint();
-            let _writes = pauses.writes.lock();
-            if self.health.ensure_writable().is_ok() {
-                let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            }
-        }
+        self.empty_log(|_| ());
         self.held_frames = self.log_frames();
+    }
+
+    /// If that succeeds, `then` runs before writes go on.
+    fn empty_log<T>(&mut self, then: impl FnOnce(&Self) -> T) -> Option<T> {
+        let pauses = self.pauses.clone();
+        let _scans = pauses.scans.try_write_for(WAIT_FOR_SCANS)?;
+        // Most of the copying is done before the writer has to wait.
+        self.checkpoint();
+        let _writes = pauses.writes.lock();
+        self.health.ensure_writable().ok()?;
+        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
+        let is_busy: bool = self.connection.query_row(sql, [], |row| row.get(0)).ok()?;
+        (!is_busy).then(|| then(self))
     }
 
     fn log_frames(&self) -> i64 {

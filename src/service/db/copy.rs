@@ -24,6 +24,15 @@ pub fn create<T>(
     fill: impl FnOnce(&Tx) -> Result<T>,
 ) -> Result<T, FileError> {
     ensure_free(path)?;
+    let (draft, made) = drafted(path, fill)?;
+    draft.publish(durable)?;
+    Ok(made)
+}
+
+pub(super) fn drafted<T>(
+    path: &Path,
+    fill: impl FnOnce(&Tx) -> Result<T>,
+) -> Result<(Draft, T), FileError> {
     let draft = Draft::beside(path)?;
     let mut connection = draft.open()?;
     let transaction = connection.transaction()?;
@@ -31,9 +40,7 @@ pub fn create<T>(
     let made = fill(&Tx::new(&transaction))?;
     pairing::start_count(&Tx::new(&transaction))?;
     transaction.commit()?;
-    drop(connection);
-    draft.publish(durable)?;
-    Ok(made)
+    Ok((draft, made))
 }
 
 /// A database that is open for reading, also while a server has it open.
@@ -61,6 +68,17 @@ impl Source {
             return Ok(snapshot(&self.connection, query)?);
         }
         Ok(snapshot(&self.upgraded_copy()?, query)?)
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    /// A temporary copy, which `edit` has changed.
+    pub fn edited(&self, edit: impl FnOnce(&Tx) -> Result<()>) -> Result<Self, FileError> {
+        let connection = self.upgraded_copy()?;
+        edit(&Tx::new(&connection))?;
+        Ok(Self { connection, is_current: true })
     }
 
     /// Writes one snapshot to a new file, in the same format.
@@ -136,7 +154,7 @@ impl Source {
     }
 }
 
-fn ensure_free(path: &Path) -> Result<(), FileError> {
+pub(super) fn ensure_free(path: &Path) -> Result<(), FileError> {
     if path.exists() {
         Err(FileError::Exists)
     } else if beside(path, "-wal").exists() {

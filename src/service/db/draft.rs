@@ -49,7 +49,9 @@ impl Draft {
     /// A draft is thrown away on failure, and synced as a whole on success.
     pub fn open(&self) -> rusqlite::Result<Connection> {
         let connection = Connection::open_with_flags(self.path(), OPEN_FLAGS)?;
-        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON",
+        )?;
         Ok(connection)
     }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use rusqlite::ErrorCode;
 
-use crate::service::Error;
+use crate::service::{Code, Error};
 
 /// Each message continues a line that starts with the file's path.
 #[derive(Debug, thiserror::Error)]
@@ -30,10 +30,20 @@ pub enum FileError {
     OfService,
     #[error("has schema version {found}, newer than this semel knows ({known}); upgrade semel")]
     Newer { found: u32, known: u32 },
+    #[error("was not made by `semel export`")]
+    NoExport,
+    #[error("does not match its checksum, so it was cut short or altered; export it again")]
+    AlteredExport,
     #[error("cannot be used: {0}")]
     Io(#[from] io::Error),
     #[error("cannot be used: {0}")]
     Query(#[from] Error),
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Code::Internal.caused_by(format_args!("a file {error}"))
+    }
 }
 
 impl From<rusqlite::Error> for FileError {

@@ -85,6 +85,7 @@ fn configure(connection: &Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(128);
     // Otherwise a statement whose plan might depend on a parameter is compiled anew on every run.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.pragma_update(None, "secure_delete", true)?;
     connection.busy_timeout(BUSY_TIMEOUT)
 }
 

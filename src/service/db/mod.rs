@@ -1,6 +1,7 @@
 //! The SQLite file: one writer that commits in groups, and a pool of readers. This module alone
 //! begins and commits transactions.
 
+pub mod archive;
 mod cache;
 mod checkpoint;
 mod columns;
@@ -18,8 +19,10 @@ mod pairing;
 mod reserve;
 mod rows;
 mod search;
+pub mod tables;
 mod tenant;
 mod tx;
+mod wipe;
 mod writer;
 
 use std::fs::File;
@@ -40,11 +43,13 @@ pub(crate) use excerpt::in_full;
 pub use json::{Json, Memoized};
 pub use layers::RowKey;
 pub use page::{Page, Window};
+pub use pairing::beside;
 pub use reserve::Priority;
 pub(crate) use rows::{column_part, from_row, insert, update};
 pub use search::ROWS_PER_SEARCH;
 pub use tenant::Tenant;
 pub use tx::{Tx, skip_damaged};
+pub use wipe::{erased_and_wiped, note_erasure};
 pub use writer::{MAX_BATCH, Receipt};
 
 use super::metrics::Metrics;
@@ -65,13 +70,13 @@ pub struct Options {
 /// is the lock given up.
 pub struct Db {
     readers: Pool<SqliteConnectionManager>,
-    _checkpoints: checkpoint::Checkpoints,
+    checkpoints: checkpoint::Checkpoints,
     writer: writer::Writer,
     path: PathBuf,
     health: Arc<health::Health>,
     pauses: Arc<checkpoint::Pauses>,
-    /// For syncing. Closing it while a connection is open would drop SQLite's locks.
-    _database: Option<Arc<File>>,
+    /// For syncing and wiping. Closing it while a connection is open would drop SQLite's locks.
+    database: Arc<File>,
     _lock: File,
 }
 
@@ -87,7 +92,7 @@ impl Db {
         let path = file::locate(path)?;
         let (lock, connection) = file::open_exclusive(&path, options.durable, accept)?;
         let health = Arc::new(health::Health::of(&path)?);
-        let database = options.durable.then(|| File::open(&path).map(Arc::new)).transpose()?;
+        let database = Arc::new(File::options().read(true).write(true).open(&path)?);
         let manager = SqliteConnectionManager::file(&path)
             .with_flags(file::OPEN_FLAGS)
             .with_init(|connection| file::configure_reader(connection));
@@ -102,7 +107,7 @@ impl Db {
         let pauses = Arc::new(checkpoint::Pauses::default());
         let checkpoints = checkpoint::Checkpoints::start(
             &path,
-            database.clone(),
+            options.durable.then(|| database.clone()),
             health.clone(),
             pauses.clone(),
         )?;
@@ -115,16 +120,7 @@ impl Db {
             pauses: pauses.clone(),
             metrics,
         });
-        Ok(Self {
-            readers,
-            _checkpoints: checkpoints,
-            writer,
-            path,
-            health,
-            pauses,
-            _database: database,
-            _lock: lock,
-        })
+        Ok(Self { readers, checkpoints, writer, path, health, pauses, database, _lock: lock })
     }
 
     /// Queues `job` at once. It runs in a savepoint, which an error rolls back, and its result is
@@ -174,6 +170,16 @@ impl Db {
             self.health.commit_failed.store(false, SeqCst);
         }
         Ok(())
+    }
+
+    /// With no link in it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// `None` for a disk that does not say.
+    pub fn free_bytes(&self) -> Option<u64> {
+        Some(reserve::free_and_all_bytes(&self.path).ok()??.0)
     }
 
     /// The sizes of the file and of its write-ahead log.

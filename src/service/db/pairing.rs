@@ -97,7 +97,7 @@ fn commits_in(log: &File) -> i64 {
 }
 
 /// The path of one of a database's other files, such as its log.
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

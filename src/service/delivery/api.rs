@@ -9,7 +9,10 @@ use super::{service, store};
 use crate::service::accounts::Role::{Merchant, Owner};
 use crate::service::idempotency::store::subject_of;
 use crate::service::idempotency::{DELIVR, Keying};
-use crate::service::{Answer, Call, Code, Error, Page, Priority, Reply, Result, Route, Scope};
+use crate::service::redaction::Redaction;
+use crate::service::{
+    Answer, Call, Code, Error, Page, Priority, Reply, Result, Route, Scope, redaction,
+};
 use crate::value::{Name, Object, OrderId, text};
 
 static KEYING: Keying = Keying {
@@ -76,6 +79,13 @@ pub fn routes() -> impl Iterator<Item = Route> {
         .keyed(&KEYING)
         .answers::<Order>(200)
         .refuses(&[Code::InvalidTransition]),
+        Route::new("POST /v1/merchant/orders/{id}/redact", &[Owner], redact)
+            .named("redact_order", "Erase an order's personal data")
+            .priority(Priority::Correction)
+            .explained(redaction::EXPLANATION)
+            .answers::<Order>(200)
+            .answers::<Order>(202)
+            .refuses(&[Code::NotEnded]),
         Route::new("POST /v1/dispatch/orders/{id}/status", &[Owner], dispatch)
             .named("step_order", "Step an order")
         .priority(Priority::Ending)
@@ -159,6 +169,20 @@ async fn amend(call: &Call, how: fn(&Scope, OrderId, &Object) -> Result<Order>) 
     call.body::<OrderChange>()?;
     let (id, body) = (call.path_id()?, call.json()?.clone());
     call.write(move |scope| Ok(Answer::ok(&how(scope, id, &body)?)?.about(id.0))).await
+}
+
+async fn redact(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.bodiless()?;
+    let read = |scope: &Scope| store::order(scope, id);
+    let Order { status, redacted_at, .. } = call.read(read)?;
+    if status.next().is_some() {
+        return Err(Error::from(Code::NotEnded).with("status", status));
+    }
+    // Nothing can add text to an order that has ended.
+    let redaction =
+        if redacted_at.is_some() { Redaction::default() } else { service::redaction(id) };
+    redaction.answer(call, read).await
 }
 
 async fn dispatch(call: &Call) -> Result<Reply> {

@@ -8,4 +8,5 @@ mod wire;
 
 pub use api::routes;
 pub use rules::OrderStatus;
+pub use service::redaction;
 pub use store::{OrderSummary, audit, order_summaries};

@@ -6,6 +6,7 @@ use super::rules::{OrderStatus, Shipment};
 use super::store;
 use super::wire::{NewOrder, Order, Price, Quote, echoed};
 use crate::service::events::log;
+use crate::service::redaction::{Redaction, blank};
 use crate::service::{Audience, Code, Error, EventType, Result, Scope, input};
 use crate::value::json::MAX_BYTES;
 use crate::value::{Object, OrderId, QuoteId, id};
@@ -72,6 +73,7 @@ pub fn place(
         price,
         created_at: scope.now,
         updated_at: scope.now,
+        redacted_at: None,
         members,
     };
     store::insert_order(scope, &order, owns_ref)?;
@@ -120,6 +122,28 @@ pub fn dispatch(scope: &Scope, id: OrderId, status: OrderStatus) -> Result<Order
         _ => EventType::OrderDelivered,
     };
     save(scope, event, Order { status, ..order })
+}
+
+/// Delivr's bodies are not published, so any field that the merchant sent may be personal.
+pub fn redaction(id: OrderId) -> Redaction {
+    fn blank_sent(order: &mut Object) {
+        let sent =
+            order.iter_mut().filter(|(name, _)| !Order::OWN_MEMBERS.contains(&name.as_str()));
+        sent.for_each(|(_, value)| blank(value));
+    }
+    let blank_rows = move |scope: &Scope| {
+        let mut order = store::order(scope, id)?;
+        if let Some(mut quote) = order.quote_id.map(|id| store::quote(scope, id)).transpose()? {
+            quote.members.values_mut().for_each(blank);
+            store::update_quote(scope, &quote)?;
+        }
+        order.members.values_mut().for_each(blank);
+        store::update_order(scope, &order)
+    };
+    Redaction::default().then(blank_rows).then_in_copies_of(id.0, blank_sent).then(move |scope| {
+        let order = Order { redacted_at: Some(scope.now), ..store::order(scope, id)? };
+        save(scope, EventType::OrderRedacted, order).map(drop)
+    })
 }
 
 /// An open order with the members of `body` laid over its own.

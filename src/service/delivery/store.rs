@@ -4,22 +4,23 @@ use rusqlite::Row;
 
 use super::rules::OrderStatus;
 use super::wire::{Order, Price, Quote};
-use crate::service::db::{ROWS_PER_SEARCH, insert, stored_as_word, update};
+use crate::service::db::{ROWS_PER_SEARCH, from_row, insert, stored_as_word, update};
 use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
 use crate::value::{DAY_SECONDS, FreeForm, Id, OrderId, QuoteId};
 
 stored_as_word!(OrderStatus);
 
 const ORDERS: &str =
-    "SELECT id, status, quote_id, external_ref, price_minor, created_at, updated_at, members
+    "SELECT id, status, quote_id, external_ref, price_minor, created_at, updated_at, members,
+            redacted_at
      FROM orders WHERE organization_id = ?";
 
 fn read_order(row: &Row) -> Result<Order> {
-    let (order_id, status, quote_id, external_ref, price, created_at, updated_at, members) =
-        row.try_into()?;
-    let Json(FreeForm(members)) = members;
-    let price = Price::of(price);
-    Ok(Order { order_id, status, quote_id, external_ref, price, created_at, updated_at, members })
+    let Json(FreeForm(members)) = row.get("members")?;
+    Ok(from_row!(row, Order {
+        status, quote_id, external_ref, created_at, updated_at, redacted_at;
+        order_id: row.get("id")?, price: Price::of(row.get("price_minor")?), members
+    }))
 }
 
 pub fn insert_quote(scope: &Scope, quote: &Quote) -> Result<()> {
@@ -57,8 +58,12 @@ pub fn insert_order(scope: &Scope, order: &Order, owns_ref: bool) -> Result<()> 
 pub fn update_order(scope: &Scope, order: &Order) -> Result<()> {
     update! { scope, "orders",
         id: order.order_id, status: order.status, updated_at: order.updated_at,
-        members: Json(&order.members)
+        members: Json(&order.members), redacted_at: order.redacted_at
     }
+}
+
+pub fn update_quote(scope: &Scope, quote: &Quote) -> Result<()> {
+    update! { scope, "quotes", id: quote.quote_id, members: Json(&quote.members) }
 }
 
 pub fn order(scope: &Scope, id: OrderId) -> Result<Order> {
@@ -92,7 +97,7 @@ pub fn search_orders(
 ) -> Result<Page> {
     let sql = &format!(
         "{ORDERS} AND id >= ? AND id < ?
-             AND (id IN (?, ?) OR quote_id = ? OR fold(external_ref) = ?)
+             AND (id IN (?, ?) OR quote_id = ? OR ltrim(fold(external_ref), '#') = ltrim(?, '#'))
          ORDER BY id DESC"
     );
     let floor = scope.first(

@@ -60,14 +60,25 @@ pub struct Order {
     pub price: Price,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// Present once all that the merchant sent, but for `externalRef`, has been erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redacted_at: Option<Timestamp>,
     #[serde(flatten)]
     #[schema(ignore)]
     pub members: Object,
 }
 
 impl Order {
-    pub const OWN_MEMBERS: &[&str] =
-        &["orderId", "status", "quoteId", "externalRef", "price", "createdAt", "updatedAt"];
+    pub const OWN_MEMBERS: &[&str] = &[
+        "orderId",
+        "status",
+        "quoteId",
+        "externalRef",
+        "price",
+        "createdAt",
+        "updatedAt",
+        "redactedAt",
+    ];
 }
 
 /// A body without the members that the server sets, which always win.
@@ -81,7 +92,9 @@ pub fn echoed(body: &Object, own: &[&str]) -> Object {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewOrder {
+    /// The quote whose price it gets.
     pub quote_id: Option<Name>,
+    /// Your own id for it. Without a quote, an order that has it already is given back.
     pub external_ref: Option<Name>,
     #[expect(dead_code, reason = "checked, then echoed with the rest of the body")]
     notes: Option<Prose>,

@@ -10,12 +10,13 @@ use actix_web::web::Bytes;
 use futures_util::stream;
 use tokio::time::Instant;
 
-use super::log::{Event, EventType, Filter};
-use super::{Listener, log};
+use super::log::{Event, EventType};
+use super::query::Filter;
+use super::{Listener, log, query};
 use crate::service::accounts::Role::{Agent, Merchant, Owner};
 use crate::service::http::Share;
 use crate::service::{Call, Code, Error, Reply, Result, Route, Scope};
-use crate::value::{MAX_INTEGER, Name, choice, id, whole_number};
+use crate::value::{CredentialId, Id, MAX_INTEGER, Name, Timestamp, choice, id, whole_number};
 
 /// A comment this often keeps proxies from closing a quiet stream.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -42,8 +43,14 @@ pub fn routes() -> [Route; 2] {
             .explained("An agent or a merchant sees its own; the owner sees all.")
             .query::<EventOrder>("order", "`oldest_first`, by default.")
             .query::<Sequence>("after", "Go on from this sequence, in that order.")
-            .query::<Name>("subject", "Only the events of this authorization, order or other id.")
+            .query::<Name>("subject", "Only the events of this authorization, order or other id, or the event with this id.")
             .query::<EventType>("type", "Only the events of this type.")
+            .query::<Name>(
+                "actor",
+                "Only those that this key caused: a credential's id, or `admin`.",
+            )
+            .query::<Timestamp>("since", "Only those from this time on.")
+            .query::<Timestamp>("until", "Only those before this time.")
             .limited()
             .answers_list::<Event>(),
         Route::new("GET /api/v1/events/stream", &[Owner, Agent, Merchant], stream)
@@ -62,6 +69,12 @@ fn after(call: &Call) -> Result<Option<i64>> {
     Ok(call.query::<Sequence>("after")?.map(|sequence| sequence.0))
 }
 
+fn actor(call: &Call) -> Result<Option<CredentialId>> {
+    let Some(named) = call.query::<Name>("actor")? else { return Ok(None) };
+    let id = if &*named == "admin" { Some(log::ADMIN) } else { CredentialId::parse(&named) };
+    id.map(Some).ok_or_else(|| Error::invalid("actor", "must be a credential's id, or admin"))
+}
+
 async fn list(call: &Call) -> Result<Reply> {
     let subject = call.query::<Name>("subject")?.map(|subject| {
         id::parse_any(&subject).ok_or_else(|| Error::invalid("subject", "must be an id"))
@@ -71,9 +84,12 @@ async fn list(call: &Call) -> Result<Reply> {
         is_newest_first: call.query("order")? == Some(EventOrder::NewestFirst),
         subject: subject.transpose()?,
         kind: call.query("type")?,
+        actor: actor(call)?,
+        since: call.query("since")?,
+        until: call.query("until")?,
     };
     let limit = call.limit()?;
-    call.scan(move |scope| log::list(scope, &filter, limit)).await.map(Reply::from)
+    call.scan(move |scope| query::list(scope, &filter, limit)).await.map(Reply::from)
 }
 
 /// A listener that heard of an event which the log lacks would skip the new events up to it.
@@ -153,7 +169,7 @@ impl Follower {
 
 fn frames(scope: &Scope, cursor: &mut i64) -> Result<String> {
     let mut frames = String::new();
-    log::follow(scope, cursor, None, |event| {
+    query::follow(scope, cursor, None, |event| {
         let (sequence, kind, data) = (event.sequence, event.kind, serde_json::to_string(&event)?);
         frames += &format!("id: {sequence}\nevent: {kind}\ndata: {data}\n\n");
         Ok(if frames.len() < CHUNK_BYTES {

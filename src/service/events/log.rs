@@ -1,37 +1,32 @@
 //! Every change appends an event in its own transaction. An organization's events are numbered
 //! in the order of their commits, with no gap except at a restore.
 
-use std::ops::ControlFlow;
-
-use rusqlite::{Row, ToSql, named_params};
+use rusqlite::Row;
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::service::accounts::Topic;
-use crate::service::db::{in_full, insert, skip_damaged, stored_as_word};
-use crate::service::{Actor, Answer, Caller, Json, Page, Result, Scope, Tx};
+use crate::service::db::{in_full, insert, stored_as_word};
+use crate::service::{Actor, Answer, Caller, Json, Result, Scope, Tx};
 use crate::value::json::FreeForm;
 use crate::value::{AgentId, CredentialId, EventId, Object, Timestamp, choice, id};
 
 stored_as_word!(EventType);
 
 /// Stands for the admin's key, which has no row among the credentials.
-const ADMIN: CredentialId = CredentialId(0);
+pub(super) const ADMIN: CredentialId = CredentialId(0);
 
 /// The column `audience` of an event that every role sees.
-const EVERYONE: i64 = -1;
-
-/// How many events [`follow`] passes in one call, at most.
-const STRETCH: usize = 1000;
+pub(super) const EVERYONE: i64 = -1;
 
 /// The columns that [`Event::read`] takes, and the join that gives the last two.
-const COLUMNS: &str = concat!(
+pub(super) const COLUMNS: &str = concat!(
     "e.id, sequence, type, subject_id, e.created_at, ",
     in_full!("data", "subject_id"),
     ", credential_id, role, name"
 );
-const WITH_ACTOR: &str = "LEFT JOIN credentials c ON c.id = credential_id";
+pub(super) const WITH_ACTOR: &str = "LEFT JOIN credentials c ON c.id = credential_id";
 
 choice! {
     EventType {
@@ -50,6 +45,7 @@ choice! {
         AuthorizationCancelledLate = "authorization.cancelled_late",
         AuthorizationOverspent = "authorization.overspent",
         AuthorizationRefunded = "authorization.refunded",
+        AuthorizationRedacted = "authorization.redacted",
         BudgetThresholdReached = "budget.threshold_reached",
         OrderPlaced = "order.placed",
         OrderUpdated = "order.updated",
@@ -57,6 +53,7 @@ choice! {
         OrderPickedUp = "order.picked_up",
         OrderDelivered = "order.delivered",
         OrderCancelled = "order.cancelled",
+        OrderRedacted = "order.redacted",
         AgentCreated = "agent.created",
         AgentPolicyChanged = "agent.policy_changed",
         AgentPaused = "agent.paused",
@@ -74,8 +71,11 @@ choice! {
         DelegationUpdated = "delegation.updated",
         DelegationRevoked = "delegation.revoked",
         ServiceCreated = "service.created",
+        ServiceUpdated = "service.updated",
         SignalRaised = "signal.raised",
         WebhookCreated = "webhook.created",
+        WebhookUpdated = "webhook.updated",
+        WebhookSecretRotated = "webhook.secret_rotated",
         WebhookDeleted = "webhook.deleted",
         OrganizationUpdated = "organization.updated",
         OrganizationSuspended = "organization.suspended",
@@ -94,7 +94,7 @@ pub enum Audience {
 }
 
 impl Audience {
-    fn column(self) -> Option<i64> {
+    pub(super) fn column(self) -> Option<i64> {
         match self {
             Self::Nobody => None,
             Self::Agent(agent) => Some(agent.0),
@@ -103,7 +103,7 @@ impl Audience {
         }
     }
 
-    fn of(actor: Actor) -> Self {
+    pub(super) fn of(actor: Actor) -> Self {
         match actor {
             Actor::Owner | Actor::Approver | Actor::Viewer => Self::Nobody,
             Actor::Agent(agent) => Self::Agent(agent),
@@ -141,7 +141,7 @@ impl Event {
         Ok(Self { event_id, sequence, kind, subject, created_at, actor, data })
     }
 
-    fn read_for(actor: Actor, row: &Row) -> Result<Self> {
+    pub(super) fn read_for(actor: Actor, row: &Row) -> Result<Self> {
         let mut event = Self::read(row)?;
         if !actor.sees_secrets() && event.kind.word().starts_with("authorization.") {
             event.data.shift_remove("proof");
@@ -246,82 +246,4 @@ pub fn find(scope: &Scope, id: EventId) -> Result<Option<Event>> {
         "SELECT {COLUMNS} FROM events e {WITH_ACTOR} WHERE e.id = ? AND e.organization_id = ?"
     );
     scope.first(&sql, (id, scope.org), Event::read)
-}
-
-#[derive(Default)]
-pub struct Filter {
-    /// The sequence that the list goes on from, in its order.
-    pub after: Option<i64>,
-    pub is_newest_first: bool,
-    pub subject: Option<i64>,
-    pub kind: Option<EventType>,
-}
-
-impl Filter {
-    /// Gives `read` the query for the events that match and that the actor may see.
-    fn query<T>(&self, scope: &Scope, read: impl FnOnce(&str, &[(&str, &dyn ToSql)]) -> T) -> T {
-        let audience = Audience::of(scope.actor).column();
-        // The ranges of an index to walk. Each has its events in the order of their sequences.
-        let (index, ranges): (_, &[_]) = match self {
-            Self { subject: Some(_), .. } => {
-                ("INDEXED BY events_by_subject", &["subject_id = :subject"])
-            }
-            _ if audience.is_some() => {
-                ("INDEXED BY events_by_audience", &["audience = :audience", "audience = :everyone"])
-            }
-            Self { kind: Some(_), .. } => ("INDEXED BY events_by_type", &["type = :type"]),
-            _ => ("", &["true"]),
-        };
-        let (comes_after, direction, start) =
-            if self.is_newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
-        let selects = ranges.iter().map(|range| {
-            format!(
-                "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
-                 WHERE e.organization_id = :org AND {range} AND sequence {comes_after} :after
-                   AND (:audience IS NULL OR audience = :audience OR audience = :everyone)
-                   AND (:subject IS NULL OR subject_id = :subject)
-                   AND (:type IS NULL OR type = :type)"
-            )
-        });
-        let sql = Vec::from_iter(selects).join(" UNION ALL ") + " ORDER BY sequence " + direction;
-        let params = named_params! {
-            ":org": scope.org,
-            ":after": self.after.unwrap_or(start),
-            ":audience": audience,
-            ":everyone": EVERYONE,
-            ":subject": self.subject,
-            ":type": self.kind,
-        };
-        read(&sql, params)
-    }
-}
-
-/// The events that the actor may see.
-pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
-    let read = |row: &Row| Event::read_for(scope.actor, row);
-    filter.query(scope, |sql, params| scope.page(sql, params, limit, read))
-}
-
-/// Follows the events that the actor may see from `cursor`, for a bounded stretch, and moves the
-/// cursor over each. `take` gets those of these `types`, or all if there are none.
-pub fn follow(
-    scope: &Scope,
-    cursor: &mut i64,
-    types: Option<&[EventType]>,
-    mut take: impl FnMut(Event) -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    let mut passed = 0;
-    Filter { after: Some(*cursor), ..Filter::default() }.query(scope, |sql, params| {
-        scope.each(sql, params, |row| {
-            *cursor = row.get("sequence")?;
-            passed += 1;
-            let is_wanted = |types: &[_]| row.get("type").is_ok_and(|kind| types.contains(&kind));
-            let event = types
-                .is_none_or(is_wanted)
-                .then(|| skip_damaged(Event::read_for(scope.actor, row)));
-            let flow = event.transpose()?.flatten().map(&mut take).transpose()?;
-            let ends = flow.is_some_and(|flow| flow.is_break()) || passed == STRETCH;
-            Ok(if ends { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })
-    })
 }

@@ -3,6 +3,7 @@
 mod api;
 mod listener;
 pub mod log;
+mod query;
 pub mod webhooks;
 
 pub use listener::Listener;

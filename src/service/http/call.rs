@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use actix_web::HttpRequest;
 use actix_web::web::Bytes;
@@ -16,10 +17,14 @@ use super::body::Received;
 use super::route::{Declaration, Limit};
 use super::{Context, Reply, Share};
 use crate::service::accounts::{Credential, Identity};
-use crate::service::db::Tenant;
+use crate::service::db::{self, Tenant};
 use crate::service::idempotency::{Claim, Fingerprint, Key, Resolution};
-use crate::service::{Answer, Code, Error, Page, Priority, Result, Role, Scope, Window, input};
+use crate::service::{Answer, Code, Error, Page, Priority, Result, Role, Scope, Tx, Window, input};
 use crate::value::{Id, Name, Object, RequestId, id, text};
+
+/// The bounds on the time between two looks at work in the background.
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_millis(250);
 
 pub type Handler = Box<dyn for<'a> Fn(&'a Call) -> LocalBoxFuture<'a, Result<Reply>> + Send + Sync>;
 
@@ -162,6 +167,30 @@ impl Call {
     /// A place among the requests that wait for something to happen.
     pub fn seat_waiter(&self) -> Result<Share> {
         self.context.waiters.take(Some(self.credential()?.organization.id), 1)
+    }
+
+    /// Waits for work in the background, and says whether it was done by the deadline.
+    pub async fn wait_until(
+        &self,
+        deadline: Instant,
+        is_done: impl Fn(&Tx) -> Result<bool>,
+    ) -> Result<bool> {
+        let holder = self.credential().ok().map(|credential| credential.organization.id);
+        let _seat = self.context.waiters.take(holder, 1)?;
+        let started = Instant::now();
+        while !self.context.db.read(&is_done)? {
+            if Instant::now() >= deadline || self.context.is_stopping() {
+                return Ok(false);
+            }
+            tokio::time::sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
+        }
+        Ok(true)
+    }
+
+    /// Waits until all text that has been erased so far is gone from the file's bytes too.
+    pub async fn wiped_by(&self, deadline: Instant) -> Result<bool> {
+        let (erased, _) = self.context.db.read(db::erased_and_wiped)?;
+        self.wait_until(deadline, |tx| Ok(db::erased_and_wiped(tx)?.1 >= erased)).await
     }
 
     /// State that the server's wiring gave to one feature.

@@ -6,17 +6,24 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 
 use super::{Call, Reply, Route};
+use crate::service::{Directory, Result, Tx};
 use crate::value::OrganizationId;
 
 /// All that a sandbox adds to a server. `serve` has none.
 pub trait Hook: Any + Send + Sync {
     fn routes(&self) -> Vec<Route>;
 
+    /// Runs at each start, before the first request.
+    fn open(&self, tx: &Tx, directory: &Arc<Directory>) -> Result<()>;
+
     /// Takes a call through [`Call::process`], doing whatever it likes around and between phases.
     fn intercept(self: Arc<Self>, call: Call) -> LocalBoxFuture<'static, Reply>;
 
     /// Is asked before each event's first delivery to one of the organization's webhooks.
     fn webhook_fault(&self, organization: OrganizationId) -> Option<WebhookFault>;
+
+    /// Is told that an organization is being erased.
+    fn forget(&self, organization: OrganizationId);
 
     /// Lets go of the server, which could otherwise not close its file.
     fn close(&self);

@@ -8,6 +8,7 @@ mod context;
 mod description;
 mod drain;
 mod hook;
+mod logging;
 pub mod openapi;
 mod pipeline;
 mod reply;

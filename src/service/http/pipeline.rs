@@ -11,12 +11,11 @@ use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
 use super::drain::Running;
-use super::{Call, Context, Hook, Reply, Route, body};
+use super::{Call, Context, Hook, Reply, Route, body, logging};
 use crate::service::accounts::Identity;
 use crate::service::idempotency::{Attempt, Resolution};
 use crate::service::{Code, Error, Result};
-use crate::value::secrets::without_api_keys;
-use crate::value::{KeyResult, Phase, RequestId, id};
+use crate::value::{Phase, RequestId, id};
 
 /// Routes are tried in the order given.
 pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
@@ -49,10 +48,13 @@ async fn handle(
     let (id, started) = (RequestId(id::next()), Instant::now());
     let running = context.begin_request();
     let route = at_path.iter().find(|route| takes(route, request.method()));
-    let reply = match route {
-        Some(route) => answer(id, route, &request, payload, &context).await,
-        None if at_path.is_empty() => Err(Error::not_found("route")),
-        None => {
+    let needs_a_key = route.is_some_and(|route| !route.roles.is_empty());
+    let identity = needs_a_key.then(|| identify(&request, &context)).transpose();
+    let reply = match (route, identity.clone()) {
+        (_, Err(refusal)) => Err(refusal),
+        (Some(route), Ok(known)) => answer(id, route, known, &request, payload, &context).await,
+        (None, _) if at_path.is_empty() => Err(Error::not_found("route")),
+        (None, _) => {
             let mut allowed = Vec::from_iter(at_path.iter().map(|route| route.method));
             allowed.extend(allowed.contains(&"GET").then_some("HEAD"));
             let refusal = Reply::error(Code::MethodNotAllowed.into(), id);
@@ -67,25 +69,10 @@ async fn handle(
     if route.is_some_and(|route| route.keying.is_some()) {
         context.metrics.key_result(reply.result.word());
     }
-    let result = match reply.result {
-        KeyResult::Fresh if method == "GET" => "read",
-        KeyResult::Reused | KeyResult::InFlight => "conflict",
-        other => other.word(),
-    };
-    // An open console asks every second, which would bury what a sandbox's user is watching for.
-    let is_console = || request.headers().get("sec-fetch-site").is_some_and(|s| s == "same-origin");
-    let is_noise = hook_of(&request).is_some() && result == "read" && is_console();
-    log::log!(
-        if is_noise { log::Level::Debug } else { log::Level::Info },
-        method:% = request.method(),
-        path:% = format_args!("{:.200}", without_api_keys(request.path())),
-        status = reply.status,
-        result,
-        code = reply.error.map_or("", Code::name),
-        ms = took.as_micros() as f64 / 1000.0,
-        request_id:% = id;
-        "request"
-    );
+    logging::request(id, &request, identity.ok().flatten(), &reply, took);
+    if let Some(theirs) = logging::header(&request, "x-request-id") {
+        reply = reply.with_header("x-request-id", theirs);
+    }
     let share = reply.share.take();
     let mut response = reply.with_header("request-id", id).into_response();
     // Busy clients would otherwise keep a draining server busy for ever. And actix closes the
@@ -96,10 +83,6 @@ async fn handle(
     response.map_body(|_, body| Running { body, _request: running, _share: share })
 }
 
-fn hook_of(request: &HttpRequest) -> Option<&Arc<dyn Hook>> {
-    request.app_data()
-}
-
 fn takes(route: &Route, method: &Method) -> bool {
     method == route.method || (method == Method::HEAD && route.method == "GET")
 }
@@ -107,11 +90,11 @@ fn takes(route: &Route, method: &Method) -> bool {
 async fn answer(
     id: RequestId,
     route: &Arc<Route>,
+    identity: Option<Identity>,
     request: &HttpRequest,
     payload: Payload,
     context: &Data<Context>,
 ) -> Result<Reply> {
-    let identity = if route.roles.is_empty() { None } else { Some(identify(request, context)?) };
     let (holder, epoch) = match &identity {
         Some(Identity::Member(credential)) => {
             (Some(credential.organization.id), credential.organization.epoch())
@@ -134,7 +117,7 @@ async fn answer(
         claim: Default::default(),
         wrote: Default::default(),
     };
-    match hook_of(request).cloned().filter(|_| call.credential().is_ok()) {
+    match request.app_data::<Arc<dyn Hook>>().cloned().filter(|_| call.credential().is_ok()) {
         // actix drops a handler whose client resets. A task of its own lets a request that the
         // hook has parked go on to its commit all the same.
         Some(hook) => actix_web::rt::spawn(hook.intercept(call))
@@ -212,7 +195,7 @@ impl Call {
         }
         match identity {
             Identity::Member(credential) => credential.admit(),
-            Identity::Admin => Ok(()),
+            Identity::Admin | Identity::Metrics => Ok(()),
         }
     }
 

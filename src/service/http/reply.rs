@@ -127,7 +127,7 @@ impl Reply {
             _ => KeyResult::Refused,
         };
         // Generated SDKs retry every 409 unless this header tells them not to.
-        let reply = Self { result, error: Some(code), ..Self::new(code.status(), body) }
+        let reply = Self { result, error: Some(code), ..Self::new(error.status, body) }
             .with_header("x-should-retry", retryable);
         match code {
             Code::Unauthorized => reply.with_header("www-authenticate", "Bearer"),

@@ -66,7 +66,7 @@ impl<H> Declaration<H> {
 
     /// Whether it takes the key of an organization's member.
     pub(super) fn is_for_members(&self) -> bool {
-        self.roles.iter().any(|role| *role != Role::Admin)
+        self.roles.iter().any(|role| role.is_member())
     }
 
     pub(super) fn is_list(&self) -> bool {

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use prometheus_client::metrics::gauge::Gauge;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
+use yasna::{BERReader, Tag, tags};
 
 use super::StartError;
 use crate::value::client::tls;
@@ -18,18 +20,23 @@ pub struct Certificate {
     chain: PathBuf,
     key: PathBuf,
     current: RwLock<Arc<CertifiedKey>>,
+    /// In seconds since 1970.
+    pub(super) expires_at: Gauge,
 }
 
 impl Certificate {
     /// Both files are in PEM.
     pub fn load(chain: PathBuf, key: PathBuf) -> Result<Arc<Self>, StartError> {
-        let current = RwLock::new(read(&chain, &key)?);
-        Ok(Arc::new(Self { chain, key, current }))
+        let (certified, expires_at) = (read(&chain, &key)?, Gauge::default());
+        expires_at.set(expiry(&chain, &certified)?);
+        Ok(Arc::new(Self { chain, key, current: certified.into(), expires_at }))
     }
 
     /// New connections get what the files hold now. On an error, the old certificate stays.
     pub fn reload(&self) -> Result<(), StartError> {
-        *self.current.write() = read(&self.chain, &self.key)?;
+        let certified = read(&self.chain, &self.key)?;
+        self.expires_at.set(expiry(&self.chain, &certified)?);
+        *self.current.write() = certified;
         Ok(())
     }
 
@@ -49,6 +56,23 @@ impl ResolvesServerCert for Certificate {
 
 fn failure(path: &Path, why: impl ToString) -> StartError {
     StartError::Tls(path.to_owned(), why.to_string())
+}
+
+/// The `notAfter` of the server's own certificate, which RFC 5280 lays out in section 4.1.
+fn expiry(chain: &Path, certified: &CertifiedKey) -> Result<i64, StartError> {
+    let time = |reader: BERReader| match reader.lookahead_tag()? {
+        tags::TAG_UTCTIME => Ok(reader.read_utctime()?.datetime().unix_timestamp()),
+        _ => Ok(reader.read_generalized_time()?.datetime().unix_timestamp()),
+    };
+    let items = |der: &[u8]| yasna::parse_der(der, |it| it.collect_sequence_of(|i| i.read_der()));
+    let find = || {
+        let signed = items(items(certified.cert.first()?).ok()?.first()?).ok()?;
+        // The serial number, the algorithm and the issuer come first, after an optional version.
+        let version = yasna::parse_der(signed.first()?, |item| item.read_tagged_der()).ok()?;
+        let validity = signed.get(3 + usize::from(version.tag() == Tag::context(0)))?;
+        yasna::parse_der(items(validity).ok()?.get(1)?, time).ok()
+    };
+    find().ok_or_else(|| failure(chain, "its certificate does not say when it expires"))
 }
 
 fn read(chain: &Path, key: &Path) -> Result<Arc<CertifiedKey>, StartError> {

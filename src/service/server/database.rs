@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Config, StartError};
-use crate::service::accounts::installation::Purpose;
-use crate::service::accounts::{installation, key, records};
-use crate::service::admin::organizations::{Founded, Keys, NewOrganization, found, found_as};
+use crate::service::accounts::installation::{self, Purpose, ServerKeys};
+use crate::service::admin::organizations::{Founded, NewOrganization, found};
+use crate::service::admin::transfer;
 use crate::service::db::{Db, FileError};
 use crate::service::events::log;
 use crate::service::metrics::Metrics;
-use crate::service::{Context, Directory, Result, Role, Tx, db, spend};
-use crate::value::{OrganizationId, id};
+use crate::service::{Context, Directory, Result, Tx, db, spend};
+use crate::value::runtime;
 
 /// Each worker reads on its own thread, and hands scans to this many more.
 pub(super) const SCANS_PER_WORKER: usize = 2;
@@ -20,31 +20,42 @@ pub(super) const SCANS_PER_WORKER: usize = 2;
 /// For the sweeps and the webhooks.
 const SPARE_READERS: usize = 4;
 
-/// Makes a file for real use, and gives its admin key and its first organization.
-pub fn init(path: &Path, first: NewOrganization) -> Result<(String, Founded), StartError> {
-    let admin_key = key::for_admin();
+/// Makes a file for real use, and gives its own keys and its first organization.
+pub fn init(path: &Path, first: NewOrganization) -> Result<(ServerKeys, Founded), StartError> {
+    let keys = ServerKeys::random();
     let founded = db::create(path, true, |tx| {
-        installation::create(tx, Purpose::Service, &admin_key)?;
+        installation::create(tx, Purpose::Service, &keys)?;
         found(tx, &Directory::load(tx)?, first)
     });
-    Ok((admin_key, founded.map_err(|error| StartError::File(path.to_owned(), error))?))
+    Ok((keys, founded.map_err(|error| StartError::File(path.to_owned(), error))?))
 }
 
-/// Makes one write to a file for real use. It takes the file's lock, as a server does, so it cannot
-/// run beside one.
+/// Opens a file for real use. It takes the file's lock, as a server does, so it fails beside one.
+fn open_offline(path: &Path) -> Result<Db, StartError> {
+    let options = db::Options { durable: true, max_batch: 1, readers: 1 };
+    open_for(Purpose::Service, path, options, Arc::new(Metrics::new()))
+}
+
+/// Makes one write, with no server running.
 pub fn write_offline<T: Send + 'static>(
     path: &Path,
     write: fn(&Tx) -> Result<T>,
 ) -> Result<T, StartError> {
-    let options = db::Options { durable: true, max_batch: 1, readers: 1 };
-    let db = open_for(Purpose::Service, path, options, Arc::new(Metrics::new()))?;
-    db.write(write).wait().map_err(|error| StartError::File(path.to_owned(), error.into()))
+    let written = open_offline(path)?.write(write).wait();
+    written.map_err(|error| StartError::File(path.to_owned(), error.into()))
 }
 
-pub(super) fn open(
-    path: &Path,
-    config: &Config,
-) -> Result<(Arc<Context>, Option<Founded>), StartError> {
+/// Does the erasures and the import that wait, with no server running.
+pub fn catch_up_offline(path: &Path) -> Result<(), StartError> {
+    let db = open_offline(path)?;
+    let done = runtime()?.block_on(async {
+        let directory = db.read(Directory::load)?;
+        transfer::catch_up(&db, &directory).await
+    });
+    done.map_err(|error| StartError::File(path.to_owned(), error.into()))
+}
+
+pub(super) fn open(path: &Path, config: &Config) -> Result<Arc<Context>, StartError> {
     let in_file = |error: FileError| StartError::File(path.to_owned(), error);
     let (is_sandbox, durable) = (config.hook.is_some(), config.db.is_some());
     if is_sandbox {
@@ -55,15 +66,16 @@ pub(super) fn open(
     let metrics = Arc::new(Metrics::new());
     let purpose = if is_sandbox { Purpose::Sandbox } else { Purpose::Service };
     let db = open_for(purpose, path, options, metrics.clone())?;
+    let hook = config.hook.clone();
     let loaded = db.write(move |tx| {
         log::resume_ids(tx)?;
         let directory = Directory::load(tx)?;
         spend::resume_revoking(tx, &directory)?;
-        let first = is_sandbox.then(|| first_organization(tx, &directory)).transpose()?;
-        Ok((directory, first))
+        hook.iter().try_for_each(|hook| hook.open(tx, &directory))?;
+        Ok(directory)
     });
-    let (directory, first) = loaded.wait().map_err(|error| in_file(error.into()))?;
-    Ok((Arc::new(Context::new(db, directory, metrics)), first))
+    let directory = loaded.wait().map_err(|error| in_file(error.into()))?;
+    Ok(Arc::new(Context::new(db, directory, metrics)))
 }
 
 fn open_for(
@@ -84,19 +96,8 @@ fn make_sandbox_file(path: &Path, durable: bool) -> Result<(), FileError> {
         Err(_) => {}
     }
     db::create(path, durable, |tx| {
-        installation::create(tx, Purpose::Sandbox, &key::well_known(Role::Admin))
+        installation::create(tx, Purpose::Sandbox, &ServerKeys::well_known())
     })
-}
-
-/// The one with the well-known keys, founded anew if a test has removed it.
-fn first_organization(tx: &Tx, directory: &Arc<Directory>) -> Result<Founded> {
-    let keys = Keys::well_known();
-    match records::agent_with(tx, &keys.agent)? {
-        Some((organization_id, agent_id)) => Ok(Founded { organization_id, agent_id, keys }),
-        None => {
-            found_as(tx, directory, NewOrganization::default(), OrganizationId(id::next()), keys)
-        }
-    }
 }
 
 /// Gives the workers a moment to let go, so that the file is closed, and its log folded in, before

@@ -48,11 +48,13 @@ pub fn local_url(mut address: SocketAddr, has_tls: bool) -> String {
 pub struct Socket {
     pub listener: TcpListener,
     tls: Option<ServerConfig>,
+    certificate: Option<Arc<Certificate>>,
 }
 
 impl Socket {
     /// Clients can connect from here on, and wait until a server is started on it.
     pub fn bind(listen: &str, tls: Option<&Arc<Certificate>>) -> Result<Self, StartError> {
+        let certificate = tls.cloned();
         let tls = tls.map(Certificate::server_config).transpose()?;
         let bind = || {
             let address = resolve(listen)?;
@@ -65,7 +67,7 @@ impl Socket {
             Ok(socket.into())
         };
         let listener = bind().map_err(|error| StartError::Listen(listen.to_owned(), error))?;
-        Ok(Self { listener, tls })
+        Ok(Self { listener, tls, certificate })
     }
 
     pub fn url(&self) -> io::Result<String> {
@@ -79,6 +81,9 @@ impl Socket {
         context: &Arc<Context>,
         started: impl FnOnce(),
     ) -> io::Result<()> {
+        if let Some(certificate) = &self.certificate {
+            context.metrics.add_certificate_expiry(certificate.expires_at.clone());
+        }
         let routes = routes(config.hook.as_deref());
         let (document, shared) = (ApiDocument::of(routes.clone()), Data::from(context.clone()));
         let (origins, reach, hook) =
@@ -156,6 +161,8 @@ fn cors(origins: &[String]) -> Cors {
             "Idempotency-Key",
             "If-Match",
             "Last-Event-ID",
+            "X-Request-Id",
+            "traceparent",
         ])
         .expose_headers(ANSWER_HEADERS.map(|(name, _)| name))
         .block_on_origin_mismatch(false)

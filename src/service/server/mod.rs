@@ -4,6 +4,7 @@ mod certificate;
 pub mod database;
 mod housekeeping;
 mod listener;
+mod upkeep;
 
 use std::io;
 use std::path::PathBuf;
@@ -12,7 +13,6 @@ use std::sync::{Arc, mpsc};
 pub use certificate::Certificate;
 pub use listener::{Socket, local_url, resolve};
 
-use super::admin::organizations::Founded;
 use super::db::{FileError, MAX_BATCH};
 use super::events::webhooks::{self, Reach, Slack};
 use super::http::Hook;
@@ -75,8 +75,6 @@ pub fn routes(hook: Option<&dyn Hook>) -> Arc<[Arc<Route>]> {
 pub struct Parts {
     pub url: String,
     pub context: Arc<Context>,
-    /// Only a sandbox has one.
-    pub first: Option<Founded>,
 }
 
 /// Runs on threads of its own. Dropping it drains its requests and closes its file.
@@ -126,17 +124,18 @@ fn run(
     let folder = config.db.is_none().then(tempfile::tempdir).transpose()?;
     let temporary = folder.as_ref().map(|folder| folder.path().join("semel.db"));
     let path = config.db.clone().or(temporary).unwrap_or_default();
-    let (context, first) = database::open(&path, config)?;
+    let context = database::open(&path, config)?;
     prepare(&context).map_err(|error| StartError::File(path, error.into()))?;
     let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
     let webhooks =
         webhooks::start(context.clone(), config.webhook_reach, slack, config.hook.clone())?;
     let housekeeper = housekeeping::start(context.clone())?;
-    let parts = Parts { url: socket.url()?, context: context.clone(), first };
+    let upkeep = upkeep::start(context.clone())?;
+    let parts = Parts { url: socket.url()?, context: context.clone() };
     let served = socket.serve(config, &context, || started(parts));
     context.stop();
     config.hook.iter().for_each(|hook| hook.close());
-    drop((webhooks, housekeeper));
+    drop((webhooks, housekeeper, upkeep));
     database::close(context);
     Ok(served?)
 }

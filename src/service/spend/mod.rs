@@ -17,20 +17,24 @@ mod wire;
 pub use api::routes;
 pub use audit::audit;
 pub use rules::{
-    Decision, Execution, Grant, GrantId, GrantKind, OutcomeStatus, Policy, ReasonCode, Status,
-    Terms,
+    Agent, Bounds, Decision, Execution, Grant, GrantId, GrantKind, OutcomeStatus, Percent, Period,
+    Policy, ReasonCode, Status, Terms,
 };
 pub use service::agents::{
     create as create_agent, ensure_live as ensure_live_agent, revoke as revoke_agent, set_paused,
 };
 pub use service::expiry::{expire_due, has_due_expiries};
 pub use service::grants::revoke as revoke_grant;
+pub use service::redacting::redaction;
 pub use service::revoking::resume as resume_revoking;
 pub use service::rewind::rewind;
 pub use service::rulings::{approve, reject};
-pub use store::authorizations::pending as pending_approvals;
+pub use store::agents::save as save_agent;
+pub use store::authorizations::{
+    longest_wait, pending as pending_approvals, stored as authorization,
+};
 pub use store::effects::{Effect, effects};
-pub use store::grants::all as grants;
+pub use store::grants::{all as grants, insert as insert_grant};
 pub use store::parts::has_old as has_old_parts;
 pub use store::parts::sweep as sweep_parts;
 pub use store::services::{Service, insert as create_service};

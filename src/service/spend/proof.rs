@@ -2,15 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use ring::signature::{Ed25519KeyPair, KeyPair};
+use ring::signature::KeyPair;
 use serde::Serialize;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::rules::Authorization;
-use crate::service::accounts::installation;
-use crate::service::{Code, Result, Scope, Tx};
+use crate::service::accounts::signing;
+use crate::service::{Result, Scope, Tx};
 use crate::value::Timestamp;
 
 #[derive(Serialize, ToSchema)]
@@ -28,24 +27,23 @@ struct PublicKey {
     x: String,
 }
 
-fn keys(tx: &Tx) -> Result<(Ed25519KeyPair, PublicKey)> {
-    let pair = Ed25519KeyPair::from_seed_unchecked(&installation::signing_seed(tx)?)
-        .map_err(|error| Code::Internal.caused_by(error))?;
-    let (crv, kty, x) = ("Ed25519", "OKP", BASE64.encode(pair.public_key()));
-    // The thumbprint of RFC 7638.
-    let kid = BASE64.encode(Sha256::digest(json!({"crv": crv, "kty": kty, "x": x}).to_string()));
-    Ok((pair, PublicKey { kty, crv, alg: "EdDSA", r#use: "sig", kid, x }))
+impl PublicKey {
+    fn new(bytes: &[u8]) -> Self {
+        let (crv, kty, x) = ("Ed25519", "OKP", BASE64.encode(bytes));
+        Self { kty, crv, alg: "EdDSA", r#use: "sig", kid: signing::key_id(bytes), x }
+    }
 }
 
 pub fn key_set(tx: &Tx) -> Result<KeySet> {
-    Ok(KeySet { keys: vec![keys(tx)?.1] })
+    Ok(KeySet { keys: signing::published(tx)?.iter().map(|key| PublicKey::new(key)).collect() })
 }
 
 /// The proof for an authorization that has just become active, if its request asked for one.
 pub fn sign(scope: &Scope, authorization: &Authorization) -> Result<Option<String>> {
     let terms = &authorization.terms;
     let Some(audience) = terms.text("proof_audience") else { return Ok(None) };
-    let (pair, public) = keys(scope)?;
+    let pair = signing::present(scope)?;
+    let public = PublicKey::new(pair.public_key().as_ref());
     let header = json!({"alg": public.alg, "typ": "JWT", "kid": public.kid});
     let claims = json!({
         "iss": scope.org,

@@ -71,9 +71,15 @@ pub struct Shown<'a> {
     /// viewers are not shown it.
     #[serde(skip_serializing_if = "Option::is_none")]
     proof: Option<&'a str>,
-    /// If it was sent for approval: how many people must approve it.
+    /// If it was sent for approval: how many people must approve it. While it waits, a read gives
+    /// the number that the policies ask for now.
     #[serde(skip_serializing_if = "Option::is_none")]
     approvals_required: Option<i64>,
+    /// In a read while it waits for approval: the reasons for which its last approval would deny it
+    /// now, if there are any.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[schema(required = false)]
+    denial_reasons: &'a [Reason],
     /// If it was held: the `reasons` that it had then.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(required = false)]
@@ -87,6 +93,9 @@ pub struct Shown<'a> {
     ruled_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reconciled_at: Option<Timestamp>,
+    /// Present once its free text has been erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    redacted_at: Option<Timestamp>,
     #[serde(flatten, serialize_with = "other_terms")]
     #[schema(ignore, value_type = Object)]
     terms: &'a Terms,
@@ -135,6 +144,7 @@ impl Authorization {
             idempotency_key: self.idempotency_key.as_deref(),
             rulings: &self.review.rulings,
             approvals_required: self.review.approvals_required,
+            denial_reasons: &self.review.denial_reasons,
             held_reasons: &self.review.held_reasons,
             answer: self.review.answer.as_ref().map(|answer| &answer.0),
             agent_id: self.agent,
@@ -143,6 +153,7 @@ impl Authorization {
             proof: self.proof.as_deref().filter(|_| self.status == Status::Active),
             ruled_at: self.ruled_at,
             reconciled_at: self.reconciled_at,
+            redacted_at: self.redacted_at,
             terms: &self.terms,
         }
     }

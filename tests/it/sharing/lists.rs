@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::*;
 
 /// These parameters make a request read all of a stretch, as the manual says.
-const READ_ALL: [&str; 4] = ["search", "group_by", "split_by", "format"];
+const READ_ALL: [&str; 6] = ["search", "group_by", "attribute", "split_by", "format", "actor"];
 
 pub struct Query {
     pub steps: i64,
@@ -36,7 +36,7 @@ pub fn queries(org: &Org, on: fn(&str) -> bool, act: impl FnOnce()) -> Vec<Query
 }
 
 fn is_a_reader(thread: &str) -> bool {
-    !["writer", "housekeeping", "webhooks"].contains(&thread)
+    !["writer", "housekeeping", "upkeep", "webhooks"].contains(&thread)
 }
 
 /// A little of everything, by this organization's agent and merchant, under this name.
@@ -85,6 +85,8 @@ fn requests(org: &Org, quiet: &Org) -> Vec<String> {
                 "id" | "limit" | "after" => vec![],
                 "agent_id" => vec![quiet.agent_id.clone()],
                 "key" => vec![paid.str("idempotency_key")],
+                // A report reads all of its days, as with `group_by`.
+                "merchant" if path.contains("reports") => vec![],
                 "reference" | "merchant" | "externalRef" => vec!["rare".into()],
                 "envelope_id" => vec![envelope.str("envelope_id")],
                 "task_id" => vec![task.str("task_id")],
@@ -152,7 +154,8 @@ fn every_list_and_filter_walks_an_index_and_takes_no_more_steps_in_a_fuller_file
     let (before, after) = (costs(4), costs(40));
     assert!(before.values().filter(|steps| **steps > 0).count() > 70, "{before:#?}");
     // A time is found by a binary search, which takes a few more steps among more rows.
-    let most = |case: &(&String, _)| before[case] * (1 + case.0.contains("since") as i64) + 30;
+    let has_time = |request: &str| request.contains("since") || request.contains("until");
+    let most = |case: &(&String, _)| before[case] * (1 + has_time(case.0) as i64) + 30;
     let grown = Vec::from_iter(after.iter().filter(|(case, steps)| **steps > most(case)));
     assert!(grown.is_empty(), "{grown:#?}");
 }

@@ -51,6 +51,19 @@ impl Delivery {
         self.stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
+    /// Whether one of its signatures is under this secret, as Standard Webhooks describes.
+    pub fn is_signed_with(&self, secret: &str) -> bool {
+        use base64::prelude::{BASE64_STANDARD, Engine};
+        use ring::hmac;
+        let header = |name: &str| self.headers[name].to_str().unwrap();
+        let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap()).unwrap();
+        let start = format!("{}.{}.", header("webhook-id"), header("webhook-timestamp"));
+        let message = [start.as_bytes(), &self.body].concat();
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), &message);
+        let wanted = format!("v1,{}", BASE64_STANDARD.encode(tag));
+        header("webhook-signature").split(' ').any(|signature| signature == wanted)
+    }
+
     /// `head` is a status, and perhaps headers after it. Gives the event.
     pub fn answer(mut self, head: &str) -> Value {
         write!(self.stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")

@@ -186,3 +186,24 @@ fn sums_by_budget_are_split_by_day() {
         org.owner.get(&format!("/api/v1/reports/spending?{query}")).invalid("split_by");
     }
 }
+
+#[test]
+fn entries_have_the_purchases_attributes_and_can_be_grouped_by_one() {
+    let org = sandbox();
+    for (amount, attributes) in [
+        (100, json!({"cost_centre": "Sales", "po": 7})),
+        (20, json!({"cost_centre": "Sales"})),
+        (3, json!({"cost_centre": "=1+1"})),
+        (4, json!({"po": 7})),
+    ] {
+        org.spend(amount, json!({"attributes": attributes}));
+    }
+    let groups = org.spending("group_by=attribute&attribute=cost_centre");
+    assert_eq!(groups.column("key"), ["null", "=1+1", "Sales"]);
+    assert_eq!(groups.column("amount_minor"), ["4", "3", "120"]);
+    assert!(
+        org.spending("group_by=attribute&attribute=cost_centre&format=csv").text.contains("'=1+1")
+    );
+    assert!(org.spending("format=csv").text.contains(r#""{""cost_centre"":""Sales"",""po"":7}""#));
+    org.owner.get("/api/v1/reports/spending?group_by=attribute").invalid("attribute");
+}

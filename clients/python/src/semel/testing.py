@@ -61,15 +61,19 @@ class Verdict:
 
 
 class Sandbox:
-    """Runs `semel sandbox` on a free port until it is closed."""
+    """Runs `semel sandbox` on a free port until it is closed.
 
-    def __init__(self) -> None:
+    With `setup`, its `first` organization is the one that this TOML file describes.
+    """
+
+    def __init__(self, setup: str | os.PathLike[str] | None = None) -> None:
         wanted = os.environ.get("SEMEL_BIN") or _bundled_binary() or "semel"
         binary = shutil.which(wanted)
         if binary is None:
             raise FileNotFoundError(f"Cannot run {wanted}. Put semel on PATH, or set SEMEL_BIN.")
         self._process = subprocess.Popen(
-            [binary, "sandbox", "--listen", "127.0.0.1:0", "--json", "--quiet"],
+            [binary, "sandbox", "--listen", "127.0.0.1:0", "--json", "--quiet"]
+            + ([f"--setup={os.fspath(setup)}"] if setup else []),
             stdout=subprocess.PIPE,
             # A SEMEL_DB meant for another server must not reach this one.
             env={name: value for name, value in os.environ.items() if name[:6] != "SEMEL_"},
@@ -83,6 +87,7 @@ class Sandbox:
         self.url: str = ready["url"]
         self._http = httpx.Client(trust_env=False)
         self._admin = self._operator(ready["keys"]["admin"])
+        self.first = Organization(self, ready)
 
     def organization(self, **settings: object) -> "Organization":
         """A new one. `settings` are `name`, `policy`, `rate_limit_per_minute` and `time_zone`."""
@@ -112,8 +117,11 @@ class Organization:
         self.url = sandbox.url
         self.organization_id: str = founded["organization_id"]
         self.agent_id: str = founded["agent_id"]
-        #: By role: "owner", "agent" and "merchant".
+        #: By role: "owner", "agent" and "merchant". With a setup file, also by table, such as
+        #: "approvers.finance".
         self.keys: dict[str, str] = founded["keys"]
+        #: The ids of the things in its setup file, by table, such as "envelopes.office".
+        self.ids: dict[str, str] = founded.get("ids", {})
         #: The variables that point a program at this organization.
         self.env = {
             "SEMEL_URL": self.url,

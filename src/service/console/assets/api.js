@@ -19,15 +19,19 @@ class Refusal extends Error {
 
 /** Gives what `read` makes of a successful response. */
 async function call(path, { method = "GET", headers, ...options }, read) {
+  const doubt = (why) => new Error(`${why}, so this may or may not have been done.`);
   const unanswered = () => {
-    const doubt = "semel did not answer, so this may or may not have been done.";
-    throw new Error(method === "GET" ? "semel does not answer." : doubt);
+    throw method === "GET" ? new Error("semel does not answer.") : doubt("semel did not answer");
   };
   const authorization = `Bearer ${encodeURIComponent(apiKey.get())}`;
   const request = { method, headers: { ...headers, authorization }, cache: "no-store", ...options };
   const response = await fetch(path, request).catch(unanswered);
   if (response.ok) return read(response).catch(unanswered);
-  throw new Refusal(response.status, (await response.json().catch(() => null))?.error);
+  const { error } = (await response.json().catch(() => null)) ?? {};
+  if (method === "GET" || response.status < 500) throw new Refusal(response.status, error);
+  // Such an answer can come after the work is done, as from a gateway that has stopped waiting.
+  const failure = doubt(`The answer was ${response.status}`);
+  throw error?.message ? new Error(`${error.message} ${failure.message}`) : failure;
 }
 
 /** A whole number that JavaScript would round stays as its digits. */

@@ -10,6 +10,7 @@ import { closeDialogs } from "./ui/dialogs.js";
 import { h, update } from "./ui/dom.js";
 import { ignoreRepeatedGestures } from "./ui/gestures.js";
 import { nameLinks } from "./ui/links.js";
+import { clearNotices } from "./ui/notices.js";
 import { heading, linkTo } from "./ui/widgets.js";
 
 const REFRESH_MS = 1000;
@@ -55,13 +56,20 @@ async function refresh() {
   timer = setTimeout(refresh, Math.max(pause, 4 * (performance.now() - began)));
 }
 
-/** Nothing of the last address stays in view, except a list's filters while they are in use. */
+/**
+ * Nothing of the last address stays in view, except a list's filters while they are in use. A
+ * section whose page is turned stays where it is.
+ */
 function leave() {
   closeDialogs();
   update(trouble, []);
   const next = here();
-  const isFiltering = next.path === shown?.path && document.activeElement.closest(".filters");
-  if (!isFiltering) {
+  const inUse = (what) => next.path === shown?.path && document.activeElement.closest(what);
+  const turned = inUse("section > .pager")?.parentElement;
+  if (turned) {
+    main.focus({ preventScroll: true });
+    turned.scrollIntoView();
+  } else if (!inUse(".filters")) {
     update(main, h("p.loading", "Loading…"));
     if (shown) main.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -99,6 +107,7 @@ function signOut(problem) {
   shown = undefined;
   apiKey.forget();
   closeDialogs();
+  clearNotices();
   update(trouble, []);
   main.removeAttribute("aria-busy");
   showSignIn(problem, refresh);

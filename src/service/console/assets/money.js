@@ -16,13 +16,31 @@ export function toMajor(minor, currency) {
   return sign + (places > 0 ? `${digits.slice(0, -places)}.${digits.slice(-places)}` : digits);
 }
 
+const hasPointInThousands = (1_000_000).toLocaleString().includes(".");
+
+/** Such as `2.500`. It is clear only with a currency's three decimals, where no point marks thousands. */
+const isAmbiguous = (typed, currency) =>
+  /^[1-9]\d{0,2}\.\d{3}$/.test(typed) && (decimals(currency) !== 3 || hasPointInThousands);
+
+/** An amount in a form that [toMinor] reads. */
+export function toTyped(minor, currency) {
+  const major = toMajor(minor, currency);
+  return isAmbiguous(major, currency) ? `${major}0` : major;
+}
+
 /** A comma is refused: it marks thousands for some people and decimals for others. */
 export function toMinor(typed, currency) {
   const places = decimals(currency);
-  const [, whole, fraction = ""] = /^(\d+)(?:\.(\d*?)0*)?$/.exec(typed) ?? [];
+  const [, whole, fraction = ""] = /^(?=\.?\d)(\d*)(?:\.(\d*?)0*)?$/.exec(typed) ?? [];
   if (whole === undefined || fraction.length > places) {
     const example = toMajor(123456, currency);
     throw new Error(`“${typed}” is not an amount in ${currency}. Write it like ${example}.`);
+  }
+  if (isAmbiguous(typed, currency)) {
+    const small = toTyped(whole + fraction.padEnd(places, "0"), currency);
+    throw new Error(
+      `“${typed}” could mean ${typed.replace(".", "")} or ${small}. Write one of those.`,
+    );
   }
   const minor = Number(whole + fraction.padEnd(places, "0"));
   if (!Number.isSafeInteger(minor)) throw new Error(`“${typed}” is too large.`);

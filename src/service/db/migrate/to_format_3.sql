@@ -57,3 +57,32 @@ UPDATE part_sums AS s SET amount_minor = (
     SELECT coalesce(sum(amount_minor), 0) FROM parts
     WHERE agent_id = s.agent_id AND merchant = s.merchant AND currency = s.currency
       AND counts_until > s.as_of);
+
+ALTER TABLE installation ADD metrics_key_hash BLOB;
+ALTER TABLE installation ADD setup_digest BLOB;
+ALTER TABLE installation ADD erasures INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE installation ADD wiped_erasures INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE earlier_signing_keys (
+    public_key      BLOB PRIMARY KEY,
+    seed            BLOB,
+    signs_until     INTEGER NOT NULL,
+    published_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+ALTER TABLE organizations ADD stage TEXT CHECK (stage IN ('importing', 'erasing', 'erased'));
+ALTER TABLE authorizations ADD redacted_at INTEGER;
+ALTER TABLE orders ADD redacted_at INTEGER;
+ALTER TABLE webhooks ADD earlier_secrets TEXT;
+CREATE INDEX organizations_by_stage ON organizations (stage) WHERE stage IS NOT NULL;
+CREATE INDEX credentials_of_agent ON credentials (agent_id) WHERE agent_id IS NOT NULL;
+CREATE INDEX grants_of_agent ON grants (maker_id) WHERE maker_id IS NOT NULL;
+CREATE INDEX signals_of_agent ON signals (agent_id);
+CREATE INDEX idempotency_keys_by_subject ON idempotency_keys (organization_id, subject_id)
+    WHERE body IS NOT NULL;
+
+-- Earlier formats left deleted text in free pages. This fills those with zeros, and frees them again.
+WITH RECURSIVE unfilled (pages) AS (
+    SELECT freelist_count FROM pragma_freelist_count
+    UNION ALL SELECT pages - 256 FROM unfilled WHERE pages > 256)
+INSERT INTO probe (filler)
+SELECT zeroblob(min(pages, 256) * (SELECT page_size FROM pragma_page_size)) FROM unfilled;
+DELETE FROM probe;

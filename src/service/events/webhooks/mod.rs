@@ -4,12 +4,13 @@ mod api;
 mod dispatch;
 mod faults;
 mod round;
+pub mod secret;
 mod sender;
 mod slack;
 pub mod store;
 mod target;
 
-pub use api::{remove, routes};
+pub use api::{NewWebhook, remove, routes};
 pub use dispatch::start;
 pub use slack::{Slack, Summary};
 pub use target::Reach;

@@ -16,6 +16,7 @@ use super::store::{Target, WebhookFormat};
 use super::{Slack, faults, store};
 use crate::service::db::skip_damaged;
 use crate::service::events::log::{self, Event};
+use crate::service::events::query;
 use crate::service::http::{Hook, WebhookFault};
 use crate::service::{Actor, Context, Organization, Result, Scope};
 use crate::value::{EventId, Timestamp, WebhookId};
@@ -139,7 +140,7 @@ impl Outlet {
         let mut has_new = false;
         if retries.is_empty() || !retries_first {
             let waiting = (log::latest(scope)? - cursor) as usize;
-            log::follow(scope, &mut cursor, target.types.as_deref(), |event| {
+            query::follow(scope, &mut cursor, target.types.as_deref(), |event| {
                 has_new = true;
                 let delivery = self.delivery(scope, &target, event.event_id, Some(event))?;
                 Ok(add(Delivery { is_first: true, ..delivery }, waiting))

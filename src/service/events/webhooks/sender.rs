@@ -9,7 +9,6 @@ use base64::prelude::BASE64_STANDARD;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Request, Uri};
 use percent_encoding::percent_decode_str;
-use ring::hmac;
 use tokio::time::timeout;
 
 use super::Reach;
@@ -71,8 +70,8 @@ impl Sender {
 fn signed(target: &Target, id: EventId, body: String) -> hyper::http::Result<Request<Full<Bytes>>> {
     // Receivers compare this with their own clock, so it is never the sandbox's.
     let sent_at = Timestamp::wall().seconds();
-    let key = hmac::Key::new(hmac::HMAC_SHA256, &target.secret);
-    let signature = hmac::sign(&key, format!("{id}.{sent_at}.{body}").as_bytes());
+    let message = format!("{id}.{sent_at}.{body}");
+    let signatures = Vec::from_iter(target.secrets.iter().map(|secret| secret.sign(&message)));
     let url: Uri = target.url.parse()?;
     let mut request = Request::post(&url)
         .header("user-agent", concat!("semel/", env!("CARGO_PKG_VERSION")))
@@ -80,7 +79,7 @@ fn signed(target: &Target, id: EventId, body: String) -> hyper::http::Result<Req
         .header("content-type", "application/json")
         .header("webhook-id", id.to_string())
         .header("webhook-timestamp", sent_at)
-        .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        .header("webhook-signature", signatures.join(" "));
     if let Some((login, _)) = url.authority().and_then(|at| at.as_str().rsplit_once('@')) {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let pair = Vec::from_iter(percent_decode_str(&format!("{user}:{password}")));

@@ -5,15 +5,17 @@ use rusqlite::Row;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::db::{from_row, insert, stored_as_word};
+use super::secret::{self, Secret};
+use crate::service::db::{from_row, insert, stored_as_word, update};
 use crate::service::events::log::{self, EventType};
 use crate::service::{Error, Json, Page, Result, Scope, Tx, Window};
 use crate::value::{AttemptId, EventId, OrganizationId, Timestamp, WebhookId, choice, id};
 
 stored_as_word!(WebhookFormat);
 
-const MAX_WEBHOOKS: u32 = 16;
-const WEBHOOKS: &str = "SELECT id, url, format, types, created_at, disabled_at FROM webhooks";
+pub const MAX_WEBHOOKS: u32 = 16;
+const WEBHOOKS: &str =
+    "SELECT id, url, format, types, created_at, disabled_at, paused_until FROM webhooks";
 
 choice! {
     WebhookFormat {
@@ -36,15 +38,24 @@ pub struct Webhook {
     /// Present if the receiver answered 410. Nothing is sent until an event is resent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disabled_at: Option<Timestamp>,
+    /// Present while nothing is sent, because the receiver has asked for a wait with `Retry-After`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<Timestamp>,
 }
 
 impl Webhook {
     fn read(row: &Row) -> Result<Self> {
-        let (webhook_id, url, format, Json(types), created_at, disabled_at) = row.try_into()?;
-        Ok(Self { webhook_id, url, format, types, created_at, disabled_at })
+        let (webhook_id, url, format, Json(types), created_at, disabled_at, paused_until) =
+            row.try_into()?;
+        Ok(Self { webhook_id, url, format, types, created_at, disabled_at, paused_until })
     }
 
-    pub(super) fn without_secrets(self) -> Self {
+    fn read_at(now: Timestamp, row: &Row) -> Result<Self> {
+        let stored = Self::read(row)?;
+        Ok(Self { paused_until: stored.paused_until.filter(|end| *end > now), ..stored })
+    }
+
+    pub fn without_secrets(self) -> Self {
         let address: Uri = self.url.parse().unwrap_or_default();
         let scheme = address.scheme_str().unwrap_or_default();
         Self { url: format!("{scheme}://{}/…", address.host().unwrap_or_default()), ..self }
@@ -55,6 +66,7 @@ impl Webhook {
 pub struct Attempt {
     attempt_id: AttemptId,
     event_id: EventId,
+    event_type: Option<EventType>,
     /// 1 for the first.
     attempt: i64,
     delivered: bool,
@@ -69,7 +81,7 @@ pub struct Attempt {
 pub(super) struct Target {
     pub url: String,
     pub format: WebhookFormat,
-    pub secret: Vec<u8>,
+    pub secrets: Vec<Secret>,
     pub types: Option<Vec<EventType>>,
     pub cursor: i64,
 }
@@ -83,7 +95,7 @@ pub(super) struct Pending {
 }
 
 /// A new webhook hears of what happens from now on.
-pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<()> {
+pub fn insert(scope: &Scope, webhook: &Webhook, secret: &Secret) -> Result<()> {
     let count: u32 =
         scope.value("SELECT count(*) FROM webhooks WHERE organization_id = ?", [scope.org])?;
     if count >= MAX_WEBHOOKS {
@@ -91,20 +103,27 @@ pub(super) fn insert(scope: &Scope, webhook: &Webhook, secret: &[u8]) -> Result<
     }
     let Webhook { webhook_id, url, format, types, created_at, .. } = webhook;
     insert! { scope, "webhooks",
-        id: webhook_id, organization_id: scope.org, url, format, secret,
+        id: webhook_id, organization_id: scope.org, url, format, secret: secret.0,
         types: types.as_ref().map(Json), cursor: log::latest(scope)?, created_at
+    }
+}
+
+pub(super) fn update(scope: &Scope, webhook: &Webhook) -> Result<()> {
+    update! { scope, "webhooks",
+        id: webhook.webhook_id, format: webhook.format, types: webhook.types.as_ref().map(Json)
     }
 }
 
 pub(super) fn find(scope: &Scope, id: WebhookId) -> Result<Webhook> {
     let sql = format!("{WEBHOOKS} WHERE id = ? AND organization_id = ?");
-    scope.first(&sql, (id, scope.org), Webhook::read)?.ok_or_else(|| Error::not_found("webhook"))
+    let found = scope.first(&sql, (id, scope.org), |row| Webhook::read_at(scope.now, row))?;
+    found.ok_or_else(|| Error::not_found("webhook"))
 }
 
 pub(super) fn list(scope: &Scope, window: Window) -> Result<Page> {
     let sql = format!("{WEBHOOKS} WHERE organization_id = ? AND id < ? ORDER BY id DESC");
     scope.page(&sql, (scope.org, window.below), window.limit, |row| {
-        let webhook = Webhook::read(row)?;
+        let webhook = Webhook::read_at(scope.now, row)?;
         Ok(if scope.actor.sees_secrets() { webhook } else { webhook.without_secrets() })
     })
 }
@@ -114,10 +133,11 @@ pub(super) fn delete(scope: &Scope, id: WebhookId) -> Result<()> {
 }
 
 pub(super) fn attempts(scope: &Scope, webhook: WebhookId, window: Window) -> Result<Page> {
-    let sql = "SELECT * FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC";
+    let sql = "SELECT *, (SELECT type FROM events WHERE id = event_id) AS event_type
+               FROM webhook_attempts WHERE webhook_id = ? AND id < ? ORDER BY id DESC";
     scope.page(sql, (webhook, window.below), window.limit, |row| {
         Ok(from_row!(row, Attempt {
-            event_id, attempt, status, error, attempted_at, next_attempt_at;
+            event_id, event_type, attempt, status, error, attempted_at, next_attempt_at;
             attempt_id: row.get("id")?, delivered: matches!(row.get("status")?, Some(200..300_u16))
         }))
     })
@@ -141,14 +161,16 @@ pub(super) fn pending(tx: &Tx) -> Result<Vec<Pending>> {
     )
 }
 
-/// Events that some webhook has yet to pass, and retries that are scheduled.
+/// Events that some webhook has yet to pass, and retries that are scheduled. Those of a suspended
+/// organization are meant to wait, and do not count.
 pub fn backlog(tx: &Tx) -> Result<i64> {
     tx.value(
         "SELECT coalesce(sum(
                     (SELECT count(*) FROM webhook_retries WHERE webhook_id = w.id)
                     + (SELECT count(*) FROM events
                        WHERE organization_id = w.organization_id AND sequence > cursor)), 0)
-         FROM webhooks w WHERE disabled_at IS NULL",
+         FROM webhooks w WHERE disabled_at IS NULL AND organization_id IN (
+             SELECT id FROM organizations WHERE id = w.organization_id AND suspended_at IS NULL)",
         [],
     )
 }
@@ -156,12 +178,12 @@ pub fn backlog(tx: &Tx) -> Result<i64> {
 /// `None` if the webhook is gone, disabled or paused.
 pub(super) fn target(scope: &Scope, id: WebhookId) -> Result<Option<Target>> {
     scope.first(
-        "SELECT url, format, secret, types, cursor FROM webhooks
+        "SELECT url, format, types, cursor FROM webhooks
          WHERE id = ? AND disabled_at IS NULL AND coalesce(paused_until, 0) <= ?",
         (id, scope.now),
         |row| {
-            let (url, format, secret, Json(types), cursor) = row.try_into()?;
-            Ok(Target { url, format, secret, types, cursor })
+            let (url, format, Json(types), cursor) = row.try_into()?;
+            Ok(Target { url, format, secrets: secret::in_use(scope, id)?, types, cursor })
         },
     )
 }

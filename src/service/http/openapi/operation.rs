@@ -100,11 +100,15 @@ fn responses(route: &Route, schemas: &mut Schemas) -> Responses {
     let mut successes = BTreeMap::new();
     for (status, shape) in &route.description.answers {
         let mut schema = shape.schema(schemas);
-        if route.takes_parameter("search") {
+        if route.takes_parameter("search") || route.takes_parameter("actor") {
             let about = "Present if a search stopped before the page was full. Send it as `after`.";
             add_member(&mut schema, "searched_to", described(Type::String, about).into());
         }
-        let description = if *status == 201 { "Made." } else { "Done." };
+        let description = match status {
+            201 => "Made.",
+            202 => "Begun. It goes on by itself.",
+            _ => "Done.",
+        };
         let response = (successes.entry(status.to_string()))
             .or_insert_with(|| response_with(&headers).description(description).build());
         response.content.insert(shape.media_type().into(), Content::new(Some(schema)).into());

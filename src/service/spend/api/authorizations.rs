@@ -12,6 +12,7 @@ use crate::service::idempotency::QUATTRINO;
 use crate::service::idempotency::store::subject_of;
 use crate::service::spend::rules::{GrantKind, Status};
 use crate::service::spend::service::ending::{self, Report};
+use crate::service::spend::service::rulings::as_read;
 use crate::service::spend::store::search::{Filter, Search};
 use crate::service::spend::store::{authorizations, grants, outcomes, search};
 use crate::service::spend::wire::{Shown, Transaction};
@@ -84,7 +85,7 @@ async fn cancel(call: &Call) -> Result<Reply> {
 
 async fn get(call: &Call) -> Result<Reply> {
     let (id, wait) = (call.path_id()?, call.query::<Wait>("wait")?);
-    let look = || call.read(|scope| Ok(authorizations::current(scope, id)?.seen_by(scope.actor)));
+    let look = || call.read(|scope| Ok(as_read(scope, authorizations::current(scope, id)?)));
     if let Some(Wait(seconds @ 1..)) = wait {
         let deadline = Instant::now() + Duration::from_secs(seconds as u64);
         let mut listener = Listener::start(call, &[Topic::Subject(id.0)])?;
@@ -119,7 +120,7 @@ async fn list(call: &Call) -> Result<Reply> {
             Some(None) => return Ok(Page::default()),
             found => found.flatten(),
         };
-        search::list(scope, &Filter { id, ..filter }, window)
+        search::list(scope, &Filter { id, ..filter }, window, as_read)
     })
     .await
 }

@@ -1,5 +1,8 @@
 //! The routes for services, signals and the keys that verify proofs.
 
+use serde::Deserialize;
+use utoipa::ToSchema;
+
 use crate::service::accounts::Role::{Agent, Owner};
 use crate::service::events::log;
 use crate::service::idempotency::OPTIONAL_KEY;
@@ -7,10 +10,18 @@ use crate::service::spend::proof::{self, KeySet};
 use crate::service::spend::store::services::Service;
 use crate::service::spend::store::signals::Signal;
 use crate::service::spend::store::{services, signals};
-use crate::service::{Answer, Audience, Call, Code, Error, EventType, Reply, Result, Route};
-use crate::value::{Name, text};
+use crate::service::{Answer, Audience, Call, Code, EventType, Reply, Result, Route};
+use crate::value::{Amount, Name};
 
-pub fn routes() -> [Route; 4] {
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ServiceChange {
+    merchant: Option<Name>,
+    amount_minor: Option<Amount>,
+}
+
+pub fn routes() -> [Route; 5] {
     [
         Route::new("POST /api/v1/services", &[Owner], create_service)
             .named("make_service", "Make a service")
@@ -20,6 +31,12 @@ pub fn routes() -> [Route; 4] {
             )
             .answers::<Service>(201)
             .refuses(&[Code::ServiceExists]),
+        Route::new("PATCH /api/v1/services/{id}", &[Owner], change_service)
+            .named("change_service", "Change a service")
+            .explained("Purchases that were already made keep their merchant and their amount.")
+            .keyed(&OPTIONAL_KEY)
+            .takes::<ServiceChange>(r#"{"amount_minor": 300}"#)
+            .answers::<Service>(200),
         Route::new("GET /api/v1/services", &[Owner, Agent], list_services)
             .named("list_services", "List services")
             .pages::<Service>(),
@@ -35,17 +52,28 @@ pub fn routes() -> [Route; 4] {
 
 async fn create_service(call: &Call) -> Result<Reply> {
     let service: Service = call.body()?;
-    let fits_a_path = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if service.service_id.is_empty() || !service.service_id.chars().all(fits_a_path) {
-        return Err(Error::invalid("service_id", "must be made of letters, digits, _ and -"));
-    }
-    if text::is_blank(&service.merchant) {
-        return Err(Error::invalid("merchant", "must not be blank"));
-    }
+    service.check()?;
     call.write(move |scope| {
         let id = services::insert(scope, &service)?;
         let answer = log::append(scope, EventType::ServiceCreated, id, Audience::Nobody, &service)?;
         Ok(Answer { status: 201, ..answer })
+    })
+    .await
+}
+
+async fn change_service(call: &Call) -> Result<Reply> {
+    let (ServiceChange { merchant, amount_minor }, named) =
+        (call.body()?, call.path_text().to_owned());
+    call.write(move |scope| {
+        let before = services::find(scope, &named)?;
+        let service = Service {
+            merchant: merchant.unwrap_or(before.merchant),
+            amount_minor: amount_minor.unwrap_or(before.amount_minor),
+            ..before
+        };
+        service.check()?;
+        let id = services::update(scope, &service)?;
+        log::append(scope, EventType::ServiceUpdated, id, Audience::Nobody, &service)
     })
     .await
 }

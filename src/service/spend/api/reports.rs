@@ -14,7 +14,7 @@ use crate::service::spend::report::{self, Entry, Group, GroupBy, Groups, SplitBy
 use crate::service::spend::service::expiry;
 use crate::service::spend::store::entries::{self, Range};
 use crate::service::{Call, Code, Error, Reply, Result, Route};
-use crate::value::{Day, EntryId, choice};
+use crate::value::{Day, EntryId, Name, choice, text};
 
 /// How many entries one read takes. No transaction stays open between reads, so a long report
 /// holds up neither writes nor the emptying of the write-ahead log.
@@ -57,7 +57,9 @@ pub fn routes() -> [Route; 1] {
             "The first day, in the organization's time zone. By default, the month's first.",
         )
         .query::<Day>("to", "The last day. Today, by default.")
+        .query::<Name>("merchant", "Only this merchant's, whatever its case and spacing.")
         .query::<GroupBy>("group_by", "Gives sums in place of entries, one for each currency.")
+        .query::<Name>("attribute", "With `group_by=attribute`: its name, such as `cost_center`.")
         .query::<SplitBy>("split_by", "With `group_by`, in JSON: gives each sum its `days` too.")
         .query::<ReportFormat>("format", "`json`, by default.")
         .limited()
@@ -81,6 +83,13 @@ async fn spending(call: &Call) -> Result<Reply> {
     if split_by.is_some() && (group_by.is_none() || format == ReportFormat::Csv) {
         return Err(Error::invalid("split_by", "goes with group_by only, and not with CSV"));
     }
+    let attribute: Option<Name> = call.query("attribute")?;
+    if attribute.is_some() != (group_by == Some(GroupBy::Attribute)) {
+        return Err(Error::invalid(
+            "attribute",
+            "is required with group_by=attribute, and only then",
+        ));
+    }
     record_expiries(call).await?;
     let range = call.read(|scope| Range::of_days(scope, from, to))?;
 
@@ -91,11 +100,11 @@ async fn spending(call: &Call) -> Result<Reply> {
             return json(page.entries.into_iter().map(Row::Entry).collect(), page.rest.is_some());
         }
         (ReportFormat::Json, Some(by)) => {
-            let groups = sums(call, range, Groups::new(by, split_by)).await?;
+            let groups = sums(call, range, Groups::new(by, attribute, split_by)).await?;
             return json(groups.into_iter().map(Row::Group).collect(), false);
         }
         (ReportFormat::Csv, Some(by)) => {
-            let rows = csv::rows(&sums(call, range, Groups::new(by, None)).await?)?;
+            let rows = csv::rows(&sums(call, range, Groups::new(by, attribute, None)).await?)?;
             Reply::media(CSV, [csv::head::<Group>(), rows].concat())
         }
         (ReportFormat::Csv, None) if call.request.method() == Method::HEAD => Reply::media(CSV, ""),
@@ -128,7 +137,20 @@ async fn page(call: &Call, mut range: Range) -> Result<report::Stretch> {
         let at = call.read(|scope| entries::dated_at(scope, after))?;
         range.pass(at.ok_or_else(|| Error::invalid("after", "must be the id of an entry"))?, after);
     }
-    call.scan(move |scope| report::stretch(scope, range, limit)).await
+    loop {
+        let merchant = merchant(call)?;
+        let read =
+            call.scan(move |scope| report::stretch(scope, range, merchant.as_deref(), limit));
+        let stretch = read.await?;
+        match stretch.rest.filter(|_| stretch.entries.is_empty()) {
+            Some(rest) => range = rest,
+            None => return Ok(stretch),
+        }
+    }
+}
+
+fn merchant(call: &Call) -> Result<Option<String>> {
+    Ok(call.query::<Name>("merchant")?.map(|name| text::fold(&name)))
 }
 
 async fn sums(call: &Call, range: Range, mut groups: Groups) -> Result<Vec<Group>> {
@@ -142,15 +164,17 @@ async fn sums(call: &Call, range: Range, mut groups: Groups) -> Result<Vec<Group
 fn stretches(call: &Call, range: Range) -> Result<impl Stream<Item = Result<Vec<Entry>>> + use<>> {
     let credential = call.credential()?.clone();
     let seat = call.context.reports.take(Some(credential.organization.id), 1)?;
-    let reader = (call.context.clone(), credential, seat);
+    let reader = (call.context.clone(), credential, merchant(call)?, seat);
     Ok(stream::try_unfold((reader, Some(range)), async |(reader, rest)| {
         let Some(range) = rest else { return Ok(None) };
-        let (context, credential, _seat) = &reader;
+        let (context, credential, merchant, _seat) = &reader;
         if credential.has_ended() {
             return Err(Code::Unauthorized.into());
         }
-        let read =
-            context.scan(credential, move |scope| report::stretch(scope, range, ENTRIES_PER_READ));
+        let merchant = merchant.clone();
+        let read = context.scan(credential, move |scope| {
+            report::stretch(scope, range, merchant.as_deref(), ENTRIES_PER_READ)
+        });
         let stretch = read.await?;
         Ok(Some((stretch.entries, (reader, stretch.rest))))
     }))

@@ -1,4 +1,4 @@
-//! The routes by which people rule on an authorization, and correct what was spent on it.
+//! The routes by which people rule on an authorization, correct what was spent, and redact it.
 
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -7,9 +7,10 @@ use crate::service::accounts::Role::{Approver, Owner};
 use crate::service::idempotency::{Keying, OPTIONAL_KEY};
 use crate::service::spend::rules::{Authorization, Fields};
 use crate::service::spend::service::corrections::{NewRefund, Reconciliation, Refund};
-use crate::service::spend::service::{corrections, rulings};
+use crate::service::spend::service::{corrections, redacting, rulings};
+use crate::service::spend::store::authorizations;
 use crate::service::spend::wire::Shown;
-use crate::service::{Answer, Call, Code, Priority, Reply, Result, Route, Scope};
+use crate::service::{Answer, Call, Code, Priority, Reply, Result, Route, Scope, redaction};
 use crate::value::{AuthorizationId, FreeForm, Prose};
 
 /// A second approver who happens on the first one's key must not get a replay, and take it for an
@@ -43,7 +44,7 @@ struct Information {
     terms: FreeForm,
 }
 
-pub fn routes() -> [Route; 5] {
+pub fn routes() -> [Route; 6] {
     [
         Route::new("POST /api/v1/authorizations/{id}/approve", &[Owner, Approver], approve)
             .named("approve", "Approve")
@@ -91,6 +92,13 @@ pub fn routes() -> [Route; 5] {
             .takes::<NewRefund>(r#"{"amount_minor": 500, "reason": "One cable came broken"}"#)
             .answers::<Refund>(201)
             .refuses(&[Code::AuthorizationNotSettled, Code::RefundExceedsSpent]),
+        Route::new("POST /api/v1/authorizations/{id}/redact", &[Owner], redact)
+            .named("redact_authorization", "Erase an authorization's personal data")
+            .priority(Priority::Correction)
+            .explained(redaction::EXPLANATION)
+            .answers::<Shown>(200)
+            .answers::<Shown>(202)
+            .refuses(&[Code::NotEnded]),
     ]
 }
 
@@ -121,6 +129,15 @@ async fn answer(call: &Call) -> Result<Reply> {
 async fn reconcile(call: &Call) -> Result<Reply> {
     let new = call.body()?;
     rule(call, move |scope, id| corrections::reconcile(scope, id, new)).await
+}
+
+async fn redact(call: &Call) -> Result<Reply> {
+    let id = call.path_id()?;
+    call.bodiless()?;
+    let read = |scope: &Scope| authorizations::current(scope, id);
+    let ended = call.read(read)?;
+    ended.ensure_ended()?;
+    redacting::redaction(&ended).answer(call, read).await
 }
 
 async fn refund(call: &Call) -> Result<Reply> {

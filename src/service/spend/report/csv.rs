@@ -1,6 +1,7 @@
 //! A report as a spreadsheet opens it: amounts as numbers, and everyone's text as text.
 
 use csv::{QuoteStyle, Terminator, WriterBuilder};
+use serde_json::json;
 
 use super::{Entry, Group};
 use crate::service::{Code, Result};
@@ -37,6 +38,7 @@ impl Table for Entry {
         ("budget_ids", |entry| {
             Vec::from_iter(entry.budgets.iter().map(|budget| budget.id.to_string())).join("; ")
         }),
+        ("attributes", |entry| text(&entry.attributes.as_ref().map(|all| json!(all).to_string()))),
     ];
 }
 

@@ -1,4 +1,4 @@
-//! Sums of entries, by agent, merchant, budget or day. No sum mixes currencies.
+//! Sums of entries, by agent, merchant, budget, day or attribute. No sum mixes currencies.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,11 @@ use utoipa::ToSchema;
 use super::Entry;
 use crate::service::spend::rules::GrantKind;
 use crate::service::{Code, Result};
-use crate::value::{Currency, Day, choice, text};
+use crate::value::{Currency, Day, Name, choice, json, text};
 
 const MAX_GROUPS: usize = 10_000;
 const MAX_DAY_SUMS: usize = 100_000;
+const MAX_KEY_CHARS: usize = 255;
 
 choice! {
     GroupBy {
@@ -21,6 +22,8 @@ choice! {
         /// Envelopes, tasks and delegations.
         Budget = "budget",
         Day = "day",
+        /// The one that the parameter `attribute` names.
+        Attribute = "attribute",
     }
 }
 
@@ -32,7 +35,8 @@ choice! {
 
 #[derive(Serialize, ToSchema)]
 pub struct Group {
-    /// An agent's or a budget's id, a merchant, or a day. `null` for what is in no such budget.
+    /// An agent's or a budget's id, a merchant, a day, or an attribute's value. `null` for what is
+    /// in no such budget, or lacks that attribute.
     pub(super) key: Option<String>,
     /// The agent's or the budget's name, and otherwise the same as `key`.
     pub(super) name: Option<String>,
@@ -50,6 +54,8 @@ pub struct Group {
 
 pub struct Groups {
     by: GroupBy,
+    /// A dotted path into a purchase's `attributes`.
+    attribute: String,
     split_by: Option<SplitBy>,
     day_sums: usize,
     /// By a form of the key in which all spellings of a merchant are equal.
@@ -57,8 +63,9 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn new(by: GroupBy, split_by: Option<SplitBy>) -> Self {
-        Self { by, split_by, day_sums: 0, sums: BTreeMap::new() }
+    pub fn new(by: GroupBy, attribute: Option<Name>, split_by: Option<SplitBy>) -> Self {
+        let attribute = attribute.map(|path| path.0).unwrap_or_default();
+        Self { by, attribute, split_by, day_sums: 0, sums: BTreeMap::new() }
     }
 
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
@@ -68,6 +75,7 @@ impl Groups {
             }
             GroupBy::Merchant => self.add_to(entry.merchant.as_ref(), None, entry),
             GroupBy::Day => self.add_to(Some(&entry.day.to_string()), None, entry),
+            GroupBy::Attribute => self.add_to(self.attribute_of(entry).as_ref(), None, entry),
             by @ (GroupBy::Envelope | GroupBy::Budget) => {
                 let mut budgets = (entry.budgets.iter())
                     .filter(|budget| by == GroupBy::Budget || budget.id.kind == GrantKind::Envelope)
@@ -92,6 +100,13 @@ impl Groups {
             )));
         }
         Ok(())
+    }
+
+    fn attribute_of(&self, entry: &Entry) -> Option<String> {
+        let all = entry.attributes.as_ref()?;
+        let value = all.get(&self.attribute).or_else(|| json::member(all, &self.attribute))?;
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        (!value.is_null() && !text::is_blank(&text)).then(|| format!("{text:.MAX_KEY_CHARS$}"))
     }
 
     fn add_to(&mut self, key: Option<&String>, name: Option<&String>, entry: &Entry) {

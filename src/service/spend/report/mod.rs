@@ -15,10 +15,16 @@ use super::rules::{GrantId, Ruling};
 use super::store::entries::{EntryKind, Range, Stored};
 use super::store::{entries, grants};
 use crate::service::{Caller, Result, Scope};
-use crate::value::{AgentId, AuthorizationId, Currency, Day, EntryId, Timestamp};
+use crate::value::text::fold;
+use crate::value::{
+    AgentId, AuthorizationId, Currency, Day, EntryId, FreeForm, Object, Timestamp, json,
+};
 
 /// A stretch ends once it has about this much text, so a report's size never adds to its memory.
 const STRETCH_BYTES: usize = 1 << 20;
+
+/// How many entries of other merchants a stretch passes over.
+const MAX_PASSED: usize = 5000;
 
 #[derive(Serialize, ToSchema)]
 pub struct Entry {
@@ -37,6 +43,11 @@ pub struct Entry {
     agent_name: String,
     merchant: Option<String>,
     purpose: Option<String>,
+    /// The purchase's, as its agent sent them.
+    #[schema(value_type = Option<Object>)]
+    attributes: Option<Object>,
+    #[serde(skip)]
+    attributes_bytes: usize,
     /// The envelopes, tasks and delegations that it counts in.
     budgets: Vec<NamedBudget>,
     /// The names of the keys that approved the purchase.
@@ -54,7 +65,10 @@ struct NamedBudget {
 
 impl Entry {
     fn of(scope: &Scope, stored: Stored, budgets: Vec<NamedBudget>) -> Self {
+        let attributes = stored.attributes.unwrap_or_default();
         Self {
+            attributes: serde_json::from_str(&attributes).ok().map(|FreeForm(object)| object),
+            attributes_bytes: attributes.len() + json::bytes_beside_text(attributes.as_bytes()),
             entry_id: stored.cause.id,
             kind: stored.cause.kind,
             at: stored.cause.at,
@@ -78,7 +92,8 @@ impl Entry {
         let texts =
             [&self.merchant, &self.purpose, &self.reference, &self.note].into_iter().flatten();
         let budgets = self.budgets.iter().map(|budget| &budget.name);
-        texts.chain(budgets).chain(&self.approvers).map(String::len).sum()
+        texts.chain(budgets).chain(&self.approvers).map(String::len).sum::<usize>()
+            + self.attributes_bytes
     }
 }
 
@@ -98,16 +113,30 @@ pub struct Stretch {
     pub rest: Option<Range>,
 }
 
-/// The first entries of a range: `most` of them, or fewer if they are large.
-pub fn stretch(scope: &Scope, range: Range, most: usize) -> Result<Stretch> {
+/// The first entries of a range: `most` of them, or fewer if they are large or far apart. With
+/// `merchant`, which is folded, only that merchant's count.
+pub fn stretch(
+    scope: &Scope,
+    range: Range,
+    merchant: Option<&str>,
+    most: usize,
+) -> Result<Stretch> {
     let mut stretch = Stretch { entries: Vec::new(), rest: None };
     let mut rest = range;
-    let mut bytes = 0;
+    let (mut bytes, mut passed) = (0, 0);
     let mut names = HashMap::new();
     entries::each(scope, range, |stored| {
-        if stretch.entries.len() == most || bytes >= STRETCH_BYTES {
+        let is_wanted = merchant
+            .is_none_or(|wanted| stored.merchant.as_ref().is_some_and(|its| fold(its) == wanted));
+        let is_full = stretch.entries.len() == most || bytes >= STRETCH_BYTES;
+        if is_full && is_wanted || passed == MAX_PASSED {
             stretch.rest = Some(rest);
             return Ok(ControlFlow::Break(()));
+        }
+        rest.pass(stored.cause.at, stored.cause.id);
+        if !is_wanted {
+            passed += 1;
+            return Ok(ControlFlow::Continue(()));
         }
         for &budget in &stored.other_budgets {
             if let std::collections::hash_map::Entry::Vacant(unknown) = names.entry(budget) {
@@ -117,7 +146,6 @@ pub fn stretch(scope: &Scope, range: Range, most: usize) -> Result<Stretch> {
         let budgets =
             stored.other_budgets.iter().filter_map(|budget| names[budget].clone()).collect();
         let entry = Entry::of(scope, stored, budgets);
-        rest.pass(entry.at, entry.entry_id);
         bytes += entry.text_bytes();
         stretch.entries.push(entry);
         Ok(ControlFlow::Continue(()))

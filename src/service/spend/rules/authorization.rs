@@ -94,6 +94,7 @@ pub struct Authorization {
     pub expires_at: Option<Timestamp>,
     pub ruled_at: Option<Timestamp>,
     pub reconciled_at: Option<Timestamp>,
+    pub redacted_at: Option<Timestamp>,
     /// The day on which it became active, if it ever did.
     pub bound_day: Option<Day>,
     /// Whether all of it counts as spent unless the owner says otherwise.
@@ -202,14 +203,32 @@ impl Authorization {
                     "This authorization was cancelled. If you paid, report it with \"late\": true.",
                 ))
             }
-            _ => Err(self.refusal(Code::AuthorizationNotActive)),
+            _ => Err(self.not_active()),
         }
+    }
+
+    /// Says what has become of it.
+    pub fn not_active(&self) -> Error {
+        let state = match self.status {
+            Status::PendingApproval => "is still waiting for approval",
+            Status::NeedsInformation => "is still waiting for missing terms",
+            Status::Denied => "was denied",
+            Status::Answered => "was a question, which has been answered",
+            Status::Cancelled => "was cancelled",
+            Status::Expired if self.outcome.is_none() => "has expired",
+            Status::Active | Status::Consumed | Status::Expired => "already has its outcome",
+        };
+        self.refusal(Code::AuthorizationNotActive).saying(format!("This authorization {state}."))
     }
 
     /// Whether it was active and has ended, so that what was spent on it can be corrected.
     pub fn ensure_settled(&self) -> Result<()> {
         let is_settled = self.bound_day.is_some() && !self.status.is_open();
         if is_settled { Ok(()) } else { Err(self.refusal(Code::AuthorizationNotSettled)) }
+    }
+
+    pub fn ensure_ended(&self) -> Result<()> {
+        if self.status.is_open() { Err(self.refusal(Code::NotEnded)) } else { Ok(()) }
     }
 
     /// Whether its terms let it end in this way.

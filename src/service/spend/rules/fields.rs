@@ -47,7 +47,7 @@ whole_number!(Occurrences, 1, json::MAX_INTEGER);
 #[derive(Deserialize, ToSchema)]
 #[schema(as = Terms)]
 pub struct Fields {
-    /// Absent: NEEDS_INFORMATION.
+    /// In minor units, such as cents: 1999 is 19.99 USD. Absent: NEEDS_INFORMATION.
     amount_minor: Option<Amount>,
     /// The policy's, by default.
     currency: Option<Currency>,
@@ -55,27 +55,36 @@ pub struct Fields {
     merchant: Option<Name>,
     /// `purchase`, by default.
     action_type: Option<Name>,
+    /// A wider kind than `action_type`, which a policy can block too.
     action_class: Option<Name>,
     /// Its text never changes a decision.
     purpose: Option<Prose>,
     /// Supplies the merchant and the amount.
     service_id: Option<Name>,
+    /// The agent's own bounds on this request.
     task: Option<TaskBounds>,
+    /// `ONE_TIME`, unless it is `recurring`. The policy says which kinds need approval.
     commitment: Option<Commitment>,
+    /// `true`, or how often it charges.
     recurring: Option<Recurring>,
     /// Names of the owner's data that will be revealed.
     #[schema(max_items = 1000)]
     disclosures: Option<Vec<Name>>,
     /// How the authorization must end. Absent: either way.
     execution: Option<Execution>,
+    /// The id of a delegation that it is to count in.
     delegated_authority_id: Option<Name>,
+    /// The id of a task that it is to count in.
     task_id: Option<Name>,
+    /// The id of an envelope that it is to count in.
     envelope_id: Option<Name>,
     /// Their amounts must sum to `amount_minor`.
     #[schema(max_items = 50)]
     subactions: Option<Vec<Subaction>>,
+    /// Your own data, such as a cost centre. A report can be grouped by one.
     #[schema(value_type = Option<Object>)]
     attributes: Option<FreeForm>,
+    /// Where it is delivered. A policy can restrict its `country`.
     fulfillment: Option<Fulfillment>,
     /// Asks for a signed proof with this audience.
     proof_audience: Option<Name>,

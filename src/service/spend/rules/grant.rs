@@ -114,6 +114,12 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// One that the owner has made, inside no other.
+    pub fn new(id: GrantId, holders: Option<Vec<AgentId>>, bounds: Bounds, now: Timestamp) -> Self {
+        let (parent, maker, revoked_at) = (None, None, None);
+        Self { id, parent, maker, holders, bounds, version: 1, created_at: now, revoked_at }
+    }
+
     pub fn status(&self, now: Timestamp) -> GrantStatus {
         match self.bounds {
             _ if self.revoked_at.is_some() => GrantStatus::Revoked,

@@ -39,10 +39,13 @@ whole_number!(ApprovalWait, 1, 30 * DAY_SECONDS);
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub currency: Currency,
+    /// A larger purchase is denied. In minor units, such as cents. `null`: no bound.
     pub max_amount_minor: Option<Figure>,
+    /// A larger purchase waits for a person. In minor units. `null`: no amount does.
     pub approval_above_minor: Option<Figure>,
     /// One for each period at most.
     pub limits: Option<Vec<Limit>>,
+    /// The only merchants that it may buy from. `null`: any.
     #[schema(value_type = Option<Vec<Name>>)]
     pub allowed_merchants: Option<Names>,
     /// By default `["Blocked Merchant"]` in the sandbox, and otherwise empty.
@@ -57,14 +60,17 @@ pub struct Policy {
     /// Those that need no approval.
     #[schema(value_type = Option<Vec<Name>>)]
     pub disclosures: Option<Names>,
+    /// A purchase with one of these as its `action_type` or `action_class` is denied.
     #[schema(value_type = Option<Vec<Name>>)]
     pub blocked_actions: Option<Names>,
+    /// The only countries that it may deliver to. `null`: any.
     #[schema(value_type = Option<Vec<Name>>)]
     pub fulfillment_countries: Option<Names>,
     /// By default `release` in the sandbox, and otherwise `hold`.
     #[serde(deserialize_with = "json::given", skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub on_expiry: Option<OnExpiry>,
+    /// What happens when several purchases add up to an amount that one could not have.
     pub on_split: OnSplit,
     /// How many keys, with different names, must approve a purchase that is held.
     pub approvals_required: ApprovalCount,
@@ -182,4 +188,11 @@ pub struct Agent {
     pub created_at: Timestamp,
     pub paused_at: Option<Timestamp>,
     pub revoked_at: Option<Timestamp>,
+}
+
+impl Agent {
+    pub fn new(agent_id: AgentId, name: String, policy: Policy, created_at: Timestamp) -> Self {
+        let (paused_at, revoked_at) = (None, None);
+        Self { agent_id, name, policy, policy_version: 1, created_at, paused_at, revoked_at }
+    }
 }

@@ -45,6 +45,9 @@ pub struct Review {
     /// The amounts of the reconciliations that a refund or a late report has come after.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outdated_minor: Vec<i64>,
+    /// Why its last approval would deny it now. It is worked out for a read, and never stored.
+    #[serde(skip)]
+    pub denial_reasons: Vec<Reason>,
 }
 
 impl Review {

@@ -13,15 +13,8 @@ use crate::value::{AgentId, Object, id};
 /// Stores an agent that has no key yet.
 pub fn create(scope: &Scope, name: String, policy: Option<Policy>) -> Result<Agent> {
     let policy = settle(scope, policy.unwrap_or_default(), None);
-    let agent = Agent {
-        agent_id: AgentId(id::next()),
-        name,
-        policy: policy.map_err(|refusal| refusal.within("policy"))?,
-        policy_version: 1,
-        created_at: scope.now,
-        paused_at: None,
-        revoked_at: None,
-    };
+    let policy = policy.map_err(|refusal| refusal.within("policy"))?;
+    let agent = Agent::new(AgentId(id::next()), name, policy, scope.now);
     agents::save(scope, &agent)?;
     Ok(agent)
 }

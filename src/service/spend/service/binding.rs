@@ -120,6 +120,7 @@ fn draft(scope: &Scope, terms: Terms) -> Result<Draft> {
         },
         ruled_at: None,
         reconciled_at: None,
+        redacted_at: None,
         bound_day: None,
         charged: false,
         holds: false,

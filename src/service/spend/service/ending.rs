@@ -17,10 +17,12 @@ use crate::value::{Amount, AuthorizationId, Name, Timestamp, TransactionId, id};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Report {
+    /// Whether the payment went through.
     status: OutcomeStatus,
     /// What was paid, which counts in full even if it is more than was authorized. All that was
     /// authorized, by default.
     amount_minor: Option<Amount>,
+    /// The payment's own id, such as a receipt's number. A search can find it.
     reference: Option<Name>,
     /// Record it even if the authorization has expired or was cancelled. The money then counts as
     /// spent, past any limit, and the status stays. Under `"on_expiry": "hold"` it is not needed.
@@ -121,7 +123,7 @@ pub fn cancel(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
         }
         Status::Cancelled => return Ok(cancelled),
         _ if cancelled.ended_in_use() && cancelled.outcome.is_none() => return Ok(cancelled),
-        _ => return Err(cancelled.refusal(Code::AuthorizationNotActive)),
+        _ => return Err(cancelled.not_active()),
     };
     give_up(scope, &mut cancelled, |cancelled| cancelled.release(scope.now))?;
     cancelled.unreported &= !is_agents;

@@ -18,16 +18,22 @@ const MAX_DELEGATION_DEPTH: usize = 8;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewGrant {
+    /// What people call it.
     name: Name,
+    /// The most that is spent or reserved in a period, in minor units such as cents.
     amount_minor: Figure,
     /// By default its parent's, or else that of the policy of the agent that it is for.
     currency: Option<Currency>,
     /// `total`, by default.
     period: Option<Period>,
+    /// The most for one purchase, in minor units. No bound, by default.
     max_amount_minor: Option<Figure>,
+    /// The only merchants that it pays. Any, by default.
     #[schema(value_type = Option<Vec<Name>>)]
     merchants: Option<Names>,
+    /// At once, by default.
     starts_at: Option<Timestamp>,
+    /// Never, by default.
     expires_at: Option<Timestamp>,
     /// Raises `budget.threshold_reached`, once a period, when this much is spent or reserved.
     warn_at_percent: Option<Percent>,
@@ -96,9 +102,7 @@ pub fn create(scope: &Scope, kind: GrantKind, new: NewGrant) -> Result<(GrantId,
     };
     bounds.check(scope.now)?;
     let (id, parent) = (GrantId { kind, number: id::next() }, parent.map(|parent| parent.id));
-    let created_at = scope.now;
-    let grant =
-        Grant { id, parent, maker, holders, bounds, version: 1, created_at, revoked_at: None };
+    let grant = Grant { parent, maker, ..Grant::new(id, holders, bounds, scope.now) };
     grants::insert(scope, &grant)?;
     Ok((id, announce(scope, Change::Created, grant)?))
 }

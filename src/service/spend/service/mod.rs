@@ -9,6 +9,7 @@ pub mod expiry;
 pub mod grant_edits;
 pub mod grant_views;
 pub mod grants;
+pub mod redacting;
 pub mod revoking;
 pub mod rewind;
 pub mod rulings;

@@ -71,11 +71,7 @@ fn decide_again(
     let assessment = decide(&pending.terms, &authority, scope.now);
     pending.policy_version = authority.own.of.policy_version;
     authorizations::set_other_budgets(scope, &mut pending, authority.other_budgets())?;
-    let mut reasons = assessment.reasons;
-    reasons.retain(|reason| reason.code.decision() == Decision::Denied);
-    if !assessment.missing.is_empty() {
-        reasons.push(ReasonCode::TermsMissing.because("The policy now needs terms that it lacks."));
-    }
+    let reasons = despite_approval(assessment.reasons, &assessment.missing);
     if !reasons.is_empty() {
         let pending = Authorization { missing: assessment.missing, ..pending };
         return deny(scope, EventType::AuthorizationDenied, pending, reasons);
@@ -92,6 +88,28 @@ fn decide_again(
     save(scope, EventType::AuthorizationApproved, &active)?;
     thresholds::check(scope, to_warn_of)?;
     Ok(active)
+}
+
+/// Of all that stands in a purchase's way, what no approval waives.
+fn despite_approval(mut reasons: Vec<Reason>, missing: &[String]) -> Vec<Reason> {
+    reasons.retain(|reason| reason.code.decision() == Decision::Denied);
+    if !missing.is_empty() {
+        reasons.push(ReasonCode::TermsMissing.because("The policy now needs terms that it lacks."));
+    }
+    reasons
+}
+
+/// An authorization for its reader. One that waits for approval says what approving would do now.
+pub fn as_read(scope: &Scope, mut read: Authorization) -> Authorization {
+    // If its budgets cannot be loaded, an approval is refused and says why.
+    if read.status == Status::PendingApproval
+        && let Ok((authority, _)) = authority::load(scope, read.agent, &read.terms)
+    {
+        let assessment = decide(&read.terms, &authority, scope.now);
+        read.review.approvals_required = Some(authority.approvals_required());
+        read.review.denial_reasons = despite_approval(assessment.reasons, &assessment.missing);
+    }
+    read.seen_by(scope.actor)
 }
 
 /// Denies a request for approval, or a question.

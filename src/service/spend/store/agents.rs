@@ -68,7 +68,7 @@ pub fn save(scope: &Scope, agent: &Agent) -> Result<()> {
         "INSERT INTO agents
              (id, organization_id, name, policy_version, created_at, paused_at, revoked_at)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-         ON CONFLICT DO UPDATE SET policy_version = ?4, paused_at = ?6, revoked_at = ?7",
+         ON CONFLICT DO UPDATE SET policy_version = ?4, created_at = ?5, paused_at = ?6, revoked_at = ?7",
         (agent_id, scope.org, name, policy_version, created_at, paused_at, revoked_at),
     )?;
     scope.run(

@@ -12,7 +12,7 @@ use crate::service::spend::rules::{
 };
 use crate::service::spend::wire::has_own_field;
 use crate::service::{Error, Json, Result, Scope, Tx, invariant};
-use crate::value::{AuthorizationId, Day, FreeForm, Timestamp, text};
+use crate::value::{AuthorizationId, Day, FreeForm, Object, Timestamp, text};
 
 stored_as_word!(Decision, OutcomeStatus, Status);
 
@@ -42,7 +42,7 @@ pub(super) fn read(row: &Row) -> Result<Authorization> {
     let stored = from_row!(row, Authorization {
         id, policy_version, decision, status, created_at, expires_at, ruled_at, reconciled_at,
         bound_day, charged, holds, reserved_until, unreported, spent_minor, refunded_minor,
-        idempotency_key, question, proof;
+        idempotency_key, question, proof, redacted_at;
         agent: row.get("agent_id")?,
         other_budgets: other_budgets.unwrap_or_default(),
         review: review.unwrap_or_default(),
@@ -143,6 +143,17 @@ pub fn pending(scope: &Scope) -> Result<Vec<AuthorizationId>> {
     )
 }
 
+/// For how many seconds the oldest in the inbox has waited, or 0.
+pub fn longest_wait(scope: &Scope) -> Result<i64> {
+    let oldest = scope.first(
+        "SELECT created_at FROM authorizations INDEXED BY authorizations_by_organization
+         WHERE organization_id = ? AND status = 'pending_approval' AND expires_at > ? ORDER BY id",
+        (scope.org, scope.now),
+        |row| Ok(row.get::<_, Timestamp>(0)?),
+    )?;
+    Ok(oldest.map_or(0, |since| (scope.now.0 - since.0) / 1000))
+}
+
 /// The text of the terms, and the character at which their excerpt starts, if they have one. An
 /// answer repeats the terms that it has no field for, so those go last and are the excerpt.
 fn terms_text(terms: &Terms) -> Result<(String, Option<u32>)> {
@@ -229,12 +240,34 @@ pub fn update(scope: &Scope, new: &Authorization) -> Result<()> {
         reconciled_at: new.reconciled_at, bound_day: new.bound_day, charged,
         spent_minor: new.spent_minor, proof, reasons: Json(&new.reasons),
         missing: Json(&new.missing), refunded_minor: new.refunded_minor, review: review(new),
-        holds: new.holds, reserved_until: new.reserved_until, unreported: new.unreported
+        holds: new.holds, reserved_until: new.reserved_until, unreported: new.unreported,
+        redacted_at: new.redacted_at
     }?;
     if new.other_budgets.is_empty() {
         return Ok(());
     }
     relist_under_budgets(scope, new.id, new.status)
+}
+
+/// Has `edit` change its terms, its review, and an object that has its `reasons`. The terms that
+/// answers have a field for must stay as they are, since the excerpt starts after them.
+pub fn edit_text(scope: &Scope, id: AuthorizationId, edit: fn(&mut Object)) -> Result<()> {
+    let sql = "SELECT terms, coalesce(review, '{}'), json_object('reasons', json(reasons))
+               FROM authorizations WHERE id = ?";
+    let before = scope.first(sql, [id], |row| {
+        let object = |column| row.get(column).map(|Json(FreeForm(object))| object);
+        Ok([object(0)?, object(1)?, object(2)?])
+    })?;
+    let mut after = before.clone().ok_or_else(|| Error::not_found("authorization"))?;
+    after.iter_mut().for_each(edit);
+    if before.as_ref() == Some(&after) {
+        return Ok(());
+    }
+    let [terms, review, with_reasons] = after;
+    update! { scope, "authorizations",
+        id: id, terms: Json(terms), review: (!review.is_empty()).then_some(Json(review)),
+        reasons: Json(&with_reasons["reasons"])
+    }
 }
 
 /// Ends a damaged authorization, of which nothing else can be written. What it reserved stays

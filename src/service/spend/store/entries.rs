@@ -51,6 +51,11 @@ pub fn insert(scope: &Scope, of: &Authorization, change_minor: i64, cause: &Caus
     Ok(())
 }
 
+pub fn blank_notes(scope: &Scope, of: AuthorizationId) -> Result<()> {
+    scope.run("UPDATE entries SET note = '' WHERE authorization_id = ? AND note <> ''", [of])?;
+    Ok(())
+}
+
 /// What an authorization's entries in its own currency add up to, and what its refunds do.
 pub fn sums(tx: &Tx, of: &Authorization) -> Result<(i64, i64)> {
     let sums = tx.first(
@@ -74,6 +79,8 @@ pub struct Stored {
     pub agent_name: String,
     pub merchant: Option<String>,
     pub purpose: Option<String>,
+    /// JSON.
+    pub attributes: Option<String>,
     pub bound_day: Day,
     pub other_budgets: Vec<i64>,
     pub review: Review,
@@ -88,7 +95,8 @@ fn read(row: &Row) -> Result<Stored> {
         Ok(skip_damaged(read)?.and_then(|Json(value)| value).unwrap_or_default())
     }
     Ok(from_row!(row, Stored {
-        amount_minor, currency, authorization_id, agent_id, merchant, purpose, bound_day;
+        amount_minor, currency, authorization_id, agent_id, merchant, purpose, attributes,
+        bound_day;
         cause: from_row!(row, Cause { id, kind, reference, note; at: row.get("dated_at")? }),
         agent_name: row.get("name")?,
         other_budgets: unless_damaged(row, "other_budgets")?,
@@ -97,7 +105,7 @@ fn read(row: &Row) -> Result<Stored> {
 }
 
 /// A stretch of an organization's entries, in the order of their times and then of their ids.
-/// Entries never change, so `newest` makes it the same stretch in every later transaction.
+/// Entries are only added, so `newest` makes it the same stretch in every later transaction.
 #[derive(Clone, Copy)]
 pub struct Range {
     /// The entries that are left come after this time and id.
@@ -133,7 +141,8 @@ pub fn each(
 ) -> Result<()> {
     let select = "SELECT e.*, agent_id, agents.name, bound_day, other_budgets, review,
                          iif(json_valid(terms), CAST(terms ->> 'merchant' AS TEXT), NULL) AS merchant,
-                         iif(json_valid(terms), CAST(terms ->> 'purpose' AS TEXT), NULL) AS purpose
+                         iif(json_valid(terms), CAST(terms ->> 'purpose' AS TEXT), NULL) AS purpose,
+                         iif(json_valid(terms), terms -> 'attributes', NULL) AS attributes
                   FROM entries e INDEXED BY entries_by_date
                        CROSS JOIN authorizations a ON a.id = authorization_id
                        CROSS JOIN agents ON agents.id = agent_id

@@ -4,7 +4,7 @@ use rusqlite::{Row, named_params};
 
 use super::authorizations::{COLUMNS, IS_OPEN, IS_UNREPORTED, WITH_OUTCOME, read_current};
 use crate::service::db::ROWS_PER_SEARCH;
-use crate::service::spend::rules::{GrantId, Status};
+use crate::service::spend::rules::{Authorization, GrantId, Status};
 use crate::service::{Page, Result, Scope, Window};
 use crate::value::{AgentId, AuthorizationId, Id, Timestamp, text};
 
@@ -34,9 +34,10 @@ pub struct Search {
 
 const IS_FOUND: &str = "
     a.id IN (:named, :keyed) OR instr(merchant, :search)
-    OR fold(idempotency_key) = :search OR fold(reference) = :search
+    OR fold(idempotency_key) = :search OR ltrim(fold(reference), '#') = ltrim(:search, '#')
     OR refunded_minor > 0 AND EXISTS (
-        SELECT 1 FROM entries e WHERE e.authorization_id = a.id AND fold(e.reference) = :search)";
+        SELECT 1 FROM entries e WHERE e.authorization_id = a.id
+            AND ltrim(fold(e.reference), '#') = ltrim(:search, '#'))";
 
 const BY_ORGANIZATION: &str = "SELECT id FROM authorizations
     INDEXED BY authorizations_by_organization WHERE organization_id = :org";
@@ -120,8 +121,13 @@ impl Filter {
     }
 }
 
-/// Newest first.
-pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
+/// Newest first, and each as `show` gives it.
+pub fn list(
+    scope: &Scope,
+    filter: &Filter,
+    window: Window,
+    show: fn(&Scope, Authorization) -> Authorization,
+) -> Result<Page> {
     let first = filter.since.map_or(Ok(0), |since| first_id_from(scope, since))?;
     let end = filter.until.map_or(Ok(i64::MAX), |until| first_id_from(scope, until))?;
     let search = filter.search.as_ref();
@@ -143,7 +149,7 @@ pub fn list(scope: &Scope, filter: &Filter, window: Window) -> Result<Page> {
         ":named": search.and_then(|search| AuthorizationId::parse(&search.folded)),
         ":keyed": search.and_then(|search| search.keyed),
     };
-    let read = |row: &Row| Ok(read_current(scope, row)?.seen_by(scope.actor));
+    let read = |row: &Row| Ok(show(scope, read_current(scope, row)?));
     let page = scope.page(&filter.sql(), params, window.limit, read)?;
     if search.is_none() {
         return Ok(page);

@@ -6,15 +6,28 @@ use utoipa::ToSchema;
 
 use crate::service::db::from_row;
 use crate::service::{Code, Error, Page, Result, Scope};
-use crate::value::{Amount, Name, id};
+use crate::value::{Amount, Name, id, text};
 
-#[derive(Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
     /// Letters, digits, `_` and `-`.
     pub service_id: Name,
     pub merchant: Name,
     pub amount_minor: Amount,
+}
+
+impl Service {
+    pub fn check(&self) -> Result<()> {
+        let fits_a_path = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        if self.service_id.is_empty() || !self.service_id.chars().all(fits_a_path) {
+            return Err(Error::invalid("service_id", "must be made of letters, digits, _ and -"));
+        }
+        if text::is_blank(&self.merchant) {
+            return Err(Error::invalid("merchant", "must not be blank"));
+        }
+        Ok(())
+    }
 }
 
 fn read(row: &Row) -> Result<Service> {
@@ -30,6 +43,15 @@ pub fn insert(scope: &Scope, service: &Service) -> Result<i64> {
         (id, scope.org, &service.service_id, &service.merchant, service.amount_minor),
     )?;
     if inserted == 0 { Err(Code::ServiceExists.into()) } else { Ok(id) }
+}
+
+/// Gives its row's id.
+pub fn update(scope: &Scope, service: &Service) -> Result<i64> {
+    scope.value(
+        "UPDATE services SET merchant = ?, amount_minor = ?
+         WHERE organization_id = ? AND service_id = ? RETURNING id",
+        (&service.merchant, service.amount_minor, scope.org, &service.service_id),
+    )
 }
 
 pub fn find(scope: &Scope, service_id: &str) -> Result<Service> {

@@ -8,7 +8,7 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { pager } from "../ui/lists.js";
 import { meter } from "../ui/meter.js";
-import { badge, heading, joined, linkTo, notFound, section } from "../ui/widgets.js";
+import { badge, caution, heading, joined, linkTo, notFound, section } from "../ui/widgets.js";
 import { keyDialog } from "./keys.js";
 import { newAgentDialog, policyDialog, policyFacts } from "./policy.js";
 
@@ -16,8 +16,27 @@ const ALL = "/api/v1/agents";
 /** Each card costs a request. */
 const CARDS_PER_PAGE = 12;
 
-const usageOf = ({ agent_id }) => get("/api/v1/usage", { agent_id });
-const statusOf = (agent) => (agent.revoked_at ? "revoked" : agent.paused_at ? "paused" : "active");
+/** With the `envelope` that its policy names. */
+async function usageOf({ agent_id, policy }) {
+  const [usage, envelope] = await Promise.all([
+    get("/api/v1/usage", { agent_id }),
+    policy.envelope_id && find("/api/v1/envelopes", policy.envelope_id).catch(() => null),
+  ]);
+  return { ...usage, envelope };
+}
+
+/** Why its envelope denies all that it asks for, if it does. */
+function blockage({ envelope, currency }) {
+  if (!envelope) return null;
+  if (envelope.status === "scheduled") return "is not open yet";
+  if (envelope.status !== "active") return `is ${envelope.status}`;
+  return envelope.currency !== currency && `is in ${envelope.currency}, not ${currency}`;
+}
+
+function statusOf({ revoked_at, paused_at }, usage) {
+  if (revoked_at) return "revoked";
+  return paused_at ? "paused" : blockage(usage) ? "blocked" : "active";
+}
 
 export async function agents(place) {
   if (place.query.id) return one(place);
@@ -35,6 +54,7 @@ export async function agents(place) {
 
 async function card(agent) {
   const { currency, max_amount_minor: most, approval_above_minor: threshold } = agent.policy;
+  const usage = await usageOf(agent);
   const rules = [
     most != null && `At most ${money(most, currency)} a purchase`,
     threshold != null && `Approval above ${money(threshold, currency)}`,
@@ -42,21 +62,23 @@ async function card(agent) {
   return h(
     "article.card.stack",
     { "data-key": agent.agent_id },
-    h("div.top", h("h2", link(agent.agent_id, agent.name)), badge(statusOf(agent))),
-    meters(agent, await usageOf(agent)),
+    h("div.top", h("h2", link(agent.agent_id)), badge(statusOf(agent, usage))),
+    meters(agent, usage),
     h("p.meta", joined(rules)),
   );
 }
 
 function meters(agent, usage) {
   const { currency, limits, available_minor: available, envelope_id } = usage;
-  const status = statusOf(agent);
+  const status = statusOf(agent, usage);
   const why =
     status === "active" ? "another limit or an envelope has less" : `the agent is ${status}`;
   const used = ({ spent_minor, reserved_minor, currency }) =>
     `${money(spent_minor, currency)} spent and ${money(reserved_minor, currency)} reserved`;
   const left = available != null && ` ${money(available, currency)} is available.`;
   return [
+    status === "blocked" &&
+      caution(`All its purchases are denied, since its envelope ${blockage(usage)}.`),
     limits.map((limit) => meter(limit, currency, available, why)),
     limits.length === 0 && h("p", `It has no limit of its own, and has ${used(usage)}.`, left),
     envelope_id && h("p", "All that it buys also counts in ", link(envelope_id), "."),
@@ -74,7 +96,7 @@ async function one(place) {
   ]);
   const isLive = !agent.revoked_at;
   const about = [
-    badge(statusOf(agent)),
+    badge(statusOf(agent, usage)),
     h("span.id", id),
     linkTo("authorizations", "Its purchases", { agent_id: id }),
     linkTo("events", "Its events", { subject: id }),

@@ -8,7 +8,7 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { pager } from "../ui/lists.js";
 import { actions, empty, heading, joined, section } from "../ui/widgets.js";
-import { approvalsSoFar, rulings } from "./rulings.js";
+import { approvalsSoFar, denialAhead, rulings } from "./rulings.js";
 import { purchase, reasonList, termFacts } from "./terms.js";
 
 export async function approvals(place) {
@@ -61,5 +61,6 @@ function card(item) {
     termFacts(item),
     reasonList(item),
     progress && h("p", progress),
+    denialAhead(item),
   );
 }

@@ -7,7 +7,7 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { badge, caution, facts, heading, notFound, section } from "../ui/widgets.js";
 import { corrections } from "./corrections.js";
-import { approvalsSoFar, rulings } from "./rulings.js";
+import { approvalsSoFar, denialAhead, rulings } from "./rulings.js";
 import { story } from "./story.js";
 import {
   memberList,
@@ -41,6 +41,7 @@ export async function authorization(place) {
     Reference: outcome?.reference,
     Refunded: item.refunded_minor > 0 && money(item.refunded_minor, currency),
     Reconciled: item.reconciled_at && moment(item.reconciled_at),
+    "Personal data erased": item.redacted_at && moment(item.redacted_at),
     "Approvals.wide": approvalsSoFar(item),
     "Why.wide": reasonList(item),
     "Why it was held.wide": heldReasons(item),
@@ -50,6 +51,7 @@ export async function authorization(place) {
   return [
     heading(purchase(item), h("span.id", id), rulings(item), corrections(item)),
     item.unreported && caution(UNREPORTED),
+    denialAhead(item),
     h("div.card", standing),
     terms && section("Terms", h("div.card", terms)),
     await story(id, item, particulars),

@@ -1,13 +1,15 @@
 // The list of authorizations, and its search.
 
-import { search } from "../api.js";
-import { inWords, moment } from "../format.js";
+import { getPage, search } from "../api.js";
+import { folded, inWords, moment } from "../format.js";
 import { money } from "../money.js";
 import { firstPurchase } from "../ui/curl.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import {
+  betweenDays,
   choiceFilter,
+  dayFilters,
   filters,
   noMatches,
   pager,
@@ -19,6 +21,7 @@ import { empty, heading, joined, linkTo } from "../ui/widgets.js";
 import { authorization } from "./authorization.js";
 import { statusBadges } from "./terms.js";
 
+const ALL = "/api/v1/authorizations";
 const STATUSES = inWords(
   "active pending_approval needs_information answered consumed denied cancelled expired".split(" "),
 );
@@ -40,32 +43,35 @@ export async function authorizations(place) {
     filters(place, [
       textFilter(place, "q", "Id, key, reference or merchant"),
       choiceFilter(place, "status", "Status", { "": "Any", ...STATUSES, unreported: "Unreported" }),
-      textFilter(place, "from", "From", "date"),
-      textFilter(place, "to", "To", "date"),
+      dayFilters(place),
     ]),
     await results(place).catch(refusedFilters),
   ];
 }
 
-/** The moment at which a day begins in the browser's time zone, `later` days on. */
-function midnight(day, later) {
-  const date = new Date(`${day}T00:00`);
-  date.setDate(date.getDate() + later);
-  return date.toJSON() ?? day;
+/** The rows of a search, with those first whose key, reference or merchant is just what was typed. */
+async function exactFirst({ search: q, ...others }, page) {
+  if (!q || others.after) return page.data;
+  const lookups = page.has_more ? ["key", "reference"] : [];
+  const older = await Promise.all(lookups.map((name) => getPage(ALL, { ...others, [name]: q })));
+  const all = [...older, page].flatMap(({ data }) => data);
+  const isExact = ({ idempotency_key, outcome, merchant }) =>
+    [idempotency_key, outcome?.reference, merchant].map(folded).includes(folded(q));
+  const once = new Map(all.map((item) => [item.authorization_id, item]));
+  return [...once.values()].sort((one, other) => isExact(other) - isExact(one));
 }
 
 async function results(place) {
-  const { q, status, from, to, after } = place.query;
+  const { q, status, after } = place.query;
   const wanted = {
     search: q?.trim(),
     ...(status === "unreported" ? { unreported: true } : { status }),
-    since: from && midnight(from, 0),
-    until: to && midnight(to, 1),
+    ...betweenDays(place.query),
     ...Object.fromEntries(OWNERS.map((name) => [name, place.query[name]])),
     after,
   };
-  const page = await search("/api/v1/authorizations", wanted);
-  const rows = table(page.data, (item) => item.authorization_id, {
+  const page = await search(ALL, wanted);
+  const rows = table(await exactFirst(wanted, page), (item) => item.authorization_id, {
     "Id.whole": (item) => link(item.authorization_id),
     Merchant: (item) => item.merchant,
     "Amount.number": (item) => item.amount_minor && money(item.amount_minor, item.currency),
@@ -88,14 +94,22 @@ function nothing(wanted, page) {
       firstPurchase(),
     );
   }
-  return noMatches(
-    page,
-    wanted.search &&
+  const { search: q, after, ...narrowing } = wanted;
+  return noMatches(page, [
+    q &&
+      Object.values(narrowing).some(Boolean) &&
+      h(
+        "p",
+        "The other filters apply too. ",
+        linkTo("authorizations", "Search without them", { q }),
+        ".",
+      ),
+    q &&
       h(
         "p",
         "An id, a key or a reference must be whole. A part of a merchant's name is enough. ",
-        linkTo("orders", "Search the orders for it", { q: wanted.search }),
+        linkTo("orders", "Search the orders for it", { q }),
         ".",
       ),
-  );
+  ]);
 }

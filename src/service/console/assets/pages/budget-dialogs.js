@@ -1,10 +1,11 @@
 // The three kinds of budget, and the dialogs that make, change and revoke one.
 
-import { get, getChoices } from "../api.js";
+import { get } from "../api.js";
 import * as field from "../ui/fields.js";
 import { Form } from "../ui/form.js";
 import { optionsOf, RECORDS } from "../ui/links.js";
 import { warningsOf } from "../ui/notices.js";
+import { bind, boundTo, envelopeFields, liveAgents, toBind } from "./budget-users.js";
 
 export const KINDS = {
   envelope: {
@@ -30,16 +31,12 @@ export const KINDS = {
 const PERIODS = { total: "In all", day: "Each day", week: "Each week", month: "Each month" };
 
 /** The fields that say who may use it. */
-async function users(kind) {
+async function users(kind, bound) {
   if (kind === KINDS.task) return [];
-  const agents = await optionsOf("agt");
-  return kind === KINDS.envelope
-    ? field.restriction(
-        "Who may use it",
-        field.checkboxes("agent_ids", "Agents", agents),
-        "Every agent",
-      )
-    : field.choice("agent_id", "For", { "": "Choose an agent", ...agents }, { required: true });
+  if (kind === KINDS.envelope) return envelopeFields(bound);
+  const agents = { "": "Choose an agent", ...(await optionsOf("agt")) };
+  const hint = "It limits only the purchases that name it.";
+  return field.choice("agent_id", "For", agents, { required: true, hint });
 }
 
 /** The field that says which budget it is inside. */
@@ -66,13 +63,13 @@ const bounds = () => [
 ];
 
 /** That of the most agents, and in a tie that of the oldest. */
-async function usualCurrency() {
-  const agents = (await getChoices("/api/v1/agents")).toReversed();
-  const groups = [...Map.groupBy(agents, (agent) => agent.policy.currency)];
+function usualCurrency(agents) {
+  const groups = [...Map.groupBy(agents.toReversed(), (agent) => agent.policy.currency)];
   return groups.sort(([, one], [, other]) => other.length - one.length)[0]?.[0] ?? "USD";
 }
 
 export async function newBudgetDialog(kind, preset) {
+  const agents = await liveAgents();
   const fields = [
     name(),
     amount(),
@@ -85,11 +82,16 @@ export async function newBudgetDialog(kind, preset) {
   return {
     title: `New ${kind.noun}`,
     about: kind.about,
-    form: new Form(fields, { currency: await usualCurrency(), ...preset }),
+    form: new Form(fields, { currency: usualCurrency(agents), ...preset }),
     confirm: `Make the ${kind.noun}`,
     async submit(values, write) {
-      const made = await write("POST", kind.path, values);
-      return `Made ${made.name}.${warningsOf(made)}`;
+      const { counted, ...budget } = values;
+      const ticked = toBind(values, {}, agents);
+      const made = await write("POST", kind.path, budget);
+      const reach =
+        (await bind(ticked, made.envelope_id, write)) ||
+        " It limits only the purchases that name it.";
+      return `Made ${made.name}.${reach}${warningsOf(made)}`;
     },
   };
 }
@@ -97,7 +99,8 @@ export async function newBudgetDialog(kind, preset) {
 export async function changeDialog(kind, id) {
   const path = `${kind.path}/${id}`;
   let seen = await get(path);
-  const form = new Form([name(), amount(), bounds(), await users(kind)], seen);
+  const agents = await liveAgents();
+  const form = new Form([name(), amount(), bounds(), await users(kind, boundTo(id, agents))], seen);
   const catchUp = async (error) => {
     if (error.code !== "budget_changed") throw error;
     const before = seen;
@@ -109,10 +112,12 @@ export async function changeDialog(kind, id) {
     about: "A change applies to new purchases. What is already active stays active.",
     form,
     confirm: "Save",
-    async submit(_, write) {
+    async submit(values, write) {
+      const { counted, ...changes } = form.changes();
+      const ticked = toBind(values, seen, agents);
       const headers = { "if-match": `"${seen.version}"` };
-      const saved = await write("PATCH", path, form.changes(), headers).catch(catchUp);
-      return `Saved ${saved.name}.`;
+      const saved = await write("PATCH", path, changes, headers).catch(catchUp);
+      return `Saved ${saved.name}.${await bind(ticked, id, write)}`;
     },
   };
 }

@@ -9,27 +9,39 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { pager } from "../ui/lists.js";
 import { meter } from "../ui/meter.js";
-import { badge, empty, facts, heading, joined, linkTo, notFound, section } from "../ui/widgets.js";
+import {
+  badge,
+  caution,
+  empty,
+  facts,
+  heading,
+  joined,
+  linkTo,
+  notFound,
+  section,
+} from "../ui/widgets.js";
 import { changeDialog, KINDS, newBudgetDialog, revocationDialog } from "./budget-dialogs.js";
+import { boundTo, liveAgents, uselessness } from "./budget-users.js";
 
 const CARDS_PER_PAGE = 12;
 
 export async function budgets(place) {
   if (place.query.id) return one(place);
+  const agents = await liveAgents();
   const zone = session.organization.time_zone;
   return [
     heading(
       "Budgets",
       `They apply on top of each agent's policy. Days, weeks and months begin in ${zone}.`,
     ),
-    await Promise.all(Object.values(KINDS).map((kind) => list(place, kind))),
+    await Promise.all(Object.values(KINDS).map((kind) => list(place, kind, agents))),
   ];
 }
 
-async function list(place, kind) {
+async function list(place, kind, agents) {
   const cursor = `${kind.noun}s`;
   const page = await get(kind.path, { limit: CARDS_PER_PAGE, after: place.query[cursor] });
-  const cards = page.data.map((budget) => card(budget, budget[kind.member]));
+  const cards = page.data.map((budget) => card(budget, budget[kind.member], agents));
   return section(
     [words(cursor), dialogButton(`New ${kind.noun}`, () => newBudgetDialog(kind))],
     cards.length > 0 ? h("div.grid", cards) : empty(`No ${cursor} yet`, h("p", kind.about)),
@@ -45,7 +57,12 @@ function budgetMeter(budget) {
   return meter(budget, budget.currency, budget.available_minor, why);
 }
 
-function card(budget, id) {
+function warning(budget, agents) {
+  const text = budget.status === "active" && uselessness(budget, agents);
+  return text && caution(text);
+}
+
+function card(budget, id, agents) {
   const notes = [
     budget.agent_id && ["For ", link(budget.agent_id)],
     budget.parent_id && ["Inside ", link(budget.parent_id)],
@@ -57,6 +74,7 @@ function card(budget, id) {
     h("div.top", h("h3", link(id, budget.name)), badge(budget.status)),
     budgetMeter(budget),
     notes.some(Boolean) && h("p.meta", joined(notes)),
+    warning(budget, agents),
   );
 }
 
@@ -71,16 +89,21 @@ async function one(place) {
     kind !== KINDS.delegation && linkTo("authorizations", "Its purchases", { [kind.member]: id }),
     linkTo("events", "Its events", { subject: id }),
   ];
-  const userLinks =
-    users?.length > 0 &&
+  const agents = await liveAgents();
+  const bound = boundTo(id, agents).map((agent) => agent.agent_id);
+  const links = (ids) =>
+    ids?.length > 0 &&
     joined(
-      users.map((user) => link(user)),
+      ids.map((user) => link(user)),
       ", ",
     );
   const bounds = facts({
     "A request joins it by.wide": h("code", `"${kind.member}": "${id}"`),
     For: budget.agent_id && link(budget.agent_id),
-    Agents: kind === KINDS.envelope && (userLinks || allowed(users)),
+    "Counts every purchase of":
+      kind === KINDS.envelope &&
+      (links(bound) || "No agent. It limits only the purchases that name it."),
+    "Agents that may name it": kind === KINDS.envelope && (links(users) || allowed(users)),
     Inside: budget.parent_id && link(budget.parent_id),
     "Most for a purchase": most == null ? "No bound" : money(most, currency),
     "Allowed merchants": allowed(budget.merchants),
@@ -92,6 +115,7 @@ async function one(place) {
   });
   return [
     heading(budget.name, joined(about), budget.status !== "revoked" && controls(kind, budget)),
+    warning(budget, agents),
     h("div.card", budgetMeter(budget)),
     h("div.card", bounds),
   ];

@@ -64,10 +64,10 @@ function holdTable(holds) {
 }
 
 function clockCard({ now, frozen }) {
-  const change = async (body) =>
-    `It is ${moment((await send("POST", "/_sandbox/clock", body)).now)}.`;
+  const change = async (body, write = send) =>
+    `It is ${moment((await write("POST", "/_sandbox/clock", body)).now)}.`;
   const step = ([label, seconds]) =>
-    action(`+${label}`, () => change({ advance_seconds: seconds }));
+    action(`+${label}`, () => change({ advance_seconds: seconds }), { adds: true });
   const moving = () => ({
     title: "Move the clock",
     about: `It is ${moment(now)}. The clock only moves forward.`,
@@ -86,14 +86,17 @@ function clockCard({ now, frozen }) {
   );
 }
 
+export const resetDialog = () => ({
+  title: "Reset this organization?",
+  about:
+    "Its idempotency keys, authorizations, budgets, orders, events, faults and journal are " +
+    "deleted. An envelope that a policy names stays, with nothing spent. If it came from a " +
+    "setup file, it goes back to that.",
+  confirm: "Reset",
+  submit: (_, write) => write("POST", "/_sandbox/reset").then(() => "Reset."),
+});
+
 function resetCard() {
-  const reset = () => ({
-    title: "Reset this organization?",
-    about:
-      "Its idempotency keys, authorizations, budgets, orders, events, faults and journal are " +
-      "deleted. An envelope that a policy names stays, with nothing spent.",
-    submit: (_, write) => write("POST", "/_sandbox/reset").then(() => "Reset."),
-  });
   const removal = () => ({
     title: "Remove this organization?",
     about: "All that it has is deleted, and its keys stop working. You will be signed out.",
@@ -104,10 +107,10 @@ function resetCard() {
     "div.card.split",
     h(
       "p",
-      "A reset forgets all activity. Keys, agents, services, webhooks, upstreams and the clock stay.",
+      "A reset forgets all activity. Without a setup file, keys, agents, services, webhooks and the clock stay.",
     ),
     actions(
-      dialogButton("Reset", reset, { look: "danger" }),
+      dialogButton("Reset", resetDialog, { look: "danger" }),
       dialogButton("Remove the organization", removal, { look: "danger" }),
     ),
   );

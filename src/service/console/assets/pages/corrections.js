@@ -4,18 +4,24 @@ import { money } from "../money.js";
 import { dialogButton } from "../ui/dialogs.js";
 import { amount, filled, text } from "../ui/fields.js";
 import { Form } from "../ui/form.js";
+import { redaction } from "./redaction.js";
 import { nowSpent, pathOf, purchase } from "./terms.js";
 
 export function corrections(item) {
   if (["active", "pending_approval", "needs_information"].includes(item.status)) {
     return dialogButton("Cancel it", () => cancellation(item), { look: "danger" });
   }
-  return (
+  return [
+    redaction(
+      pathOf(item),
+      "Its purpose, attributes, address and notes",
+      "Its merchant, amounts, references and keys",
+    ),
     item.decision === "AUTHORIZED" && [
       item.spent_minor > 0 && dialogButton("Record a refund", () => refund(item)),
       dialogButton("Reconcile", () => reconciliation(item)),
-    ]
-  );
+    ],
+  ];
 }
 
 function cancellation(item) {
@@ -55,6 +61,17 @@ function refund(item) {
   };
 }
 
+/** A slip of the decimal point at least doubles or halves an amount. 0 is no such slip. */
+function largeDifference({ spent_minor, amount_minor, currency }, typed) {
+  const expected = spent_minor || amount_minor;
+  if (typed === 0 || (typed < 2 * expected && typed > expected / 2)) return null;
+  const [said, gap, was] = [typed, Math.abs(typed - expected), expected].map((minor) =>
+    money(minor, currency),
+  );
+  const what = spent_minor ? "counts as spent" : "was authorized";
+  return `${said} is ${gap} ${typed > expected ? "more" : "less"} than the ${was} that ${what}.`;
+}
+
 function reconciliation(item) {
   const hint = "The whole amount, after any refunds.";
   const fields = [
@@ -73,6 +90,7 @@ function reconciliation(item) {
     title: `Reconcile ${purchase(item)}`,
     about: `${nowSpent(item)} Say what the bill shows, or 0 if nothing was paid. Budgets follow, even past their limits.`,
     form: new Form(fields, { currency: item.currency }),
+    doubt: ({ amount_minor }) => largeDifference(item, amount_minor),
     async submit(values, write) {
       const body = { ...filled(values), expected_spent_minor: seenMinor };
       const done = await write("POST", `${pathOf(item)}/reconcile`, body).catch(catchUp);

@@ -69,15 +69,17 @@ export function faultDialog() {
   const [isError, isDelay] = ["error", "delay"].map((wanted) =>
     when((action) => action === wanted),
   );
+  const isTemporary = (typed) => isError(typed) && /^(408|429|5..)$/.test(typed("status"));
   const meetsRequests = when((action) => !meetsWebhooks(action));
   const methods = { "": "Any but GET", ...same(["GET", "POST", "PUT", "PATCH", "DELETE"]) };
   const fields = [
     choice("do", "What happens", ACTIONS),
     choice("when", "When", Object.fromEntries(phases), {
+      hint: "A retry gets the 409 only while the first request is held or delayed in flight. After the commit it gets a replay.",
       when: when((action) => !needsAnAnswer(action)),
     }),
-    choice("status", "Status", same([429, 500, 502, 503, 504]), { when: isError }),
-    number("retry_after_seconds", "Retry after, in seconds", { min: 0, when: isError }),
+    number("status", "Status", { min: 400, max: 599, required: true, when: isError }),
+    number("retry_after_seconds", "Retry after, in seconds", { min: 0, when: isTemporary }),
     number("delay_ms", "Delay, in milliseconds", { min: 0, required: true, when: isDelay }),
     choice("method", "Method", methods, { when: meetsRequests }),
     text("path", "Path", {
@@ -102,8 +104,8 @@ export function faultDialog() {
     about: "Requests of agents, merchants and upstreams meet it. Your own do not.",
     form: new Form(fields, usual),
     confirm: "Arm",
-    async submit({ status, ...others }, write) {
-      const fault = { when: usual.when, ...filled(others), status: status && Number(status) };
+    async submit(values, write) {
+      const fault = { when: usual.when, ...filled(values) };
       return `Armed: ${describe(await write("POST", "/_sandbox/faults", fault))}.`;
     },
   };

@@ -90,7 +90,7 @@ function revocationDialog(key) {
     : "";
   return {
     title: `Revoke ${nameOf(key)}?`,
-    about: `It stops working at once, and this cannot be undone.${own}`,
+    about: `The key ${key.credential_id} stops working at once, and this cannot be undone.${own}`,
     submit: (_, write) =>
       write("DELETE", `${ALL}/${key.credential_id}`).then(() => `Revoked ${nameOf(key)}.`),
   };

@@ -9,7 +9,9 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { filters, noMatches, pager, refusedFilters, table, textFilter } from "../ui/lists.js";
 import { badge, empty, facts, heading, linkTo, notFound } from "../ui/widgets.js";
+import { redaction } from "./redaction.js";
 import { story } from "./story.js";
+import { memberList } from "./terms.js";
 
 const ALL = "/v1/merchant/orders";
 const NEXT = { placed: "assigned", assigned: "picked_up", picked_up: "delivered" };
@@ -75,14 +77,29 @@ async function one(place) {
     await send("POST", `/v1/dispatch/orders/${id}/status`, { status });
     return `${words(status)}.`;
   };
-  const stepping =
-    status && action(`Mark as ${words(status).toLowerCase()}`, step, { look: "primary" });
+  const stepping = status
+    ? action(`Mark as ${words(status).toLowerCase()}`, step, { look: "primary" })
+    : redaction(
+        `${ALL}/${id}`,
+        "Its addresses, parcels and notes",
+        "Its reference, price and status",
+      );
+  const details = (place) =>
+    memberList(
+      Object.fromEntries(Object.entries(place ?? {}).filter(([name]) => name !== "address")),
+    );
   const standing = facts({
     Status: badge(order.status),
     Price: price(order),
     From: order.pickup?.address,
     To: order.dropoff?.address,
     Quote: order.quoteId && h("span.id", order.quoteId),
+    "Personal data erased": order.redactedAt && moment(order.redactedAt),
+    Sender: details(order.pickup),
+    Recipient: details(order.dropoff),
+    "Parcels.wide":
+      order.parcels?.length > 0 &&
+      order.parcels.map((parcel, n) => [h("strong", `Parcel ${n + 1}`), memberList(parcel)]),
     "Notes.wide": order.notes,
   });
   const particulars = ({ type, data }) =>

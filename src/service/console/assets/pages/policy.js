@@ -1,7 +1,7 @@
 // An agent's policy: in words, and in the dialogs that make an agent and edit its policy.
 
 import { get, getSchema } from "../api.js";
-import { allowed, duration, words } from "../format.js";
+import { allowed, duration, listed, words } from "../format.js";
 import { money } from "../money.js";
 import { session } from "../session.js";
 import { secretDialog } from "../ui/dialogs.js";
@@ -19,7 +19,6 @@ const MONTH_SECONDS = 30 * 86_400;
 
 export function policyFacts(policy) {
   const amount = (minor, otherwise) => (minor == null ? otherwise : money(minor, policy.currency));
-  const listed = (names, otherwise) => names?.join(", ") || otherwise;
   const limit = ({ period, amount_minor, warn_at_percent: percent }) => [
     `${LIMITS[period]} limit`,
     `${amount(amount_minor)}${percent ? `, with a warning at ${percent}%` : ""}`,
@@ -39,15 +38,20 @@ export function policyFacts(policy) {
     "Commitments without approval": allowed(policy.commitments?.map(words)),
     "Disclosures without approval": allowed(policy.disclosures),
     "Allowed merchants": allowed(policy.allowed_merchants),
-    "Blocked merchants": listed(policy.blocked_merchants, "None is blocked"),
-    "Blocked actions": listed(policy.blocked_actions, "None is blocked"),
+    "Blocked merchants": listed(policy.blocked_merchants) || "None is blocked",
+    "Blocked actions": listed(policy.blocked_actions) || "None is blocked",
     "Countries to deliver to": allowed(policy.fulfillment_countries),
-    "Required terms": listed(policy.required_terms, "Only an amount and a merchant"),
+    "Required terms": listed(policy.required_terms) || "Only an amount and a merchant",
   });
 }
 
-async function policyFields() {
+/** `present` is the id of the policy's envelope, which may have been revoked. */
+async function policyFields(present) {
   const envelopes = { "": "No envelope", ...(await optionsOf("env")) };
+  if (present && !envelopes[present]) {
+    const { name, status } = await get(`/api/v1/envelopes/${present}`);
+    envelopes[present] = `${name} (${status})`;
+  }
   const bound = (name, label, placeholder = "No bound") =>
     field.amount(name, label, { placeholder });
   const only = (name, label, listLabel) => field.restriction(label, field.lines(name, listLabel));
@@ -146,7 +150,7 @@ export async function newAgentDialog() {
 export async function policyDialog(id) {
   const path = `/api/v1/agents/${id}`;
   let seen = await get(path);
-  const form = new Form(await policyFields(), toValues(seen.policy));
+  const form = new Form(await policyFields(seen.policy.envelope_id), toValues(seen.policy));
   const catchUp = async (error) => {
     if (error.code !== "policy_changed") throw error;
     const before = toValues(seen.policy);

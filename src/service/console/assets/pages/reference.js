@@ -6,15 +6,29 @@ import { h } from "../ui/dom.js";
 import { filters, table, textFilter } from "../ui/lists.js";
 import { badge, empty, heading, prose, section } from "../ui/widgets.js";
 
+/** The words that people search for, beside those of a route's summary. */
+const VERBS = {
+  get: "read show",
+  post: "create add new",
+  put: "update edit",
+  patch: "update edit",
+  delete: "remove",
+};
+
+const CONVENTIONS =
+  "An amount such as `amount_minor` is a whole number of the currency's minor units, so 1999 is " +
+  "19.99 in USD. Before you run a command, put a real id in the place of `{id}`.";
+
 let api;
 
 export async function reference(place) {
   api = await getDescription();
-  const wanted = (place.query.q ?? "").trim().toLowerCase();
+  const wanted = (place.query.q ?? "").toLowerCase().split(/\s+/);
   const groups = {};
   for (const [path, methods] of Object.entries(api.paths)) {
     for (const [verb, about] of Object.entries(methods)) {
-      if (!`${verb} ${path} ${about.summary}`.toLowerCase().includes(wanted)) continue;
+      const text = `${verb} ${VERBS[verb]} ${path} ${about.summary}`.toLowerCase();
+      if (!wanted.every((word) => text.includes(word))) continue;
       groups[about.tags[0]] ??= [];
       groups[about.tags[0]].push(operation(verb.toUpperCase(), path, about));
     }
@@ -24,7 +38,8 @@ export async function reference(place) {
     heading("API reference", [
       "Drawn from ",
       h("a", { href: "/openapi.json" }, "/openapi.json"),
-      ".",
+      ". ",
+      prose(CONVENTIONS),
     ]),
     filters(place, textFilter(place, "q", "Path or name")),
     tags.map((tag) => section(tag, h("div.card.flush", groups[tag]))),
@@ -92,9 +107,15 @@ function members(given = {}) {
     name,
     type: typeOf(schema),
     required: required.includes(name),
-    description: [schema, ...(schema.oneOf ?? [])].find((one) => one.description)?.description,
+    description: descriptionOf(schema),
   });
   return [...allOf.flatMap(members), ...Object.entries(properties).map(member)];
+}
+
+/** A field's own text, or else that of its type. */
+function descriptionOf(schema) {
+  const own = [schema, ...(schema.oneOf ?? [])];
+  return [...own, ...own.map(resolve)].find((one) => one.description)?.description;
 }
 
 function typeOf(given) {

@@ -3,9 +3,11 @@
 import { get, getPage } from "../api.js";
 import { count, moment } from "../format.js";
 import { firstPurchase } from "../ui/curl.js";
+import { dialogButton } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { filters, pager, textFilter } from "../ui/lists.js";
 import { badge, empty, heading, linkTo, prose, section } from "../ui/widgets.js";
+import { resetDialog } from "./controls.js";
 import { clockMoves, journalGaps, timelines } from "./timeline.js";
 
 const OPEN_FINDINGS = 3;
@@ -23,7 +25,11 @@ export async function retries(place) {
     get("/_sandbox/verdict"),
   ]);
   const top = [
-    heading("Retries", "What clients sent, and what became of it."),
+    heading(
+      "Retries",
+      "What clients sent, and what became of it.",
+      dialogButton("Start again", resetDialog, { look: "danger" }),
+    ),
     journalGaps(journal),
   ];
   if (

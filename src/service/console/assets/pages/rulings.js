@@ -1,11 +1,14 @@
 // What an approver can do with a purchase that waits: approve, reject or answer.
 
-import { actorName } from "../format.js";
+import { get } from "../api.js";
+import { actorName, count, folded } from "../format.js";
+import { session } from "../session.js";
 import { dialogButton } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { amount, choice, filled, json, lines, number, text, time } from "../ui/fields.js";
 import { Form } from "../ui/form.js";
 import { link, optionsOf } from "../ui/links.js";
+import { caution } from "../ui/widgets.js";
 import {
   COMMITMENTS,
   EXECUTIONS,
@@ -39,13 +42,33 @@ export function rulings(item) {
   const button = (label, describe, look) =>
     dialogButton(label, () => describe(item), { look, role: "approver" });
   const reject = button("Reject", rejection, "danger");
-  if (item.status === "pending_approval") return [reject, button("Approve", approval, "primary")];
+  if (item.status === "pending_approval") {
+    // An approval that was already given is enough, once the policy asks for no more.
+    const mayApprove = !hasApproved(item) || lackingAfterOwn(item) <= 0;
+    return [reject, mayApprove && button("Approve", approval, "primary")];
+  }
   return item.status === "needs_information" && [reject, button("Answer", answer, "primary")];
 }
 
+const approvals = ({ rulings }) => rulings.filter((ruling) => ruling.action === "approve");
+
+/** Keys with one name are one person. */
+const hasApproved = (item) =>
+  approvals(item).some(
+    ({ actor }) => folded(actor?.name) === folded(session.organization.caller.name),
+  );
+
+const lackingAfterOwn = (item) =>
+  item.approvals_required - approvals(item).length - (hasApproved(item) ? 0 : 1);
+
+export function denialAhead({ denial_reasons: reasons, agent_id }) {
+  const warning = caution("As things stand, approving will deny it:");
+  return reasons && h("div", warning, reasonList({ reasons, agent_id }));
+}
+
 /** Where one approval is not enough: how many it has, and whose. */
-export function approvalsSoFar({ rulings, approvals_required: required }) {
-  const given = rulings.filter((ruling) => ruling.action === "approve");
+export function approvalsSoFar(item) {
+  const [given, required] = [approvals(item), item.approvals_required];
   const names = given.map(({ actor }) => actor && actorName(actor)).filter(Boolean);
   const whose = names.length > 0 ? `, from ${names.join(", ")}` : "";
   return required > 1 && `It has ${given.length} of ${required} approvals${whose}.`;
@@ -56,11 +79,16 @@ function summary(item) {
   return [asker, termFacts(item), reasonList(item), h("p.meta.id", item.authorization_id)];
 }
 
-function approval(item) {
+async function approval(listed) {
+  const item = await get(pathOf(listed));
+  const lacking = lackingAfterOwn(item);
   return {
     title: `Approve ${purchase(item)}?`,
-    about: "The last approval checks it against every budget again, as of then.",
-    content: summary(item),
+    about:
+      lacking > 0
+        ? `It needs ${count(lacking, "more approval")} after yours.`
+        : "Yours is the last approval. It releases the money, if every budget still allows that.",
+    content: [summary(item), denialAhead(item)],
     form: new Form([text("note", "Note", { hint: "Optional. The agent can read it." })]),
     async submit(values, write) {
       const ruled = await write("POST", `${pathOf(item)}/approve`, filled(values));

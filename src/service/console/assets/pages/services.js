@@ -3,6 +3,7 @@
 import { getPage } from "../api.js";
 import { moment } from "../format.js";
 import { money } from "../money.js";
+import { may } from "../session.js";
 import { dialogButton } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { number, text } from "../ui/fields.js";
@@ -20,6 +21,8 @@ export async function services(place) {
     Id: (service) => h("span.id", service.service_id),
     Merchant: (service) => service.merchant,
     "Price, in minor units.number": (service) => service.amount_minor.toLocaleString(),
+    "Actions.buttons":
+      may("owner") && ((service) => dialogButton("Edit", () => changeDialog(service))),
   });
   const transactionRows = table(transactions.data, (made) => made.transaction_id, {
     "Purchase.whole": (made) => link(made.authorization_id),
@@ -48,15 +51,35 @@ export async function services(place) {
   ];
 }
 
-function serviceDialog() {
+function offer() {
   const hint = "A service has no currency. 500 is 5.00 to an agent in USD, and 500 to one in JPY.";
+  return [
+    text("merchant", "Merchant", { required: true }),
+    number("amount_minor", "Price, in minor units", { required: true, min: 1, hint }),
+  ];
+}
+
+function changeDialog(service) {
+  const form = new Form(offer(), service);
+  return {
+    title: `Edit ${service.service_id}`,
+    about: "Purchases that were already made keep their merchant and their amount.",
+    form,
+    confirm: "Save",
+    submit: (_, write) =>
+      write("PATCH", `/api/v1/services/${service.service_id}`, form.changes()).then(
+        () => `Saved ${service.service_id}.`,
+      ),
+  };
+}
+
+function serviceDialog() {
   return {
     title: "New service",
-    about: "A service cannot be changed or removed afterwards.",
+    about: "A service cannot be removed afterwards.",
     form: new Form([
       text("service_id", "Id", { required: true, hint: "Letters, digits, _ and -." }),
-      text("merchant", "Merchant", { required: true }),
-      number("amount_minor", "Price, in minor units", { required: true, min: 1, hint }),
+      offer(),
     ]),
     confirm: "Make the service",
     submit: async (values, write) =>

@@ -8,6 +8,7 @@ import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { actions, badge, caution, heading, linkTo } from "../ui/widgets.js";
 import { KINDS, newBudgetDialog } from "./budget-dialogs.js";
+import { liveAgents } from "./budget-users.js";
 import { keyDialog } from "./keys.js";
 import { newAgentDialog } from "./policy.js";
 import { webhookDialog } from "./webhooks.js";
@@ -19,6 +20,7 @@ export async function start() {
     ...["agents", "authorizations", "envelopes", "webhooks"].map(newest),
   ]);
   const { name, sandbox } = session.organization;
+  const isBound = envelope && (await liveAgents()).some(({ policy }) => policy.envelope_id);
   const steps = [
     sandbox && purchaseStep(purchase),
     sandbox && retryStep(await get("/_sandbox/faults")),
@@ -38,8 +40,13 @@ export async function start() {
       },
     ),
     !sandbox && purchaseStep(purchase),
-    step("Share a budget", envelope, {
-      about: KINDS.envelope.about,
+    step("Share a budget", isBound || envelope?.spent_minor > 0 || envelope?.reserved_minor > 0, {
+      about: [
+        KINDS.envelope.about,
+        envelope &&
+          !isBound &&
+          " So far none limits an agent, except in the purchases that name it.",
+      ],
       button: dialogButton("New envelope", () => newBudgetDialog(KINDS.envelope)),
     }),
     step("Let others approve and look", keys.some(isColleagues), {

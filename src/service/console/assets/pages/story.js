@@ -6,6 +6,7 @@ import { actorName, moment, words } from "../format.js";
 import { session } from "../session.js";
 import { h } from "../ui/dom.js";
 import { caution, joined, jsonDetails, linkTo, section } from "../ui/widgets.js";
+import { timeOf } from "./events.js";
 import { journalGaps, timelines } from "./timeline.js";
 
 const MOST_EVENTS = 1000;
@@ -25,7 +26,7 @@ export async function story(id, item, particulars) {
       h(
         "div.line",
         h("strong", words(event.type.replace(/^\w+\./, ""))),
-        h("span.meta", joined([event.actor && actorName(event.actor), moment(event.created_at)])),
+        h("span.meta", joined([event.actor && actorName(event.actor), moment(timeOf(event))])),
       ),
       particulars(event),
     );

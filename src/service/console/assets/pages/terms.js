@@ -1,6 +1,6 @@
 // What an agent asked for, in words. Whoever approves a purchase agrees to all of this.
 
-import { allowed, count, duration, inWords, moment, words } from "../format.js";
+import { allowed, count, duration, inWords, listed, moment, words } from "../format.js";
 import { money } from "../money.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
@@ -82,10 +82,11 @@ export function memberList(object, currency, labelOf = (path) => path) {
       : [[path.join("."), value]];
   const item = ([path, value]) => {
     const text = typeof value === "string" ? value : JSON.stringify(value);
+    const shown = path.endsWith("_id") ? link(text) : text;
     return h(
       "li",
       `${labelOf(path)}: `,
-      currency && isAmount(path) ? money(value, currency) : text,
+      currency && isAmount(path) ? money(value, currency) : shown,
     );
   };
   return Object.keys(object ?? {}).length > 0 && h("ul.bare", members(object, []).map(item));
@@ -100,7 +101,7 @@ export function termFacts(terms) {
     Total: total(terms),
     Commitment: commitmentOf(terms) !== "ONE_TIME" && words(commitmentOf(terms)),
     Interval: terms.recurring?.interval,
-    Reveals: terms.disclosures?.join(", "),
+    Reveals: listed(terms.disclosures),
     "Action type": terms.action_type !== "purchase" && terms.action_type,
     "Action class": terms.action_class,
     Service: terms.service_id,

@@ -1,6 +1,6 @@
 // The journal as timelines: the attempts under one key at one API, from the first.
 
-import { count, duration, gap, moment } from "../format.js";
+import { count, duration, gap, moment, words } from "../format.js";
 import { h } from "../ui/dom.js";
 import { link } from "../ui/links.js";
 import { badge, caution, joined, jsonDetails, linkTo } from "../ui/widgets.js";
@@ -81,7 +81,8 @@ function between(earlier, later, moves) {
 function attempt(entry, previous, all, start) {
   const { result, status, fault, upstream, subject_id: subject } = entry;
   const heard = status ?? (entry.duration_ms === null ? "No answer yet" : "No answer");
-  const about = status && status < 300 ? entry.decision : entry.code;
+  // The client of an upstream gets that API's own error, and never sees semel's code for it.
+  const about = !upstream && (status && status < 300 ? entry.decision : entry.code);
   const isDryRun = !upstream && entry.body?.mode === "dry_run" && entry.wrote !== "effect";
   const isNewBody = entry.body && JSON.stringify(entry.body) !== JSON.stringify(previous?.body);
   const isElsewhere = requestLine(entry) !== requestLine(all[0]);
@@ -93,6 +94,7 @@ function attempt(entry, previous, all, start) {
       h("span.gap", previous ? wait(previous, entry) : start),
       h("strong", heard, about && ` ${about}`),
       result && badge(result),
+      upstream && entry.code && h("span.meta", words(entry.code)),
       fault && badge("warning", `${ACTIONS[fault]} ${PHASES[entry.fault_when]}`),
       h("span.meta", isDryRun ? "Dry run, so nothing was reserved" : WROTE[entry.wrote]),
       subject && (upstream ? h("span.id", subject) : link(subject)),

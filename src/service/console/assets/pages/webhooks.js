@@ -16,7 +16,8 @@ const ALL = "/api/v1/webhooks";
 const FORMATS = { json: "Signed JSON", slack: "Slack message" };
 const RESENT = "It will be sent again.";
 
-const status = (webhook) => badge(webhook.disabled_at ? "disabled" : "active");
+const status = ({ disabled_at, paused_until }) =>
+  badge(disabled_at ? "disabled" : paused_until ? "paused" : "active");
 const heard = ({ types }) => (types ? types.map(words).join(", ") || "No event" : "Every event");
 
 export async function webhooks(place) {
@@ -48,7 +49,10 @@ async function one(place, webhook) {
   const resend = ({ event_id }) =>
     action("Resend", () => send("POST", `${path}/resend`, { event_id }).then(() => RESENT));
   const rows = table(attempts.data, (attempt) => attempt.attempt_id, {
-    "Event.whole": (attempt) => h("span.id", attempt.event_id),
+    "Event.whole": ({ event_type, event_id }) => [
+      event_type && linkTo("events", words(event_type), { subject: event_id }),
+      h("p.meta.id", event_id),
+    ],
     "Attempt.number": (attempt) => attempt.attempt,
     Result: ({ delivered, status, error }) => [
       badge(delivered ? "delivered" : "failed"),
@@ -69,11 +73,17 @@ async function one(place, webhook) {
       "Webhook",
       h("span.id", webhook.url),
       dialogButton("Send an event", () => sendingDialog(path)),
+      dialogButton("Edit", () => changeDialog(path, webhook)),
+      webhook.format === "json" && dialogButton("Rotate the secret", () => rotationDialog(path)),
       dialogButton("Remove", () => removalDialog(place, path, webhook), { look: "danger" }),
     ),
     webhook.disabled_at &&
       caution(
         "Its receiver answered 410, so nothing is sent. Resending an event enables it again.",
+      ),
+    webhook.paused_until &&
+      caution(
+        `Its receiver asked for a wait, so nothing is sent until ${moment(webhook.paused_until)}.`,
       ),
     h("div.card", standing),
     section(
@@ -84,12 +94,42 @@ async function one(place, webhook) {
   ];
 }
 
-export async function webhookDialog() {
+/** `any` says which events it gets with no list. */
+async function contentFields(any) {
   const types = checkboxes("types", "Types of event", await eventTypes());
+  return [choice("format", "Format", FORMATS), restriction("Events", types, any)];
+}
+
+async function changeDialog(path, webhook) {
+  return {
+    title: "Edit the webhook",
+    form: new Form(await contentFields("Every event"), webhook),
+    confirm: "Save",
+    submit: (values, write) => write("PATCH", path, values).then(() => "Saved the webhook."),
+  };
+}
+
+function rotationDialog(path) {
+  const overlaps = { 86400: "For a day", 3600: "For an hour", 0: "No longer, since it has leaked" };
+  return {
+    title: "Rotate the secret",
+    about: "While both secrets sign, your receiver can change to the new one at any moment.",
+    form: new Form([choice("overlap", "The old secret signs", overlaps)], { overlap: 86_400 }),
+    confirm: "Rotate",
+    async submit({ overlap }, write) {
+      const body = { overlap_seconds: Number(overlap) };
+      return shownSecret(await write("POST", `${path}/rotate-secret`, body));
+    },
+  };
+}
+
+const shownSecret = ({ secret }) =>
+  secretDialog("The webhook's secret", secret, "Your receiver checks signatures with it.");
+
+export async function webhookDialog() {
   const fields = [
     text("url", "URL", { required: true, inputmode: "url" }),
-    choice("format", "Format", FORMATS),
-    restriction("Events", types, "The usual ones"),
+    await contentFields("The usual ones"),
   ];
   return {
     title: "New webhook",
@@ -100,12 +140,7 @@ export async function webhookDialog() {
     confirm: "Make the webhook",
     async submit(values, write) {
       const made = await write("POST", ALL, values);
-      if (made.format === "slack") return "Made the webhook.";
-      return secretDialog(
-        "The webhook's secret",
-        made.secret,
-        "Your receiver checks signatures with it.",
-      );
+      return made.format === "slack" ? "Made the webhook." : shownSecret(made);
     },
   };
 }

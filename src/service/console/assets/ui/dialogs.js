@@ -1,8 +1,8 @@
 // Buttons that change something, at once or through a dialog. Each is for the owner unless it names
 // another `role`, and is left out for a key that may not use it.
 
-import { send } from "../api.js";
-import { may } from "../session.js";
+import { apiKey, may } from "../session.js";
+import { Writes } from "../writes.js";
 import { h, update } from "./dom.js";
 import { Form } from "./form.js";
 import { oneAtATime } from "./gestures.js";
@@ -10,15 +10,22 @@ import { nameLinks } from "./links.js";
 import { announceChange, notify, reportFailure } from "./notices.js";
 import { block, joined } from "./widgets.js";
 
-const ALREADY_DONE =
-  "An earlier attempt from this dialog went through, with what it held then. " +
-  "Go back and look before you try again.";
+const DONE_EARLIER = "An earlier attempt had gone through, so nothing was done again. ";
+const SECOND_LOOK = "Nothing is saved yet. If this is what you mean, confirm again.";
 
-/** `look` is `primary` or `danger`. The key keeps one button from turning into another. */
-function button(label, work, { look, role = "owner" }) {
-  const onclick = oneAtATime(() => work().catch((error) => reportFailure(label, error.message)));
+let opened = 0;
+
+/**
+ * `look` is `primary` or `danger`. With `adds`, every click counts, as on a button for one more.
+ * The key keeps one button from turning into another.
+ */
+function button(label, work, { look, role = "owner", adds }) {
+  const attempt = () => work().catch((error) => reportFailure(label, error.message));
+  const onclick = adds ? attempt : oneAtATime(attempt);
   const tag = look ? `button.${look}` : "button";
-  return may(role) && h(tag, { type: "button", "data-key": label, onclick }, label);
+  return (
+    may(role) && h(tag, { type: "button", "data-key": label, "data-adds": adds, onclick }, label)
+  );
 }
 
 /** `work` gives the notice to show. */
@@ -29,8 +36,9 @@ export function action(label, work, options = {}) {
 /**
  * `describe` gives the dialog: its `title`, and any of `about` (a few sentences), `content`, `form`
  * and `confirm` (the button's label). Its `submit(values, write)` gives the notice to show, or a
- * dialog to open next. `write` is `send` under one Idempotency-Key, so that trying again is safe.
- * An error that it throws may have `advice`, which is shown only while the dialog is open.
+ * dialog to open next. `write` is `send` with an Idempotency-Key, so that trying again is safe.
+ * An error that it throws may have `advice`, which is shown only while the dialog is open. Its
+ * `doubt(values)` gives a sentence if the values deserve a second look before they are sent.
  */
 export function dialogButton(label, describe, options = {}) {
   const work = async () => {
@@ -67,22 +75,29 @@ export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-function open({ title, about, content, form = new Form([]), confirm, look, submit }) {
-  // `randomUUID` needs HTTPS.
-  const key = `console-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
-  const write = (method, path, body, headers) =>
-    send(method, path, body, { "idempotency-key": key, ...headers });
+function open({ title, about, content, form = new Form([]), confirm, look, doubt, submit }) {
+  const [writes, id] = [new Writes(), `dialog-${++opened}`];
+  const lookedAt = new Set();
+  const ensureLookedAt = (values) => {
+    const doubts = [...form.doubts(), doubt?.(values)].filter((one) => one && !lookedAt.has(one));
+    for (const one of doubts) lookedAt.add(one);
+    if (doubts.length > 0)
+      throw Object.assign(new Error(doubts.join(" ")), { advice: SECOND_LOOK });
+  };
   const problem = h("p.problem", { role: "alert" });
   const onsubmit = oneAtATime(async () => {
     update(problem, []);
     confirming.ariaDisabled = true;
     try {
-      const result = await submit(form.values(), write);
+      const values = form.values();
+      ensureLookedAt(values);
+      const result = await submit(values, writes.send);
       dialog.close();
+      if (!apiKey.get()) return;
       if (result.title) open(result);
-      else notify(result);
+      else notify(writes.wasDoneEarlier ? DONE_EARLIER + result : result);
     } catch (error) {
-      const message = error.code === "idempotency_key_reuse" ? ALREADY_DONE : form.explain(error);
+      const message = form.explain(error);
       if (!dialog.open) return reportFailure(title, message);
       update(problem, joined([message, error.advice], " "));
     } finally {
@@ -93,12 +108,12 @@ function open({ title, about, content, form = new Form([]), confirm, look, submi
   const leave = submit ? "Back" : "Done";
   const back = h("button", { type: "button", onclick: () => dialog.close() }, leave);
   const confirming = submit && h(`button.${look}`, confirm);
-  const top = h("h2", { id: key, tabindex: -1 }, title);
+  const top = h("h2", { id, tabindex: -1 }, title);
   const foot = h("div.foot", problem, h("div.actions", back, confirming));
   const parts = [top, about && h("p", about), content, form.node, foot];
   const dialog = h(
     "dialog",
-    { "aria-labelledby": key },
+    { "aria-labelledby": id },
     h("form", { onsubmit, novalidate: true }, parts),
   );
   dialog.onclose = () => dialog.remove();

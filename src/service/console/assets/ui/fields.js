@@ -1,11 +1,12 @@
 // The kinds of field. A field has the API's `name` and a `label`, and can `read` and `write` a
-// value in the API's form. An empty field is `null`.
+// value in the API's form. An empty field is `null`. A field may `doubt` an edited value that is
+// likely to be a slip.
 //
 // Each kind takes a `hint`, a `when(typed)` that shows the field only for some values of the
 // others, and attributes for its control, such as `required`.
 
-import { LOCAL_ZONE } from "../format.js";
-import { toMajor, toMinor } from "../money.js";
+import { LOCAL_ZONE, SEPARATOR } from "../format.js";
+import { toMinor, toTyped } from "../money.js";
 import { h } from "./dom.js";
 
 let made = 0;
@@ -49,7 +50,7 @@ export function amount(name, label, { positive, ...options } = {}) {
     if (positive && minor === 0) throw new Error("It must be more than 0.");
     return minor;
   };
-  const kind = { shown: toMajor, parsed, unit: true };
+  const kind = { shown: toTyped, parsed, unit: true };
   return field(name, label, { inputmode: "decimal", ...options }, kind);
 }
 
@@ -81,6 +82,10 @@ export function lines(name, label, options) {
     ...base,
     read: () => base.read()?.split(/\s*\n\s*/) ?? [],
     write: (entries) => base.write(entries?.join("\n")),
+    doubt(entries, before) {
+      const joined = entries.find((entry) => SEPARATOR.test(entry) && !before?.includes(entry));
+      return joined && `“${joined}” is one entry. If you mean several, put each on its own line.`;
+    },
   };
 }
 
@@ -122,6 +127,7 @@ export function restriction(label, list, any = "Any") {
     ...mode,
     node: h("div.field", { oninput: arrange }, mode.node, list.node),
     read: () => (mode.read() === "any" ? null : list.read()),
+    doubt: (entries, before) => entries && list.doubt?.(entries, before),
     write(entries) {
       mode.write(entries ? "only" : "any");
       list.write(entries);

@@ -46,6 +46,15 @@ export class Form {
     return Object.fromEntries(Object.entries(this.values()).filter(isEdited));
   }
 
+  /** A sentence for each edit that deserves a second look. */
+  doubts() {
+    return Object.entries(this.changes()).map(([name, value]) => {
+      const { label, doubt } = this.#fields.find((field) => field.name === name);
+      const sentence = doubt?.(value, this.#baseline.get(name));
+      return sentence && `${label}: ${sentence}`;
+    });
+  }
+
   /**
    * The error to show when `what` has gone from the values `seen` to `newer` while it was edited.
    * The fields that were not edited take the newer values.
@@ -93,7 +102,9 @@ export class Form {
   #checked(field) {
     try {
       if (!field.control.validity.valid) throw new Error(field.control.validationMessage);
-      return field.read(this.#currencyNow());
+      const value = field.read(this.#currencyNow());
+      if (value === null && field.control.required) throw new Error("It must not be only spaces.");
+      return value;
     } catch ({ message }) {
       const problem = new Error(`${field.label}: ${message}`);
       throw Object.assign(problem, { details: { field: field.name } });

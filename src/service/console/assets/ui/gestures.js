@@ -4,19 +4,26 @@
 
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_CLICK_PIXELS = 10;
+/** A person who sees no change yet clicks again within this, on what may be another button by then. */
+const IMPATIENCE_MS = 2000;
 
 export function ignoreRepeatedGestures() {
   let last;
   // A touch screen does not count its taps in `detail`, so time and place are compared too.
-  const repeats = (click) =>
-    click.detail > 1 ||
-    (click.timeStamp - last?.timeStamp < DOUBLE_CLICK_MS &&
-      Math.hypot(click.clientX - last.clientX, click.clientY - last.clientY) < DOUBLE_CLICK_PIXELS);
+  const repeats = (click, control) => {
+    const isAnotherButton = control.matches("button") && !control.contains(last?.target);
+    if (control.hasAttribute("data-adds") && !isAnotherButton) return false;
+    const distance = Math.hypot(click.clientX - last?.clientX, click.clientY - last?.clientY);
+    const isSoon =
+      click.timeStamp - last?.timeStamp < (isAnotherButton ? IMPATIENCE_MS : DOUBLE_CLICK_MS);
+    return click.detail > 1 || (isSoon && distance < DOUBLE_CLICK_PIXELS);
+  };
   const onclick = (click) => {
     // Firefox gives Enter on a link a `detail` of 1.
     const isByKeyboard = click.detail === 0 || click.pointerId === -1;
-    if (isByKeyboard || !click.target.closest("button, a")) return;
-    if (repeats(click)) drop(click);
+    const control = click.target.closest("button, a");
+    if (isByKeyboard || !control) return;
+    if (repeats(click, control)) drop(click);
     else last = click;
   };
   const onkeydown = (press) => {

@@ -2,6 +2,7 @@
 
 import { address } from "../address.js";
 import { find, getChoices } from "../api.js";
+import { folded } from "../format.js";
 import { h, update } from "./dom.js";
 
 const NAME_LIFE_MS = 30_000;
@@ -37,27 +38,30 @@ export async function nameLinks(content) {
   return content;
 }
 
-function nameOf(id) {
+function remembered(id, load) {
   if (names.size >= MOST_NAMES) names.clear();
   if (!(Date.now() < names.get(id)?.until)) {
     const unknown = () => void names.delete(id);
-    const name = find(kindOf(id).path, id).catch(unknown);
-    names.set(id, {
-      name: name.then((found) => found?.name ?? id),
-      until: Date.now() + NAME_LIFE_MS,
-    });
+    names.set(id, { value: load().catch(unknown), until: Date.now() + NAME_LIFE_MS });
   }
-  return names.get(id).name;
+  return names.get(id).value;
+}
+
+async function nameOf(id) {
+  const { path } = kindOf(id);
+  const agents = kindOf(id) === RECORDS.agt && (await remembered("agt", () => optionsOf("agt")));
+  return agents?.[id] ?? (await remembered(id, () => find(path, id)))?.name ?? id;
 }
 
 /**
  * The agents or budgets that are not revoked, as a field's options. `prefix` is that of their ids.
+ * Two with one name are told apart by their ids.
  */
 export async function optionsOf(prefix) {
   const { path, member } = RECORDS[prefix];
   const live = (await getChoices(path)).filter((item) => !item.revoked_at);
-  const namesakes = Map.groupBy(live, (item) => item.name);
+  const namesakes = Map.groupBy(live, (item) => folded(item.name));
   const label = ({ name, [member]: id }) =>
-    namesakes.get(name).length > 1 ? `${name} (${id})` : name;
+    namesakes.get(folded(name)).length > 1 ? `${name} (${id})` : name;
   return Object.fromEntries(live.map((item) => [item[member], label(item)]));
 }

@@ -6,6 +6,12 @@ import { h } from "./dom.js";
 import { announceChange } from "./notices.js";
 import { caution, empty } from "./widgets.js";
 
+/** The labels of the filters that the API knows under other names. */
+const DATES = new Map([
+  ["since", "From"],
+  ["until", "To"],
+]);
+
 /**
  * `columns` maps each name to the function that fills its cells, or to `false` to leave it out. A
  * name may carry a class, as in `Amount.number`. On a phone, each row becomes a card.
@@ -67,12 +73,15 @@ export function choiceFilter({ query }, name, label, options) {
   return filter(label, h("select", { name, onchange }, Object.entries(options).map(option)));
 }
 
+/** What a form of filters holds now, whether or not it has been submitted. */
+export const typedIn = (form) =>
+  Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
+
 /** Puts its fields in the page's address, so that a search can be shared and gone back to. */
 export function filters({ path, query }, fields, label = "Search") {
   const onsubmit = (event) => {
     event.preventDefault();
-    const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    const next = address(path, { ...query, after: null, ...Object.fromEntries(typed) });
+    const next = address(path, { ...query, after: null, ...typedIn(event.target) });
     if (next === location.hash) announceChange();
     else location.hash = next;
   };
@@ -82,5 +91,21 @@ export function filters({ path, query }, fields, label = "Search") {
 /** Shows a refusal of the filters in place of the results, so that they can be corrected. */
 export function refusedFilters(error) {
   if (!["invalid_request", "capacity_reached"].includes(error.code)) throw error;
-  return h("p.card.problem", { role: "alert" }, capitalized(error.message));
+  const message = error.message.replace(/^\w+/, (name) => DATES.get(name) ?? name);
+  return h("p.card.problem", { role: "alert" }, capitalized(message));
 }
+
+/** The API's `since` and `until` for the days in the filters, in the browser's time zone. */
+export function betweenDays({ from, to }) {
+  const midnight = (day, later) => {
+    const date = new Date(`${day}T00:00`);
+    date.setDate(date.getDate() + later);
+    return date.toJSON() ?? day;
+  };
+  return { since: from && midnight(from, 0), until: to && midnight(to, 1) };
+}
+
+export const dayFilters = (place) => [
+  textFilter(place, "from", "From", "date"),
+  textFilter(place, "to", "To", "date"),
+];

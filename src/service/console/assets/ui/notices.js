@@ -1,5 +1,7 @@
 // What became of an action. A success fades, and a failure stays until it is dismissed.
+// Nothing is shown once its user has signed out.
 
+import { apiKey } from "../session.js";
 import { h, update } from "./dom.js";
 
 const NOTICE_MS = 8000;
@@ -11,13 +13,19 @@ let timer;
 /** Has the page read again at once. */
 export const announceChange = () => dispatchEvent(new Event("changed"));
 
+export function clearNotices() {
+  for (const place of [notice, failures]) place.replaceChildren();
+}
+
 export function notify(text) {
+  if (!apiKey.get()) return;
   update(notice, text);
   clearTimeout(timer);
   timer = setTimeout(() => update(notice, []), NOTICE_MS);
 }
 
 export function reportFailure(what, message) {
+  if (!apiKey.get()) return;
   const dismiss = h("button", { type: "button", onclick: () => failure.remove() }, "Dismiss");
   const failure = h("div.failure", h("p", h("strong", what), h("br"), message), dismiss);
   failures.append(failure);

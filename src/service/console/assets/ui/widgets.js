@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 const TONES = {
   good: "active consumed delivered succeeded fresh pass done",
   busy: "pending_approval needs_information in_flight inconclusive doubt warning paused unreported",
-  bad: "denied failed declined reused refused fail error disabled overspent",
+  bad: "denied failed declined reused refused fail error disabled overspent blocked",
   info: "placed assigned picked_up answered replay scheduled armed",
 };
 

@@ -1,27 +1,27 @@
-//! The files that the check reads: its config, a policy and a request's body.
+//! The small files that people write, such as a config or a setup, and complaints about them.
 
 use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use super::Args;
-use crate::service::input;
-use crate::service::spend::Policy;
-use crate::value::{Secrets, json};
+use super::{Object, Secrets, json};
 
-pub struct Config {
+#[derive(Clone)]
+pub struct TomlFile {
     path: PathBuf,
     text: String,
 }
 
-impl Config {
+impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, String> {
         Ok(Self { path: path.to_owned(), text: text(path)? })
     }
 
-    pub fn args(&self) -> Result<Args, String> {
+    pub fn typed<T: DeserializeOwned>(&self) -> Result<T, String> {
         let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
         let document = toml::Deserializer::parse(&self.text).map_err(|error| {
             let line = self.text.lines().nth(self.line_at(start(&error)) - 1).unwrap_or_default();
@@ -32,6 +32,26 @@ impl Config {
             let problem = format!("{}: {}", error.path(), error.inner().message());
             self.complaint(start(error.inner()), problem)
         })
+    }
+
+    /// As JSON, in which a date or a time is a text.
+    pub fn json(&self) -> Result<Object, String> {
+        fn table(fields: toml::Table) -> Object {
+            fields.into_iter().map(|(name, field)| (name, value(field))).collect()
+        }
+        fn value(field: toml::Value) -> Value {
+            match field {
+                toml::Value::String(text) => text.into(),
+                toml::Value::Integer(number) => number.into(),
+                toml::Value::Float(number) if number.is_finite() => number.into(),
+                toml::Value::Float(number) => number.to_string().into(),
+                toml::Value::Boolean(flag) => flag.into(),
+                toml::Value::Datetime(moment) => moment.to_string().into(),
+                toml::Value::Array(items) => items.into_iter().map(value).collect(),
+                toml::Value::Table(fields) => table(fields).into(),
+            }
+        }
+        self.typed().map(table)
     }
 
     /// A complaint about a member, at its own line or else that of the table that lacks it.
@@ -62,11 +82,6 @@ impl Config {
     }
 }
 
-pub fn policy(path: &Path) -> Result<Policy, String> {
-    let policy = input::parse(&contents(path)?).and_then(|object| input::typed::<Policy>(&object));
-    policy.and_then(|policy| policy.settle(true)).map_err(|error| about(path, error))
-}
-
 /// A byte-order mark selects UTF-8 or UTF-16.
 pub fn text(path: &Path) -> Result<String, String> {
     let bytes = contents(path)?;
@@ -77,7 +92,7 @@ pub fn text(path: &Path) -> Result<String, String> {
     Ok(text.into_owned())
 }
 
-fn contents(path: &Path) -> Result<Vec<u8>, String> {
+pub fn contents(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(json::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))

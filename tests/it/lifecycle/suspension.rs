@@ -35,3 +35,17 @@ fn a_suspended_organization_does_nothing_even_after_a_restart_and_loses_nothing(
     let heard = [(); 2].map(|()| receiver.next().answer("200 OK")["type"].clone());
     assert_eq!(heard, ["organization.suspended", "organization.resumed"]);
 }
+
+#[test]
+fn the_admin_gives_a_team_with_no_owner_a_new_key_and_the_log_says_so() {
+    let org = sandbox();
+    let (path, named) = (org.admin_path("/credentials"), json!({"name": "New owner"}));
+    org.owner.post(&path, named.clone()).refused(403, "forbidden");
+    let issued = org.admin.post(&path, named).is(201);
+    let owner = org.owner.holding(&issued.str("api_key"));
+    owner.post(&format!("/api/v1/agents/{}/pause", org.agent_id), json!({})).is(200);
+    let events = owner.get(&format!("/api/v1/events?subject={}", issued.str("credential_id")));
+    assert_eq!(events.column("type"), ["credential.created"]);
+    assert_eq!(events["data"][0]["actor"]["role"], "admin");
+    assert!(!events.text.contains(&owner.api_key));
+}
