@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import checking
 import growth
+import moving
 import sharing
 import speed
 import spending
@@ -48,6 +49,11 @@ PARTS: dict[str, tuple[Part, str, list[str]]] = {
     "report": (
         lambda report, folder, _: spending.measure(report, folder),
         "a spending report of a million entries",
+        ["wrk"],
+    ),
+    "moving": (
+        lambda report, folder, _: moving.measure(report, folder),
+        "exporting, importing and erasing an organization with 100,000 purchases",
         ["wrk"],
     ),
     "check": (

@@ -26,14 +26,16 @@ class Server:
     keys: dict[str, str]
     agent_id: str = ""
 
-    def call(self, role: str, path: str, body: object = None) -> Any:
+    def call(
+        self, role: str, path: str, body: object = None, *, key: str = "", method: str | None = None
+    ) -> Any:
         headers = {
             "Authorization": f"Bearer {self.keys[role]}",
             "Content-Type": "application/json",
-            "Idempotency-Key": str(uuid.uuid4()),
+            "Idempotency-Key": key or str(uuid.uuid4()),
         }
         data = None if body is None else json.dumps(body).encode()
-        with urlopen(Request(self.url + path, data, headers)) as response:
+        with urlopen(Request(self.url + path, data, headers, method=method)) as response:
             return json.load(response)
 
     def another(self) -> "Server":

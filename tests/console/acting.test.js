@@ -223,7 +223,13 @@ it("a refusal uses the form's labels, and puts the focus on its field", async (o
 
 it("a viewer can only read, and an approver can only rule", async (org) => {
   const addresses = await populate(org);
-  const reading = ["Download the entries as CSV", "Download the sums as CSV", "Search", "Show"];
+  const reading = [
+    "2 requests",
+    "Download the entries as CSV",
+    "Download the sums as CSV",
+    "Search",
+    "Show",
+  ];
   for (const [role, more] of Object.entries({
     viewer: [],
     approver: ["Answer", "Approve", "Reject"],

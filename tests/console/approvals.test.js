@@ -141,8 +141,8 @@ it("a policy is edited in its own decimals, and what was not touched stays", asy
   await visit(page, `agents?id=${org.agentId}`);
   await sees(page, /KWD\s0\.007/);
   await press(page, "Edit policy");
-  await confirm(page, { "Approval above": "1.005", "Blocked merchants": "Acme, Inc.\n\n Casino " });
-  const changes = { approval_above_minor: 1005, blocked_merchants: ["Acme, Inc.", "Casino"] };
+  await confirm(page, { "Approval above": "1.005", "Blocked merchants": "Acme Inc.\n\n Casino " });
+  const changes = { approval_above_minor: 1005, blocked_merchants: ["Acme Inc.", "Casino"] };
   assert.deepEqual(await policyOf(org), { ...before, ...changes });
 
   // An amount means what it reads as, in the new currency.
@@ -245,8 +245,9 @@ it(
     await org.quattrino.authorizeBinding({ merchant: "Amazon" });
     await press(page, "Menu 1");
     await page.getByRole("link", { name: "Signals" }).press("Enter");
-    await page.getByText("2 requests").press("Enter");
-    await sees(row(page, "Split amount"), "Ikea", "First agent", /\d:\d\d:\d\d/, ...ids);
+    await sees(row(page, "Split amount"), "Ikea", "First agent", /\d:\d\d:\d\d/);
+    await press(page, "2 requests");
+    await sees(dialog(page), ...ids);
     const { height } = await page.getByRole("link", { name: ids[0] }).boundingBox();
     assert.ok(height < 20, "an id is on one line");
     assert.equal(await page.getByRole("navigation").count(), 0);

@@ -42,7 +42,7 @@ test("the oldest of 100,000 records is found by each of its names, and a search 
     "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 100000)";
   const sql = `
     ${copies} INSERT INTO orders SELECT id + n, organization_id, NULL, 'other-' || n, 1, status,
-      price_minor, created_at, updated_at, members FROM orders, copies;
+      price_minor, created_at, updated_at, members, NULL FROM orders, copies;
     ${copies} INSERT INTO authorizations (id, organization_id, agent_id, policy_version, decision,
       status, created_at, charged, spent_minor, terms, reasons, missing, merchant, idempotency_key)
     SELECT id + n, organization_id, agent_id, 1, 'DENIED', 'denied', created_at, 0, 0,

@@ -292,7 +292,7 @@ inBoth("an answer is lost, and the timeline follows it to its replay", async (or
 inBoth("an upstream is added, and its traffic is judged", async (org, page) => {
   await follow(page, "Upstreams");
   await press(page, "Add an upstream");
-  await confirm(page, { URL: "stub", "Members to ignore": "sent_at" });
+  await confirm(page, { URL: "stub", "Fields to ignore": "sent_at" });
   const proxy = await row(page, "stub").locator("code").innerText();
   await org.quattrino.authorizeBinding(CABLE);
   await org.arm({ when: "after_commit", do: "error", status: 502 });

@@ -151,3 +151,25 @@ fn two_runs_at_once_make_nothing_twice() {
     applied(&org, &[&file]);
     assert_eq!(events(&org), events(&undisturbed));
 }
+
+#[test]
+fn a_check_shows_that_it_makes_nothing_twice() {
+    let folder = Folder::new();
+    let (server, file) = (served(&folder, &[]).1, saved(&folder, TEAM));
+    // Each run takes an organization that no other has had.
+    let unused = folder.file("keys");
+    std::fs::create_dir(&unused).unwrap();
+    (0..30).for_each(|_| {
+        std::fs::write(format!("{unused}/{}", in_oslo(&server).owner.api_key), "").unwrap()
+    });
+    let take = format!("mv {unused}/$(ls {unused} | head -1) $SEMEL_RUN_DIR");
+    let program = r#"SEMEL_OWNER_KEY=$(basename $SEMEL_RUN_DIR/org_*) exec "$0" apply "$1""#;
+    let upstream = format!("--upstream=SEMEL_URL={}", server.server.url);
+    let only = "--only=restart,killed_early,run_again";
+    let semel = env!("CARGO_BIN_EXE_semel");
+    let ran = run(&[
+        "check", &upstream, only, "--json", "--before", &take, "--", "sh", "-c", program, semel,
+        &file,
+    ]);
+    assert_eq!(column(&ran.exits(0).json()["runs"], "result"), ["pass"; 2 * 6 + 1]);
+}

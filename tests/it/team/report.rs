@@ -207,3 +207,25 @@ fn entries_have_the_purchases_attributes_and_can_be_grouped_by_one() {
     assert!(org.spending("format=csv").text.contains(r#""{""cost_centre"":""Sales"",""po"":7}""#));
     org.owner.get("/api/v1/reports/spending?group_by=attribute").invalid("attribute");
 }
+
+#[test]
+fn one_merchants_entries_are_paged_however_far_apart_they_lie() {
+    let folder = Folder::new();
+    let (db, org) = served(&folder, &[]);
+    org.spend(1, json!({"merchant": "Bolt"}));
+    org.spend(2, json!({"merchant": "Bolt Food"}));
+    let copies = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies LIMIT 11000)
+        INSERT INTO entries (id, organization_id, authorization_id, kind, dated_at, amount_minor, currency)
+        SELECT n, organization_id, authorization_id, kind, dated_at, 2, currency
+        FROM entries, copies WHERE amount_minor = 2";
+    Connection::open(db).unwrap().execute_batch(copies).unwrap();
+    org.spend(4, json!({"merchant": "BOLT"}));
+
+    let bolt = |rest: &str| org.spending(&format!("from=2000-01-01&merchant=bolt&{rest}"));
+    let first = bolt("limit=1");
+    let second = bolt(&format!("after={}", first.column("entry_id")[0]));
+    assert_eq!([&first, &second].map(|page| page.column("amount_minor")), [["1"], ["4"]]);
+    assert_eq!([&first["has_more"], &second["has_more"]], [true, false]);
+    assert_eq!(bolt("group_by=merchant").column("amount_minor"), ["5"]);
+    assert_eq!(rows(&bolt("format=csv")).len(), 2);
+}
