@@ -18,7 +18,9 @@ PERSONAL = "A gift for zqxjk"
 
 def command(*arguments: str | Path) -> float:
     """Runs one of semel's, and gives its peak MiB."""
-    process = subprocess.Popen([SEMEL, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [SEMEL, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         raise SystemExit(f"semel {arguments[0]} failed")
@@ -27,6 +29,9 @@ def command(*arguments: str | Path) -> float:
 
 def measure(report: Report, folder: Path) -> None:
     def timed(what: str, other: Server, act: Callable[[], object]) -> None:
+        # The disk may still be busy with the step before.
+        os.sync()
+        time.sleep(5)
         with repeating(other.buy) as waits:
             began = time.monotonic()
             act()

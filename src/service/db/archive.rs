@@ -16,12 +16,18 @@ use crate::service::Result;
 
 const MARK: &str = "semel export, sha256 ";
 
+const FIRST_LINE_BYTES: usize = MARK.len() + 64 + 1;
+
+/// One sync of a whole large file would hold up the commits of a server on the same disk.
+const BYTES_PER_SYNC: usize = 4 << 20;
+
 /// Copies all that is left to read, and gives the first line that stands for it.
-fn copy(mut from: impl Read, mut to: impl Write) -> io::Result<String> {
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+fn copy(mut from: impl Read, mut to: &File) -> io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; BYTES_PER_SYNC]);
     while let length @ 1.. = from.read(&mut buffer)? {
         hash.update(&buffer[..length]);
         to.write_all(&buffer[..length])?;
+        to.sync_data()?;
     }
     let digits = String::from_iter(hash.finalize().iter().map(|byte| format!("{byte:02x}")));
     Ok(format!("{MARK}{digits}\n"))
@@ -33,8 +39,7 @@ pub fn pack(path: &Path, fill: impl FnOnce(&Tx) -> Result<()>) -> Result<(), Fil
     let (database, ()) = drafted(path, fill)?;
     let archive = Draft::beside(path)?;
     let mut file = File::create(archive.path())?;
-    // Every first line is as long as that of nothing, which keeps its place.
-    file.write_all(copy(io::empty(), io::sink())?.as_bytes())?;
+    file.write_all(&[0; FIRST_LINE_BYTES])?;
     let first_line = copy(File::open(database.path())?, &file)?;
     file.rewind()?;
     file.write_all(first_line.as_bytes())?;
@@ -48,13 +53,12 @@ impl Unpacked {
     /// `destination` is where [`Self::publish`] puts it.
     pub fn from(archive: &Path, destination: &Path) -> Result<Self, FileError> {
         let (mut file, mut first_line) = (File::open(archive)?, Vec::new());
-        let length = copy(io::empty(), io::sink())?.len();
-        (&file).take(length as u64).read_to_end(&mut first_line)?;
+        (&file).take(FIRST_LINE_BYTES as u64).read_to_end(&mut first_line)?;
         if !first_line.starts_with(MARK.as_bytes()) {
             return Err(FileError::NoExport);
         }
         let draft = Draft::beside(destination)?;
-        if copy(&mut file, File::create(draft.path())?)?.as_bytes() != first_line {
+        if copy(&mut file, &File::create(draft.path())?)?.as_bytes() != first_line {
             return Err(FileError::AlteredExport);
         }
         SCHEMA.upgrade(&mut draft.open()?)?;
