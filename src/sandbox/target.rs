@@ -61,6 +61,7 @@ pub struct BuiltInApis {
     stage: Mutex<Stage>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a server has one")]
 enum Stage {
     /// No program has connected. These are the organizations that the runs have been promised.
     Waiting(Socket, HashMap<OrganizationId, Promised>),

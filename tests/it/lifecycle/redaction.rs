@@ -94,3 +94,28 @@ fn a_reader_of_the_file_delays_the_wipe_and_the_answer_says_so() {
     org.wait_for_metric("unwiped_erasures", 0);
     assert_eq!(copies_on_disk(&db, NAME), 0);
 }
+
+/// When rows grow, SQLite moves them to other pages, and leaves old copies in the unused space.
+#[test]
+fn copies_that_sqlite_left_behind_in_its_pages_go_too() {
+    let folder = Folder::new();
+    let (db, first) = served(&folder, &[]);
+    let org = first.another(json!({}));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bound = Vec::from_iter((0..400).map(|n| {
+        let word = if n % 2 == 0 { NAME } else { "neighbour" };
+        org.bind_with(1, json!({"purpose": format!("{word} ").repeat(random.usize(1..20))}))
+    }));
+    random.shuffle(&mut bound);
+    for paid in &bound {
+        org.succeed(paid).is(200);
+        let note = "n".repeat(random.usize(1..900));
+        org.owner.post(&paid.path("/reconcile"), json!({"amount_minor": 2, "note": note})).is(200);
+    }
+    bound.retain(|paid| paid.str("purpose").contains(NAME));
+    at_once(25, |n| {
+        bound.iter().skip(n).step_by(25).for_each(|paid| drop(redact(&org, &paid.path("")).is(200)))
+    });
+    assert_eq!(copies_on_disk(&db, NAME), 0);
+    run(&["verify", "--db", &db]).exits(0);
+}

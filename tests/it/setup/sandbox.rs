@@ -90,7 +90,7 @@ fn a_webhook_has_the_files_secret_and_one_off_loopback_is_left_out() {
         receiver.url
     );
     let org = started(&saved(&folder, text), &[]);
-    assert_eq!(org.owner.get("/api/v1/webhooks").column("url"), [receiver.url.clone()]);
+    assert_eq!(org.owner.get("/api/v1/webhooks").column("url"), [receiver.url.as_str()]);
     org.bind(5).authorized();
     assert!(receiver.next().is_signed_with(&secret));
 }

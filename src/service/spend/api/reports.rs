@@ -40,6 +40,7 @@ struct SpendingReport {
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 #[schema(as = ReportRow)]
+#[expect(clippy::large_enum_variant, reason = "a list has one kind, usually the larger")]
 enum Row {
     Entry(Entry),
     Group(Group),
