@@ -5,19 +5,28 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::injector::FaultInjector;
 use super::journal::{Journals, Notes};
 use super::setup::Setup;
-use super::upstreams::Added;
-use crate::check::proxy::MAX_PROXIES;
+use crate::check::proxy::{MAX_PROXIES, RunningProxy};
 use crate::check::recorder::Recorder;
 use crate::service::accounts::records;
 use crate::service::admin::organizations::{Founded, Keys, found_as};
 use crate::service::http::Hook;
 use crate::service::{Call, Code, Context, Directory, Result, Tx};
-use crate::value::{OrganizationId, Timestamp, id};
+use crate::value::{Object, OrganizationId, Timestamp, UpstreamId, id};
+
+/// An upstream that an organization has added.
+pub struct Added {
+    pub id: UpstreamId,
+    /// As they were given.
+    pub settings: Object,
+    pub running: RunningProxy,
+    /// Its place among the sandbox's proxies.
+    pub _permit: OwnedSemaphorePermit,
+}
 
 pub struct OrganizationState {
     pub recorder: Arc<Recorder>,

@@ -5,11 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
 use super::api::newest_first;
-use super::state::{OrganizationState, State};
+use super::state::{Added, OrganizationState, State};
 use crate::check::provider::{Address, Dialect, Header, Settings, TimeoutSeconds, WriteRoute};
 use crate::check::proxy::{MAX_PROXIES, MAX_UPSTREAMS, Proxy, RunningProxy, Upstream};
 use crate::service::accounts::Role::Owner;
@@ -58,16 +57,6 @@ impl From<NewUpstream> for Settings {
             ..Self::default()
         }
     }
-}
-
-/// An upstream that a sandbox stands in front of.
-pub struct Added {
-    id: UpstreamId,
-    /// As they were given.
-    settings: Object,
-    pub running: RunningProxy,
-    /// Its place among the sandbox's proxies.
-    _permit: OwnedSemaphorePermit,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -3,6 +3,7 @@
 import codecs
 from datetime import date, timedelta
 
+import httpx
 import pytest
 from semel import ApiError, Owner, Quattrino
 
@@ -127,3 +128,29 @@ def test_the_other_routes(semel, owner):
     event = next(owner.list_events())["event_id"]
     assert owner.resend_event(webhook, event)["event_id"] == event
     assert [*owner.list_webhooks()] == [owner.delete_webhook(webhook)]
+
+
+def test_it_redacts_rotates_edits_and_sums_by_an_attribute(semel, owner):
+    semel.quattrino.execute(amount_minor=5, merchant="Acme", attributes={"team": "Sales"})
+    sums = owner.list_spending("2000-01-01", "2999-01-01", group_by="attribute", attribute="team")
+    assert [one["key"] for one in sums] == ["Sales"]
+    redacted = owner.redact_authorization(next(owner.list_authorizations()).authorization_id)
+    assert redacted.redacted_at and redacted.attributes == {}
+    order = semel.delivr.create_order(dropoff={"address": "Storgata 1"}).order_id
+    semel.delivr.cancel_order(order)
+    assert "Storgata" not in repr(owner.redact_order(order))
+    made = owner.create_webhook(f"{semel.url}/nowhere", types=["agent.paused"])
+    assert owner.rotate_webhook_secret(made["webhook_id"])["secret"] != made["secret"]
+    assert owner.update_webhook(made["webhook_id"], format="slack")["format"] == "slack"
+    assert owner.update_service("svc_demo", amount_minor=7)["amount_minor"] == 7
+
+
+def test_a_list_goes_on_where_a_search_stopped_with_an_empty_page():
+    def answer(request):
+        if request.url.params.get("after") == "50000":
+            return httpx.Response(200, json={"data": [{"sequence": 50_001}], "has_more": False})
+        return httpx.Response(200, json={"data": [], "has_more": True, "searched_to": 50_000})
+
+    http = httpx.Client(transport=httpx.MockTransport(answer))
+    with Owner("http://semel.test", "made-up-key", http_client=http) as owner:
+        assert list(owner.list_events(actor="cred_1")) == [{"sequence": 50_001}]

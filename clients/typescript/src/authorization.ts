@@ -104,6 +104,7 @@ export interface Authorization extends Omit<Terms, "amount_minor" | "currency" |
   policy_version?: number;
   ruled_at?: string;
   reconciled_at?: string;
+  redacted_at?: string;
   /** What the budgets count as spent on it, after refunds. */
   spent_minor?: number;
   refunded_minor?: number;
@@ -115,6 +116,8 @@ export interface Authorization extends Omit<Terms, "amount_minor" | "currency" |
   unreported?: boolean;
   rulings?: Ruling[];
   approvals_required?: number;
+  /** While it waits for approval: why its last approval would deny it now. */
+  denial_reasons?: { code: string; message: string }[];
   /** If it was held: the `reasons` that it had then. */
   held_reasons?: { code: string; message: string }[];
   /** If it was a question: the terms that it was answered with. */

@@ -29,7 +29,9 @@ type Query = Record<string, string | number | boolean | undefined>;
 type Period = {
   from: string;
   to: string;
-  group_by?: "agent" | "merchant" | "envelope" | "budget" | "day";
+  group_by?: "agent" | "merchant" | "envelope" | "budget" | "attribute" | "day";
+  attribute?: string;
+  merchant?: string;
 };
 /** With `ifVersion`, a policy or a budget that was edited since gives a 412. */
 type EditOptions = WriteOptions & { ifVersion?: number };
@@ -37,6 +39,7 @@ type EditOptions = WriteOptions & { ifVersion?: number };
 interface Page {
   data: Json[];
   has_more: boolean;
+  searched_to?: string | number;
   ignored_parameters?: string[];
 }
 
@@ -188,6 +191,11 @@ export class Owner {
     return (await this.#transport.call<Json>("POST", path, refund, options)).body;
   }
 
+  /** Erases its personal data, which cannot be undone. */
+  redactAuthorization(id: string, options?: WriteOptions): Promise<Authorization> {
+    return this.#rule(id, "redact", {}, options);
+  }
+
   listTransactions(options?: CallOptions): AsyncIterable<Json> {
     return this.#list("/agent/transactions", "transaction_id", {}, options);
   }
@@ -224,6 +232,22 @@ export class Owner {
     return this.#list("/webhooks", "webhook_id", {}, options);
   }
 
+  async updateWebhook(
+    id: string,
+    changes: { types?: string[] | null; format?: "json" | "slack" },
+    options?: WriteOptions,
+  ): Promise<Json> {
+    return this.#write("PATCH", `/webhooks/${segment(id)}`, changes, options);
+  }
+
+  async rotateWebhookSecret(
+    id: string,
+    overlap: { overlap_seconds?: number } = {},
+    options?: WriteOptions,
+  ): Promise<Json> {
+    return this.#write("POST", `/webhooks/${segment(id)}/rotate-secret`, overlap, options);
+  }
+
   async deleteWebhook(id: string, options?: WriteOptions): Promise<Json> {
     return this.#write("DELETE", `/webhooks/${segment(id)}`, {}, options);
   }
@@ -248,6 +272,14 @@ export class Owner {
     return this.#write("POST", "/services", service, options);
   }
 
+  async updateService(
+    id: string,
+    changes: { merchant?: string; amount_minor?: number },
+    options?: WriteOptions,
+  ): Promise<Json> {
+    return this.#write("PATCH", `/services/${segment(id)}`, changes, options);
+  }
+
   listServices(options?: CallOptions): AsyncIterable<Json> {
     return this.#list("/services", "service_id", {}, options);
   }
@@ -259,6 +291,12 @@ export class Owner {
   ): Promise<Order> {
     const path = `/v1/dispatch/orders/${segment(orderId)}/status`;
     return asOrder(await this.#transport.call("POST", path, { status }, options));
+  }
+
+  /** Erases its personal data, which cannot be undone. */
+  async redactOrder(id: string, options?: CallOptions): Promise<Order> {
+    const path = `/v1/merchant/orders/${segment(id)}/redact`;
+    return asOrder(await this.#transport.call("POST", path, {}, options));
   }
 
   async #get<T = Json>(path: string, options?: CallOptions): Promise<T> {
@@ -279,7 +317,7 @@ export class Owner {
       }
       yield* page.data;
       if (!page.has_more) return;
-      after = String(page.data.at(-1)?.[cursor]);
+      after = String(page.searched_to ?? page.data.at(-1)?.[cursor]);
     }
   }
 

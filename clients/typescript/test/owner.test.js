@@ -154,3 +154,31 @@ it("the types have every member of an answer, and catch a misspelt term", async 
   const { stdout } = spawnSync("node_modules/.bin/tsc", [...options, `${folder}/program.ts`]);
   assert.match(stdout.toString().trim(), /^[^\n]*\(3,\d+\): error[^\n]*'merchnt'[^\n]*$/);
 });
+
+it("it redacts, rotates and edits", async (org, owner) => {
+  const { authorization_id: id } = await org.quattrino.authorizeBinding({
+    ...LAPTOP,
+    purpose: "A gift",
+  });
+  await owner.reject(id);
+  assert.equal((await owner.redactAuthorization(id)).purpose, "");
+  const { orderId } = await org.delivr.createOrder({ dropoff: { address: "Storgata 1" } });
+  await org.delivr.cancelOrder(orderId);
+  assert.deepEqual((await owner.redactOrder(orderId)).dropoff, {});
+  const made = await owner.createWebhook({ url: `${org.url}/nowhere`, types: ["agent.paused"] });
+  assert.notEqual((await owner.rotateWebhookSecret(made.webhook_id)).secret, made.secret);
+  assert.equal((await owner.updateWebhook(made.webhook_id, { format: "slack" })).format, "slack");
+  assert.equal((await owner.updateService("svc_demo", { amount_minor: 7 })).amount_minor, 7);
+});
+
+test("a list goes on where a search stopped with an empty page", async (t) => {
+  const pages = {
+    null: { data: [], has_more: true, searched_to: 50_000 },
+    50000: { data: [{ sequence: 50_001 }], has_more: false },
+  };
+  t.mock.method(globalThis, "fetch", async (url) =>
+    Response.json(pages[new URL(url).searchParams.get("after")]),
+  );
+  const owner = new Owner({ baseUrl: "http://semel.test", apiKey: "made-up-key" });
+  assert.deepEqual(await all(owner.listEvents({ actor: "cred_1" }), "sequence"), [50_001]);
+});

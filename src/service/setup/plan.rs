@@ -304,6 +304,14 @@ impl<'a> Plan<'a> {
 
     fn note_the_rest(&mut self) {
         let (setup, survey) = (self.setup, self.survey);
+        for Envelope { table, .. } in &setup.envelopes {
+            let id = Some(table.envelope_id());
+            if setup.agents.iter().all(|agent| agent.policy.envelope_id != id) {
+                self.notes.push(format!(
+                    "{table}: no agent's policy names it, so it limits only the purchases that do"
+                ));
+            }
+        }
         let mut rest = Vec::new();
         for (noun, all, id) in
             [("agent", &survey.agents, "agent_id"), ("envelope", &survey.envelopes, "envelope_id")]

@@ -47,6 +47,15 @@ fn it_brings_a_server_to_the_files_rules_and_a_second_run_changes_nothing() {
     org.agent.holding("buyer-test-key").get("/api/v1/usage").refused(401, "unauthorized");
     assert!(said.contains(r#"left alone: the agent "First agent""#), "{said}");
     org.bind(1).authorized();
+    assert!(!said.contains("limits only"));
+    let loose =
+        saved(&folder, format!("{TEAM}[envelopes.travel]\namount_minor = 5\nagents = ['scout']"));
+    let said = applied(&org, &[&loose, "--dry-run"]);
+    assert!(
+        said.contains("envelopes.travel: no agent's policy names it, so it limits only"),
+        "{said}"
+    );
+    saved(&folder, TEAM);
 
     let (before, again) = (events(&org), applied(&org, &[&file]));
     assert!(again.contains("already agrees") && !again.contains(&buyer.api_key), "{again}");
@@ -171,5 +180,5 @@ fn a_check_shows_that_it_makes_nothing_twice() {
         "check", &upstream, only, "--json", "--before", &take, "--", "sh", "-c", program, semel,
         &file,
     ]);
-    assert_eq!(column(&ran.exits(0).json()["runs"], "result"), ["pass"; 2 * 6 + 1]);
+    assert_eq!(column(&ran.exits(0).json()["runs"], "result"), ["passed"; 2 * 6 + 1]);
 }

@@ -112,7 +112,7 @@ fn each_run_of_a_check_starts_from_the_setup() {
     let setup = format!("--setup={}", folder.file("setup.toml"));
     let ran = run(&["check", &setup, only, "--json", "--jobs=2", "--", "sh", "-c", &program]);
     let report = ran.exits(0).json();
-    assert_eq!(column(&report["runs"], "result"), ["pass"; 4]);
+    assert_eq!(column(&report["runs"], "result"), ["passed"; 4]);
     assert_eq!(column(&report["clean_run_effects"], "count"), ["1"], "the envelope is no effect");
 }
 

@@ -116,6 +116,7 @@ class Authorization:
     created_at: datetime | None = None
     ruled_at: datetime | None = None
     reconciled_at: datetime | None = None
+    redacted_at: datetime | None = None
     #: What the budgets count as spent on it, after refunds.
     spent_minor: int = 0
     refunded_minor: int = 0
@@ -127,6 +128,8 @@ class Authorization:
     unreported: bool = False
     rulings: list[Ruling] = field(default_factory=list)
     approvals_required: int | None = None
+    #: While it waits for approval: why its last approval would deny it now.
+    denial_reasons: list[Json] = field(default_factory=list)
     #: If it was held: the `reasons` that it had then.
     held_reasons: list[Json] = field(default_factory=list)
     #: If it was a question: the terms that it was answered with.

@@ -13,7 +13,7 @@ from ._delivr import Order
 from ._styles import BlockingClient, blocking
 
 BudgetKind = Literal["envelope", "task", "delegation"]
-GroupBy = Literal["agent", "merchant", "envelope", "budget", "day"]
+GroupBy = Literal["agent", "merchant", "envelope", "budget", "attribute", "day"]
 
 # A report of a million entries takes longer than any other answer.
 REPORT_SECONDS = 600
@@ -161,6 +161,10 @@ class Owner(BlockingClient):
         body = given(amount_minor=amount_minor, reason=reason, reference=reference)
         return self._request("POST", path, body, key=idempotency_key).body
 
+    def redact_authorization(self, authorization_id: str) -> Authorization:
+        """Erases its personal data, which cannot be undone."""
+        return self._rule(authorization_id, "redact", {})
+
     def list_transactions(self) -> Iterator[Json]:
         return self._list("/agent/transactions", "transaction_id")
 
@@ -170,18 +174,30 @@ class Owner(BlockingClient):
     # Reports
 
     def list_spending(
-        self, first: date | str, last: date | str, *, group_by: GroupBy | None = None
+        self,
+        first: date | str,
+        last: date | str,
+        *,
+        group_by: GroupBy | None = None,
+        **filters: object,
     ) -> Iterator[Json]:
         """The entries of these days, or with `group_by` their sums."""
-        days = {"from": first, "to": last, "group_by": group_by}
+        days = {"from": first, "to": last, "group_by": group_by, **filters}
         return self._list(
             "/reports/spending", "entry_id", REPORT_SECONDS if group_by else 0, **days
         )
 
     def spending_csv(
-        self, first: date | str, last: date | str, *, group_by: GroupBy | None = None
+        self,
+        first: date | str,
+        last: date | str,
+        *,
+        group_by: GroupBy | None = None,
+        **filters: object,
     ) -> bytes:
-        query = _query({"from": first, "to": last, "group_by": group_by, "format": "csv"})
+        query = _query(
+            {"from": first, "to": last, "group_by": group_by, **filters, "format": "csv"}
+        )
         path = f"/api/v1/reports/spending{query}"
         return self._request(
             "GET", path, wait=REPORT_SECONDS, more_headers={"Accept": "text/csv"}
@@ -197,6 +213,12 @@ class Owner(BlockingClient):
 
     def list_webhooks(self) -> Iterator[Json]:
         return self._list("/webhooks", "webhook_id")
+
+    def update_webhook(self, webhook_id: str, **changes: object) -> Json:
+        return self._write("PATCH", f"/webhooks/{segment(webhook_id)}", **changes).body
+
+    def rotate_webhook_secret(self, webhook_id: str, **members: object) -> Json:
+        return self._write("POST", f"/webhooks/{segment(webhook_id)}/rotate-secret", **members).body
 
     def delete_webhook(self, webhook_id: str) -> Json:
         return self._write("DELETE", f"/webhooks/{segment(webhook_id)}").body
@@ -215,6 +237,9 @@ class Owner(BlockingClient):
         service = given(service_id=service_id, merchant=merchant, amount_minor=amount_minor)
         return self._write("POST", "/services", **service).body
 
+    def update_service(self, service_id: str, **changes: object) -> Json:
+        return self._write("PATCH", f"/services/{segment(service_id)}", **changes).body
+
     def list_services(self) -> Iterator[Json]:
         return self._list("/services", "service_id")
 
@@ -223,6 +248,12 @@ class Owner(BlockingClient):
     ) -> Order:
         path = f"/v1/dispatch/orders/{segment(order_id)}/status"
         return Order._of(self._request("POST", path, {"status": status}))
+
+    def redact_order(self, order_id: str) -> Order:
+        """Erases its personal data, which cannot be undone."""
+        return Order._of(
+            self._request("POST", f"/v1/merchant/orders/{segment(order_id)}/redact", {})
+        )
 
     def _get(self, path: str, /, **query: object) -> Json:
         return self._request("GET", f"/api/v1{path}{_query(query)}").body
@@ -236,7 +267,7 @@ class Owner(BlockingClient):
             yield from page["data"]
             if not page["has_more"]:
                 return
-            query["after"] = page["data"][-1][cursor]
+            query["after"] = page.get("searched_to") or page["data"][-1][cursor]
 
     def _write(
         self, method: str, path: str, headers: Mapping[str, str] | None = None, /, **body: object

@@ -64,8 +64,8 @@ async function results(place) {
   };
   const rows = table(page.data, (event) => event.event_id, {
     "Event.most": (event) => jsonDetails(words(event.type), event),
-    About: about,
-    By: ({ actor }) => actor && [actorName(actor), h("p.meta.id", actor.credential_id)],
+    "About.whole": about,
+    By: ({ actor }) => actor && [actorName(actor), h("p.meta.id.whole", actor.credential_id)],
     "When.time": (event) => moment(timeOf(event)),
   });
   const nothing = Object.values(wanted).some(Boolean)
