@@ -135,7 +135,8 @@ def test_it_redacts_rotates_edits_and_sums_by_an_attribute(semel, owner):
     sums = owner.list_spending("2000-01-01", "2999-01-01", group_by="attribute", attribute="team")
     assert [one["key"] for one in sums] == ["Sales"]
     redacted = owner.redact_authorization(next(owner.list_authorizations()).authorization_id)
-    assert redacted.redacted_at and redacted.attributes == {}
+    assert redacted.redacted_at
+    assert redacted.attributes == {}
     order = semel.delivr.create_order(dropoff={"address": "Storgata 1"}).order_id
     semel.delivr.cancel_order(order)
     assert "Storgata" not in repr(owner.redact_order(order))
