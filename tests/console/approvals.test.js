@@ -145,9 +145,12 @@ it("a policy is edited in its own decimals, and what was not touched stays", asy
   const changes = { approval_above_minor: 1005, blocked_merchants: ["Acme Inc.", "Casino"] };
   assert.deepEqual(await policyOf(org), { ...before, ...changes });
 
-  // An amount means what it reads as, in the new currency.
+  // An amount is read again in the new currency, in which three decimals look like thousands.
   await press(page, "Edit policy");
-  await confirm(page, { Currency: "JPY", "Approval above": "5", "Weekly limit": "" });
+  await fill(page, { Currency: "JPY", "Approval above": "5", "Weekly limit": "" });
+  await press(dialog(page), "Save");
+  await sees(dialog(page), "“100.000” could mean 100000 or 100.");
+  await confirm(page, { "Most for a purchase": "100" });
   const inYen = { currency: "JPY", max_amount_minor: 100, approval_above_minor: 5, limits: [] };
   assert.deepEqual(await policyOf(org), { ...before, ...changes, ...inYen });
 });
