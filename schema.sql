@@ -55,7 +55,9 @@ CREATE TABLE organizations (
     suspended_at          INTEGER,
     -- NULL while it is whole, and only then is it served. An erased one keeps this row, with no
     -- name, so that a restore does not bring it back.
-    stage                 TEXT CHECK (stage IN ('importing', 'erasing', 'erased'))
+    stage                 TEXT CHECK (stage IN ('importing', 'erasing', 'erased')),
+    -- Its events up to this sequence are in the indexes for lists, with their authorizations.
+    indexed_through       INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX organizations_by_stage ON organizations (stage) WHERE stage IS NOT NULL;
 
@@ -178,7 +180,8 @@ CREATE INDEX services_by_organization ON services (organization_id);
 CREATE TABLE authorizations (
     id              INTEGER PRIMARY KEY,
     organization_id INTEGER NOT NULL REFERENCES organizations,
-    agent_id        INTEGER NOT NULL REFERENCES agents,
+    -- Not declared as a reference, since deleting an agent would then scan this whole table.
+    agent_id        INTEGER NOT NULL,
     policy_version  INTEGER NOT NULL,
     decision        TEXT NOT NULL,
     status          TEXT NOT NULL,
@@ -210,13 +213,6 @@ CREATE TABLE authorizations (
     redacted_at     INTEGER,
     CHECK (status <> 'active' OR (bound_day IS NOT NULL AND expires_at IS NOT NULL))
 ) STRICT;
--- A list of one status is one range of such an index. A list of all merges the ranges by id.
-CREATE INDEX authorizations_by_organization ON authorizations (organization_id, status);
-CREATE INDEX authorizations_by_agent ON authorizations (agent_id, status);
-CREATE INDEX authorizations_by_merchant ON authorizations (organization_id, merchant, status);
--- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
-CREATE INDEX authorizations_open ON authorizations (organization_id, expires_at)
-    WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
 CREATE INDEX unreported_by_organization ON authorizations (organization_id) WHERE unreported;
 CREATE INDEX unreported_by_agent ON authorizations (agent_id) WHERE unreported;
 
@@ -438,9 +434,6 @@ CREATE TABLE events (
     credential_id   INTEGER,
     UNIQUE (organization_id, sequence)
 ) STRICT;
-CREATE INDEX events_by_type ON events (organization_id, type, sequence);
-CREATE INDEX events_by_audience ON events (organization_id, audience, sequence)
-    WHERE audience IS NOT NULL;
 CREATE INDEX events_by_subject ON events (subject_id, organization_id, sequence);
 
 -- A webhook follows the event log with a cursor, so a write pays nothing for it.
@@ -482,3 +475,42 @@ CREATE TABLE webhook_attempts (
 ) STRICT;
 CREATE INDEX webhook_attempts_by_webhook ON webhook_attempts (webhook_id);
 CREATE INDEX webhook_attempts_by_age ON webhook_attempts (organization_id, attempted_at);
+
+--------------------------------------------------------------------------------------------------
+-- The indexes for lists and expiries
+--
+-- These two tables are filled later than those that they index, many rows at a time. The two views
+-- have what is not in them yet. `src/service/indexing.rs` says why.
+
+-- A list of one status is one range of this table or of an index. A list of all merges the ranges.
+CREATE TABLE indexed_authorizations (
+    organization_id INTEGER NOT NULL,
+    status          TEXT NOT NULL,
+    id              INTEGER NOT NULL,
+    agent_id        INTEGER NOT NULL,
+    merchant        TEXT,
+    expires_at      INTEGER,
+    PRIMARY KEY (organization_id, status, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX authorizations_by_agent ON indexed_authorizations (agent_id, status, id);
+CREATE INDEX authorizations_by_merchant
+    ON indexed_authorizations (organization_id, merchant, status, id);
+-- Written with OR: SQLite builds a table for an IN list each time it tests a row against one.
+CREATE INDEX authorizations_open ON indexed_authorizations (organization_id, expires_at)
+    WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
+
+CREATE TABLE indexed_events (
+    organization_id INTEGER NOT NULL,
+    list            ANY NOT NULL, -- each event is in that of its type, and that of its audience
+    sequence        INTEGER NOT NULL,
+    PRIMARY KEY (organization_id, list, sequence)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW tail_events AS
+SELECT e.* FROM organizations o CROSS JOIN events e
+ON e.organization_id = o.id AND sequence > indexed_through;
+
+CREATE VIEW tail_authorizations AS
+SELECT e.organization_id, status, a.id, agent_id, merchant, expires_at
+FROM tail_events e CROSS JOIN authorizations a ON a.id = subject_id
+WHERE type = 'authorization.decided';

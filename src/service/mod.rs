@@ -10,6 +10,7 @@ mod error;
 pub mod events;
 pub mod http;
 pub mod idempotency;
+mod indexing;
 pub mod input;
 pub mod mcp;
 mod metrics;

@@ -47,7 +47,10 @@ test("the oldest of 100,000 records is found by each of its names, and a search 
       status, created_at, charged, spent_minor, terms, reasons, missing, merchant, idempotency_key)
     SELECT id + n, organization_id, agent_id, 1, 'DENIED', 'denied', created_at, 0, 0,
       json_set(terms, '$.merchant', 'Shop ' || (n % 900) || '.'), reasons, missing,
-      'shop' || (n % 900) || '.', 'other-' || n FROM authorizations, copies`;
+      'shop' || (n % 900) || '.', 'other-' || n FROM authorizations, copies;
+    INSERT INTO indexed_authorizations
+    SELECT organization_id, status, id, agent_id, merchant, expires_at FROM authorizations
+    WHERE idempotency_key LIKE 'other-%'`;
   execFileSync("sqlite3", ["-cmd", ".timeout 10000", db, sql]);
 
   const page = await open(browser, { ...server, keys });

@@ -72,19 +72,23 @@ fn it_is_not_ready_while_checkpoints_fail_and_loses_nothing() {
 }
 
 #[test]
-fn it_is_not_ready_after_a_failed_sync_of_the_database_and_a_restart_mends_that() {
+fn a_failed_sync_of_the_database_ends_the_process_and_a_restart_has_every_write() {
     let (machine, folder) = (Machine::new(), Folder::new());
     let (db, ready) = folder.init();
     let org = on(&machine, &db, &ready);
+    let agent = org.agent.fresh();
     org.bind(5).authorized();
     machine.begin("failing-syncs");
-    let second = if org.bind(5).status == 200 { 5 } else { 0 };
-    org.wait_for_readiness(503);
-    org.server.end(Signal::TERM);
+    // The process may end before this is answered.
+    let _ = agent.try_post(AUTHORIZE, &purchase(5));
+    assert_eq!(org.server.exit_status(), Some(1));
+    assert!(org.server.log().contains("cannot sync the database, so semel stops"));
     machine.end("failing-syncs");
+
     let org = org.at(machine.serve(&db));
     org.agent.get("/readyz").is(200);
-    assert_eq!(org.usage(), (5 + second, 0));
+    assert!([(5, 0), (10, 0)].contains(&org.usage()));
+    run(&["verify", "--db", &db]).exits(0);
 }
 
 #[test]

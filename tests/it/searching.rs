@@ -76,7 +76,10 @@ fn a_search_looks_at_a_bounded_stretch_and_goes_on_with_no_gap() {
          {copies} INSERT INTO authorizations (id, organization_id, agent_id, policy_version,
              decision, status, created_at, charged, spent_minor, terms, reasons, missing, merchant)
          SELECT id - n, organization_id, agent_id, 1, 'DENIED', 'denied', created_at, 0, 0, terms,
-             reasons, missing, lower({name}) FROM authorizations, copies"
+             reasons, missing, lower({name}) FROM authorizations, copies;
+         INSERT INTO indexed_authorizations
+         SELECT organization_id, status, id, agent_id, merchant, expires_at FROM authorizations
+         WHERE idempotency_key IS NULL"
     );
     Connection::open(db).unwrap().execute_batch(&sql).unwrap();
     for (list, id) in [(ORDERS, "orderId"), (AUTHORIZATIONS, "authorization_id")] {

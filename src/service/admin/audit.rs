@@ -6,7 +6,7 @@ use crate::service::db::in_full;
 use crate::service::{Result, Tx, delivery, events, spend};
 
 /// Each query gives one line for each thing that is wrong.
-const CHECKS: [(&str, &str); 11] = [
+const CHECKS: [(&str, &str); 13] = [
     ("pages and indexes", "SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'"),
     (
         "references",
@@ -88,6 +88,34 @@ const CHECKS: [(&str, &str); 11] = [
          SELECT printf('auth_%016x is wrongly in the list of budget %016x, as %s',
                        authorization_id, budget_id, status)
          FROM (SELECT * FROM budget_authorizations EXCEPT SELECT * FROM counted)",
+    ),
+    (
+        // Lists, expiries and revoking find purchases here.
+        "the indexes of purchases",
+        "SELECT printf('auth_%016x is missing from the indexes, or is wrong there', id)
+         FROM authorizations a
+         WHERE id NOT IN (SELECT id FROM tail_authorizations) AND NOT EXISTS (
+             SELECT 1 FROM indexed_authorizations i
+             WHERE (i.organization_id, i.status, i.id, i.agent_id, i.merchant, i.expires_at)
+                IS (a.organization_id, a.status, a.id, a.agent_id, a.merchant, a.expires_at))
+         UNION ALL
+         SELECT printf('auth_%016x is wrongly in the indexes, as %s', id, status)
+         FROM indexed_authorizations i
+         WHERE id IN (SELECT id FROM tail_authorizations) OR NOT EXISTS (
+             SELECT 1 FROM authorizations a
+             WHERE (a.organization_id, a.status, a.id) = (i.organization_id, i.status, i.id))
+         UNION ALL
+         SELECT printf('auth_%016x has lost its agent', id) FROM authorizations
+         WHERE agent_id NOT IN (SELECT id FROM agents)",
+    ),
+    (
+        "the indexes of events",
+        "SELECT printf('evt_%016x is missing from the indexes, or is wrongly there', e.id)
+         FROM events e JOIN organizations o ON o.id = organization_id
+         WHERE (SELECT count(*) FROM indexed_events i
+                WHERE i.organization_id = o.id AND list IN (type, audience)
+                  AND i.sequence = e.sequence)
+            <> iif(sequence > indexed_through, 0, 1 + (audience IS NOT NULL))",
     ),
     (
         // A day is allowed either way, since format 1 could run its clock back at a restart.

@@ -54,7 +54,7 @@ pub fn routes() -> impl Iterator<Item = Route> {
 }
 
 async fn live(_: &Call) -> Result<Reply> {
-    Reply::json(&Health { status: "ok" })
+    Reply::json(&Health { status: "ok" }).map(Reply::ungated)
 }
 
 async fn ready(call: &Call) -> Result<Reply> {
@@ -64,7 +64,8 @@ async fn ready(call: &Call) -> Result<Reply> {
     }
     db.read(installation::purpose).map_err(|error| Code::Unavailable.caused_by(error))?;
     db.ensure_ready().await?;
-    live(call).await
+    // This waits at the gate, so a server whose disk has stalled does not say that it is ready.
+    Reply::json(&Health { status: "ok" })
 }
 
 async fn metrics(call: &Call) -> Result<Reply> {
@@ -85,7 +86,8 @@ async fn metrics(call: &Call) -> Result<Reply> {
     }
     metrics.approval_wait_seconds.set(longest_wait);
     let text = metrics.text().map_err(|error| Code::Internal.caused_by(error))?;
-    Ok(Reply::media(PROMETHEUS_TEXT, text))
+    // Metrics name no write, and are needed most when the disk has stalled.
+    Ok(Reply::media(PROMETHEUS_TEXT, text).ungated())
 }
 
 async fn document(call: &Call) -> Result<Reply> {

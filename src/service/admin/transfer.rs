@@ -24,7 +24,8 @@ use crate::value::{DAY_SECONDS, OrganizationId, Timestamp};
 
 /// Those of `organizations`, but for its stage.
 const COLUMNS: &str = "id, name, time_zone, rate_limit_per_minute, clock_floor, clock_offset_ms,
-    clock_frozen, sequence_floor, storage_quota_bytes, storage_used_bytes, suspended_at";
+    clock_frozen, sequence_floor, storage_quota_bytes, storage_used_bytes, suspended_at,
+    indexed_through";
 
 pub fn has_whole(tx: &Tx, id: OrganizationId) -> Result<bool> {
     tx.value("SELECT EXISTS (SELECT 1 FROM organizations WHERE id = ? AND stage IS NULL)", [id])

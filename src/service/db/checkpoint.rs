@@ -1,8 +1,9 @@
-//! Copies the write-ahead log into the file from a thread of its own, so that the writer seldom
-//! has to. These checkpoints are PASSIVE: they wait for nobody, a replication tool included.
+//! Copies the write-ahead log into the file, from a thread of its own. These checkpoints are
+//! PASSIVE: they wait for nobody, a replication tool included.
 //!
-//! SQLite starts the log again only at a moment when nobody reads it. Scans that overlap leave no
-//! such moment, so when the log has grown too long, this thread makes one.
+//! SQLite starts the log again only at a moment when all of it has been copied and nobody reads
+//! it. A busy writer leaves no such moment, and neither do scans that overlap. So when the log has
+//! grown long, this thread makes one.
 
 use std::fs::File;
 use std::io;
@@ -10,21 +11,28 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use rusqlite::TransactionBehavior::Immediate;
+use rusqlite::ffi::SQLITE_IOERR_FSYNC;
 use rusqlite::{Connection, Transaction};
 
 use super::health::Health;
 use super::pairing::beside;
-use super::{FileError, file};
+use super::{FileError, file, sync};
 use crate::service::Result;
 use crate::value::Thread;
 
-const INTERVAL: Duration = Duration::from_millis(50);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 
-/// About 50 MB. The writer's own checkpoint, which comes earlier, is usually enough.
+/// A short log is copied no more often than this, since a page that changes again is copied again.
+const COPY_EVERY: Duration = Duration::from_secs(1);
+
+/// About 33 MB. From here on, writes wait while the last of the log is copied.
+const LONG_LOG_FRAMES: i64 = 8000;
+
+/// About 50 MB. From here on, new scans wait too.
 const MAX_LOG_FRAMES: i64 = 12_000;
 
 /// How long new scans may be held back, for those that are running to end.
@@ -57,17 +65,18 @@ impl Checkpoints {
     ) -> Result<Self, FileError> {
         let connection = file::open_for_checkpoints(path, database.is_some())?;
         connection.busy_timeout(WAIT_FOR_READERS)?;
-        let work = Work { connection, database, health, pauses, copied_frames: 0, held_frames: 0 };
+        let copied_at = Instant::now();
+        let work = Work { connection, database, health, pauses, copied_at, held_frames: 0 };
         let work = Arc::new(Mutex::new(work));
         let shared = work.clone();
         let (_stop, stopped) = channel();
         let _thread = Thread::spawn("checkpoints", move || {
-            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            while stopped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
                 let mut work = shared.lock();
                 // This look is what notices a removed file while nothing is being written. The
                 // requests that are then refused log the cause.
                 let _ = work.health.ensure_writable();
-                work.checkpoint();
+                work.copy_if_due();
                 work.bound_log();
             }
         })?;
@@ -93,36 +102,56 @@ struct Work {
     database: Option<Arc<File>>,
     health: Arc<Health>,
     pauses: Arc<Pauses>,
-    copied_frames: i64,
+    copied_at: Instant,
     /// The length of the log when it last could not be emptied.
     held_frames: i64,
 }
 
+/// What a checkpoint says. A frame is one page in the log.
+#[derive(Clone, Copy, Default)]
+struct Frames {
+    was_held_up: bool,
+    in_log: i64,
+    copied: i64,
+}
+
 impl Work {
-    /// A failed checkpoint loses nothing, since its pages stay in the log.
-    fn checkpoint(&mut self) {
-        let sql = "PRAGMA wal_checkpoint(PASSIVE)";
-        match self.connection.query_row(sql, [], |row| row.get::<_, i64>(2)) {
-            // Another connection is checkpointing.
-            Ok(..0) => {}
-            Ok(frames) => {
-                self.health.checkpoint_failed.store(false, SeqCst);
-                if std::mem::replace(&mut self.copied_frames, frames) != frames {
-                    self.sync();
-                }
-            }
-            Err(error) => {
-                if !self.health.checkpoint_failed.swap(true, SeqCst) {
-                    log::error!("cannot copy the write-ahead log into the database: {error}");
-                }
-            }
+    fn copy_if_due(&mut self) {
+        let frames = self.frames().in_log;
+        if frames < LONG_LOG_FRAMES && self.copied_at.elapsed() < COPY_EVERY {
+            return;
         }
+        // Most of the copying is done while writes go on. If a reader keeps even that from being
+        // finished, holding them up would gain nothing.
+        if self.checkpoint().copied >= frames && frames >= LONG_LOG_FRAMES {
+            let pauses = self.pauses.clone();
+            let _writes = pauses.writes.lock();
+            self.checkpoint();
+        }
+    }
+
+    /// A failed checkpoint loses nothing, since its pages stay in the log.
+    fn checkpoint(&mut self) -> Frames {
+        let before = self.frames();
+        self.copied_at = Instant::now();
+        let after = self.run("PASSIVE");
+        let failed_before = self.health.checkpoint_failed.swap(after.is_err(), SeqCst);
+        match after {
+            // SQLite syncs the file only when a checkpoint catches up with the log. That one would
+            // then wait for every page copied here, and writes would wait for it.
+            Ok(after) if after.copied != before.copied => self.sync(),
+            Err(ref error) if !failed_before => {
+                log::error!("cannot copy the write-ahead log into the database: {error}");
+            }
+            _ => {}
+        }
+        after.unwrap_or(before)
     }
 
     /// Another process, such as a backup, may hold the log for long. So after a failure, the next
     /// try waits until the log has grown by as much again.
     fn bound_log(&mut self) {
-        let frames = self.log_frames();
+        let frames = self.frames().in_log;
         if frames < self.held_frames {
             self.held_frames = 0;
         }
@@ -130,7 +159,7 @@ impl Work {
             return;
         }
         self.empty_log(|_| ());
-        self.held_frames = self.log_frames();
+        self.held_frames = self.frames().in_log;
     }
 
     /// If that succeeds, `then` runs before writes go on.
@@ -141,22 +170,26 @@ impl Work {
         self.checkpoint();
         let _writes = pauses.writes.lock();
         self.health.ensure_writable().ok()?;
-        let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
-        let is_busy: bool = self.connection.query_row(sql, [], |row| row.get(0)).ok()?;
-        (!is_busy).then(|| then(self))
+        (!self.run("TRUNCATE").ok()?.was_held_up).then(|| then(self))
     }
 
-    fn log_frames(&self) -> i64 {
-        let sql = "PRAGMA wal_checkpoint(NOOP)";
-        self.connection.query_row(sql, [], |row| row.get(1)).unwrap_or(0)
+    fn frames(&self) -> Frames {
+        self.run("NOOP").unwrap_or_default()
     }
 
-    /// SQLite syncs the file only when a checkpoint catches up with the log. Under load that is
-    /// the writer's own, which would then wait for every page copied here.
+    fn run(&self, mode: &str) -> rusqlite::Result<Frames> {
+        let sql = format!("PRAGMA wal_checkpoint({mode})");
+        let frames = self.connection.query_row(&sql, [], |row| {
+            Ok(Frames { was_held_up: row.get(0)?, in_log: row.get(1)?, copied: row.get(2)? })
+        });
+        frames.inspect_err(|error| {
+            if error.sqlite_error().is_some_and(|error| error.extended_code == SQLITE_IOERR_FSYNC) {
+                sync::exit(error);
+            }
+        })
+    }
+
     fn sync(&self) {
-        if let Some(Err(error)) = self.database.as_deref().map(File::sync_data) {
-            self.health.sync_failed.store(true, SeqCst);
-            log::error!("cannot sync the database, so writes stop until a restart: {error}");
-        }
+        self.database.iter().for_each(|database| sync::or_exit(database));
     }
 }

@@ -46,13 +46,16 @@ pub(super) fn drafted<T>(
 /// A database that is open for reading, also while a server has it open.
 pub struct Source {
     connection: Connection,
+    /// `None` for a temporary copy.
+    path: Option<PathBuf>,
     is_current: bool,
 }
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        let (connection, version) = file::open(&file::locate(path)?)?;
-        Ok(Self { connection, is_current: version == SCHEMA.version() })
+        let path = file::locate(path)?;
+        let (connection, version) = file::open(&path)?;
+        Ok(Self { connection, path: Some(path), is_current: version == SCHEMA.version() })
     }
 
     /// As [`Self::open`], with a lock that keeps a server out until it is dropped.
@@ -65,9 +68,20 @@ impl Source {
     pub fn inspect<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T, FileError> {
         if self.is_current {
             file::configure_reader(&self.connection)?;
-            return Ok(snapshot(&self.connection, query)?);
+            return Ok(snapshot(&self.connection, |tx| {
+                // The first read fixes the snapshot.
+                tx.value::<i64>("PRAGMA user_version", [])?;
+                self.sync_log()?;
+                query(tx)
+            })?);
         }
         Ok(snapshot(&self.upgraded_copy()?, query)?)
+    }
+
+    /// Makes what has been read durable. A server may not have synced its latest commit yet.
+    fn sync_log(&self) -> io::Result<()> {
+        let log = self.path.as_ref().map(|path| beside(path, "-wal")).filter(|log| log.exists());
+        log.map_or(Ok(()), |log| File::open(log)?.sync_data())
     }
 
     pub fn is_current(&self) -> bool {
@@ -78,7 +92,7 @@ impl Source {
     pub fn edited(&self, edit: impl FnOnce(&Tx) -> Result<()>) -> Result<Self, FileError> {
         let connection = self.upgraded_copy()?;
         edit(&Tx::new(&connection))?;
-        Ok(Self { connection, is_current: true })
+        Ok(Self { connection, path: None, is_current: true })
     }
 
     /// Writes one snapshot to a new file, in the same format.
@@ -90,6 +104,7 @@ impl Source {
         let name = draft.path().to_str();
         let name = name.ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
         self.connection.execute("VACUUM INTO ?", [name])?;
+        self.sync_log()?;
         if self.is_current {
             pairing::start_count(&Tx::new(&draft.open()?))?;
         }

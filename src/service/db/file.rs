@@ -51,28 +51,36 @@ pub(super) fn lock(path: &Path) -> Result<File, FileError> {
     Ok(held)
 }
 
-/// Gives the lock, and the writer's connection to the upgraded file.
+/// Gives the lock, and the writer's connection.
 pub(super) fn open_exclusive(
     path: &Path,
     durable: bool,
     accept: impl FnOnce(&Tx) -> Result<(), FileError>,
 ) -> Result<(File, Connection), FileError> {
-    let (mut connection, _) = open(path)?;
+    let (connection, _) = open(path)?;
     accept(&Tx::new(&connection))?;
     let lock = lock(path)?;
     set_durability(&connection, durable)?;
-    // The checkpoint thread does most of the copying. The writer's own checkpoint, at about
-    // 40 MB of log, finishes the job so that the log can start again from its beginning.
+    // The checkpoint thread does all the copying of the log into the file.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA foreign_keys = ON;
          PRAGMA temp_store = MEMORY;
          PRAGMA cache_size = -8192;
-         PRAGMA wal_autocheckpoint = 10000;
+         PRAGMA wal_autocheckpoint = 0;
          PRAGMA journal_size_limit = 67108864",
     )?;
-    SCHEMA.upgrade(&mut connection)?;
     Ok((lock, connection))
+}
+
+/// Upgrades the file. From then on a commit does not sync the log, since the syncer does that.
+/// SQLite still syncs around each checkpoint, which keeps the file whole through a loss of power.
+pub(super) fn prepare_to_write(
+    connection: &mut Connection,
+    durable: bool,
+) -> Result<(), FileError> {
+    SCHEMA.upgrade(connection)?;
+    Ok(connection.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?)
 }
 
 pub(super) fn open_for_checkpoints(path: &Path, durable: bool) -> Result<Connection, FileError> {

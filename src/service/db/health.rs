@@ -22,9 +22,6 @@ pub(super) struct Health {
     /// Stays set until a probe has shown that the disk takes a large write again.
     pub commit_failed: AtomicBool,
     pub checkpoint_failed: AtomicBool,
-    /// Stays set until a restart. The system may have dropped the pages that it could not write,
-    /// so the log must be kept as it is, to be copied into the file again.
-    pub sync_failed: AtomicBool,
 }
 
 fn identity(path: &Path) -> io::Result<(u64, u64)> {
@@ -48,9 +45,6 @@ impl Health {
         if let Some((path, _)) = gone {
             let cause = format!("{} was removed or replaced while in use", path.display());
             return Err(Code::Unavailable.caused_by(cause));
-        }
-        if self.sync_failed.load(SeqCst) {
-            return Err(Code::Unavailable.caused_by("a sync failed; mend the disk and restart"));
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ mod draft;
 mod error;
 mod excerpt;
 mod file;
+mod gate;
 mod health;
 mod json;
 mod layers;
@@ -19,6 +20,7 @@ mod pairing;
 mod reserve;
 mod rows;
 mod search;
+mod sync;
 pub mod tables;
 mod tenant;
 mod tx;
@@ -40,13 +42,14 @@ pub use draft::remove_own_draft;
 pub use error::FileError;
 pub use excerpt::MIN_EXCERPT_BYTES;
 pub(crate) use excerpt::in_full;
+pub use gate::Gate;
 pub use json::{Json, Memoized};
 pub use layers::RowKey;
 pub use page::{Page, Window};
 pub use pairing::beside;
 pub use reserve::Priority;
 pub(crate) use rows::{column_part, from_row, insert, update};
-pub use search::ROWS_PER_SEARCH;
+pub use search::{ROWS_PER_SEARCH, first_from};
 pub use tenant::Tenant;
 pub use tx::{Tx, skip_damaged};
 pub use wipe::{erased_and_wiped, note_erasure};
@@ -72,6 +75,7 @@ pub struct Db {
     readers: Pool<SqliteConnectionManager>,
     checkpoints: checkpoint::Checkpoints,
     writer: writer::Writer,
+    gate: Arc<Gate>,
     path: PathBuf,
     health: Arc<health::Health>,
     pauses: Arc<checkpoint::Pauses>,
@@ -90,7 +94,9 @@ impl Db {
         accept: impl FnOnce(&Tx) -> Result<(), FileError>,
     ) -> Result<Self, FileError> {
         let path = file::locate(path)?;
-        let (lock, connection) = file::open_exclusive(&path, options.durable, accept)?;
+        let (lock, mut connection) = file::open_exclusive(&path, options.durable, accept)?;
+        let log = options.durable.then(|| sync::open_log(&path, &connection)).transpose()?;
+        file::prepare_to_write(&mut connection, options.durable)?;
         let health = Arc::new(health::Health::of(&path)?);
         let database = Arc::new(File::options().read(true).write(true).open(&path)?);
         let manager = SqliteConnectionManager::file(&path)
@@ -111,8 +117,11 @@ impl Db {
             health.clone(),
             pauses.clone(),
         )?;
+        let gate = Arc::new(Gate::default());
         let writer = writer::Writer::start(writer::Work {
             connection,
+            log,
+            gate: gate.clone(),
             max_batch: options.max_batch,
             max_batch_time: writer::MAX_BATCH_TIME,
             reserve_for: options.durable.then(|| path.clone()),
@@ -120,11 +129,11 @@ impl Db {
             pauses: pauses.clone(),
             metrics,
         });
-        Ok(Self { readers, checkpoints, writer, path, health, pauses, database, _lock: lock })
+        Ok(Self { readers, checkpoints, writer, gate, path, health, pauses, database, _lock: lock })
     }
 
     /// Queues `job` at once. It runs in a savepoint, which an error rolls back, and its result is
-    /// handed over only after its batch has committed. Dropping the receipt cancels nothing.
+    /// handed over only once its batch is durable. Dropping the receipt cancels nothing.
     pub fn write<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
@@ -141,7 +150,12 @@ impl Db {
         self.writer.submit(Some(tenant), job)
     }
 
-    /// Runs `query` on this thread, against one snapshot of committed state.
+    /// What has been read must pass this before it leaves the process.
+    pub fn gate(&self) -> &Arc<Gate> {
+        &self.gate
+    }
+
+    /// Runs `query` on this thread, against one snapshot. Its latest commit may not be durable yet.
     pub fn read<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let connection = self.readers.get().map_err(|error| Code::Unavailable.caused_by(error))?;
         tx::snapshot(&connection, query)

@@ -16,7 +16,7 @@ pub const RULES: [&str; 6] =
     ["agents", "policies", "credentials", "grants", "services", "webhooks"];
 
 /// What has happened under those rules.
-pub const ACTIVITY: [&str; 20] = [
+pub const ACTIVITY: [&str; 22] = [
     "quotes",
     "orders",
     "authorizations",
@@ -37,6 +37,8 @@ pub const ACTIVITY: [&str; 20] = [
     "idempotency_keys",
     "webhook_attempts",
     "webhook_retries",
+    "indexed_authorizations",
+    "indexed_events",
 ];
 
 // A stretch ends at the first of these.

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::service::accounts::Topic;
 use crate::service::db::{in_full, insert, stored_as_word};
-use crate::service::{Actor, Answer, Caller, Json, Result, Scope, Tx};
+use crate::service::{Actor, Answer, Caller, Json, Result, Scope, Tx, indexing};
 use crate::value::json::FreeForm;
 use crate::value::{AgentId, CredentialId, EventId, Object, Timestamp, choice, id};
 
@@ -196,7 +196,8 @@ fn append_at(
         insert! { tx, "events",
             id: id, organization_id: org, sequence, type: kind, subject_id: subject,
             audience: audience.column(), created_at: now, data, credential_id: credential
-        }
+        }?;
+        indexing::after_event(tx, org, sequence)
     })?;
     scope.remember(scope.row(0, ""), Latest(sequence));
     let news = scope.organization.news.clone();

@@ -5,12 +5,20 @@ use std::ops::{ControlFlow, Range};
 use rusqlite::{Row, ToSql, named_params};
 
 use super::log::{Audience, COLUMNS, EVERYONE, Event, EventType, WITH_ACTOR, latest};
-use crate::service::db::{ROWS_PER_SEARCH, skip_damaged};
+use crate::service::db::{self, ROWS_PER_SEARCH, skip_damaged};
 use crate::service::{Page, Result, Scope};
 use crate::value::{CredentialId, Timestamp};
 
 /// How many events [`follow`] passes in one call, at most.
 const STRETCH: usize = 1000;
+
+const INDEXED: &str = "indexed_events CROSS JOIN events e USING (organization_id, sequence)";
+
+/// The view `tail_events`, with one lower bound so that SQLite starts at the later of the two.
+const TAIL: (&str, &str) = (
+    "events e",
+    "sequence >= max(:first, (SELECT indexed_through + 1 FROM organizations WHERE id = :org))",
+);
 
 #[derive(Default)]
 pub struct Filter {
@@ -51,21 +59,24 @@ impl Filter {
         // The ranges of an index to walk. Each has its events in the order of their sequences.
         let ranges: &[_] = match self {
             Self { subject: Some(_), .. } => &[
-                ("INDEXED BY events_by_subject", "subject_id = :subject"),
-                ("NOT INDEXED", "e.id = :subject"),
+                (
+                    "events e INDEXED BY events_by_subject",
+                    "subject_id = :subject AND sequence >= :first",
+                ),
+                ("events e NOT INDEXED", "e.id = :subject AND sequence >= :first"),
             ],
             _ if audience.is_some() => &[
-                ("INDEXED BY events_by_audience", "audience = :audience"),
-                ("INDEXED BY events_by_audience", "audience = :everyone"),
+                (INDEXED, "list = :audience AND sequence >= :first"),
+                (INDEXED, "list = :everyone AND sequence >= :first"),
+                TAIL,
             ],
-            Self { kind: Some(_), .. } => &[("INDEXED BY events_by_type", "type = :type")],
-            _ => &[("", "true")],
+            Self { kind: Some(_), .. } => &[(INDEXED, "list = :type AND sequence >= :first"), TAIL],
+            _ => &[("events e", "sequence >= :first")],
         };
-        let selects = ranges.iter().map(|(index, range)| {
+        let selects = ranges.iter().map(|(source, range)| {
             format!(
-                "SELECT {COLUMNS} FROM events e {index} {WITH_ACTOR}
-                 WHERE e.organization_id = :org AND {range}
-                   AND sequence >= :first AND sequence < :end
+                "SELECT {COLUMNS} FROM {source} {WITH_ACTOR}
+                 WHERE e.organization_id = :org AND {range} AND sequence < :end
                    AND (:audience IS NULL OR audience = :audience OR audience = :everyone)
                    AND (:subject IS NULL OR :subject IN (subject_id, e.id))
                    AND (:actor IS NULL OR credential_id = :actor)
@@ -110,22 +121,13 @@ pub fn list(scope: &Scope, filter: &Filter, limit: usize) -> Result<Page> {
     Ok(page?.searched_to(last))
 }
 
-/// The sequence that parts the events before `moment` from the rest. An organization's clock never
-/// runs back, so a binary search finds it, and no write pays for an index by time.
+/// The sequence that parts the events before `moment` from the rest.
 fn first_sequence_from(scope: &Scope, moment: Timestamp) -> Result<i64> {
     let sql = "SELECT sequence, created_at FROM events WHERE organization_id = ? AND sequence >= ?
                ORDER BY sequence";
-    let mut unknown = 0..latest(scope)? + 1;
-    while !unknown.is_empty() {
-        let middle = unknown.start.midpoint(unknown.end);
-        let next: Option<(i64, Timestamp)> =
-            scope.first(sql, (scope.org, middle), |row| Ok(row.try_into()?))?;
-        match next {
-            Some((sequence, created_at)) if created_at < moment => unknown.start = sequence + 1,
-            _ => unknown.end = middle,
-        }
-    }
-    Ok(unknown.start)
+    db::first_from(moment, 0..latest(scope)? + 1, |first| {
+        scope.first(sql, (scope.org, first), |row| Ok(row.try_into()?))
+    })
 }
 
 /// Follows the events that the actor may see from `cursor`, for a bounded stretch, and moves the

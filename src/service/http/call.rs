@@ -273,7 +273,7 @@ impl Call {
             organization.write(&self.context.db, |_| Ok(())).await?;
         }
         match resolution {
-            Resolution::First(answer) => Ok(answer.into()),
+            Resolution::First(answer) => Ok(Reply::from(answer).ungated()),
             Resolution::Replay(stored) => {
                 let keying = self.route.keying.ok_or(Code::Internal)?;
                 let stored = self.read(|scope| keying.with_present(scope, stored))?;

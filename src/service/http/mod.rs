@@ -7,6 +7,7 @@ mod connection;
 mod context;
 mod description;
 mod drain;
+mod gated;
 mod hook;
 mod logging;
 pub mod openapi;

@@ -11,6 +11,7 @@ use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 
 use super::drain::Running;
+use super::gated::gated;
 use super::{Call, Context, Hook, Reply, Route, body, logging};
 use crate::service::accounts::Identity;
 use crate::service::idempotency::{Attempt, Resolution};
@@ -62,6 +63,10 @@ async fn handle(
         }
     };
     let mut reply = reply.unwrap_or_else(|error| Reply::error(error, id));
+    let gate = context.db.gate();
+    if reply.is_gated {
+        gate.pass().await;
+    }
 
     let took = started.elapsed();
     let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
@@ -80,7 +85,11 @@ async fn handle(
     if context.is_stopping() || request.head().connection_type() == ConnectionType::Upgrade {
         response.head_mut().set_connection_type(ConnectionType::Close);
     }
-    response.map_body(|_, body| Running { body, _request: running, _share: share })
+    response.map_body(|_, body| Running {
+        body: gated(body, gate),
+        _request: running,
+        _share: share,
+    })
 }
 
 fn takes(route: &Route, method: &Method) -> bool {

@@ -31,6 +31,8 @@ pub struct Reply {
     pub error: Option<Code>,
     /// The memory that a large body takes.
     pub share: Option<Rc<Share>>,
+    /// Whether it may tell of a write that is not durable yet. If so, it waits at the output gate.
+    pub is_gated: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,7 +63,7 @@ impl<'a> ErrorEnvelope<'a> {
 impl Reply {
     pub fn new(status: u16, body: Body) -> Self {
         let result = KeyResult::Fresh;
-        Self { status, headers: Vec::new(), body, result, error: None, share: None }
+        Self { status, headers: Vec::new(), body, result, error: None, share: None, is_gated: true }
     }
 
     pub fn json(body: &impl Serialize) -> Result<Self> {
@@ -70,6 +72,11 @@ impl Reply {
 
     pub fn media(media_type: &str, body: impl MessageBody + 'static) -> Self {
         Self::new(200, Body::Other(body.boxed())).with_header("content-type", media_type)
+    }
+
+    /// For an answer that tells of no write, or only of writes that are durable already.
+    pub fn ungated(self) -> Self {
+        Self { is_gated: false, ..self }
     }
 
     /// Replaces any header of that name, which must be in lower case.
@@ -126,8 +133,10 @@ impl Reply {
             Code::QuattrinoInFlight | Code::DelivrInFlight => KeyResult::InFlight,
             _ => KeyResult::Refused,
         };
+        // A server whose disk has stalled must still be able to turn requests away.
+        let is_gated = code != Code::Unavailable;
         // Generated SDKs retry every 409 unless this header tells them not to.
-        let reply = Self { result, error: Some(code), ..Self::new(error.status, body) }
+        let reply = Self { result, error: Some(code), is_gated, ..Self::new(error.status, body) }
             .with_header("x-should-retry", retryable);
         match code {
             Code::Unauthorized => reply.with_header("www-authenticate", "Bearer"),

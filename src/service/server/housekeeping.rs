@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::service::db::Tenant;
-use crate::service::{Actor, Context, Organization, Result, Scope, spend};
+use crate::service::{Actor, Context, Organization, Result, Scope, indexing, spend};
 use crate::value::{DAY_SECONDS, OrganizationId, Thread, Timestamp};
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
@@ -150,7 +150,10 @@ fn is_untidy(scope: &Scope) -> Result<bool> {
     }
     // A write that has no other work still has the writer finish what the organization left over.
     let is_behind = scope.organization.is_behind();
-    Ok(is_behind || spend::has_due_expiries(scope)? || spend::has_old_parts(scope)?)
+    Ok(is_behind
+        || indexing::has_old_tail(scope)?
+        || spend::has_due_expiries(scope)?
+        || spend::has_old_parts(scope)?)
 }
 
 /// Says whether there may be more to do, and for how long it had the writer.
@@ -161,6 +164,9 @@ async fn step(context: &Context, organization: Arc<Organization>) -> Result<(boo
         more |= scope.unless_damaged(|| spend::sweep_parts(scope))? == Some(true);
         for perishable in PERISHABLES {
             more |= perishable.delete_some(scope)?;
+        }
+        if indexing::has_old_tail(scope)? {
+            indexing::index_tail(scope)?;
         }
         // The events that it made are stored now, so that their time counts.
         scope.flush()?;

@@ -119,6 +119,12 @@ fn every_list_and_filter_walks_an_index_and_takes_no_more_steps_in_a_fuller_file
             act(&org, &n);
             act(&other, &n);
         }
+        // A revocation indexes the tail, so that each measure has the same short one.
+        org.owner
+            .post(&format!("/api/v1/agents/{}/revoke", org.hire(json!({})).agent_id), json!({}))
+            .is(200);
+        act(&org, &new_key());
+        act(&other, &new_key());
         let mut costs = BTreeMap::new();
         // The quiet agent gets all that it has, and the others a short page.
         let callers =
@@ -142,8 +148,10 @@ fn every_list_and_filter_walks_an_index_and_takes_no_more_steps_in_a_fuller_file
                         && !part.contains("CONSTANT")
                         && !part.contains("candidate")
                 };
-                // Only the few whose expiry is not yet written down are sorted.
-                let may_sort = request.contains("status=expired") || request.contains("unreported");
+                // Only the tail is sorted, and the few whose expiry is not yet written down.
+                let may_sort = plan.contains(
+                    "sqlite_autoindex_events_1 (organization_id=? AND sequence>?); SEARCH a",
+                );
                 let sorts = plan.contains("TEMP B-TREE") && !may_sort;
                 assert!(!plan.split("; ").any(scans) && !sorts, "{role}, {request}: {plan}");
             }

@@ -86,7 +86,7 @@ fn a_revoking_that_cannot_go_on_holds_back_only_its_own_writes_and_is_finished_a
     rig.delegate.bind(1).refused(503, "unavailable");
     rig.org.another(json!({})).bind(1).authorized();
     rig.org.server.end(Signal::KILL);
-    assert!(count(&rig.db, "grants WHERE revoked_at IS NULL") > 0);
+    assert!(count(&rig.db, "revocations") > 0);
     change("DROP TRIGGER broken");
 
     let org = rig.org.at(rig.machine.serve(&rig.db));

@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -64,9 +63,16 @@ static const char *name_of(int file, char path[PATH_MAX]) {
     return basename(path);
 }
 
-static int is_database(int file) {
+static int is_named(int file, const char *name) {
     char path[PATH_MAX];
-    return strcmp(name_of(file, path), "semel.db") == 0;
+    return strcmp(name_of(file, path), name) == 0;
+}
+
+static void stall_while(const char *trouble) {
+    while (is_set(trouble)) {
+        close(open_control("stalled", O_WRONLY | O_CREAT));
+        usleep(1000);
+    }
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
@@ -76,7 +82,8 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 }
 
 ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t at) {
-    if (is_set("failing-writes") && is_database(file)) return errno = EIO, -1;
+    if (is_set("stalling") && is_named(file, "semel.db-wal")) stall_while("stalling");
+    if (is_set("failing-writes") && is_named(file, "semel.db")) return errno = EIO, -1;
     return REAL(pwrite64)(file, bytes, count, at);
 }
 
@@ -107,14 +114,10 @@ static void keep(int file) {
 }
 
 int fsync(int file) {
-    char thread[16];
     take_step();
-    prctl(PR_GET_NAME, thread);
-    while (is_set("stalling") && !is_database(file) && strcmp(thread, "writer") == 0) {
-        close(open_control("stalled", O_WRONLY | O_CREAT));
-        usleep(1000);
-    }
-    if (is_set("failing-syncs") && is_database(file)) return errno = EIO, -1;
+    int is_log = is_named(file, "semel.db-wal");
+    if (is_log) stall_while("stalling-syncs");
+    if (is_set(is_log ? "failing-syncs-of-log" : "failing-syncs")) return errno = EIO, -1;
     if (is_set("synced")) keep(file);
     return 0;
 }

@@ -41,8 +41,9 @@ impl Machine {
         fs::rename(self.0.file("draft"), self.0.file("clock")).unwrap();
     }
 
-    /// With `failing-writes` or `failing-syncs`, those calls on the database get an I/O error.
-    /// With `stalling`, the writer's sync of the log does not return.
+    /// With `failing-writes` or `failing-syncs`, those calls on the database get an I/O error, and
+    /// with `failing-syncs-of-log` the log's syncs do. With `stalling`, a write to the log does not
+    /// return, and with `stalling-syncs` a sync of it does not.
     pub fn begin(&self, trouble: &str) {
         let _ = fs::remove_file(self.0.file("stalled"));
         fs::write(self.0.file(trouble), "").unwrap();

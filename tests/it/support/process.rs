@@ -144,6 +144,11 @@ impl Server {
         self.child.lock().wait().unwrap().code()
     }
 
+    /// Waits for it to end by itself, and gives the exit status.
+    pub fn exit_status(&self) -> Option<i32> {
+        eventually(|| self.child.lock().try_wait().unwrap()).code()
+    }
+
     /// Makes the disk full, as far as this process can tell, past files of this size.
     #[cfg(target_os = "linux")]
     pub fn limit_files_to(&self, bytes: Option<u64>) {

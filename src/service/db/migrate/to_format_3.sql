@@ -79,6 +79,55 @@ CREATE INDEX signals_of_agent ON signals (agent_id);
 CREATE INDEX idempotency_keys_by_subject ON idempotency_keys (organization_id, subject_id)
     WHERE body IS NOT NULL;
 
+-- The indexes for lists become tables.
+DROP INDEX authorizations_by_organization;
+DROP INDEX authorizations_by_agent;
+DROP INDEX authorizations_by_merchant;
+DROP INDEX authorizations_open;
+DROP INDEX events_by_type;
+DROP INDEX events_by_audience;
+-- SQLite's manual of ALTER TABLE gives this way to remove a reference without copying the table.
+PRAGMA writable_schema = ON;
+UPDATE sqlite_schema SET sql = replace(sql, ' REFERENCES agents', '') WHERE name = 'authorizations';
+PRAGMA writable_schema = RESET;
+CREATE TABLE indexed_authorizations (
+    organization_id INTEGER NOT NULL,
+    status          TEXT NOT NULL,
+    id              INTEGER NOT NULL,
+    agent_id        INTEGER NOT NULL,
+    merchant        TEXT,
+    expires_at      INTEGER,
+    PRIMARY KEY (organization_id, status, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX authorizations_by_agent ON indexed_authorizations (agent_id, status, id);
+CREATE INDEX authorizations_by_merchant
+    ON indexed_authorizations (organization_id, merchant, status, id);
+CREATE INDEX authorizations_open ON indexed_authorizations (organization_id, expires_at)
+    WHERE status = 'active' OR status = 'pending_approval' OR status = 'needs_information';
+INSERT INTO indexed_authorizations
+SELECT organization_id, status, id, agent_id, merchant, expires_at FROM authorizations;
+CREATE TABLE indexed_events (
+    organization_id INTEGER NOT NULL,
+    list            ANY NOT NULL,
+    sequence        INTEGER NOT NULL,
+    PRIMARY KEY (organization_id, list, sequence)
+) STRICT, WITHOUT ROWID;
+INSERT INTO indexed_events SELECT organization_id, type, sequence FROM events;
+INSERT INTO indexed_events
+SELECT organization_id, audience, sequence FROM events WHERE audience IS NOT NULL;
+ALTER TABLE organizations ADD indexed_through INTEGER NOT NULL DEFAULT 0;
+UPDATE organizations AS o
+SET indexed_through = (SELECT coalesce(max(sequence), 0) FROM events WHERE organization_id = o.id);
+
+CREATE VIEW tail_events AS
+SELECT e.* FROM organizations o CROSS JOIN events e
+ON e.organization_id = o.id AND sequence > indexed_through;
+
+CREATE VIEW tail_authorizations AS
+SELECT e.organization_id, status, a.id, agent_id, merchant, expires_at
+FROM tail_events e CROSS JOIN authorizations a ON a.id = subject_id
+WHERE type = 'authorization.decided';
+
 -- Earlier formats left deleted text in free pages. This fills those with zeros, and frees them again.
 WITH RECURSIVE unfilled (pages) AS (
     SELECT freelist_count FROM pragma_freelist_count

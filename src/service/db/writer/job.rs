@@ -24,6 +24,18 @@ pub(super) fn job<T: Send + 'static>(
     Box::new(Pending { work: Some(work), result: None, done })
 }
 
+/// The jobs that shared a transaction, and whether that was committed.
+pub(super) struct Batch {
+    pub jobs: Vec<Box<dyn Job>>,
+    pub committed: Result<()>,
+}
+
+impl Batch {
+    pub fn finish(self) {
+        self.jobs.into_iter().for_each(|job| job.finish(&self.committed));
+    }
+}
+
 struct Pending<W, T, D> {
     work: Option<W>,
     result: Option<Result<T>>,
@@ -56,7 +68,7 @@ where
     }
 }
 
-/// A write's result, once it is committed. Await it, or `wait` for it on a plain thread.
+/// A write's result, once it is durable. Await it, or `wait` for it on a plain thread.
 pub struct Receipt<T>(pub(super) oneshot::Receiver<Result<T>>);
 
 impl<T> Receipt<T> {

@@ -1,11 +1,17 @@
 //! The one thread that writes. It takes jobs from the queue, runs each in a savepoint and commits
 //! them together as a batch, so many requests share one wait for the disk.
 //!
-//! No result leaves before the commit, not even a refusal: it may rest on an earlier job's rows.
+//! It runs the next batch while the last one is synced, and commits it once that sync has ended.
+//! So a slow disk makes batches longer, and no more than one commit is ever unsynced.
+//!
+//! No result leaves before its batch is durable, not even a refusal: it may rest on an earlier
+//! job's rows.
 
 mod job;
 mod queue;
+mod syncer;
 
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,17 +19,17 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
-use rusqlite::config::DbConfig;
 use tokio::sync::oneshot;
 
 pub use self::job::Receipt;
-use self::job::{Job, job};
+use self::job::{Batch, Job, job};
 use self::queue::{Queue, Turn};
+use self::syncer::{Syncer, Unsynced};
 use super::checkpoint::Pauses;
 use super::health::Health;
 use super::tenant::{Meter, Tenant, id_of};
 use super::tx::{Callback, Tx};
-use super::{pairing, reserve};
+use super::{Gate, pairing, reserve};
 use crate::service::Result;
 use crate::service::metrics::Metrics;
 use crate::value::Thread;
@@ -44,6 +50,9 @@ pub(super) struct Writer {
 
 pub(super) struct Work {
     pub connection: Connection,
+    /// The write-ahead log, if it is to be synced.
+    pub log: Option<File>,
+    pub gate: Arc<Gate>,
     pub max_batch: usize,
     pub max_batch_time: Duration,
     /// The file on whose disk a reserve is kept. A temporary file needs none.
@@ -53,21 +62,29 @@ pub(super) struct Work {
     pub metrics: Arc<Metrics>,
 }
 
+/// A batch that has run, and is yet to be committed.
+struct Ran {
+    has_changes: bool,
+    callbacks: Vec<Callback>,
+}
+
 /// What the writer saw at its last commit.
 #[derive(Default)]
 struct LastBatch {
-    commit_time: Duration,
-    /// How many writes were in that batch, or waiting behind it.
+    jobs: usize,
+    /// How many writes were in that batch or in the one before it, or were waiting behind them.
     callers: usize,
 }
 
 impl LastBatch {
-    /// If every caller is in one batch, the workers idle while it runs, and the writer idles while
-    /// they answer. Two batches of half the size keep both busy, at the cost of a second commit.
-    /// On a slow disk that costs more than it gains, so a batch runs at least as long as a commit.
-    fn advises_commit(&self, jobs: usize, ran_for: Duration) -> bool {
-        let half = self.callers.div_ceil(2).max(MIN_SPLIT_BATCH);
-        jobs >= half && ran_for >= self.commit_time
+    fn followed_by(&self, jobs: usize, waiting: usize) -> Self {
+        Self { jobs, callers: self.jobs + jobs + waiting }
+    }
+
+    /// If every caller is in one batch, the writer idles while that is synced and answered. Two
+    /// batches of half the size take turns, at the cost of a second commit.
+    fn advises_commit(&self, jobs: usize) -> bool {
+        jobs >= self.callers.div_ceil(2).max(MIN_SPLIT_BATCH)
     }
 }
 
@@ -104,74 +121,83 @@ impl Drop for Writer {
 }
 
 impl Work {
-    fn run(self, queue: &Arc<Queue>) {
+    fn run(mut self, queue: &Arc<Queue>) {
+        let start =
+            |log| Syncer::start(log, self.gate.clone(), queue.clone(), self.metrics.clone());
+        let syncer = self.log.take().map(start);
         let mut last = LastBatch::default();
         while queue.wait() {
             let _unpaused = self.pauses.writes.lock();
-            let mut batch = Vec::new();
-            let committed = self.run_batch(queue, &last, &mut batch).and_then(|callbacks| {
-                let commit_time = self.commit()?;
-                last = LastBatch { commit_time, callers: batch.len() + queue.len() };
-                callbacks.into_iter().for_each(|run| run());
-                Ok(())
-            });
+            let mut jobs = Vec::new();
+            let ran = self.run_batch(queue, &last, &mut jobs);
+            // Even a batch that changed nothing has seen the commit before it.
+            queue.wait_until(|| self.gate.is_open());
+            let began = Instant::now();
+            let has_changes = ran.as_ref().is_ok_and(|ran| ran.has_changes);
+            let syncing = syncer.as_ref().filter(|_| has_changes).map(|to| (to, self.gate.close()));
+            let committed = ran.and_then(|ran| self.commit(ran.callbacks));
             if committed.is_err() && !self.connection.is_autocommit() {
                 self.connection.execute_batch("ROLLBACK").expect("a transaction can be ended");
             }
             self.health.commit_failed.fetch_or(committed.is_err(), SeqCst);
-            self.metrics.batch_size.observe(batch.len() as f64);
-            batch.into_iter().for_each(|job| job.finish(&committed));
+            self.metrics.batch_size.observe(jobs.len() as f64);
+            last = last.followed_by(jobs.len(), queue.len());
+            let batch = Batch { jobs, committed };
+            match syncing {
+                Some((syncer, number)) => syncer.sync(Unsynced { number, began, batch }),
+                None => {
+                    self.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
+                    batch.finish();
+                }
+            }
         }
-        // Closing would otherwise remove the log, which may hold the only good copy of some pages.
-        let keeps_log = self.health.sync_failed.load(SeqCst);
-        let _ =
-            self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps_log);
     }
 
-    /// Begins a transaction, and runs jobs in it until none waits or the batch is long enough.
+    /// Begins a transaction, and runs jobs in it until it is time to commit.
     fn run_batch(
         &self,
         queue: &Arc<Queue>,
         last: &LastBatch,
-        batch: &mut Vec<Box<dyn Job>>,
-    ) -> Result<Vec<Callback>> {
+        jobs: &mut Vec<Box<dyn Job>>,
+    ) -> Result<Ran> {
         let least_priority = self.reserve_for.as_deref().map(reserve::least_priority);
         let tx = Tx::for_batch(&self.connection, least_priority.unwrap_or_default());
         if let Err(failure) = tx.run("BEGIN IMMEDIATE", []) {
             // Another process has the lock. Everyone who waited through that is told now.
-            *batch = queue.take_all();
+            *jobs = queue.take_all();
             return Err(failure);
         }
         let (changes_before, mut meter) = (tx.changes(), Meter::default());
-        let started = Instant::now();
-        let mut now = started;
-        while let Some(Turn { tenant, mut job }) = queue.next_turn() {
+        let mut worked = Duration::ZERO;
+        while queue.wait_unless(|| self.gate.is_open())
+            && let Some(Turn { tenant, mut job }) = queue.next_turn()
+        {
+            let began = Instant::now();
             let ran = meter.switch_to(&tx, tenant.as_ref()).and_then(|()| job.run(&tx));
-            let began = std::mem::replace(&mut now, Instant::now());
-            queue.end_turn(id_of(tenant.as_ref()), now - began);
-            batch.push(job);
+            let took = began.elapsed();
+            queue.end_turn(id_of(tenant.as_ref()), took);
+            jobs.push(job);
             ran?;
-            let is_full = batch.len() == self.max_batch || now - started >= self.max_batch_time;
-            if is_full || last.advises_commit(batch.len(), now - started) {
+            worked += took;
+            let is_full = jobs.len() == self.max_batch || worked >= self.max_batch_time;
+            if is_full || last.advises_commit(jobs.len()) && self.gate.is_open() {
                 break;
             }
         }
         tx.flush()?;
         meter.switch_to(&tx, None)?;
-        if tx.changes() != changes_before {
+        let has_changes = tx.changes() != changes_before;
+        if has_changes {
             pairing::count_commit(&tx)?;
         }
-        Ok(tx.into_callbacks())
+        Ok(Ran { has_changes, callbacks: tx.into_callbacks() })
     }
 
-    /// Says how long it took.
-    fn commit(&self) -> Result<Duration> {
+    fn commit(&self, callbacks: Vec<Callback>) -> Result<()> {
         self.health.ensure_writable()?;
-        let started = Instant::now();
         Tx::new(&self.connection).run("COMMIT", [])?;
-        let took = started.elapsed();
-        self.metrics.commit_seconds.observe(took.as_secs_f64());
-        Ok(took)
+        callbacks.into_iter().for_each(|run| run());
+        Ok(())
     }
 }
 

@@ -81,6 +81,24 @@ impl Queue {
         !state.turns.is_empty()
     }
 
+    /// Waits for work, unless `has_ended` says that the wait is over. Says whether there is work.
+    /// Whatever changes the answer of `has_ended` must then call [`Self::wake_writer`].
+    pub fn wait_unless(&self, has_ended: impl Fn() -> bool) -> bool {
+        let mut state = self.state.lock();
+        self.has_work.wait_while(&mut state, |state| state.turns.is_empty() && !has_ended());
+        !state.turns.is_empty()
+    }
+
+    /// Waits, whether or not there is work. `has_ended` is as for [`Self::wait_unless`].
+    pub fn wait_until(&self, has_ended: impl Fn() -> bool) {
+        self.has_work.wait_while(&mut self.state.lock(), |_| !has_ended());
+    }
+
+    pub fn wake_writer(&self) {
+        let _state = self.state.lock();
+        self.has_work.notify_one();
+    }
+
     pub fn len(&self) -> usize {
         self.state.lock().depth.get() as usize
     }

@@ -17,6 +17,8 @@ impl Fixture {
         connection.execute_batch(set_up).unwrap();
         let writer = Writer::start(Work {
             connection,
+            log: None,
+            gate: Arc::default(),
             max_batch: MAX_BATCH,
             max_batch_time: Duration::MAX,
             reserve_for: None,

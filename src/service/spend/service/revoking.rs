@@ -9,10 +9,12 @@ use super::grant_views::{Change, announce};
 use super::{StepLimit, ending};
 use crate::service::spend::store::revocations::Revocation;
 use crate::service::spend::store::{authorizations, grants, revocations};
-use crate::service::{Directory, Result, Scope, Tx};
+use crate::service::{Directory, Result, Scope, Tx, indexing};
 
 /// `budget` is already marked as revoked. Most revokings end within this first step.
 pub(super) fn begin(scope: &Scope, budget: i64) -> Result<()> {
+    // The steps find what is open in the indexes. Nothing is bound until the last of them.
+    indexing::index_tail(scope)?;
     revocations::insert(scope, budget)?;
     if step(scope)? {
         scope.organization.finish_first(step);

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rusqlite::{Row, named_params};
+use rusqlite::Row;
 use serde::Serializer as _;
 
 use crate::service::accounts::records;
@@ -27,6 +27,17 @@ pub(super) const IS_OPEN: &str =
 /// At the time `:now`, whether or not its expiry has been written down.
 pub(super) const IS_UNREPORTED: &str = "(unreported OR a.status = 'active' AND expires_at <= :now)";
 const OPEN_STATUSES: &str = "('active', 'pending_approval', 'needs_information')";
+
+/// The ids of all that the organization `?1` has.
+pub(super) const ALL_IDS: &str = "SELECT id FROM indexed_authorizations WHERE organization_id = ?1
+    UNION ALL SELECT id FROM tail_authorizations WHERE organization_id = ?1";
+
+/// The ids of those of the organization `?1` that wait for approval at the time `?2`, in order.
+const PENDING: &str = "SELECT id FROM indexed_authorizations
+    WHERE organization_id = ?1 AND status = 'pending_approval' AND +expires_at > ?2
+    UNION ALL SELECT id FROM tail_authorizations
+    WHERE organization_id = ?1 AND status = 'pending_approval' AND expires_at > ?2
+    ORDER BY id";
 
 pub(super) fn read(row: &Row) -> Result<Authorization> {
     let Json(FreeForm(terms)) = row.get("terms")?;
@@ -104,29 +115,35 @@ pub fn current(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
 
 /// It reads no JSON, so it is cheap and cannot fail on a damaged row.
 pub fn standing(scope: &Scope, id: i64) -> Result<Option<Standing>> {
-    let sql = format!(
-        "SELECT a.status, expires_at, {IS_UNREPORTED}, o.status
-         FROM authorizations a {WITH_OUTCOME} WHERE a.id = :id"
-    );
-    scope.first(&sql, named_params! {":now": scope.now, ":id": id}, |row| {
-        let (status, expires_at, is_unreported, outcome): (Status, _, _, _) = row.try_into()?;
-        Ok(Standing { status: status.at(scope.now, expires_at), is_unreported, outcome })
+    let sql = "SELECT status, expires_at, unreported,
+                      iif(status = 'active', NULL,
+                          (SELECT status FROM outcomes WHERE authorization_id = a.id))
+               FROM authorizations a WHERE id = ?";
+    scope.first(sql, [id], |row| {
+        let (stored, expires_at, unreported, outcome): (Status, _, bool, _) = row.try_into()?;
+        let status = stored.at(scope.now, expires_at);
+        let is_unreported = unreported || stored == Status::Active && status != stored;
+        Ok(Standing { status, is_unreported, outcome })
     })
 }
 
 /// Some of those whose time has passed and which are still written as open.
 pub fn due(scope: &Scope, most: u32) -> Result<Vec<AuthorizationId>> {
+    let is_due = format!("organization_id = ?1 AND {IS_OPEN} AND expires_at <= ?2");
     let sql = format!(
-        "SELECT id FROM authorizations a INDEXED BY authorizations_open
-         WHERE organization_id = ? AND {IS_OPEN} AND expires_at <= ? ORDER BY expires_at LIMIT ?"
+        "SELECT id, expires_at FROM indexed_authorizations a INDEXED BY authorizations_open
+         WHERE {is_due}
+         UNION ALL SELECT id, expires_at FROM tail_authorizations a WHERE {is_due}
+         ORDER BY expires_at LIMIT ?3"
     );
     scope.values(&sql, (scope.org, scope.now, most))
 }
 
-/// One of those that are written as open and count in a budget, or would once approved.
+/// One of those that are written as open and count in a budget, or would once approved. It does
+/// not read the tail, so that must have been indexed since the budget's last binding.
 pub fn first_open_in(scope: &Scope, budget: i64) -> Result<Option<AuthorizationId>> {
     let sql = format!(
-        "SELECT id FROM authorizations WHERE agent_id = ?1 AND status IN {OPEN_STATUSES}
+        "SELECT id FROM indexed_authorizations WHERE agent_id = ?1 AND status IN {OPEN_STATUSES}
          UNION ALL
          SELECT id FROM budget_authorizations b CROSS JOIN authorizations a ON id = authorization_id
          WHERE budget_id = ?1 AND b.status IN {OPEN_STATUSES} AND +a.status = b.status"
@@ -136,21 +153,14 @@ pub fn first_open_in(scope: &Scope, budget: i64) -> Result<Option<AuthorizationI
 
 /// The owner's inbox, oldest first.
 pub fn pending(scope: &Scope) -> Result<Vec<AuthorizationId>> {
-    scope.values(
-        "SELECT id FROM authorizations INDEXED BY authorizations_by_organization
-         WHERE organization_id = ? AND status = 'pending_approval' AND expires_at > ? ORDER BY id",
-        (scope.org, scope.now),
-    )
+    scope.values(PENDING, (scope.org, scope.now))
 }
 
 /// For how many seconds the oldest in the inbox has waited, or 0.
 pub fn longest_wait(scope: &Scope) -> Result<i64> {
-    let oldest = scope.first(
-        "SELECT created_at FROM authorizations INDEXED BY authorizations_by_organization
-         WHERE organization_id = ? AND status = 'pending_approval' AND expires_at > ? ORDER BY id",
-        (scope.org, scope.now),
-        |row| Ok(row.get::<_, Timestamp>(0)?),
-    )?;
+    let sql = format!("SELECT created_at FROM authorizations WHERE id = ({PENDING})");
+    let oldest =
+        scope.first(&sql, (scope.org, scope.now), |row| Ok(row.get::<_, Timestamp>(0)?))?;
     Ok(oldest.map_or(0, |since| (scope.now.0 - since.0) / 1000))
 }
 
@@ -219,6 +229,16 @@ fn relist_under_budgets(scope: &Scope, id: AuthorizationId, status: Status) -> R
     scope.run(&sql, (id, status)).map(drop)
 }
 
+/// Changes its row in the indexes, if it has left the tail. It must have been open until now.
+fn reindex(scope: &Scope, id: AuthorizationId) -> Result<()> {
+    let sql = format!(
+        "UPDATE indexed_authorizations
+         SET (status, expires_at) = (SELECT status, expires_at FROM authorizations WHERE id = ?2)
+         WHERE organization_id = ?1 AND status IN {OPEN_STATUSES} AND id = ?2"
+    );
+    scope.run(&sql, (scope.org, id)).map(drop)
+}
+
 /// An approval decides again, and a policy may have been given another envelope meanwhile.
 pub fn set_other_budgets(scope: &Scope, held: &mut Authorization, budgets: Vec<i64>) -> Result<()> {
     for earlier in std::mem::replace(&mut held.other_budgets, budgets) {
@@ -243,6 +263,7 @@ pub fn update(scope: &Scope, new: &Authorization) -> Result<()> {
         holds: new.holds, reserved_until: new.reserved_until, unreported: new.unreported,
         redacted_at: new.redacted_at
     }?;
+    reindex(scope, new.id)?;
     if new.other_budgets.is_empty() {
         return Ok(());
     }
@@ -274,6 +295,7 @@ pub fn edit_text(scope: &Scope, id: AuthorizationId, edit: fn(&mut Object)) -> R
 /// reserved for as long as it would have.
 pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Result<()> {
     scope.run("UPDATE authorizations SET status = ? WHERE id = ?", (status, id))?;
+    reindex(scope, id)?;
     relist_under_budgets(scope, id, status)
 }
 
@@ -281,20 +303,23 @@ pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Resul
 /// left, and what was bound on a later day than `today` counts as bound today. Gives all that were
 /// ever active.
 pub fn rewind(scope: &Scope, gap_ms: i64, today: Day) -> Result<Vec<AuthorizationId>> {
+    let own = format!("id IN ({ALL_IDS})");
+    for (table, own) in
+        [("authorizations", &*own), ("indexed_authorizations", "organization_id = ?1")]
+    {
+        let sql = format!(
+            "UPDATE {table} AS a SET expires_at = expires_at - ?2 WHERE {own} AND {IS_OPEN}"
+        );
+        scope.run(&sql, (scope.org, gap_ms))?;
+    }
     let sql = format!(
-        "UPDATE authorizations AS a SET expires_at = expires_at - ?
-         WHERE organization_id = ? AND {IS_OPEN}"
-    );
-    scope.run(&sql, (gap_ms, scope.org))?;
-    scope.run(
         "UPDATE authorizations
-         SET reserved_until = iif(reserved_until - ?1 > ?2, reserved_until - ?1, NULL)
-         WHERE organization_id = ?3 AND reserved_until < ?4",
-        (gap_ms, scope.now, scope.org, Timestamp::NEVER),
-    )?;
-    let sql =
-        "UPDATE authorizations SET bound_day = ?1 WHERE organization_id = ?2 AND bound_day > ?1";
-    scope.run(sql, (today.0, scope.org))?;
-    let sql = "SELECT id FROM authorizations WHERE organization_id = ? AND bound_day IS NOT NULL";
-    scope.values(sql, [scope.org])
+         SET reserved_until = iif(reserved_until - ?2 > ?3, reserved_until - ?2, NULL)
+         WHERE {own} AND reserved_until < ?4"
+    );
+    scope.run(&sql, (scope.org, gap_ms, scope.now, Timestamp::NEVER))?;
+    let sql = format!("UPDATE authorizations SET bound_day = ?2 WHERE {own} AND bound_day > ?2");
+    scope.run(&sql, (scope.org, today.0))?;
+    let sql = format!("SELECT id FROM authorizations WHERE {own} AND bound_day IS NOT NULL");
+    scope.values(&sql, [scope.org])
 }

@@ -1,6 +1,6 @@
 //! An organization's authorizations, as a retry check compares them.
 
-use super::authorizations::{COLUMNS, WITH_OUTCOME, read_current};
+use super::authorizations::{ALL_IDS, COLUMNS, WITH_OUTCOME, read_current};
 use crate::service::spend::rules::{Authorization, Status};
 use crate::service::{Result, Scope};
 use crate::value::{AuthorizationId, Currency, Timestamp};
@@ -25,7 +25,7 @@ pub fn effects(scope: &Scope) -> Result<Vec<Effect>> {
         "SELECT {COLUMNS},
                 EXISTS (SELECT 1 FROM transactions WHERE authorization_id = a.id) AS has_transaction
          FROM authorizations a {WITH_OUTCOME}
-         WHERE a.organization_id = ? AND question IS NULL
+         WHERE a.id IN ({ALL_IDS}) AND question IS NULL
            AND (decision <> 'DENIED' OR ruled_at IS NOT NULL)
          ORDER BY a.id"
     );

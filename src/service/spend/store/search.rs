@@ -3,7 +3,7 @@
 use rusqlite::{Row, named_params};
 
 use super::authorizations::{COLUMNS, IS_OPEN, IS_UNREPORTED, WITH_OUTCOME, read_current};
-use crate::service::db::ROWS_PER_SEARCH;
+use crate::service::db::{self, ROWS_PER_SEARCH};
 use crate::service::spend::rules::{Authorization, GrantId, Status};
 use crate::service::{Page, Result, Scope, Window};
 use crate::value::{AgentId, AuthorizationId, Id, Timestamp, text};
@@ -39,11 +39,11 @@ const IS_FOUND: &str = "
         SELECT 1 FROM entries e WHERE e.authorization_id = a.id
             AND ltrim(fold(e.reference), '#') = ltrim(:search, '#'))";
 
-const BY_ORGANIZATION: &str = "SELECT id FROM authorizations
-    INDEXED BY authorizations_by_organization WHERE organization_id = :org";
-const BY_AGENT: &str =
-    "SELECT id FROM authorizations INDEXED BY authorizations_by_agent WHERE agent_id = :agent";
-const BY_MERCHANT: &str = "SELECT id FROM authorizations
+const TAIL: &str = "SELECT id FROM tail_authorizations a WHERE organization_id = :org";
+const BY_ORGANIZATION: &str = "SELECT id FROM indexed_authorizations WHERE organization_id = :org";
+const BY_AGENT: &str = "SELECT id FROM indexed_authorizations
+    INDEXED BY authorizations_by_agent WHERE agent_id = :agent";
+const BY_MERCHANT: &str = "SELECT id FROM indexed_authorizations
     INDEXED BY authorizations_by_merchant WHERE organization_id = :org AND merchant = :merchant";
 const BY_BUDGET: &str = "SELECT authorization_id AS id FROM budget_authorizations
     WHERE budget_id = coalesce(:task, :envelope)";
@@ -82,19 +82,28 @@ impl Filter {
         };
         let statuses = self.status.as_ref().map_or(Status::ALL, std::slice::from_ref);
         let is_unreported = self.unreported == Some(true);
-        let mut candidates = match self.agent {
+        let mut candidates = vec![match self.agent {
             _ if !is_unreported => in_each_status(index, statuses, ids),
             Some(_) => format!("{UNREPORTED_BY_AGENT} AND {ids}"),
             None => format!("{UNREPORTED_BY_ORGANIZATION} AND {ids}"),
-        };
-        if is_unreported || self.status == Some(Status::Expired) {
-            // Those whose expiry no sweep has written down yet.
-            candidates += &format!(
-                " UNION ALL SELECT id FROM authorizations a INDEXED BY authorizations_open
-                  WHERE organization_id = :org AND {IS_OPEN} AND expires_at <= :now AND {ids}"
-            );
+        }];
+        // Those whose expiry no sweep has written down yet.
+        let has_lapsed = format!("{IS_OPEN} AND expires_at <= :now");
+        let takes_lapsed = is_unreported || self.status == Some(Status::Expired);
+        if takes_lapsed {
+            candidates.push(format!(
+                "SELECT id FROM indexed_authorizations a INDEXED BY authorizations_open
+                 WHERE organization_id = :org AND {has_lapsed} AND {ids}"
+            ));
         }
-        candidates + " ORDER BY id DESC"
+        // The lists of budgets and of unreported purchases are kept up at each write.
+        let tail = format!("{TAIL} AND (:agent IS NULL OR agent_id = :agent) AND {ids}");
+        if !is_unreported && index != BY_BUDGET {
+            candidates.push(tail);
+        } else if takes_lapsed {
+            candidates.push(format!("{tail} AND {has_lapsed}"));
+        }
+        candidates.join(" UNION ALL ") + " ORDER BY id DESC"
     }
 
     fn sql(&self) -> String {
@@ -159,24 +168,20 @@ pub fn list(
     Ok(page.searched_to(scope.first(&sql, &*used, |row| Ok(AuthorizationId(row.get(0)?)))?))
 }
 
-/// The id that parts the authorizations made before `moment` from the rest. An organization's
-/// clock never runs back, so its ids and its times are in the same order. A binary search of at
-/// most 63 steps finds the place, and no binding pays for an index by time.
+/// The id that parts the authorizations made before `moment` from the rest.
 fn first_id_from(scope: &Scope, moment: Timestamp) -> Result<i64> {
+    let sql = "SELECT subject_id FROM tail_events
+               WHERE organization_id = ? AND type = 'authorization.decided' AND created_at < ?
+               ORDER BY sequence DESC";
+    if let Some(earlier) = scope.first(sql, (scope.org, moment), |row| Ok(row.get::<_, i64>(0)?))? {
+        return Ok(earlier + 1);
+    }
     let later = in_each_status(BY_ORGANIZATION, Status::ALL, "id >= :first");
     let sql = format!(
         "SELECT id, created_at FROM authorizations WHERE id = ({later} ORDER BY id LIMIT 1)"
     );
-    let mut unknown = 0..i64::MAX;
-    while !unknown.is_empty() {
-        let middle = unknown.start.midpoint(unknown.end);
-        let params = named_params! {":org": scope.org, ":first": middle};
-        let next: Option<(i64, Timestamp)> =
-            scope.first(&sql, params, |row| Ok(row.try_into()?))?;
-        match next {
-            Some((id, created_at)) if created_at < moment => unknown.start = id + 1,
-            _ => unknown.end = middle,
-        }
-    }
-    Ok(unknown.start)
+    db::first_from(moment, 0..i64::MAX, |first| {
+        let params = named_params! {":org": scope.org, ":first": first};
+        scope.first(&sql, params, |row| Ok(row.try_into()?))
+    })
 }
