@@ -11,6 +11,7 @@ mod error;
 mod excerpt;
 mod file;
 mod gate;
+mod gather;
 mod health;
 mod json;
 mod layers;

@@ -21,7 +21,7 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const WRITE_VERSION_AT: usize = 18;
 const WRITE_VERSION_WITH_LOG: u8 = 2;
 const LOG_HEADER_BYTES: usize = 32;
-const FRAME_HEADER_BYTES: usize = 24;
+pub(super) const FRAME_HEADER_BYTES: usize = 24;
 
 pub(super) fn count_commit(tx: &Tx) -> Result<()> {
     tx.run("UPDATE installation SET commits = commits + 1", []).map(drop)
@@ -88,12 +88,16 @@ fn commits_in(log: &File) -> i64 {
         let salt = &header[16..24];
         let mut at = LOG_HEADER_BYTES as u64;
         while log.read_exact_at(&mut frame, at).is_ok() && &frame[8..16] == salt {
-            // Only the frame that ends a commit states the size of the database.
-            commits += i64::from(frame[4..8] != [0; 4]);
+            commits += i64::from(ends_a_commit(&frame));
             at += FRAME_HEADER_BYTES as u64 + u64::from(page_bytes);
         }
     }
     commits
+}
+
+/// Only the frame that ends a commit states the size of the database.
+pub(super) fn ends_a_commit(frame_header: &[u8]) -> bool {
+    frame_header[4..8] != [0; 4]
 }
 
 /// The path of one of a database's other files, such as its log.

@@ -29,7 +29,7 @@ use super::checkpoint::Pauses;
 use super::health::Health;
 use super::tenant::{Meter, Tenant, id_of};
 use super::tx::{Callback, Tx};
-use super::{Gate, pairing, reserve};
+use super::{Gate, gather, pairing, reserve};
 use crate::service::Result;
 use crate::service::metrics::Metrics;
 use crate::value::Thread;
@@ -195,7 +195,7 @@ impl Work {
 
     fn commit(&self, callbacks: Vec<Callback>) -> Result<()> {
         self.health.ensure_writable()?;
-        Tx::new(&self.connection).run("COMMIT", [])?;
+        gather::commit(&self.connection)?;
         callbacks.into_iter().for_each(|run| run());
         Ok(())
     }
