@@ -1,7 +1,6 @@
 """What becomes of semel's rate as its file grows, and while authorizations expire."""
 
 import json
-import statistics
 import time
 from pathlib import Path
 
@@ -24,8 +23,7 @@ def against_empty(report: Report, folder: Path, server: Server, size: int) -> No
     name = f"`semel serve`, bindings at {size:,}"
     report.load(name, median(full for _, full in rounds), peak_mib(server.process))
     ratios = [full.rate / empty.rate for empty, full in rounds]
-    spread = min(ratios), max(ratios)
-    report.figure(f"rate at {size:,} against empty", statistics.median(ratios), spread)
+    report.median(f"rate at {size:,} against empty", ratios)
 
 
 def at_scale(report: Report, folder: Path) -> None:
@@ -40,21 +38,24 @@ def steadily(report: Report, folder: Path) -> None:
     """Half of the purchases get an outcome, and the other half expire."""
     with semel("serve", db := new_file(folder)) as server:
         arguments = [server.keys["agent"], json.dumps(PURCHASE | {"ttl_seconds": TTL_SECONDS})]
-        minutes, backlogs = [], []
+        minutes, backlogs, tails, logs = [], [], [], []
         for _ in range(MINUTES):
             minutes.append(get(server.url + AUTHORIZE, 60, arguments, script="lifecycle.lua"))
             lapsed = f"status = 'active' AND expires_at <= {time.time() * 1000:.0f}"
-            backlogs.append(
-                rows(db, f"authorizations INDEXED BY authorizations_open WHERE {lapsed}")
-            )
+            indexes = [
+                "indexed_authorizations INDEXED BY authorizations_open",
+                "tail_authorizations",
+            ]
+            backlogs.append(sum(rows(db, f"{index} WHERE {lapsed}") for index in indexes))
+            tails.append(rows(db, "tail_events"))
+            logs.append(Path(f"{db}-wal").stat().st_size / 1e6)
         peak = peak_mib(server.process)
     report.load("bindings and outcomes beside expiries, first minute", minutes[0])
     report.load("the same, tenth minute", minutes[-1], peak)
     report.figure("rate in the tenth minute against the first", minutes[-1].rate / minutes[0].rate)
-    spread = min(backlogs), max(backlogs)
-    report.figure(
-        "expiries not yet written down, after each minute", statistics.median(backlogs), spread
-    )
+    report.median("expiries not yet written down, after each minute", backlogs)
+    report.median("events not yet indexed, after each minute", tails)
+    report.median("the `-wal` file after each minute, MB", logs)
 
 
 def wave(report: Report, folder: Path) -> None:

@@ -5,9 +5,9 @@ import random
 import re
 import socket
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ class Load:
     p50_ms: float | None = None
     p99_ms: float | None = None
     max_ms: float | None = None
+    #: What the server wrote for each request, to its log and its database.
+    written_kb: float | None = None
 
     @property
     def rate(self) -> float:
@@ -43,10 +45,14 @@ def median(loads: Iterable[Load]) -> Load:
 
 
 def get(
-    url: str, seconds: int = SECONDS, arguments: Sequence[str] = (), script: str = "post.lua"
+    url: str,
+    seconds: int = SECONDS,
+    arguments: Sequence[str] = (),
+    script: str = "post.lua",
+    connections: int = CONNECTIONS,
 ) -> Load:
     """Any error ends the benchmark: a refusal is quick, and must not count as work."""
-    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=10s"]
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s"]
     command = ["wrk", *options, "-s", str(HERE / script), url, *arguments]
     figures = json.loads(subprocess.check_output(command).splitlines()[-1])
     if errors := figures.pop("errors"):
@@ -55,11 +61,18 @@ def get(
 
 
 def post(
-    url: str, api_key: str, body: object = PURCHASE, *, seconds: int = SECONDS, keys: int = 0
+    url: str,
+    api_key: str,
+    body: object = PURCHASE,
+    *,
+    seconds: int = SECONDS,
+    keys: int = 0,
+    connections: int = CONNECTIONS,
 ) -> Load:
     """Every request has a new random key, unless `keys` fixes how many there are to go round."""
     seed = keys or random.getrandbits(48)
-    return get(url, seconds, [api_key, json.dumps(body), str(keys), str(seed)])
+    arguments = [api_key, json.dumps(body), str(keys), str(seed)]
+    return get(url, seconds, arguments, connections=connections)
 
 
 @contextmanager
@@ -77,6 +90,17 @@ def running(*command: object, user: str | None = None) -> Iterator[subprocess.Po
 def peak_mib(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+
+
+def with_writes(process: subprocess.Popen[bytes], run: Callable[[], Load]) -> Load:
+    """Runs a load, and notes how much the process wrote meanwhile."""
+
+    def written_bytes() -> int:
+        return int(re.findall(r"wchar: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[0])
+
+    before = written_bytes()
+    load = run()
+    return replace(load, written_kb=(written_bytes() - before) / load.requests / 1000)
 
 
 def free_port() -> int:

@@ -1,5 +1,6 @@
 """The figures of one run, as Markdown tables and as a chart."""
 
+import statistics
 from collections.abc import Sequence
 from html import escape
 
@@ -36,7 +37,7 @@ class Report:
         charted: bool = False,
     ) -> None:
         start_ms = start_seconds and start_seconds * 1000
-        cells = (load.rate, load.p50_ms, load.p99_ms, peak_mib, start_ms)
+        cells = (load.rate, load.p50_ms, load.p99_ms, load.written_kb, peak_mib, start_ms)
         self._loads.append([name, *map(_number, cells)])
         if charted:
             self._bars[name] = load.rate
@@ -45,12 +46,15 @@ class Report:
         """`spread` is the lowest and the highest of the values whose median this is."""
         self._figures.append([name, _number(value), " to ".join(map(_number, spread))])
 
+    def median(self, name: str, values: Sequence[float]) -> None:
+        self.figure(name, statistics.median(values), (min(values), max(values)))
+
     def compared(self, name: str, builds: Sequence[float]) -> None:
         self._compared.append([name, *map(_number, builds), ""][:3])
 
     def tables(self) -> str:
         tables = {
-            "load | a second | p50, ms | p99, ms | peak MiB | start, ms": self._loads,
+            "load | a second | p50, ms | p99, ms | KB written | peak MiB | start, ms": self._loads,
             "figure | measured | range": self._figures,
             "one caller | this build | the other build": self._compared,
         }

@@ -1,6 +1,5 @@
 """The rates of an empty semel, beside another build of it and beside its peers."""
 
-import statistics
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +15,7 @@ SECONDS = 3
 BINDINGS = "`semel serve`, bindings"
 REPLAYS = "`semel serve`, replays"
 SPREAD = "`semel serve`, bindings on 1,000 budgets"
+ALONE = "`semel serve`, one client's bindings"
 SANDBOX = "`semel sandbox`, bindings"
 WIREMOCK = "WireMock, static stub"
 PRISM = "Prism, static example"
@@ -24,6 +24,7 @@ POSTGRES_SPREAD = "PostgreSQL, 1,000 budgets"
 OTHER_BINDINGS = "the other build, bindings"
 OTHER_REPLAYS = "the other build, replays"
 OTHER_SPREAD = "the other build, bindings on 1,000 budgets"
+OTHER_ALONE = "the other build, one client's bindings"
 
 RATIOS = [
     ("bindings against the other build", BINDINGS, OTHER_BINDINGS),
@@ -52,7 +53,11 @@ def replay(server: Server) -> Load:
 def bind_on_many_budgets(server: Server) -> Load:
     organizations = [server.another() for _ in range(100)]
     agents = [organization.hire().keys["agent"] for organization in organizations * 10]
-    return post(server.url + AUTHORIZE, ",".join(agents), seconds=SECONDS)
+    return server.load(",".join(agents), seconds=SECONDS)
+
+
+def bind_alone(server: Server) -> Load:
+    return server.load(server.keys["agent"], seconds=SECONDS, connections=1)
 
 
 def own_spells(folder: Path, other: str | None) -> dict[str, Spell]:
@@ -65,9 +70,10 @@ def own_spells(folder: Path, other: str | None) -> dict[str, Spell]:
 
     spells = {"`/livez`": spell(lambda server: get(server.url + "/livez", SECONDS))}
     for name, other_name, load in [
+        (ALONE, OTHER_ALONE, bind_alone),
         (REPLAYS, OTHER_REPLAYS, replay),
-        (SPREAD, OTHER_SPREAD, bind_on_many_budgets),
         (BINDINGS, OTHER_BINDINGS, bind),
+        (SPREAD, OTHER_SPREAD, bind_on_many_budgets),
     ]:
         spells |= {other_name: spell(load, binary=other)} if other else {}
         spells[name] = spell(load)
@@ -94,10 +100,14 @@ def measure(report: Report, folder: Path, other: str | None, with_peers: bool) -
         ]
     for name in spells:
         loads, peaks = zip(*(measured[name] for measured in rounds), strict=True)
-        is_charted = name != "`/livez`" and not name.startswith("the other")
+        is_charted = name not in ("`/livez`", ALONE) and not name.startswith("the other")
         peak = max(filter(None, peaks), default=None)
         report.load(name, median(loads), peak, starts.get(name), charted=is_charted)
     for name, own, peer in RATIOS:
         if peer in spells:
             ratios = [measured[own][0].rate / measured[peer][0].rate for measured in rounds]
-            report.figure(name, statistics.median(ratios), (min(ratios), max(ratios)))
+            report.median(name, ratios)
+    if other:
+        waits = [[one[name][0].p50_ms or 0 for name in (ALONE, OTHER_ALONE)] for one in rounds]
+        name = "one client's median wait against the other build"
+        report.median(name, [own / others for own, others in waits])

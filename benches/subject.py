@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 from typing import Any
 from urllib.request import Request, urlopen
 
-from load import AUTHORIZE, HERE, PURCHASE, SECONDS, Load, post, running
+from load import AUTHORIZE, HERE, PURCHASE, SECONDS, Load, post, running, with_writes
 
 SEMEL = str(HERE.parent / "target/release/semel")
 # A limit that is checked and kept up on every request, and never reached.
@@ -58,9 +58,14 @@ class Server:
         reserved = self.call("agent", "/api/v1/usage")["reserved_minor"]
         return int(reserved // PURCHASE["amount_minor"])
 
+    def load(self, api_keys: str, terms: Mapping[str, object] = PURCHASE, **options: int) -> Load:
+        """One spell of bindings, with the options of `post`."""
+        url = self.url + AUTHORIZE
+        return with_writes(self.process, lambda: post(url, api_keys, terms, **options))
+
     def bind(self, seconds: int = SECONDS, terms: Mapping[str, object] = PURCHASE) -> Load:
         before = self.bound()
-        load = post(self.url + AUTHORIZE, self.keys["agent"], terms, seconds=seconds)
+        load = self.load(self.keys["agent"], terms, seconds=seconds)
         if self.bound() - before < load.requests:
             raise SystemExit("some requests were answered and bound nothing")
         return load

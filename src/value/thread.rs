@@ -1,6 +1,7 @@
 //! Threads that their owner waits for.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::JoinHandle;
 
 use tokio::runtime::{Builder, Runtime};
@@ -12,6 +13,13 @@ pub struct Thread(Option<JoinHandle<()>>);
 impl Thread {
     pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         Ok(Self(Some(std::thread::Builder::new().name(name.into()).spawn(work)?)))
+    }
+
+    /// For a thread without which the process is of no use: a panic in it ends the process.
+    pub fn spawn_vital(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        Self::spawn(name, || {
+            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::abort());
+        })
     }
 
     /// Calls `start` in a new runtime, and goes on to run the future that it gives.

@@ -12,6 +12,16 @@ fn on(machine: &Machine, db: &str, ready: &Value) -> Org {
 
 #[test]
 fn every_acknowledged_write_survives_a_loss_of_power() {
+    lose_power_after(20, purchase(5));
+}
+
+#[test]
+fn so_does_every_write_from_before_and_after_the_log_started_again() {
+    lose_power_after(50, with(purchase(5), json!({"attributes": {"text": "x".repeat(200_000)}})));
+}
+
+/// Eight clients each send up to so many bindings.
+fn lose_power_after(bindings: usize, terms: Value) {
     let (machine, folder) = (Machine::new(), Folder::new());
     let (db, ready) = folder.init();
     let survivor = machine.keep_only_what_is_synced(&db);
@@ -20,19 +30,19 @@ fn every_acknowledged_write_survives_a_loss_of_power() {
     let acknowledged = at_once(8, |_| {
         let bind = |_| {
             let key = new_key();
-            let answer = org.agent.key(&key).try_post(AUTHORIZE, &purchase(5)).ok()?;
+            let answer = org.agent.key(&key).try_post(AUTHORIZE, &terms).ok()?;
             Some((key, answer.authorized().id()))
         };
-        let acknowledged = Vec::from_iter((0..20).map_while(bind));
+        let acknowledged = Vec::from_iter((0..bindings).map_while(bind));
         org.server.signal(Signal::KILL);
         acknowledged
     });
     org.server.end(Signal::KILL);
 
     let org = org.at(Server::start(&["serve", "--db", &survivor]));
-    assert!(acknowledged.concat().len() >= 20);
+    assert!(acknowledged.concat().len() >= bindings);
     for (key, id) in acknowledged.concat() {
-        assert_eq!(org.agent.key(&key).post(AUTHORIZE, purchase(5)).id(), id);
+        assert_eq!(org.agent.key(&key).post(AUTHORIZE, terms.clone()).id(), id);
     }
     run(&["verify", "--db", &survivor]).exits(0);
 }

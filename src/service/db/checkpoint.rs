@@ -27,13 +27,13 @@ use crate::value::Thread;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// A short log is copied no more often than this, since a page that changes again is copied again.
-const COPY_EVERY: Duration = Duration::from_secs(1);
+const COPY_EVERY: Duration = Duration::from_millis(100);
 
-/// About 33 MB. From here on, writes wait while the last of the log is copied.
-const LONG_LOG_FRAMES: i64 = 8000;
+/// About 40 MB. From here on, writes wait while the last of the log is copied.
+const LONG_LOG_FRAMES: i64 = 10_000;
 
-/// About 50 MB. From here on, new scans wait too.
-const MAX_LOG_FRAMES: i64 = 12_000;
+/// About 60 MB. From here on, new scans wait too.
+const MAX_LOG_FRAMES: i64 = 14_000;
 
 /// How long new scans may be held back, for those that are running to end.
 const WAIT_FOR_SCANS: Duration = Duration::from_secs(2);
@@ -70,7 +70,7 @@ impl Checkpoints {
         let work = Arc::new(Mutex::new(work));
         let shared = work.clone();
         let (_stop, stopped) = channel();
-        let _thread = Thread::spawn("checkpoints", move || {
+        let _thread = Thread::spawn_vital("checkpoints", move || {
             while stopped.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
                 let mut work = shared.lock();
                 // This look is what notices a removed file while nothing is being written. The

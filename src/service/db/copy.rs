@@ -12,7 +12,7 @@ use super::draft::{Draft, parent_of, resolved};
 use super::file::SUFFIXES;
 use super::migrate::SCHEMA;
 use super::pairing::beside;
-use super::tx::{Tx, snapshot};
+use super::tx::{Snapshot, Tx};
 use super::{FileError, file, pairing};
 use crate::service::Result;
 use crate::value::Timestamp;
@@ -68,14 +68,12 @@ impl Source {
     pub fn inspect<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T, FileError> {
         if self.is_current {
             file::configure_reader(&self.connection)?;
-            return Ok(snapshot(&self.connection, |tx| {
-                // The first read fixes the snapshot.
-                tx.value::<i64>("PRAGMA user_version", [])?;
-                self.sync_log()?;
-                query(tx)
-            })?);
+            let snapshot = Snapshot::begin(&self.connection)?;
+            snapshot.tx().value::<i64>("PRAGMA user_version", [])?;
+            self.sync_log()?;
+            return Ok(query(&snapshot.tx())?);
         }
-        Ok(snapshot(&self.upgraded_copy()?, query)?)
+        Ok(query(&Snapshot::begin(&self.upgraded_copy()?)?.tx())?)
     }
 
     /// Makes what has been read durable. A server may not have synced its latest commit yet.

@@ -66,7 +66,7 @@ pub(super) fn open_exclusive(
         "PRAGMA journal_mode = WAL;
          PRAGMA foreign_keys = ON;
          PRAGMA temp_store = MEMORY;
-         PRAGMA cache_size = -8192;
+         PRAGMA cache_size = -6144;
          PRAGMA wal_autocheckpoint = 0;
          PRAGMA journal_size_limit = 67108864",
     )?;

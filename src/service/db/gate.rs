@@ -29,8 +29,14 @@ impl Gate {
         }
     }
 
+    /// The latest commit, if it is durable and no other has begun.
+    pub(super) fn settled_at(&self) -> Option<u64> {
+        let durable = *self.durable.borrow();
+        (durable == self.visible.load(SeqCst)).then_some(durable)
+    }
+
     pub(super) fn is_open(&self) -> bool {
-        *self.durable.borrow() == self.visible.load(SeqCst)
+        self.settled_at().is_some()
     }
 
     /// Comes before a commit, and gives its number.

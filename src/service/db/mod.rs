@@ -18,6 +18,7 @@ mod layers;
 mod migrate;
 mod page;
 mod pairing;
+mod readers;
 mod reserve;
 mod rows;
 mod search;
@@ -32,10 +33,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
-
-use r2d2::Pool;
-use r2d2_sqlite::SqliteConnectionManager;
 
 pub(crate) use columns::stored_as_word;
 pub use copy::{Source, create, kept_before};
@@ -56,8 +53,8 @@ pub use tx::{Tx, skip_damaged};
 pub use wipe::{erased_and_wiped, note_erasure};
 pub use writer::{MAX_BATCH, Receipt};
 
+use super::Result;
 use super::metrics::Metrics;
-use super::{Code, Result};
 
 /// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
 const PROBE_BYTES: u32 = 256 << 10;
@@ -73,7 +70,7 @@ pub struct Options {
 /// Fields drop in order: the writer closes last, which folds the log into the file, and only then
 /// is the lock given up.
 pub struct Db {
-    readers: Pool<SqliteConnectionManager>,
+    readers: readers::Readers,
     checkpoints: checkpoint::Checkpoints,
     writer: writer::Writer,
     gate: Arc<Gate>,
@@ -100,17 +97,8 @@ impl Db {
         file::prepare_to_write(&mut connection, options.durable)?;
         let health = Arc::new(health::Health::of(&path)?);
         let database = Arc::new(File::options().read(true).write(true).open(&path)?);
-        let manager = SqliteConnectionManager::file(&path)
-            .with_flags(file::OPEN_FLAGS)
-            .with_init(|connection| file::configure_reader(connection));
-        let readers = Pool::builder()
-            .max_size(options.readers)
-            .min_idle(Some(1))
-            .test_on_check_out(false)
-            .max_lifetime(None)
-            .idle_timeout(None)
-            .connection_timeout(Duration::from_secs(2))
-            .build_unchecked(manager);
+        let gate = Arc::new(Gate::default());
+        let readers = readers::Readers::new(&path, options.readers, gate.clone());
         let pauses = Arc::new(checkpoint::Pauses::default());
         let checkpoints = checkpoint::Checkpoints::start(
             &path,
@@ -118,7 +106,6 @@ impl Db {
             health.clone(),
             pauses.clone(),
         )?;
-        let gate = Arc::new(Gate::default());
         let writer = writer::Writer::start(writer::Work {
             connection,
             log,
@@ -158,8 +145,12 @@ impl Db {
 
     /// Runs `query` on this thread, against one snapshot. Its latest commit may not be durable yet.
     pub fn read<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let connection = self.readers.get().map_err(|error| Code::Unavailable.caused_by(error))?;
-        tx::snapshot(&connection, query)
+        self.readers.read(query)
+    }
+
+    /// As [`Self::read`], for a request's lookup on its worker's thread.
+    pub fn look_up<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.readers.read_on_worker(query)
     }
 
     /// As [`Self::read`], for a query that may take a while. It waits while the log is emptied.

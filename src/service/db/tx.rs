@@ -1,7 +1,7 @@
 //! A connection inside a transaction: literal, parameterised, cached SQL.
 
 use std::cell::RefCell;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
@@ -196,22 +196,24 @@ pub fn skip_damaged<T>(read: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Runs `query` against one unchanging view of the file.
-pub(super) fn snapshot<T>(
-    connection: &Connection,
-    query: impl FnOnce(&Tx) -> Result<T>,
-) -> Result<T> {
-    /// Ends the transaction on a panic too, so that no pooled connection keeps a stale view.
-    struct Open<'a>(Tx<'a>);
+/// One unchanging view of the file, from its first read on.
+pub(super) struct Snapshot<C: Deref<Target = Connection>>(C);
 
-    impl Drop for Open<'_> {
-        fn drop(&mut self) {
-            // This fails only where an error has already ended the transaction.
-            let _ = self.0.run("ROLLBACK", []);
-        }
+impl<C: Deref<Target = Connection>> Snapshot<C> {
+    pub fn begin(connection: C) -> Result<Self> {
+        Tx::new(&connection).run("BEGIN", [])?;
+        Ok(Self(connection))
     }
 
-    let open = Open(Tx::new(connection));
-    open.0.run("BEGIN", [])?;
-    query(&open.0)
+    pub fn tx(&self) -> Tx<'_> {
+        Tx::new(&self.0)
+    }
+}
+
+impl<C: Deref<Target = Connection>> Drop for Snapshot<C> {
+    /// This also runs on a panic, so that no pooled connection keeps a stale view.
+    fn drop(&mut self) {
+        // It fails only where an error has already ended the transaction.
+        let _ = self.tx().run("ROLLBACK", []);
+    }
 }

@@ -205,7 +205,7 @@ impl Call {
     /// Runs a lookup by key on this thread, which is quicker than handing it to another.
     pub fn read<T>(&self, query: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
         let credential = self.credential()?;
-        self.context.db.read(|tx| query(&credential.scope(tx)))
+        self.context.db.look_up(|tx| query(&credential.scope(tx)))
     }
 
     pub fn show<T: Serialize>(&self, query: impl FnOnce(&Scope) -> Result<T>) -> Result<Reply> {

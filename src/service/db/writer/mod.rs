@@ -12,7 +12,6 @@ mod queue;
 mod syncer;
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -81,10 +80,10 @@ impl LastBatch {
         Self { jobs, callers: self.jobs + jobs + waiting }
     }
 
-    /// If every caller is in one batch, the writer idles while that is synced and answered. Two
-    /// batches of half the size take turns, at the cost of a second commit.
+    /// If every caller is in one batch, the writer idles while that is synced and answered. With a
+    /// little under half of them in each, one batch runs while the others are.
     fn advises_commit(&self, jobs: usize) -> bool {
-        jobs >= self.callers.div_ceil(2).max(MIN_SPLIT_BATCH)
+        jobs >= (self.callers * 2 / 5).max(MIN_SPLIT_BATCH)
     }
 }
 
@@ -92,12 +91,8 @@ impl Writer {
     pub fn start(work: Work) -> Self {
         let queue = Arc::new(Queue::new(work.metrics.queue_depth.clone()));
         let jobs = queue.clone();
-        let thread = Thread::spawn("writer", move || {
-            // A server that can read but never write again is worse than one that restarts.
-            if catch_unwind(AssertUnwindSafe(|| work.run(&jobs))).is_err() {
-                std::process::abort();
-            }
-        });
+        // A server that can read but never write again is worse than one that restarts.
+        let thread = Thread::spawn_vital("writer", move || work.run(&jobs));
         Self { queue, _thread: thread.expect("a thread can be started") }
     }
 
@@ -122,9 +117,7 @@ impl Drop for Writer {
 
 impl Work {
     fn run(mut self, queue: &Arc<Queue>) {
-        let start =
-            |log| Syncer::start(log, self.gate.clone(), queue.clone(), self.metrics.clone());
-        let syncer = self.log.take().map(start);
+        let syncer = Syncer::start(self.log.take(), &self.gate, queue, &self.metrics);
         let mut last = LastBatch::default();
         while queue.wait() {
             let _unpaused = self.pauses.writes.lock();
@@ -133,8 +126,7 @@ impl Work {
             // Even a batch that changed nothing has seen the commit before it.
             queue.wait_until(|| self.gate.is_open());
             let began = Instant::now();
-            let has_changes = ran.as_ref().is_ok_and(|ran| ran.has_changes);
-            let syncing = syncer.as_ref().filter(|_| has_changes).map(|to| (to, self.gate.close()));
+            let number = ran.as_ref().is_ok_and(|ran| ran.has_changes).then(|| self.gate.close());
             let committed = ran.and_then(|ran| self.commit(ran.callbacks));
             if committed.is_err() && !self.connection.is_autocommit() {
                 self.connection.execute_batch("ROLLBACK").expect("a transaction can be ended");
@@ -143,12 +135,9 @@ impl Work {
             self.metrics.batch_size.observe(jobs.len() as f64);
             last = last.followed_by(jobs.len(), queue.len());
             let batch = Batch { jobs, committed };
-            match syncing {
-                Some((syncer, number)) => syncer.sync(Unsynced { number, began, batch }),
-                None => {
-                    self.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
-                    batch.finish();
-                }
+            match number {
+                Some(number) => syncer.sync(Unsynced { number, began, batch }),
+                None => batch.finish(),
             }
         }
     }

@@ -17,28 +17,54 @@ pub(super) struct Unsynced {
     pub batch: Batch,
 }
 
-/// Dropping it waits for the last sync.
 pub(super) struct Syncer {
-    commits: mpsc::Sender<Unsynced>,
-    _thread: Thread,
+    releaser: Releaser,
+    /// Dropping it waits for the last sync. A file that is not synced has none.
+    thread: Option<(mpsc::Sender<Unsynced>, Thread)>,
+}
+
+#[derive(Clone)]
+struct Releaser {
+    gate: Arc<Gate>,
+    queue: Arc<Queue>,
+    metrics: Arc<Metrics>,
+}
+
+impl Releaser {
+    fn release(&self, Unsynced { number, began, batch }: Unsynced) {
+        self.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
+        self.gate.open(number);
+        self.queue.wake_writer();
+        batch.finish();
+    }
 }
 
 impl Syncer {
-    pub fn start(log: File, gate: Arc<Gate>, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Self {
-        let (commits, unsynced) = mpsc::channel();
-        let thread = Thread::spawn("syncer", move || {
-            for Unsynced { number, began, batch } in unsynced {
-                sync::or_exit(&log);
-                metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
-                gate.open(number);
-                queue.wake_writer();
-                batch.finish();
-            }
+    pub fn start(
+        log: Option<File>,
+        gate: &Arc<Gate>,
+        queue: &Arc<Queue>,
+        metrics: &Arc<Metrics>,
+    ) -> Self {
+        let releaser =
+            Releaser { gate: gate.clone(), queue: queue.clone(), metrics: metrics.clone() };
+        let thread = log.map(|log| {
+            let (releaser, (commits, unsynced)) = (releaser.clone(), mpsc::channel());
+            let thread = Thread::spawn_vital("syncer", move || {
+                for commit in unsynced {
+                    sync::or_exit(&log);
+                    releaser.release(commit);
+                }
+            });
+            (commits, thread.expect("a thread can be started"))
         });
-        Self { commits, _thread: thread.expect("a thread can be started") }
+        Self { releaser, thread }
     }
 
     pub fn sync(&self, commit: Unsynced) {
-        self.commits.send(commit).expect("the syncer runs for as long as the writer");
+        match &self.thread {
+            Some((commits, _)) => commits.send(commit).expect("the syncer outlives the writer"),
+            None => self.releaser.release(commit),
+        }
     }
 }
