@@ -133,6 +133,9 @@ fn a_failed_sync_ends_the_process_with_nothing_told_and_what_a_restart_tells_is_
     assert_eq!(rig.told(), [""; 0]);
 
     // The system still has the commit in its memory, so the next process finds it.
+    let serve = ["serve", "--json", "--listen=127.0.0.1:0", "--db", &rig.db];
+    let refused = Ran::of(&mut rig.machine.semel(&serve));
+    assert!(refused.stdout.is_empty() && refused.stderr.contains("Input/output error"));
     rig.machine.end("failing-syncs-of-log");
     let org = rig.org.at(rig.machine.serve(&rig.db));
     assert_eq!(org.status_of(&rig.bound), "consumed");

@@ -107,7 +107,8 @@ unsafe extern "C" fn write(
     if more_must_follow { SQLITE_OK } else { unsafe { gatherer.write_held(log) } }
 }
 
-/// A transaction that has outgrown SQLite's cache reads its frames again as it commits.
+/// A transaction that has outgrown SQLite's cache reads its frames again as it commits, so
+/// nothing may be held back from a read.
 unsafe extern "C" fn read(
     log: *mut sqlite3_file,
     bytes: *mut c_void,
