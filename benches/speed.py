@@ -11,6 +11,8 @@ from subject import SEMEL, Server, new_file, semel
 
 ROUNDS = 7
 SECONDS = 3
+LONG_ROUNDS = 3
+LONG_SECONDS = 30
 
 BINDINGS = "`semel serve`, bindings"
 REPLAYS = "`semel serve`, replays"
@@ -50,10 +52,10 @@ def replay(server: Server) -> Load:
     return post(server.url + AUTHORIZE, server.keys["agent"], keys=5000, seconds=SECONDS)
 
 
-def bind_on_many_budgets(server: Server) -> Load:
+def bind_on_many_budgets(server: Server, seconds: int = SECONDS) -> Load:
     organizations = [server.another() for _ in range(100)]
     agents = [organization.hire().keys["agent"] for organization in organizations * 10]
-    return server.load(",".join(agents), seconds=SECONDS)
+    return server.load(",".join(agents), seconds=seconds)
 
 
 def bind_alone(server: Server) -> Load:
@@ -78,6 +80,21 @@ def own_spells(folder: Path, other: str | None) -> dict[str, Spell]:
         spells |= {other_name: spell(load, binary=other)} if other else {}
         spells[name] = spell(load)
     return spells | {SANDBOX: spell(bind, "sandbox")}
+
+
+def sustained(report: Report, folder: Path) -> None:
+    """In a short spell, each budget has so few rows that several still share a page."""
+    rounds, peaks = [], []
+    for _ in range(LONG_ROUNDS):
+        with semel("serve", new_file(folder)) as server:
+            own = bind_on_many_budgets(server, LONG_SECONDS)
+            peaks.append(peak_mib(server.process))
+        rounds.append((own, peers.postgres(folder, 1000, LONG_SECONDS)))
+    length = f"for {LONG_SECONDS} seconds"
+    report.load(f"{SPREAD}, {length}", median(own for own, _ in rounds), max(peaks))
+    report.load(f"{POSTGRES_SPREAD}, {length}", median(peer for _, peer in rounds))
+    ratios = [own.rate / peer.rate for own, peer in rounds]
+    report.median(f"bindings against PostgreSQL, on 1,000 budgets, {length}", ratios)
 
 
 def measure(report: Report, folder: Path, other: str | None, with_peers: bool) -> None:
@@ -111,3 +128,5 @@ def measure(report: Report, folder: Path, other: str | None, with_peers: bool) -
         waits = [[one[name][0].p50_ms or 0 for name in (ALONE, OTHER_ALONE)] for one in rounds]
         name = "one client's median wait against the other build"
         report.median(name, [own / others for own, others in waits])
+    if with_peers:
+        sustained(report, folder)
