@@ -69,6 +69,7 @@ impl Source {
         if self.is_current {
             file::configure_reader(&self.connection)?;
             let snapshot = Snapshot::begin(&self.connection)?;
+            // The first read fixes what the snapshot has.
             snapshot.tx().value::<i64>("PRAGMA user_version", [])?;
             self.sync_log()?;
             return Ok(query(&snapshot.tx())?);

@@ -80,8 +80,8 @@ impl LastBatch {
         Self { jobs, callers: self.jobs + jobs + waiting }
     }
 
-    /// If every caller is in one batch, the writer idles while that is synced and answered. With a
-    /// little under half of them in each, one batch runs while the others are.
+    /// If every caller is in one batch, the writer idles while that is synced and answered. So a
+    /// batch ends at a little under half of them, and the rest keep the writer busy meanwhile.
     fn advises_commit(&self, jobs: usize) -> bool {
         jobs >= (self.callers * 2 / 5).max(MIN_SPLIT_BATCH)
     }
