@@ -3,7 +3,8 @@
 //! Each organization has its own place in each index, so a write that entered itself in all of them
 //! would put a page of each in the log. Instead an organization's newest events, and the
 //! authorizations that they announce, are its *tail*. The tail is indexed all at once, which takes
-//! about as many pages as a few writes would. Every query of these indexes reads the tail too.
+//! about as many pages as a few writes would. A query of these indexes must read the tail
+//! too, unless [`index_tail`] has just emptied it.
 
 use super::{Result, Scope, Tx};
 use crate::value::OrganizationId;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rusqlite::Row;
+use rusqlite::{Row, named_params};
 use serde::Serializer as _;
 
 use crate::service::accounts::records;
@@ -115,15 +115,13 @@ pub fn current(scope: &Scope, id: AuthorizationId) -> Result<Authorization> {
 
 /// It reads no JSON, so it is cheap and cannot fail on a damaged row.
 pub fn standing(scope: &Scope, id: i64) -> Result<Option<Standing>> {
-    let sql = "SELECT status, expires_at, unreported,
-                      iif(status = 'active', NULL,
-                          (SELECT status FROM outcomes WHERE authorization_id = a.id))
-               FROM authorizations a WHERE id = ?";
-    scope.first(sql, [id], |row| {
-        let (stored, expires_at, unreported, outcome): (Status, _, bool, _) = row.try_into()?;
-        let status = stored.at(scope.now, expires_at);
-        let is_unreported = unreported || stored == Status::Active && status != stored;
-        Ok(Standing { status, is_unreported, outcome })
+    let sql = format!(
+        "SELECT a.status, expires_at, {IS_UNREPORTED}, o.status
+         FROM authorizations a {WITH_OUTCOME} WHERE a.id = :id"
+    );
+    scope.first(&sql, named_params! {":now": scope.now, ":id": id}, |row| {
+        let (status, expires_at, is_unreported, outcome): (Status, _, _, _) = row.try_into()?;
+        Ok(Standing { status: status.at(scope.now, expires_at), is_unreported, outcome })
     })
 }
 
@@ -304,14 +302,10 @@ pub fn force_status(scope: &Scope, id: AuthorizationId, status: Status) -> Resul
 /// ever active.
 pub fn rewind(scope: &Scope, gap_ms: i64, today: Day) -> Result<Vec<AuthorizationId>> {
     let own = format!("id IN ({ALL_IDS})");
-    for (table, own) in
-        [("authorizations", &*own), ("indexed_authorizations", "organization_id = ?1")]
-    {
-        let sql = format!(
-            "UPDATE {table} AS a SET expires_at = expires_at - ?2 WHERE {own} AND {IS_OPEN}"
-        );
-        scope.run(&sql, (scope.org, gap_ms))?;
-    }
+    let earlier = format!("AS a SET expires_at = expires_at - ?2 WHERE {IS_OPEN}");
+    scope.run(&format!("UPDATE authorizations {earlier} AND {own}"), (scope.org, gap_ms))?;
+    let sql = format!("UPDATE indexed_authorizations {earlier} AND organization_id = ?1");
+    scope.run(&sql, (scope.org, gap_ms))?;
     let sql = format!(
         "UPDATE authorizations
          SET reserved_until = iif(reserved_until - ?2 > ?3, reserved_until - ?2, NULL)
