@@ -213,23 +213,17 @@ fn verify_finds_lost_keys_lists_dates_and_policies() {
     org.agent.key("execution-1").post("/api/v1/agent/transactions", execution).is(200);
     org.owner.key("refund-1").post(&bound.path("/refunds"), json!({"amount_minor": 1})).is(201);
     run(&["verify", "--db", &db]).exits(0);
-    for (n, (tampering, found)) in [
-        (&*format!("{keys} 'binding-1'"), "has lost the idempotency key that bound it"),
-        (&format!("{keys} 'execution-1'"), "has lost its idempotency key"),
-        (&format!("{keys} 'refund-1'"), "has lost the idempotency key of a refund"),
-        ("DELETE FROM budget_authorizations", "is missing from the list of budget"),
-        ("UPDATE budget_authorizations SET status = 'active'", "is wrongly in the list"),
-        ("UPDATE entries SET dated_at = 0", "is dated before its purchase"),
-        ("UPDATE entries SET dated_at = dated_at * 2", "or in the future"),
-        ("UPDATE agents SET policy_version = 2", "has lost its policy"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let copy = folder.file(&format!("{n}.db"));
-        run(&["backup", "--db", &db, &copy]).exits(0);
-        Connection::open(&copy).unwrap().execute(tampering, []).unwrap();
-        let report = run(&["verify", "--db", &copy]).exits(1).stdout;
-        assert!(report.contains(found), "{tampering}: {report}");
-    }
+    assert_verify_finds(
+        &db,
+        &[
+            (&*format!("{keys} 'binding-1'"), "has lost the idempotency key that bound it"),
+            (&format!("{keys} 'execution-1'"), "has lost its idempotency key"),
+            (&format!("{keys} 'refund-1'"), "has lost the idempotency key of a refund"),
+            ("DELETE FROM budget_authorizations", "is missing from the list of budget"),
+            ("UPDATE budget_authorizations SET status = 'active'", "is wrongly in the list"),
+            ("UPDATE entries SET dated_at = 0", "is dated before its purchase"),
+            ("UPDATE entries SET dated_at = dated_at * 2", "or in the future"),
+            ("UPDATE agents SET policy_version = 2", "has lost its policy"),
+        ],
+    );
 }

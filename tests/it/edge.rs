@@ -36,26 +36,20 @@ fn verify_finds_each_kind_of_tampering() {
     org.bind(5);
     org.merchant.fresh().post(ORDERS, json!({"externalRef": "r"}));
     run(&["verify", "--db", &db]).exits(0);
-    for (n, (tampering, found)) in [
-        ("UPDATE ledgers SET day_spent = 1", "its day is stored as 5 reserved and 1 spent"),
-        ("UPDATE reservations SET amount_minor = 0", "its reservations make 0"),
-        ("UPDATE outcomes SET amount_minor = 1", "its outcome is succeeded with 1"),
-        ("UPDATE part_sums SET amount_minor = 1", "its parts make 75"),
-        ("UPDATE idempotency_keys SET body = '{' WHERE body NOTNULL", "cannot be read"),
-        ("DELETE FROM outcomes", "its outcome is missing"),
-        ("DELETE FROM orders", "has no effect behind it"),
-        ("DELETE FROM events WHERE sequence = 2", "lacks 1 of its events"),
-        ("PRAGMA foreign_keys = OFF; DELETE FROM agents", "a missing row of agents"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let copy = folder.file(&format!("{n}.db"));
-        run(&["backup", "--db", &db, &copy]).exits(0);
-        Connection::open(&copy).unwrap().execute_batch(tampering).unwrap();
-        let ran = run(&["verify", "--db", &copy]).exits(1);
-        assert!(ran.stdout.contains(found), "{tampering}: {ran:?}");
-    }
+    assert_verify_finds(
+        &db,
+        &[
+            ("UPDATE ledgers SET day_spent = 1", "its day is stored as 5 reserved and 1 spent"),
+            ("UPDATE reservations SET amount_minor = 0", "its reservations make 0"),
+            ("UPDATE outcomes SET amount_minor = 1", "its outcome is succeeded with 1"),
+            ("UPDATE part_sums SET amount_minor = 1", "its parts make 75"),
+            ("UPDATE idempotency_keys SET body = '{' WHERE body NOTNULL", "cannot be read"),
+            ("DELETE FROM outcomes", "its outcome is missing"),
+            ("DELETE FROM orders", "has no effect behind it"),
+            ("DELETE FROM events WHERE sequence = 2", "lacks 1 of its events"),
+            ("PRAGMA foreign_keys = OFF; DELETE FROM agents", "a missing row of agents"),
+        ],
+    );
     org.server.end(Signal::TERM);
     let mut bytes = std::fs::read(&db).unwrap();
     let middle = bytes.len() / 2;

@@ -125,20 +125,14 @@ fn a_quiet_organizations_tail_is_indexed_and_verify_finds_a_wrong_index() {
     assert!(tail(&db, &org) > 0);
     org.advance(10);
     eventually(|| (tail(&db, &org) == 0).then_some(()));
-    for (n, (tampering, found)) in [
-        ("DELETE FROM indexed_authorizations", "is missing from the indexes"),
-        ("UPDATE indexed_authorizations SET expires_at = 0", "or is wrong there"),
-        ("UPDATE indexed_authorizations SET status = 'denied'", "is wrongly in the indexes"),
-        ("DELETE FROM indexed_events WHERE typeof(list) = 'integer'", "evt_"),
-        ("UPDATE authorizations SET agent_id = 1", "has lost its agent"),
-    ]
-    .into_iter()
-    .enumerate()
-    {
-        let copy = folder.file(&format!("{n}.db"));
-        run(&["backup", "--db", &db, &copy]).exits(0);
-        Connection::open(&copy).unwrap().execute(tampering, []).unwrap();
-        let report = run(&["verify", "--db", &copy]).exits(1).stdout;
-        assert!(report.contains(found), "{tampering}: {report}");
-    }
+    assert_verify_finds(
+        &db,
+        &[
+            ("DELETE FROM indexed_authorizations", "is missing from the indexes"),
+            ("UPDATE indexed_authorizations SET expires_at = 0", "or is wrong there"),
+            ("UPDATE indexed_authorizations SET status = 'denied'", "is wrongly in the indexes"),
+            ("DELETE FROM indexed_events WHERE typeof(list) = 'integer'", "evt_"),
+            ("UPDATE authorizations SET agent_id = 1", "has lost its agent"),
+        ],
+    );
 }

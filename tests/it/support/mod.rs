@@ -17,7 +17,7 @@ pub use elsewhere::Elsewhere;
 pub use machine::Machine;
 pub use mock::{Mock, Received, closed_port, json_response, response};
 pub use organization::{AUTHORIZE, ORDERS, Org, QUOTES, purchase, sandbox, sandbox_with, served};
-pub use process::{Folder, Ran, Server, run, semel, test_as_command};
+pub use process::{Folder, Ran, Server, assert_verify_finds, run, semel, test_as_command};
 pub use receiver::Receiver;
 pub use serde_json::{Value, json};
 

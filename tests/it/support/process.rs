@@ -55,6 +55,18 @@ pub fn run(arguments: &[&str]) -> Ran {
     Ran::of(&mut semel(arguments))
 }
 
+/// Each case is SQL that damages a copy of `db`, and what `semel verify` must then say.
+pub fn assert_verify_finds(db: &str, cases: &[(&str, &str)]) {
+    for (tampering, found) in cases {
+        let folder = Folder::new();
+        let copy = folder.file("copy.db");
+        run(&["backup", "--db", db, &copy]).exits(0);
+        rusqlite::Connection::open(&copy).unwrap().execute_batch(tampering).unwrap();
+        let ran = run(&["verify", "--db", &copy]).exits(1);
+        assert!(ran.stdout.contains(found), "{tampering}: {ran:?}");
+    }
+}
+
 pub struct Folder(TempDir);
 
 impl Folder {
