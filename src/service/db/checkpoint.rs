@@ -27,7 +27,7 @@ use crate::value::Thread;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// A short log is copied no more often than this, since a page that changes again is copied again.
-const COPY_EVERY: Duration = Duration::from_millis(100);
+const COPY_EVERY: Duration = Duration::from_secs(1);
 
 /// About 40 MB. From here on, writes wait while the last of the log is copied.
 const LONG_LOG_FRAMES: i64 = 10_000;
@@ -76,8 +76,7 @@ impl Checkpoints {
                 // This look is what notices a removed file while nothing is being written. The
                 // requests that are then refused log the cause.
                 let _ = work.health.ensure_writable();
-                work.copy_if_due();
-                work.bound_log();
+                work.look();
             }
         })?;
         Ok(Self { work, log: beside(path, "-wal"), _stop, _thread })
@@ -116,14 +115,30 @@ struct Frames {
 }
 
 impl Work {
-    fn copy_if_due(&mut self) {
-        let frames = self.frames().in_log;
-        if frames < LONG_LOG_FRAMES && self.copied_at.elapsed() < COPY_EVERY {
-            return;
+    fn look(&mut self) {
+        let Frames { in_log, copied, .. } = self.frames();
+        if in_log < self.held_frames {
+            self.held_frames = 0;
         }
+        if in_log - self.held_frames >= MAX_LOG_FRAMES && copied < in_log {
+            self.empty_log(|_| ());
+            // Another process, such as a backup, may hold the log for long. So after a failure, the
+            // next try waits until the log has grown by as much again.
+            self.held_frames = self.frames().in_log;
+        } else if in_log >= LONG_LOG_FRAMES && copied < in_log {
+            self.catch_up(in_log);
+        } else if self.copied_at.elapsed() >= COPY_EVERY {
+            self.checkpoint();
+        }
+    }
+
+    /// Copies all of a log of this length, so that the next commit starts it again.
+    fn catch_up(&mut self, frames: i64) {
         // Most of the copying is done while writes go on. If a reader keeps even that from being
         // finished, holding them up would gain nothing.
-        if self.checkpoint().copied >= frames && frames >= LONG_LOG_FRAMES {
+        if self.checkpoint().copied >= frames {
+            // This takes what they added meanwhile, and leaves less for them to wait for.
+            self.checkpoint();
             let pauses = self.pauses.clone();
             let _writes = pauses.writes.lock();
             self.checkpoint();
@@ -146,20 +161,6 @@ impl Work {
             _ => {}
         }
         after.unwrap_or(before)
-    }
-
-    /// Another process, such as a backup, may hold the log for long. So after a failure, the next
-    /// try waits until the log has grown by as much again.
-    fn bound_log(&mut self) {
-        let frames = self.frames().in_log;
-        if frames < self.held_frames {
-            self.held_frames = 0;
-        }
-        if frames - self.held_frames < MAX_LOG_FRAMES {
-            return;
-        }
-        self.empty_log(|_| ());
-        self.held_frames = self.frames().in_log;
     }
 
     /// If that succeeds, `then` runs before writes go on.
