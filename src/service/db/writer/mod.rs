@@ -119,7 +119,7 @@ impl Work {
     fn run(mut self, queue: &Arc<Queue>) {
         let syncer = Syncer::start(self.log.take(), &self.gate, queue, &self.metrics);
         let mut last = LastBatch::default();
-        while queue.wait() {
+        while queue.wait_unless(|| false) {
             let _unpaused = self.pauses.writes.lock();
             let mut jobs = Vec::new();
             let ran = self.run_batch(queue, &last, &mut jobs);

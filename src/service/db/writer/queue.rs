@@ -74,18 +74,14 @@ impl Queue {
         state.depth.inc();
     }
 
-    /// Waits for work. Gives `false` once the queue is closed and empty.
-    pub fn wait(&self) -> bool {
-        let mut state = self.state.lock();
-        self.has_work.wait_while(&mut state, |state| state.turns.is_empty() && !state.is_closed);
-        !state.turns.is_empty()
-    }
-
-    /// Waits for work, unless `has_ended` says that the wait is over. Says whether there is work.
-    /// Whatever changes the answer of `has_ended` must then call [`Self::wake_writer`].
+    /// Waits for work, unless the queue is closed or `has_ended` says that the wait is over. Says
+    /// whether there is work. Whatever changes the answer of `has_ended` must then call
+    /// [`Self::wake_writer`].
     pub fn wait_unless(&self, has_ended: impl Fn() -> bool) -> bool {
         let mut state = self.state.lock();
-        self.has_work.wait_while(&mut state, |state| state.turns.is_empty() && !has_ended());
+        let must_wait =
+            |state: &mut State| state.turns.is_empty() && !state.is_closed && !has_ended();
+        self.has_work.wait_while(&mut state, must_wait);
         !state.turns.is_empty()
     }
 
