@@ -29,7 +29,7 @@ pub struct SandboxArgs {
     /// Keep the state in this file [default: a temporary one, removed on exit]
     #[arg(long, env = "SEMEL_DB", value_name = "FILE", value_parser = file_name())]
     db: Option<PathBuf>,
-    /// Start from the organization that this TOML file describes, with the same ids and keys
+    /// Start from the organization that this TOML file describes; its ids and keys are the same at every start
     #[arg(long, env = "SEMEL_SETUP", value_name = "FILE")]
     setup: Option<PathBuf>,
     /// Accept upstreams, and a setup's webhooks, that are not on loopback

@@ -47,11 +47,12 @@ whole_number!(Occurrences, 1, json::MAX_INTEGER);
 #[derive(Deserialize, ToSchema)]
 #[schema(as = Terms)]
 pub struct Fields {
-    /// In minor units, such as cents: 1999 is 19.99 USD. Absent: NEEDS_INFORMATION.
+    /// In minor units, such as cents: 1999 is 19.99 USD.
+    /// If it is absent and no `service_id` supplies it, the decision is `NEEDS_INFORMATION`.
     amount_minor: Option<Amount>,
     /// The policy's, by default.
     currency: Option<Currency>,
-    /// Absent or blank: NEEDS_INFORMATION.
+    /// The seller. Like the amount, it is needed for a decision, and a blank one counts as absent.
     merchant: Option<Name>,
     /// `purchase`, by default.
     action_type: Option<Name>,
