@@ -55,6 +55,26 @@ fn assert_kept(old: &Value, new: &Value, changes: &[&str], path: &str) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_large_file_is_migrated_in_little_more_memory_than_a_small_one() {
+    // Long merchants give the migration 40 MB to sort, in few rows.
+    let enlarge = "
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT ?)
+        INSERT INTO authorizations (id, organization_id, agent_id, policy_version, decision, status,
+                                    created_at, charged, spent_minor, terms, reasons, missing, merchant)
+        SELECT i, organization_id, id, 1, 'DENIED', 'denied', 0, 0, 0, '{}', '[]', '[]',
+               hex(zeroblob(2000))
+        FROM n, (SELECT * FROM agents LIMIT 1)";
+    let [small, large] = [0, 10_000].map(|rows| {
+        let folder = Folder::new();
+        let db = copy_in(2, &folder);
+        assert_eq!(Connection::open(&db).unwrap().execute(enlarge, [rows]), Ok(rows as usize));
+        Server::start(&["sandbox", "--db", &db]).peak_mib()
+    });
+    assert!(large < small + 25, "{small} MiB, and then {large}");
+}
+
+#[test]
 fn a_released_file_reads_back_whole_replays_every_key_and_is_sound() {
     for format in FORMATS {
         let folder = Folder::new();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::draft::parent_of;
 use super::migrate::SCHEMA;
 use super::pairing::beside;
 use super::{FileError, Tx, pairing};
@@ -65,7 +66,6 @@ pub(super) fn open_exclusive(
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA foreign_keys = ON;
-         PRAGMA temp_store = MEMORY;
          PRAGMA cache_size = -6144;
          PRAGMA wal_autocheckpoint = 0;
          PRAGMA journal_size_limit = 67108864",
@@ -76,10 +76,19 @@ pub(super) fn open_exclusive(
 /// Upgrades the file. From then on a commit does not sync the log, since the syncer does that.
 /// SQLite still syncs around each checkpoint, which keeps the file whole through a loss of power.
 pub(super) fn prepare_to_write(
+    path: &Path,
     connection: &mut Connection,
     durable: bool,
 ) -> Result<(), FileError> {
-    SCHEMA.upgrade(connection)?;
+    if SCHEMA.recognize(connection)? < SCHEMA.version() {
+        // A migration sorts whole tables, which need not fit in memory. The database's own folder
+        // may be the only one that a server can write to. The setting is the whole process's.
+        let folder = parent_of(path).to_str().unwrap_or_default();
+        connection.pragma_update(None, "temp_store_directory", folder)?;
+        SCHEMA.upgrade(connection)?;
+        connection.pragma_update(None, "temp_store_directory", "")?;
+    }
+    connection.pragma_update(None, "temp_store", "MEMORY")?;
     Ok(connection.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?)
 }
 

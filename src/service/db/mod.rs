@@ -94,7 +94,7 @@ impl Db {
         let path = file::locate(path)?;
         let (lock, mut connection) = file::open_exclusive(&path, options.durable, accept)?;
         let log = options.durable.then(|| sync::open_log(&path, &connection)).transpose()?;
-        file::prepare_to_write(&mut connection, options.durable)?;
+        file::prepare_to_write(&path, &mut connection, options.durable)?;
         let health = Arc::new(health::Health::of(&path)?);
         let database = Arc::new(File::options().read(true).write(true).open(&path)?);
         let gate = Arc::new(Gate::default());

@@ -10,14 +10,10 @@ const PAGE: &str = "/api/v1/authorizations";
 
 /// A debug build starts out larger than a release build, so this counts from the start.
 fn assert_grows_less_than(mib: u64, org: &Org, load: impl FnOnce()) {
-    let peak_mib = || {
-        let status = fs::read_to_string(format!("/proc/{}/status", org.server.pid())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
-    };
-    let before = peak_mib();
+    let before = org.server.peak_mib();
     load();
-    assert!(peak_mib() - before < mib, "from {before} to {} MiB", peak_mib());
+    let after = org.server.peak_mib();
+    assert!(after - before < mib, "from {before} to {after} MiB");
 }
 
 #[test]
