@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,10 +22,16 @@ def command(*arguments: str | Path) -> float:
     process = subprocess.Popen(
         [SEMEL, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    # The peak that the system reports for a child that has ended includes this program's own.
+    peak = 0.0
+    while process.poll() is None:
+        # A process that has just ended has no memory to report.
+        with suppress(IndexError):
+            peak = peak_mib(process)
+        time.sleep(0.01)
+    if process.returncode != 0:
         raise SystemExit(f"semel {arguments[0]} failed")
-    return usage.ru_maxrss / 1024
+    return peak
 
 
 def measure(report: Report, folder: Path) -> None:
