@@ -7,7 +7,6 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::draft::parent_of;
 use super::migrate::SCHEMA;
 use super::pairing::beside;
 use super::{FileError, Tx, pairing};
@@ -83,7 +82,7 @@ pub(super) fn prepare_to_write(
     if SCHEMA.recognize(connection)? < SCHEMA.version() {
         // A migration sorts whole tables, which need not fit in memory. The database's own folder
         // may be the only one that a server can write to. The setting is the whole process's.
-        let folder = parent_of(path).to_str().unwrap_or_default();
+        let folder = path.parent().and_then(Path::to_str).unwrap_or_default();
         connection.pragma_update(None, "temp_store_directory", folder)?;
         SCHEMA.upgrade(connection)?;
         connection.pragma_update(None, "temp_store_directory", "")?;
