@@ -34,6 +34,14 @@ CREATE TABLE earlier_signing_keys (
     published_until INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- One row, if the file belongs to a cluster: the last entry of the cluster's log that it has.
+CREATE TABLE cluster (
+    only_row   INTEGER PRIMARY KEY CHECK (only_row = 1),
+    cluster_id INTEGER NOT NULL,
+    entry      INTEGER NOT NULL,
+    digest     BLOB NOT NULL
+) STRICT;
+
 -- Filled and emptied after a failed commit, to learn whether the disk takes writes again.
 CREATE TABLE probe (filler BLOB NOT NULL) STRICT;
 

@@ -32,6 +32,10 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("init", "semel init --db semel.db --time-zone Europe/Oslo"),
             ("serve", "semel serve --db semel.db --listen 127.0.0.1:4747"),
+            (
+                "cluster",
+                "semel cluster init --db semel.db --cluster postgres://semel@db.test/semel",
+            ),
             ("apply", "SEMEL_URL=http://127.0.0.1:4747 SEMEL_OWNER_KEY=KEY semel apply setup.toml"),
             ("probe", "semel probe http://127.0.0.1:4747"),
             ("backup", "semel backup --db semel.db monday.db"),

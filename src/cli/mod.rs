@@ -2,6 +2,7 @@
 
 mod apply;
 mod check;
+mod cluster;
 mod files;
 mod help;
 mod logging;
@@ -56,6 +57,9 @@ enum Command {
     Init(files::InitArgs),
     /// Serve both APIs from a database that `semel init` made
     Serve(serve::ServeArgs),
+    /// Let several servers stand in for each other, with a log in PostgreSQL
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     /// Make a running server agree with a setup file
     #[command(after_help = "It calls the server at SEMEL_URL with the key in SEMEL_OWNER_KEY.")]
     Apply(apply::Args),
@@ -99,6 +103,7 @@ pub fn main() -> ExitCode {
         Command::Providers(args) => providers::run(&args),
         Command::Init(args) => files::init(args),
         Command::Serve(args) => serve::serve(args),
+        Command::Cluster(command) => cluster::run(command),
         Command::Apply(args) => apply::run(&args),
         Command::Mcp => serve_mcp(),
         Command::Backup(args) => files::backup(&args),

@@ -17,10 +17,11 @@ use super::{Outcome, logging, print};
 use crate::sandbox::{Setup, State};
 use crate::service::accounts::installation::ServerKeys;
 use crate::service::admin::organizations::{Founded, Keys};
+use crate::service::cluster::Address;
 use crate::service::db::MAX_BATCH;
 use crate::service::events::webhooks::Reach;
 use crate::service::http::Hook;
-use crate::service::server::{Certificate, Config, Server, Socket};
+use crate::service::server::{Certificate, Config, NodeServer, Server, Socket};
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:4747";
 
@@ -43,8 +44,22 @@ pub struct SandboxArgs {
 pub struct ServeArgs {
     #[command(flatten)]
     file: File,
+    /// Be a node of the cluster in this PostgreSQL database; a new node fetches its file from there
+    #[arg(long, env = "SEMEL_CLUSTER", value_name = "URL", hide_env_values = true)]
+    cluster: Option<String>,
+    /// Where the other nodes reach this one [default: where it listens]
+    #[arg(long, env = "SEMEL_ADVERTISE", value_name = "URL", value_parser = public_url)]
+    #[arg(requires = "cluster")]
+    advertise: Option<String>,
     #[command(flatten)]
     listening: Listening,
+}
+
+enum Kind {
+    Sandbox(Arc<State>),
+    Alone,
+    /// With the URL that it advertises.
+    Node(Box<Address>, Option<String>),
 }
 
 #[derive(clap::Args)]
@@ -116,15 +131,18 @@ pub fn sandbox(args: SandboxArgs) -> Outcome {
     logging::start(args.listening.log_format, args.listening.quiet);
     let setup = args.setup.as_deref().map(Setup::read).transpose()?;
     let setup = setup.map(|setup| Arc::new(setup.for_sandbox(args.allow_remote)));
-    run(Some(State::new(args.allow_remote, setup)), args.db, args.listening)
+    run(Kind::Sandbox(State::new(args.allow_remote, setup)), args.db, args.listening)
 }
 
 pub fn serve(args: ServeArgs) -> Outcome {
     logging::start(args.listening.log_format, args.listening.quiet);
-    run(None, Some(args.file.db), args.listening)
+    let address = args.cluster.as_deref().map(Address::parse).transpose()?;
+    let kind = address.map_or(Kind::Alone, |address| Kind::Node(address.into(), args.advertise));
+    run(kind, Some(args.file.db), args.listening)
 }
 
-fn run(sandbox: Option<Arc<State>>, db: Option<PathBuf>, args: Listening) -> Outcome {
+fn run(kind: Kind, db: Option<PathBuf>, args: Listening) -> Outcome {
+    let sandbox = if let Kind::Sandbox(state) = &kind { Some(state.clone()) } else { None };
     allow_many_connections();
     let hangup = SignalKind::hangup();
     let mut signals = Signals::catch(&[SignalKind::terminate(), SignalKind::interrupt(), hangup])?;
@@ -147,8 +165,14 @@ fn run(sandbox: Option<Arc<State>>, db: Option<PathBuf>, args: Listening) -> Out
         webhook_reach: if is_trusted { Reach::Anywhere } else { Reach::PublicOnly },
         public_url: args.public_url,
     };
-    let server = Server::start(socket, config)?;
-    let url = &server.url;
+    let (server, node);
+    let url = if let Kind::Node(address, advertised) = kind {
+        node = NodeServer::start(socket, config, *address, advertised)?;
+        &node.url
+    } else {
+        server = Server::start(socket, config)?;
+        &server.url
+    };
     let setup = sandbox.as_ref().and_then(|state| state.setup.as_deref());
     match (sandbox.as_ref().and_then(|state| state.first()), args.json) {
         (Some(first), true) => print(sandbox_object(url, first, setup)),

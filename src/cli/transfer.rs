@@ -102,6 +102,13 @@ fn wait_until_empty(inbox: &Inbox, db: &Path) -> Result<(), Box<dyn std::error::
                     "an older semel serves the file; the import starts once this one does".into()
                 );
             }
+            // Only a cluster's leader can write to its file.
+            Err(StartError::File(_, FileError::InCluster)) => match Source::open_unserved(db) {
+                Err(FileError::InUse) => std::thread::sleep(LOOK_EVERY),
+                _ => {
+                    inbox.refuse("this is a stopped node's file; import at the cluster's leader")?
+                }
+            },
             other => other?,
         }
     }

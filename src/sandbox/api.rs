@@ -116,7 +116,7 @@ async fn holds(call: &Call) -> Result<Reply> {
         tokio::select! {
             () = first => {}
             () = tokio::time::sleep(Duration::from_secs(seconds as u64)) => {}
-            () = call.context.stopped() => {}
+            () = call.context.drain.stopped() => {}
             () = Connection::of(&call.request).hung_up() => {}
         }
     }

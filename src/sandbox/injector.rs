@@ -117,7 +117,7 @@ async fn wait<T>(
     Ok(tokio::select! {
         ended = ending => Some(ended),
         () = tokio::time::sleep(most) => None,
-        () = context.stopped() => None,
+        () = context.drain.stopped() => None,
     })
 }
 

@@ -39,12 +39,13 @@ pub struct Metrics {
     pub unwiped_erasures: Gauge,
 }
 
+fn add<M: Metric + Clone>(to: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    to.register(name, help, metric.clone());
+    metric
+}
+
 impl Metrics {
     pub fn new() -> Self {
-        fn add<M: Metric + Clone>(to: &mut Registry, name: &str, help: &str, metric: M) -> M {
-            to.register(name, help, metric.clone());
-            metric
-        }
         let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let (latency, sizes) =
             (Family::new_with_constructor(seconds), exponential_buckets(1.0, 2.0, 11));
@@ -85,10 +86,9 @@ impl Metrics {
         }
     }
 
-    /// A server with no certificate has no such metric, so no alert fires for it.
-    pub fn add_certificate_expiry(&self, seconds: Gauge) {
-        let name = "certificate_expiry_timestamp_seconds";
-        self.registry.lock().register(name, "When the TLS certificate expires", seconds);
+    /// For a metric that only some servers have, so that no alert fires for it on the others.
+    pub fn add<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
+        add(&mut self.registry.lock(), name, help, metric)
     }
 
     pub fn answered(&self, method: &'static str, route: &'static str, status: u16, took: Duration) {

@@ -3,6 +3,7 @@
 
 pub mod accounts;
 pub mod admin;
+pub mod cluster;
 mod console;
 pub mod db;
 pub mod delivery;

@@ -139,6 +139,12 @@ impl Clock {
         reading.frozen = frozen.unwrap_or(reading.frozen);
     }
 
+    /// Stands still at this time, should the machine's clock not have reached it yet.
+    pub fn not_before(&self, time: Timestamp) {
+        let reading = &mut self.0.lock().reading;
+        reading.now = reading.now.max(time);
+    }
+
     /// Goes back to the machine's time. Only a repair of the whole file may do this.
     pub fn rewind(&self) {
         self.0.lock().reading = Reading { now: Timestamp::wall(), ..Reading::default() };

@@ -22,6 +22,11 @@ pub fn resume_after(stored: i64) {
     LATEST.fetch_max(stored, Relaxed);
 }
 
+/// Keeps new ids above those that were made before this time on another machine.
+pub fn resume_from(time: Timestamp) {
+    resume_after((time.0 + 1) << 20);
+}
+
 pub fn parse(prefix: &str, text: &str) -> Option<i64> {
     let digits = text.strip_prefix(prefix)?.strip_prefix('_')?;
     let canonical =

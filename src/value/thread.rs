@@ -41,6 +41,15 @@ impl Thread {
         })?;
         told.recv().map_err(io::Error::other)?.map(|()| thread)
     }
+
+    pub fn has_ended(&self) -> bool {
+        self.0.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// Lets it run on, for as long as the process does.
+    pub fn detach(mut self) {
+        self.0.take();
+    }
 }
 
 impl Drop for Thread {

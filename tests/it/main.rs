@@ -8,6 +8,8 @@ mod batches;
 mod check;
 mod check_server;
 mod clock;
+#[cfg(target_os = "linux")]
+mod cluster;
 mod commands;
 mod counting;
 mod currencies;

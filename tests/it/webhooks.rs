@@ -150,7 +150,7 @@ fn retry_after_holds_back_the_retry_and_every_later_event() {
 #[test]
 fn a_receiver_with_a_private_ca_is_reached_once_that_ca_is_trusted() {
     let folder = Folder::new();
-    let files = private_certificates(&folder);
+    let files = certificates_for(&folder, "127.0.0.1");
     // Any HTTPS server will do. Its 404 shows that the event got through.
     let receiver = Server::start(&["sandbox", "--tls-cert", &files[1], "--tls-key", &files[2]]);
     for (trusted, status) in [(None, "null"), (Some(("SSL_CERT_FILE", &files[0])), "404")] {

@@ -51,6 +51,12 @@ pub fn ensure_purpose(tx: &Tx, wanted: Purpose) -> Result<(), FileError> {
     }
 }
 
+/// Whether it is the admin key or the metrics key.
+pub fn is_server_key(tx: &Tx, api_key: &str) -> Result<bool> {
+    let sql = "SELECT ?1 IS admin_key_hash OR ?1 IS metrics_key_hash FROM installation";
+    tx.value(sql, [key::hash(api_key)])
+}
+
 pub fn replace_admin_key(tx: &Tx) -> Result<String> {
     let admin_key = key::for_server(Role::Admin);
     tx.run("UPDATE installation SET admin_key_hash = ?", [key::hash(&admin_key)])?;

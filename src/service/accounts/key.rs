@@ -6,8 +6,8 @@ use ring::rand::{SecureRandom, SystemRandom};
 use sha2::{Digest, Sha256};
 
 use super::Role;
-use crate::value::OrganizationId;
 use crate::value::secrets::{API_KEY_MARK, TEST_KEY_PREFIX};
+use crate::value::{Id, OrganizationId};
 
 pub type KeyHash = [u8; 32];
 
@@ -25,6 +25,11 @@ pub fn random_bytes() -> [u8; 32] {
 /// Starts with the organization's id, so that a proxy can route on it.
 pub fn for_organization(organization: OrganizationId) -> String {
     format!("{organization}{API_KEY_MARK}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
+}
+
+/// The organization that a key starts with, whether or not it is a real key.
+pub fn organization_of(key: &str) -> Option<OrganizationId> {
+    OrganizationId::parse(key.split_once(API_KEY_MARK)?.0)
 }
 
 /// For a role that belongs to no organization.

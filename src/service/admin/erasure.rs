@@ -62,7 +62,7 @@ async fn erase(call: &Call) -> Result<Reply> {
         call.shared::<Arc<dyn Hook>>().iter().for_each(|hook| hook.forget(id));
     }
     let deadline = Instant::now() + WAIT;
-    let is_erased = |tx: &Tx| match stage(tx, id)? {
+    let is_erased = || match call.context.db.read(|tx| stage(tx, id))? {
         Some(Stage::Erasing) => Ok(false),
         Some(Stage::Erased) => Ok(true),
         Some(Stage::Importing) | None => Err(Error::not_found("organization")),

@@ -8,8 +8,9 @@ use utoipa::ToSchema;
 
 use crate::service::accounts::Role::{Admin, Metrics};
 use crate::service::accounts::installation;
+use crate::service::db::Db;
 use crate::service::events::webhooks;
-use crate::service::{Actor, Call, Code, Reply, Result, Route, db, spend};
+use crate::service::{Actor, Call, Code, Error, Reply, Result, Route, metrics, spend};
 
 const PROMETHEUS_TEXT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -39,7 +40,10 @@ pub fn routes() -> impl Iterator<Item = Route> {
             .answers::<Health>(200),
         Route::new("GET /readyz", &[], ready)
             .named("is_it_ready", "Is it ready")
-            .explained("503 while it drains, and while its file or its disk fails or is full.")
+            .explained(
+                "503 while it drains, and while its file or its disk fails or is full. In a \
+                 cluster, also while the node is behind, or cannot reach PostgreSQL or a leader.",
+            )
             .answers::<Health>(200)
             .refuses(&[Code::Unavailable]),
         Route::new("GET /metrics", &[Metrics, Admin], metrics)
@@ -54,29 +58,31 @@ pub fn routes() -> impl Iterator<Item = Route> {
 }
 
 async fn live(_: &Call) -> Result<Reply> {
-    Reply::json(&Health { status: "ok" }).map(Reply::ungated)
+    ok().map(Reply::ungated)
+}
+
+pub fn ok() -> Result<Reply> {
+    Reply::json(&Health { status: "ok" })
+}
+
+pub fn shutting_down() -> Error {
+    Code::Unavailable.because("The server is shutting down.")
 }
 
 async fn ready(call: &Call) -> Result<Reply> {
     let db = &call.context.db;
-    if call.context.is_stopping() {
-        return Err(Code::Unavailable.because("The server is shutting down."));
+    if call.context.drain.is_stopping() {
+        return Err(shutting_down());
     }
     db.read(installation::purpose).map_err(|error| Code::Unavailable.caused_by(error))?;
     db.ensure_ready().await?;
     // This waits at the gate, so a server whose disk has stalled does not say that it is ready.
-    Reply::json(&Health { status: "ok" })
+    ok()
 }
 
 async fn metrics(call: &Call) -> Result<Reply> {
     let (db, metrics) = (&call.context.db, &call.context.metrics);
-    let (file_bytes, wal_bytes) = db.sizes_bytes();
-    metrics.file_bytes.set(file_bytes as i64);
-    metrics.wal_bytes.set(wal_bytes as i64);
     metrics.webhook_backlog.set(db.read(webhooks::store::backlog)?);
-    metrics.disk_free_bytes.set(db.free_bytes().map_or(i64::MAX, |bytes| bytes as i64));
-    let (erased, wiped) = db.read(db::erased_and_wiped)?;
-    metrics.unwiped_erasures.set(erased - wiped);
     let mut longest_wait = 0;
     for organization in call.context.directory.organizations() {
         if !organization.is_suspended() {
@@ -85,6 +91,17 @@ async fn metrics(call: &Call) -> Result<Reply> {
         }
     }
     metrics.approval_wait_seconds.set(longest_wait);
+    metrics_of(db, metrics)
+}
+
+/// Measures the file, and answers with all the metrics.
+pub fn metrics_of(db: &Db, metrics: &metrics::Metrics) -> Result<Reply> {
+    let (file_bytes, wal_bytes) = db.sizes_bytes();
+    metrics.file_bytes.set(file_bytes as i64);
+    metrics.wal_bytes.set(wal_bytes as i64);
+    metrics.disk_free_bytes.set(db.free_bytes().map_or(i64::MAX, |bytes| bytes as i64));
+    let (erased, wiped) = db.erased_and_wiped_everywhere()?;
+    metrics.unwiped_erasures.set(erased - wiped);
     let text = metrics.text().map_err(|error| Code::Internal.caused_by(error))?;
     // Metrics name no write, and are needed most when the disk has stalled.
     Ok(Reply::media(PROMETHEUS_TEXT, text).ungated())

@@ -5,14 +5,14 @@ pub mod clocks;
 mod credentials;
 mod document;
 pub mod erasure;
-mod health;
+pub mod health;
 pub mod organizations;
 pub mod restore;
 mod server_keys;
 pub mod transfer;
 
 pub use document::{ANSWER_HEADERS, document};
-pub use health::{ApiDocument, routes as health_routes};
+pub use health::ApiDocument;
 
 use super::Route;
 

@@ -97,6 +97,22 @@ impl Inbox {
     pub fn of(database: &Path) -> Self {
         Self { waiting: beside(database, ".import"), failure: beside(database, ".import-failure") }
     }
+
+    /// Gives up the export that waits, if there is one.
+    pub fn refuse(&self, why: &str) -> Result<()> {
+        if self.waiting.exists() {
+            ::log::error!("cannot import {}: {why}", self.waiting.display());
+            fs::write(&self.failure, why)?;
+        }
+        self.empty()
+    }
+
+    fn empty(&self) -> Result<()> {
+        match fs::remove_file(&self.waiting) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Finishes the erasures that have begun, deletes what is left of an import that was cut off, and
@@ -109,13 +125,9 @@ pub async fn catch_up(db: &Db, directory: &Arc<Directory>) -> Result<()> {
     if !inbox.waiting.exists() {
         return Ok(());
     }
-    if let Err(error) = import(db, directory, &inbox.waiting).await {
-        ::log::error!("cannot import {}: {error}", inbox.waiting.display());
-        fs::write(&inbox.failure, error.to_string())?;
-    }
-    match fs::remove_file(&inbox.waiting) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
+    match import(db, directory, &inbox.waiting).await {
+        Ok(()) => inbox.empty(),
+        Err(error) => inbox.refuse(&error.to_string()),
     }
 }
 

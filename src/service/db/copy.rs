@@ -13,7 +13,7 @@ use super::file::SUFFIXES;
 use super::migrate::SCHEMA;
 use super::pairing::beside;
 use super::tx::{Snapshot, Tx};
-use super::{FileError, file, pairing};
+use super::{FileError, Membership, file, pairing};
 use crate::service::Result;
 use crate::value::Timestamp;
 
@@ -100,9 +100,7 @@ impl Source {
         let draft = Draft::beside(copy)?;
         // `VACUUM INTO` counts as a write, which an earlier `inspect` has forbidden.
         self.connection.execute_batch("PRAGMA query_only = OFF")?;
-        let name = draft.path().to_str();
-        let name = name.ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
-        self.connection.execute("VACUUM INTO ?", [name])?;
+        vacuum_into(&self.connection, &draft)?;
         self.sync_log()?;
         if self.is_current {
             pairing::start_count(&Tx::new(&draft.open()?))?;
@@ -131,8 +129,12 @@ impl Source {
             let restored = Tx::new(&transaction);
             let old = Self::read_replaced(&database).ok();
             let replaced = old.as_ref().map(Tx::new);
+            if replaced.as_ref().is_some_and(|old| matches!(Membership::of(old), Ok(Some(_)))) {
+                return Err(FileError::InCluster);
+            }
             let replaced = replaced.filter(|replaced| !pairing::are_copies(replaced, &restored));
             let prepared = prepare(&restored, replaced.as_ref())?;
+            Membership::remove(&restored)?;
             pairing::start_count(&restored)?;
             prepared
         };
@@ -166,6 +168,11 @@ impl Source {
         }
         SCHEMA.upgrade(copy)
     }
+}
+
+pub(super) fn vacuum_into(connection: &Connection, draft: &Draft) -> Result<(), FileError> {
+    let name = draft.path().to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
+    Ok(connection.execute("VACUUM INTO ?", [name]).map(drop)?)
 }
 
 pub(super) fn ensure_free(path: &Path) -> Result<(), FileError> {

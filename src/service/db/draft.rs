@@ -16,11 +16,11 @@ use super::file::OPEN_FLAGS;
 const PREFIX: &str = ".semel-draft-";
 
 /// Only its owner can read it. Unless it is published, it is removed when it is dropped.
-pub(super) struct Draft {
+pub struct Draft {
     file: NamedTempFile,
     _folder: TempDir,
     _lock: File,
-    destination: PathBuf,
+    pub(super) destination: PathBuf,
 }
 
 impl Draft {
@@ -47,7 +47,7 @@ impl Draft {
     }
 
     /// A draft is thrown away on failure, and synced as a whole on success.
-    pub fn open(&self) -> rusqlite::Result<Connection> {
+    pub(super) fn open(&self) -> rusqlite::Result<Connection> {
         let connection = Connection::open_with_flags(self.path(), OPEN_FLAGS)?;
         connection.execute_batch(
             "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON",
@@ -56,7 +56,7 @@ impl Draft {
     }
 
     /// Never replaces another file.
-    pub fn publish(self, durable: bool) -> io::Result<()> {
+    pub(super) fn publish(self, durable: bool) -> io::Result<()> {
         let sync = |file: &File| if durable { file.sync_all() } else { Ok(()) };
         sync(self.file.as_file())?;
         self.file.persist_noclobber(&self.destination).map_err(|failure| failure.error)?;
@@ -64,7 +64,7 @@ impl Draft {
     }
 
     /// Takes the place of the file that is there, in one step, once `make_way` has run.
-    pub fn replace<T>(self, make_way: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub(super) fn replace<T>(self, make_way: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         self.file.as_file().sync_all()?;
         let made = make_way()?;
         self.file.persist(&self.destination).map_err(|failure| failure.error)?;

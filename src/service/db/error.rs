@@ -28,6 +28,17 @@ pub enum FileError {
     OfSandbox,
     #[error("was made by `semel init` for real use, so it cannot be a sandbox")]
     OfService,
+    #[error(
+        "belongs to a cluster, and is left as it is; serve it with --cluster, or take it out with \
+         `semel cluster leave`"
+    )]
+    InCluster,
+    #[error("is in no cluster; a new node needs no file, and `semel cluster init` makes a cluster")]
+    NotInCluster,
+    #[error(
+        "belongs to a cluster of an older semel; take it out with that semel's `cluster leave`"
+    )]
+    InOlderCluster,
     #[error("has schema version {found}, newer than this semel knows ({known}); upgrade semel")]
     Newer { found: u32, known: u32 },
     #[error("was not made by `semel export`")]

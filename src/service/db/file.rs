@@ -60,7 +60,20 @@ pub(super) fn open_exclusive(
     let (connection, _) = open(path)?;
     accept(&Tx::new(&connection))?;
     let lock = lock(path)?;
-    set_durability(&connection, durable)?;
+    configure_writer(&connection, durable)?;
+    Ok((lock, connection))
+}
+
+/// Another connection that can write, to a file that [`open_exclusive`] has opened.
+pub(super) fn open_writer(path: &Path) -> Result<Connection, FileError> {
+    let (mut connection, _) = open(path)?;
+    configure_writer(&connection, true)?;
+    prepare_to_write(path, &mut connection, true)?;
+    Ok(connection)
+}
+
+fn configure_writer(connection: &Connection, durable: bool) -> rusqlite::Result<()> {
+    set_durability(connection, durable)?;
     // The checkpoint thread does all the copying of the log into the file.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
@@ -68,8 +81,7 @@ pub(super) fn open_exclusive(
          PRAGMA cache_size = -6144;
          PRAGMA wal_autocheckpoint = 0;
          PRAGMA journal_size_limit = 67108864",
-    )?;
-    Ok((lock, connection))
+    )
 }
 
 /// Upgrades the file. From then on a commit does not sync the log, since the syncer does that.

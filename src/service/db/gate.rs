@@ -4,10 +4,17 @@
 //!
 //! Three things wait: the results of a batch, each answer or piece of a stream, and each round of
 //! a webhook's deliveries.
+//!
+//! In a cluster, every commit is in the cluster's log already. There the danger is a file that
+//! lacks the writes of a newer leader, so the gate lets nothing out unless the lease still holds.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use tokio::sync::watch;
+
+use super::membership::Lease;
+use crate::service::Result;
 
 /// Commits are numbered from 1 at each start.
 #[derive(Default)]
@@ -15,18 +22,27 @@ pub struct Gate {
     /// The latest commit that anyone may have seen.
     visible: AtomicU64,
     durable: watch::Sender<u64>,
+    pub(super) lease: Option<Arc<dyn Lease>>,
 }
 
 impl Gate {
+    pub(super) fn under(lease: Arc<dyn Lease>) -> Self {
+        Self { lease: Some(lease), ..Self::default() }
+    }
+
     /// Waits until all that could be read before this call is durable.
-    pub fn pass(&self) -> impl Future<Output = ()> + use<> {
+    pub async fn pass(&self) -> Result<()> {
         let seen = self.visible.load(SeqCst);
-        let waiting = (*self.durable.borrow() < seen).then(|| self.durable.subscribe());
-        async move {
-            let Some(mut durable) = waiting else { return };
-            // The writer syncs its last commit before the gate is dropped, so this cannot fail.
-            let _ = durable.wait_for(|durable| *durable >= seen).await;
+        if *self.durable.borrow() < seen {
+            // It fails only once the gate is dropped.
+            let _ = self.durable.subscribe().wait_for(|durable| *durable >= seen).await;
         }
+        self.ensure_lease()
+    }
+
+    /// A server that is in no cluster needs none.
+    pub fn ensure_lease(&self) -> Result<()> {
+        self.lease.as_ref().map_or(Ok(()), |lease| lease.ensure_held())
     }
 
     /// The latest commit, if it is durable and no other has begun.

@@ -18,6 +18,11 @@ pub(super) const SCHEMA: Schema = Schema {
     steps: &[include_str!("migrate/to_format_2.sql"), include_str!("migrate/to_format_3.sql")],
 };
 
+/// The format of the files that this semel writes.
+pub fn current_format() -> u32 {
+    SCHEMA.version()
+}
+
 impl Schema {
     pub fn version(&self) -> u32 {
         self.steps.len() as u32 + 1

@@ -3,6 +3,7 @@
 
 pub mod archive;
 mod cache;
+mod changes;
 mod checkpoint;
 mod columns;
 mod copy;
@@ -15,6 +16,7 @@ mod gather;
 mod health;
 mod json;
 mod layers;
+mod membership;
 mod migrate;
 mod page;
 mod pairing;
@@ -22,6 +24,7 @@ mod readers;
 mod reserve;
 mod rows;
 mod search;
+mod snapshot;
 mod sync;
 pub mod tables;
 mod tenant;
@@ -34,15 +37,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use rusqlite::Connection;
+
 pub(crate) use columns::stored_as_word;
 pub use copy::{Source, create, kept_before};
-pub use draft::remove_own_draft;
+pub use draft::{Draft, remove_own_draft};
 pub use error::FileError;
 pub use excerpt::MIN_EXCERPT_BYTES;
 pub(crate) use excerpt::in_full;
 pub use gate::Gate;
 pub use json::{Json, Memoized};
 pub use layers::RowKey;
+pub use membership::{Lease, Log, Membership, Position};
+pub use migrate::current_format;
 pub use page::{Page, Window};
 pub use pairing::beside;
 pub use reserve::Priority;
@@ -57,7 +64,7 @@ use super::Result;
 use super::metrics::Metrics;
 
 /// A probe writes as much as a busy batch does, since a full disk may still have room for a page.
-const PROBE_BYTES: u32 = 256 << 10;
+const PROBE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -67,16 +74,27 @@ pub struct Options {
     pub readers: u32,
 }
 
-/// Fields drop in order: the writer closes last, which folds the log into the file, and only then
-/// is the lock given up.
+impl Options {
+    /// For a command that has the file to itself.
+    pub const OFFLINE: Self = Self { durable: true, max_batch: 1, readers: 1 };
+}
+
 pub struct Db {
     readers: readers::Readers,
-    checkpoints: checkpoint::Checkpoints,
     writer: writer::Writer,
     gate: Arc<Gate>,
+    file: Arc<OpenFile>,
+}
+
+/// Fields drop in order: the last connection closes, which folds the log into the file, and only
+/// then is the lock given up.
+struct OpenFile {
+    checkpoints: checkpoint::Checkpoints,
     path: PathBuf,
+    options: Options,
     health: Arc<health::Health>,
     pauses: Arc<checkpoint::Pauses>,
+    metrics: Arc<Metrics>,
     /// For syncing and wiping. Closing it while a connection is open would drop SQLite's locks.
     database: Arc<File>,
     _lock: File,
@@ -92,13 +110,11 @@ impl Db {
         accept: impl FnOnce(&Tx) -> Result<(), FileError>,
     ) -> Result<Self, FileError> {
         let path = file::locate(path)?;
-        let (lock, mut connection) = file::open_exclusive(&path, options.durable, accept)?;
+        let (_lock, mut connection) = file::open_exclusive(&path, options.durable, accept)?;
         let log = options.durable.then(|| sync::open_log(&path, &connection)).transpose()?;
         file::prepare_to_write(&path, &mut connection, options.durable)?;
         let health = Arc::new(health::Health::of(&path)?);
         let database = Arc::new(File::options().read(true).write(true).open(&path)?);
-        let gate = Arc::new(Gate::default());
-        let readers = readers::Readers::new(&path, options.readers, gate.clone());
         let pauses = Arc::new(checkpoint::Pauses::default());
         let checkpoints = checkpoint::Checkpoints::start(
             &path,
@@ -106,18 +122,51 @@ impl Db {
             health.clone(),
             pauses.clone(),
         )?;
+        let file =
+            OpenFile { checkpoints, path, options, health, pauses, metrics, database, _lock };
+        Ok(Self::start(Arc::new(file), connection, log, None, Gate::default()))
+    }
+
+    /// The same file, for one term as a cluster's leader. It has a writer of its own, so a request
+    /// that outlasts its term can write in no later one. What `self` writes stays out of the log.
+    ///
+    /// Its commits do not wait for the disk, since the cluster's log has them.
+    pub fn lead(&self, log: Box<dyn Log>, lease: Arc<dyn Lease>) -> Result<Self, FileError> {
+        let connection = file::open_writer(&self.file.path)?;
+        Ok(Self::start(self.file.clone(), connection, None, Some(log), Gate::under(lease)))
+    }
+
+    fn start(
+        file: Arc<OpenFile>,
+        connection: Connection,
+        log: Option<File>,
+        cluster_log: Option<Box<dyn Log>>,
+        gate: Gate,
+    ) -> Self {
+        let (gate, Options { durable, max_batch, readers }) = (Arc::new(gate), file.options);
         let writer = writer::Writer::start(writer::Work {
             connection,
             log,
+            cluster_log,
             gate: gate.clone(),
-            max_batch: options.max_batch,
+            max_batch,
             max_batch_time: writer::MAX_BATCH_TIME,
-            reserve_for: options.durable.then(|| path.clone()),
-            health: health.clone(),
-            pauses: pauses.clone(),
-            metrics,
+            reserve_for: durable.then(|| file.path.clone()),
+            health: file.health.clone(),
+            pauses: file.pauses.clone(),
+            metrics: file.metrics.clone(),
         });
-        Ok(Self { readers, checkpoints, writer, gate, path, health, pauses, database, _lock: lock })
+        Self {
+            readers: readers::Readers::new(&file.path, readers, gate.clone()),
+            writer,
+            gate,
+            file,
+        }
+    }
+
+    /// Finishes the writes that are queued. Later ones fail.
+    pub fn stop_writing(&self) {
+        self.writer.close();
     }
 
     /// Queues `job` at once. It runs in a savepoint, which an error rolls back, and its result is
@@ -155,42 +204,49 @@ impl Db {
 
     /// As [`Self::read`], for a query that may take a while. It waits while the log is emptied.
     pub fn scan<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let _unpaused = self.pauses.scans.read();
+        let _unpaused = self.file.pauses.scans.read();
         self.read(query)
     }
 
     /// Fails once one of its files is known to have been removed or replaced.
     pub fn ensure_attached(&self) -> Result<()> {
-        self.health.ensure_attached()
+        self.file.health.ensure_attached()
     }
 
     /// Fails while writes would be refused or lost, or could not be copied out of the log.
+    pub fn ensure_healthy(&self) -> Result<()> {
+        self.file.health.ensure_ready(&self.file.path)
+    }
+
+    /// As [`Self::ensure_healthy`]. After a commit has failed, it also tries a large write.
     pub async fn ensure_ready(&self) -> Result<()> {
-        self.health.ensure_ready(&self.path)?;
+        self.ensure_healthy()?;
         // A balancer sends no writes to a server that is not ready, so only a probe can show that
         // the disk has recovered.
-        if self.health.commit_failed.load(SeqCst) {
-            let fill = "REPLACE INTO probe (rowid, filler) VALUES (1, randomblob(?))";
-            self.write(move |tx| tx.run(fill, [PROBE_BYTES])).await?;
+        if self.file.health.commit_failed.load(SeqCst) {
+            let (fill, mut filler) =
+                ("REPLACE INTO probe (rowid, filler) VALUES (1, ?)", vec![0; PROBE_BYTES]);
+            fastrand::fill(&mut filler);
+            self.write(move |tx| tx.run(fill, [filler])).await?;
             self.write(|tx| tx.run("DELETE FROM probe", [])).await?;
-            self.health.commit_failed.store(false, SeqCst);
+            self.file.health.commit_failed.store(false, SeqCst);
         }
         Ok(())
     }
 
     /// With no link in it.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.file.path
     }
 
     /// `None` for a disk that does not say.
     pub fn free_bytes(&self) -> Option<u64> {
-        Some(reserve::free_and_all_bytes(&self.path).ok()??.0)
+        Some(reserve::free_and_all_bytes(&self.file.path).ok()??.0)
     }
 
     /// The sizes of the file and of its write-ahead log.
     pub fn sizes_bytes(&self) -> (u64, u64) {
         let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
-        (size(&self.path), size(&pairing::beside(&self.path, "-wal")))
+        (size(&self.file.path), size(&pairing::beside(&self.file.path, "-wal")))
     }
 }

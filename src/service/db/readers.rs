@@ -18,8 +18,8 @@ use crate::service::{Code, Result};
 type Pooled = Snapshot<PooledConnection<SqliteConnectionManager>>;
 
 thread_local! {
-    /// A worker's snapshot, and the latest commit in it. A worker serves only one file.
-    static SHARED: Cell<Option<(Pooled, u64)>> = const { Cell::new(None) };
+    /// A worker's snapshot, the latest commit in it, and the gate that has numbered that commit.
+    static SHARED: Cell<Option<(Pooled, u64, Arc<Gate>)>> = const { Cell::new(None) };
 }
 
 pub(super) struct Readers {
@@ -52,16 +52,17 @@ impl Readers {
     /// Only for a task on a worker's thread.
     pub fn read_on_worker<T>(&self, query: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let Some(latest) = self.gate.settled_at() else { return self.read(query) };
-        let snapshot = match SHARED.take().filter(|(_, seen)| *seen == latest) {
-            Some((snapshot, _)) => snapshot,
+        let is_latest = |seen, gate: &_| seen == latest && Arc::ptr_eq(gate, &self.gate);
+        let shared = match SHARED.take().filter(|(_, seen, gate)| is_latest(*seen, gate)) {
+            Some(shared) => shared,
             None => {
                 // This runs after the tasks that are ready now. An open snapshot holds up checkpoints.
                 tokio::task::spawn_local(async { drop(SHARED.take()) });
-                self.begin()?
+                (self.begin()?, latest, self.gate.clone())
             }
         };
-        let found = query(&snapshot.tx())?;
-        SHARED.set(Some((snapshot, latest)));
+        let found = query(&shared.0.tx())?;
+        SHARED.set(Some(shared));
         Ok(found)
     }
 

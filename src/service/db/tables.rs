@@ -194,7 +194,8 @@ mod tests {
 
     #[test]
     fn no_table_is_overlooked_and_each_stands_after_those_that_it_refers_to() {
-        let of_the_server = ["installation", "earlier_signing_keys", "probe", "organizations"];
+        let of_the_server =
+            ["installation", "earlier_signing_keys", "cluster", "probe", "organizations"];
         let known = [&of_the_server[..], &RULES, &ACTIVITY].concat();
         let place = |text: &str| {
             let name = text.split(|c: char| !c.is_alphabetic() && c != '_').next();

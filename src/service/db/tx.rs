@@ -5,11 +5,12 @@ use std::ops::{ControlFlow, Deref};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use rusqlite::Error::QueryReturnedNoRows;
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, Params, Row, Statement, StatementStatus};
+use rusqlite::{Connection, Params, Row, Rows, StatementStatus};
 
-use super::Priority;
 use super::layers::Layers;
+use super::{Priority, changes};
 use crate::service::{Code, Result};
 
 pub(super) type Callback = Box<dyn FnOnce()>;
@@ -23,6 +24,8 @@ pub struct Tx<'a> {
     pub(super) cache: RefCell<Layers<Store>>,
     /// The lowest that the disk has room for.
     least_priority: Priority,
+    /// What it has changed, if that is recorded for a cluster's log.
+    recorded: RefCell<Option<Vec<u8>>>,
 }
 
 impl<'a> Tx<'a> {
@@ -32,12 +35,36 @@ impl<'a> Tx<'a> {
             callbacks: RefCell::default(),
             cache: Layers::none().into(),
             least_priority: Priority::Usual,
+            recorded: RefCell::default(),
         }
     }
 
     /// It caches rows, so [`Self::flush`] must come before the commit.
     pub(super) fn for_batch(connection: &'a Connection, least_priority: Priority) -> Self {
         Self { cache: Layers::for_batch().into(), least_priority, ..Self::new(connection) }
+    }
+
+    pub(super) fn start_recording(&self) {
+        self.recorded.replace(Some(Vec::new()));
+    }
+
+    pub(super) fn recorded_bytes(&self) -> usize {
+        self.recorded.borrow().as_ref().map_or(0, Vec::len)
+    }
+
+    /// Gives the changes since [`Self::start_recording`].
+    pub(super) fn stop_recording(&self) -> Vec<u8> {
+        self.recorded.take().unwrap_or_default()
+    }
+
+    /// For a write that is about this file alone, which the other nodes must not repeat.
+    pub(super) fn run_unrecorded(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Self::new(self.connection).run(sql, params)
+    }
+
+    /// Makes the changes that were recorded in another file.
+    pub fn repeat(&self, changes: &[u8]) -> Result<()> {
+        changes::repeat(self.connection, changes)
     }
 
     pub fn ensure_disk_has_room(&self, priority: Priority) -> Result<()> {
@@ -49,13 +76,20 @@ impl<'a> Tx<'a> {
     }
 
     /// At the level `trace`, it logs how SQLite went about the statement, and none of its values.
-    fn with_statement<T>(
+    fn with_rows<T>(
         &self,
         sql: &str,
-        run: impl FnOnce(&mut Statement) -> Result<T>,
+        params: impl Params,
+        read: impl FnOnce(Rows) -> Result<T>,
     ) -> Result<T> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        let result = run(&mut statement);
+        let result = if !statement.readonly()
+            && let Some(recorded) = &mut *self.recorded.borrow_mut()
+        {
+            changes::run_and_record(self.connection, (sql, &mut statement), params, read, recorded)
+        } else {
+            read(statement.query(params)?)
+        };
         log::trace!(
             target: "semel::db",
             thread = std::thread::current().name().unwrap_or_default(),
@@ -74,7 +108,8 @@ impl<'a> Tx<'a> {
 
     /// Runs a statement and says how many rows it changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.with_statement(sql, |statement| Ok(statement.execute(params)?))
+        self.with_rows(sql, params, |mut rows| Ok(rows.next().map(drop)?))?;
+        Ok(self.connection.changes() as usize)
     }
 
     /// Visits rows until they end or `visit` breaks.
@@ -84,8 +119,7 @@ impl<'a> Tx<'a> {
         params: impl Params,
         mut visit: impl FnMut(&Row) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        self.with_statement(sql, |statement| {
-            let mut rows = statement.query(params)?;
+        self.with_rows(sql, params, |mut rows| {
             while let Some(row) = rows.next()? {
                 if visit(row)?.is_break() {
                     break;
@@ -101,7 +135,7 @@ impl<'a> Tx<'a> {
         params: impl Params,
         read: impl FnOnce(&Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.with_statement(sql, |statement| statement.query(params)?.next()?.map(read).transpose())
+        self.with_rows(sql, params, |mut rows| rows.next()?.map(read).transpose())
     }
 
     pub fn all<T>(
@@ -110,12 +144,12 @@ impl<'a> Tx<'a> {
         params: impl Params,
         read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.with_statement(sql, |statement| statement.query_and_then(params, read)?.collect())
+        self.with_rows(sql, params, |rows| rows.and_then(read).collect())
     }
 
     /// The one value of a query that always has a row.
     pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
-        self.with_statement(sql, |statement| Ok(statement.query_row(params, |row| row.get(0))?))
+        Ok(self.first(sql, params, |row| Ok(row.get(0)?))?.ok_or(QueryReturnedNoRows)?)
     }
 
     /// The first column of every row.
@@ -132,7 +166,7 @@ impl<'a> Tx<'a> {
     /// Runs `work`, and undoes it if it fails or panics. The outer error says that the whole
     /// transaction is lost.
     pub fn in_savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
-        let callbacks = self.callbacks.borrow().len();
+        let (callbacks, recorded) = (self.callbacks.borrow().len(), self.recorded_bytes());
         self.run("SAVEPOINT work", [])?;
         self.cache.borrow_mut().begin_savepoint();
         let result = catch_unwind(AssertUnwindSafe(work))
@@ -146,6 +180,7 @@ impl<'a> Tx<'a> {
         if result.is_err() {
             self.run("ROLLBACK TO work", [])?;
             self.callbacks.borrow_mut().truncate(callbacks);
+            self.recorded.borrow_mut().iter_mut().for_each(|changes| changes.truncate(recorded));
         }
         self.run("RELEASE work", [])?;
         Ok(result)

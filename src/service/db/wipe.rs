@@ -36,6 +36,13 @@ pub fn erased_and_wiped(tx: &Tx) -> Result<(i64, i64)> {
 }
 
 impl Db {
+    /// As [`erased_and_wiped`]. For a cluster's leader, a wipe counts once the whole cluster has it.
+    pub fn erased_and_wiped_everywhere(&self) -> Result<(i64, i64)> {
+        let (erased, wiped) = self.read(erased_and_wiped)?;
+        let elsewhere = self.gate.lease.as_ref().map_or(wiped, |lease| lease.wiped_elsewhere());
+        Ok((erased, wiped.min(elsewhere)))
+    }
+
     /// Wipes the file, if text has been erased since the last time. It blocks its thread for
     /// short whiles, and rests for as long in between.
     pub async fn wipe_if_due(&self) -> Result<()> {
@@ -47,11 +54,11 @@ impl Db {
         let mut page = vec![0; page_bytes as usize];
         let mut soiled = Vec::new();
         self.wipe_pages(&mut soiled, &mut page).await?;
-        let end = self.database.metadata()?.len();
+        let end = self.file.database.metadata()?.len();
         let mut rested_at = Instant::now();
         // The first page has only the schema.
         for (n, offset) in (0..end).step_by(page.len()).enumerate().skip(1) {
-            self.database.read_exact_at(&mut page, offset)?;
+            self.file.database.read_exact_at(&mut page, offset)?;
             if zero_unused(&mut page, end) {
                 soiled.push(offset);
             }
@@ -65,30 +72,30 @@ impl Db {
         }
         self.wipe_pages(&mut soiled, &mut page).await?;
         let sql = "UPDATE installation SET wiped_erasures = ?";
-        self.write(move |tx| tx.run(sql, [erased])).await.map(drop)
+        self.write(move |tx| tx.run_unrecorded(sql, [erased])).await.map(drop)
     }
 
     /// Empties the log, and wipes the pages at these offsets as they are then.
     async fn wipe_pages(&self, offsets: &mut Vec<u64>, page: &mut [u8]) -> Result<()> {
         let mut wipe = || {
-            let end = self.database.metadata()?.len();
+            let end = self.file.database.metadata()?.len();
             offsets.drain(..).try_for_each(|offset| {
-                self.database.read_exact_at(page, offset)?;
+                self.file.database.read_exact_at(page, offset)?;
                 match zero_unused(page, end) {
-                    true => self.database.write_all_at(page, offset),
+                    true => self.file.database.write_all_at(page, offset),
                     false => Ok(()),
                 }
             })
         };
         let mut retry = FIRST_RETRY;
-        while !self.checkpoints.while_log_is_empty(&mut wipe)? {
+        while !self.file.checkpoints.while_log_is_empty(&mut wipe)? {
             if retry == LONGEST_RETRY {
                 log::warn!("erased text cannot be wiped while another process reads the database");
             }
             sleep(retry).await;
             retry = (retry * 2).min(LONGEST_RETRY);
         }
-        self.health.ensure_writable()
+        self.file.health.ensure_writable()
     }
 }
 

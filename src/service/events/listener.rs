@@ -40,7 +40,7 @@ impl Listener {
     }
 
     pub fn is_over(&self) -> bool {
-        self.has_hung_up || self.context.is_stopping() || self.credential.has_ended()
+        self.has_hung_up || self.context.drain.is_stopping() || self.credential.has_ended()
     }
 
     /// Whether there was news before the deadline.
@@ -54,7 +54,7 @@ impl Listener {
         let heard = tokio::select! {
             () = news => true,
             () = sleep_until(deadline) => false,
-            () = self.context.stopped() => false,
+            () = self.context.drain.stopped() => false,
             () = self.credential.revoked.cancelled() => false,
             () = self.connection.clone().hung_up() => {
                 self.has_hung_up = true;

@@ -5,10 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use actix_web::dev::Payload;
 use actix_web::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
-use actix_web::web::{Bytes, Payload};
+use actix_web::web::Bytes;
 use actix_web::{HttpMessage, HttpRequest, mime};
 use futures_util::StreamExt;
+use prometheus_client::metrics::gauge::Gauge;
 
 use super::share::{Holder, Pool, Share};
 use crate::service::{Code, Result};
@@ -28,9 +30,15 @@ pub struct Received {
     pub share: Option<Rc<Share>>,
 }
 
-pub async fn receive(
+/// The memory that all large bodies together may take.
+pub fn pool() -> Arc<Pool> {
+    Pool::new(48 << 20, "too many large bodies at once", Gauge::default())
+}
+
+/// Receives a body of any media type.
+pub async fn take(
     request: &HttpRequest,
-    payload: Payload,
+    payload: &mut Payload,
     pool: &Arc<Pool>,
     holder: Holder,
 ) -> Result<Received> {
@@ -39,9 +47,18 @@ pub async fn receive(
     if declared > MAX_BYTES {
         return Err(Code::PayloadTooLarge.into());
     }
-    let received = tokio::time::timeout(DEADLINE, gather(payload, declared, pool, holder))
-        .await
-        .map_err(|_| Code::RequestTimeout)??;
+    let received = tokio::time::timeout(DEADLINE, gather(payload, declared, pool, holder));
+    received.await.map_err(|_| Code::RequestTimeout)?
+}
+
+/// Receives a body that must be JSON, if it is not empty.
+pub(super) async fn receive(
+    request: &HttpRequest,
+    mut payload: Payload,
+    pool: &Arc<Pool>,
+    holder: Holder,
+) -> Result<Received> {
+    let received = take(request, &mut payload, pool, holder).await?;
     if received.bytes.is_empty() {
         Ok(received)
     } else if is_encoded(request) {
@@ -55,7 +72,7 @@ pub async fn receive(
 }
 
 async fn gather(
-    mut payload: Payload,
+    payload: &mut Payload,
     declared: usize,
     pool: &Arc<Pool>,
     holder: Holder,

@@ -17,9 +17,9 @@ use super::body::Received;
 use super::route::{Declaration, Limit};
 use super::{Context, Reply, Share};
 use crate::service::accounts::{Credential, Identity};
-use crate::service::db::{self, Tenant};
+use crate::service::db::Tenant;
 use crate::service::idempotency::{Claim, Fingerprint, Key, Resolution};
-use crate::service::{Answer, Code, Error, Page, Priority, Result, Role, Scope, Tx, Window, input};
+use crate::service::{Answer, Code, Error, Page, Priority, Result, Role, Scope, Window, input};
 use crate::value::{Id, Name, Object, RequestId, id, text};
 
 /// The bounds on the time between two looks at work in the background.
@@ -173,13 +173,13 @@ impl Call {
     pub async fn wait_until(
         &self,
         deadline: Instant,
-        is_done: impl Fn(&Tx) -> Result<bool>,
+        is_done: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
         let holder = self.credential().ok().map(|credential| credential.organization.id);
         let _seat = self.context.waiters.take(holder, 1)?;
         let started = Instant::now();
-        while !self.context.db.read(&is_done)? {
-            if Instant::now() >= deadline || self.context.is_stopping() {
+        while !is_done()? {
+            if Instant::now() >= deadline || self.context.drain.is_stopping() {
                 return Ok(false);
             }
             tokio::time::sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
@@ -189,8 +189,9 @@ impl Call {
 
     /// Waits until all text that has been erased so far is gone from the file's bytes too.
     pub async fn wiped_by(&self, deadline: Instant) -> Result<bool> {
-        let (erased, _) = self.context.db.read(db::erased_and_wiped)?;
-        self.wait_until(deadline, |tx| Ok(db::erased_and_wiped(tx)?.1 >= erased)).await
+        let counts = || self.context.db.erased_and_wiped_everywhere();
+        let (erased, _) = counts()?;
+        self.wait_until(deadline, || Ok(counts()?.1 >= erased)).await
     }
 
     /// State that the server's wiring gave to one feature.

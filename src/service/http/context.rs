@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use prometheus_client::metrics::gauge::Gauge;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::task_tracker::{TaskTracker, TaskTrackerToken};
 
-use super::body::SMALL_BYTES;
+use super::Drain;
+use super::body::{self, SMALL_BYTES};
 use super::share::{Pool, Share};
 use crate::service::accounts::Credential;
 use crate::service::db::Db;
@@ -16,7 +15,6 @@ use crate::service::{Code, Directory, Result, Scope};
 use crate::value::OrganizationId;
 
 // The sizes of the pools. One organization can hold half of each at most.
-const BODY_BYTES: usize = 48 << 20;
 const ANSWER_BYTES: usize = 48 << 20;
 const WAITERS: usize = 8192;
 const REPORTS: usize = 32;
@@ -34,8 +32,7 @@ pub struct Context {
     pub waiters: Arc<Pool>,
     /// Places for long reports. Each holds a stretch of its rows in memory.
     pub reports: Arc<Pool>,
-    stopping: CancellationToken,
-    running: TaskTracker,
+    pub drain: Drain,
 }
 
 impl Context {
@@ -44,13 +41,12 @@ impl Context {
             db,
             directory,
             claims: Arc::default(),
-            bodies: Pool::new(BODY_BYTES, "too many large bodies at once", Gauge::default()),
+            bodies: body::pool(),
             answers: Pool::new(ANSWER_BYTES, "too many large answers are unread", Gauge::default()),
             waiters: Pool::new(WAITERS, "too many requests are waiting", metrics.waiters.clone()),
             reports: Pool::new(REPORTS, "too many reports are under way", Gauge::default()),
             metrics,
-            stopping: CancellationToken::new(),
-            running: TaskTracker::new(),
+            drain: Drain::default(),
         }
     }
 
@@ -74,29 +70,5 @@ impl Context {
     /// Counts an answer, or a part of one, that is about to be sent. A small one needs no share.
     pub fn room_for_answer(&self, holder: OrganizationId, bytes: usize) -> Result<Option<Share>> {
         (bytes > SMALL_BYTES).then(|| self.answers.take(Some(holder), bytes)).transpose()
-    }
-
-    /// Tells the listener to drain, and everything that waits to stop waiting.
-    pub fn stop(&self) {
-        self.stopping.cancel();
-        self.running.close();
-    }
-
-    /// A request that comes during a drain is answered, but does not make the drain longer.
-    pub(super) fn begin_request(&self) -> Option<TaskTrackerToken> {
-        (!self.is_stopping()).then(|| self.running.token())
-    }
-
-    /// Waits for the requests that began before the stop.
-    pub async fn drained(&self) {
-        self.running.wait().await;
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        self.stopping.is_cancelled()
-    }
-
-    pub async fn stopped(&self) {
-        self.stopping.cancelled().await;
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn gated(body: BoxBody, gate: &Arc<Gate>) -> BoxBody {
     let pieces = stream::try_unfold((body, gate.clone()), async |(mut body, gate)| {
         let piece = poll_fn(|context| Pin::new(&mut body).poll_next(context)).await.transpose()?;
         // The end waits too, since it may tell that a key was revoked.
-        gate.pass().await;
+        gate.pass().await?;
         Ok::<_, <BoxBody as MessageBody>::Error>(piece.map(|piece| (piece, (body, gate))))
     });
     BodyStream::new(pieces).boxed()

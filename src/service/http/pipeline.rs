@@ -3,57 +3,51 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Instant;
 
-use actix_web::http::header::AUTHORIZATION;
-use actix_web::http::{ConnectionType, Method};
-use actix_web::web::{self, Data, Payload, ServiceConfig};
-use actix_web::{HttpRequest, HttpResponse};
+use actix_web::web::Payload;
+use actix_web::{HttpRequest, HttpResponse, dev};
 
-use super::drain::Running;
 use super::gated::gated;
-use super::{Call, Context, Hook, Reply, Route, body, logging};
+use super::{Arrival, Call, Context, Drain, Hook, Host, Reply, Route, Running, api_key, body};
 use crate::service::accounts::Identity;
 use crate::service::idempotency::{Attempt, Resolution};
+use crate::service::metrics::Metrics;
 use crate::service::{Code, Error, Result};
-use crate::value::{Phase, RequestId, id};
+use crate::value::{Phase, RequestId};
 
-/// Routes are tried in the order given.
-pub fn mount(config: &mut ServiceConfig, routes: &[Arc<Route>]) {
-    let mut spellings: Vec<(&str, Vec<Arc<Route>>)> = Vec::new();
-    let paths = routes.iter().map(|route| (route.path, route));
-    let aliases = routes.iter().flat_map(|route| route.aliases.iter().map(move |&at| (at, route)));
-    for (path, route) in paths.chain(aliases) {
-        match spellings.iter_mut().find(|(known, _)| *known == path) {
-            Some((_, methods)) => methods.push(route.clone()),
-            None => spellings.push((path, vec![route.clone()])),
-        }
+impl Host for Context {
+    fn drain(&self) -> &Drain {
+        &self.drain
     }
-    for (path, methods) in spellings {
-        let methods: Arc<[_]> = methods.into();
-        config.service(web::resource(path).to(move |request, payload, context| {
-            handle(methods.clone(), request, payload, context)
-        }));
+
+    fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
-    config.default_service(web::to(|request, payload, context| {
-        handle(Arc::default(), request, payload, context)
-    }));
+
+    async fn respond(
+        self: Arc<Self>,
+        at_path: Arc<[Arc<Route>]>,
+        request: HttpRequest,
+        payload: Payload,
+    ) -> HttpResponse<Running> {
+        handle(&self, &at_path, &request, payload.into_inner()).await
+    }
 }
 
-async fn handle(
-    at_path: Arc<[Arc<Route>]>,
-    request: HttpRequest,
-    payload: Payload,
-    context: Data<Context>,
+/// Answers a request from the service.
+pub async fn handle(
+    context: &Arc<Context>,
+    at_path: &[Arc<Route>],
+    request: &HttpRequest,
+    payload: dev::Payload,
 ) -> HttpResponse<Running> {
-    let (id, started) = (RequestId(id::next()), Instant::now());
-    let running = context.begin_request();
-    let route = at_path.iter().find(|route| takes(route, request.method()));
+    let arrival = Arrival::of(request, at_path, &context.drain);
+    let (id, route) = (arrival.id, arrival.route);
     let needs_a_key = route.is_some_and(|route| !route.roles.is_empty());
-    let identity = needs_a_key.then(|| identify(&request, &context)).transpose();
+    let identity = needs_a_key.then(|| context.directory.identify(api_key(request)?)).transpose();
     let reply = match (route, identity.clone()) {
         (_, Err(refusal)) => Err(refusal),
-        (Some(route), Ok(known)) => answer(id, route, known, &request, payload, &context).await,
+        (Some(route), Ok(known)) => answer(id, route, known, request, payload, context).await,
         (None, _) if at_path.is_empty() => Err(Error::not_found("route")),
         (None, _) => {
             let mut allowed = Vec::from_iter(at_path.iter().map(|route| route.method));
@@ -64,36 +58,14 @@ async fn handle(
     };
     let mut reply = reply.unwrap_or_else(|error| Reply::error(error, id));
     let gate = context.db.gate();
-    if reply.is_gated {
-        gate.pass().await;
-    }
-
-    let took = started.elapsed();
-    let (method, template) = route.map_or(("other", "unmatched"), |r| (r.method, r.path));
-    context.metrics.answered(method, template, reply.status, took);
-    if route.is_some_and(|route| route.keying.is_some()) {
-        context.metrics.key_result(reply.result.word());
-    }
-    logging::request(id, &request, identity.ok().flatten(), &reply, took);
-    if let Some(theirs) = logging::header(&request, "x-request-id") {
-        reply = reply.with_header("x-request-id", theirs);
+    if reply.is_gated
+        && let Err(held_back) = gate.pass().await
+    {
+        reply = Reply::error(held_back, id);
     }
     let share = reply.share.take();
-    let mut response = reply.with_header("request-id", id).into_response();
-    // Busy clients would otherwise keep a draining server busy for ever. And actix closes the
-    // connection after any request that offers an upgrade, as Java's do, so the client must be told.
-    if context.is_stopping() || request.head().connection_type() == ConnectionType::Upgrade {
-        response.head_mut().set_connection_type(ConnectionType::Close);
-    }
-    response.map_body(|_, body| Running {
-        body: gated(body, gate),
-        _request: running,
-        _share: share,
-    })
-}
-
-fn takes(route: &Route, method: &Method) -> bool {
-    method == route.method || (method == Method::HEAD && route.method == "GET")
+    let response = arrival.conclude(reply, identity.ok().flatten(), &context.metrics);
+    arrival.send(response.map_body(|_, body| gated(body, gate)), share)
 }
 
 async fn answer(
@@ -101,8 +73,8 @@ async fn answer(
     route: &Arc<Route>,
     identity: Option<Identity>,
     request: &HttpRequest,
-    payload: Payload,
-    context: &Data<Context>,
+    payload: dev::Payload,
+    context: &Arc<Context>,
 ) -> Result<Reply> {
     let (holder, epoch) = match &identity {
         Some(Identity::Member(credential)) => {
@@ -116,7 +88,7 @@ async fn answer(
     };
     let call = Call {
         id,
-        context: context.clone().into_inner(),
+        context: context.clone(),
         route: route.clone(),
         request: request.clone(),
         identity,
@@ -134,15 +106,6 @@ async fn answer(
             .map_err(|error| Code::Internal.caused_by(error)),
         None => call.process(async |_| Ok(())).await,
     }
-}
-
-fn identify(request: &HttpRequest, context: &Context) -> Result<Identity> {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let (_, api_key) = header
-        .and_then(|header| header.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(|| Code::Unauthorized.because("Send the header Authorization: Bearer KEY."))?;
-    context.directory.identify(api_key.trim())
 }
 
 impl Call {

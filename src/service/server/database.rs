@@ -8,8 +8,9 @@ use super::{Config, StartError};
 use crate::service::accounts::installation::{self, Purpose, ServerKeys};
 use crate::service::admin::organizations::{Founded, NewOrganization, found};
 use crate::service::admin::transfer;
-use crate::service::db::{Db, FileError};
+use crate::service::db::{Db, FileError, Membership};
 use crate::service::events::log;
+use crate::service::http::Hook;
 use crate::service::metrics::Metrics;
 use crate::service::{Context, Directory, Result, Tx, db, spend};
 use crate::value::runtime;
@@ -32,8 +33,7 @@ pub fn init(path: &Path, first: NewOrganization) -> Result<(ServerKeys, Founded)
 
 /// Opens a file for real use. It takes the file's lock, as a server does, so it fails beside one.
 fn open_offline(path: &Path) -> Result<Db, StartError> {
-    let options = db::Options { durable: true, max_batch: 1, readers: 1 };
-    open_for(Purpose::Service, path, options, Arc::new(Metrics::new()))
+    open_for(Purpose::Service, path, db::Options::OFFLINE, Arc::new(Metrics::new()))
 }
 
 /// Makes one write, with no server running.
@@ -61,21 +61,28 @@ pub(super) fn open(path: &Path, config: &Config) -> Result<Arc<Context>, StartEr
     if is_sandbox {
         make_sandbox_file(path, durable).map_err(in_file)?;
     }
-    let readers = (config.workers * (1 + SCANS_PER_WORKER) + SPARE_READERS) as u32;
-    let options = db::Options { durable, max_batch: config.max_batch, readers };
     let metrics = Arc::new(Metrics::new());
     let purpose = if is_sandbox { Purpose::Sandbox } else { Purpose::Service };
-    let db = open_for(purpose, path, options, metrics.clone())?;
-    let hook = config.hook.clone();
+    let db = open_for(purpose, path, options(config), metrics.clone())?;
+    let directory = load(&db, config.hook.clone()).map_err(|error| in_file(error.into()))?;
+    Ok(Arc::new(Context::new(db, directory, metrics)))
+}
+
+pub(super) fn options(config: &Config) -> db::Options {
+    let readers = (config.workers * (1 + SCANS_PER_WORKER) + SPARE_READERS) as u32;
+    db::Options { durable: config.db.is_some(), max_batch: config.max_batch, readers }
+}
+
+/// Reads what the service keeps in memory, and takes up the work that the file says is unfinished.
+pub(super) fn load(db: &Db, hook: Option<Arc<dyn Hook>>) -> Result<Arc<Directory>> {
+    let directory = db.read(Directory::load)?;
     let loaded = db.write(move |tx| {
         log::resume_ids(tx)?;
-        let directory = Directory::load(tx)?;
         spend::resume_revoking(tx, &directory)?;
         hook.iter().try_for_each(|hook| hook.open(tx, &directory))?;
         Ok(directory)
     });
-    let directory = loaded.wait().map_err(|error| in_file(error.into()))?;
-    Ok(Arc::new(Context::new(db, directory, metrics)))
+    loaded.wait()
 }
 
 fn open_for(
@@ -84,7 +91,10 @@ fn open_for(
     options: db::Options,
     metrics: Arc<Metrics>,
 ) -> Result<Db, StartError> {
-    let db = Db::open(path, options, metrics, |tx| installation::ensure_purpose(tx, purpose));
+    let db = Db::open(path, options, metrics, |tx| match Membership::of(tx)? {
+        Some(_) => Err(FileError::InCluster),
+        None => installation::ensure_purpose(tx, purpose),
+    });
     db.map_err(|error| StartError::File(path.to_owned(), error))
 }
 

@@ -38,8 +38,10 @@ impl Perishable {
     /// Selects some of the old rows, and gives that query's parameters.
     fn old(&self, scope: &Scope, most: u32) -> (String, (OrganizationId, Timestamp, u32)) {
         let Self { table, key, time, after_seconds } = self;
-        let sql =
-            format!("SELECT {key} FROM {table} WHERE organization_id = ? AND {time} <= ? LIMIT ?");
+        let sql = format!(
+            "SELECT {key} FROM {table} WHERE organization_id = ? AND {time} <= ?
+             ORDER BY {time}, {key} LIMIT ?"
+        );
         (sql, (scope.org, scope.now.plus_seconds(-after_seconds), most))
     }
 
@@ -70,7 +72,7 @@ const PERISHABLES: [Perishable; 5] = [
 pub fn start(context: Arc<Context>) -> io::Result<Thread> {
     let work = async move {
         tokio::select! {
-            () = context.stopped() => {}
+            () = context.drain.stopped() => {}
             () = sweep(&context) => {}
             () = watch_clocks(&context) => {}
             () = keep_storing_uses(&context) => {}

@@ -8,7 +8,6 @@ use std::time::Duration;
 use actix_cors::Cors;
 use actix_web::middleware::Condition;
 use actix_web::rt::System;
-use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 use rustls::ServerConfig;
 use socket2::{Domain, Type};
@@ -17,8 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::database::SCANS_PER_WORKER;
 use super::{Certificate, Config, StartError, routes};
 use crate::service::admin::{ANSWER_HEADERS, ApiDocument};
-use crate::service::http::Connection;
-use crate::service::{Context, http};
+use crate::service::http::{self, Connection, Host};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const BACKLOG: i32 = 4096;
@@ -74,26 +72,27 @@ impl Socket {
         Ok(local_url(self.listener.local_addr()?, self.tls.is_some()))
     }
 
-    /// Serves until the context is stopped and its requests have drained.
+    /// Serves until the host is stopped and its requests have drained.
     pub(super) fn serve(
         self,
         config: &Config,
-        context: &Arc<Context>,
+        host: &Arc<impl Host>,
         started: impl FnOnce(),
     ) -> io::Result<()> {
         if let Some(certificate) = &self.certificate {
-            context.metrics.add_certificate_expiry(certificate.expires_at.clone());
+            let (name, seconds) =
+                ("certificate_expiry_timestamp_seconds", certificate.expires_at.clone());
+            host.metrics().add(name, "When the TLS certificate expires", seconds);
         }
         let routes = routes(config.hook.as_deref());
-        let (document, shared) = (ApiDocument::of(routes.clone()), Data::from(context.clone()));
+        let (document, shared) = (ApiDocument::of(routes.clone()), host.clone());
         let (origins, reach, hook) =
             (config.cors_origins.clone(), config.webhook_reach, config.hook.clone());
         let app = move || {
-            let app =
-                App::new().app_data(shared.clone()).app_data(document.clone()).app_data(reach);
+            let app = App::new().app_data(document.clone()).app_data(reach);
             (hook.iter().cloned().fold(app, App::app_data))
                 .wrap(Condition::new(!origins.is_empty(), cors(&origins)))
-                .configure(|app| http::mount(app, &routes))
+                .configure(|app| http::mount(app, &routes, &shared))
         };
         let connections = TaskTracker::new();
         let tracked = connections.clone();
@@ -121,10 +120,10 @@ impl Socket {
             let handle = server.handle();
             actix_web::rt::spawn(server);
             started();
-            context.stopped().await;
+            host.drain().stopped().await;
             let drain = async {
                 // It still accepts meanwhile, so that `/readyz` can say that it is stopping.
-                context.drained().await;
+                host.drain().drained().await;
                 // This closes idle connections, and the others once their answers are sent. actix
                 // looks only once a second whether that is done, so they are counted here.
                 connections.close();

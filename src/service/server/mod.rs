@@ -4,6 +4,7 @@ mod certificate;
 pub mod database;
 mod housekeeping;
 mod listener;
+mod node;
 mod upkeep;
 
 use std::io;
@@ -12,7 +13,9 @@ use std::sync::{Arc, mpsc};
 
 pub use certificate::Certificate;
 pub use listener::{Socket, local_url, resolve};
+pub use node::NodeServer;
 
+use super::cluster::Problem;
 use super::db::{FileError, MAX_BATCH};
 use super::events::webhooks::{self, Reach, Slack};
 use super::http::Hook;
@@ -55,6 +58,12 @@ pub enum StartError {
     Listen(String, io::Error),
     #[error("cannot use {} for TLS: {}", .0.display(), .1)]
     Tls(PathBuf, String),
+    #[error(
+        "a node that listens on every address needs --advertise, with the one that the other nodes reach it at"
+    )]
+    NotAdvertised,
+    #[error(transparent)]
+    Cluster(#[from] Problem),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
 }
@@ -63,7 +72,7 @@ pub enum StartError {
 pub fn routes(hook: Option<&dyn Hook>) -> Arc<[Arc<Route>]> {
     let mut spending = spend::routes();
     let authorize = spending.next();
-    (authorize.into_iter().chain(admin::health_routes()))
+    (authorize.into_iter().chain(admin::health::routes()))
         .chain(spending.chain(delivery::routes()).chain(events::routes()))
         .chain(admin::routes().chain(console::routes()))
         .chain(hook.into_iter().flat_map(Hook::routes))
@@ -111,7 +120,32 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.context.stop();
+        self.context.drain.stop();
+    }
+}
+
+/// The service's work that no request asks for. Dropping it stops the service, and waits for that
+/// work to end.
+struct Background {
+    context: Arc<Context>,
+    threads: Vec<Thread>,
+}
+
+impl Background {
+    fn start(context: &Arc<Context>, config: &Config) -> io::Result<Self> {
+        let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
+        let mut started = Self { context: context.clone(), threads: Vec::new() };
+        let (threads, reach) = (&mut started.threads, config.webhook_reach);
+        threads.push(webhooks::start(context.clone(), reach, slack, config.hook.clone())?);
+        threads.push(housekeeping::start(context.clone())?);
+        threads.push(upkeep::start(context.clone())?);
+        Ok(started)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.context.drain.stop();
     }
 }
 
@@ -126,16 +160,12 @@ fn run(
     let path = config.db.clone().or(temporary).unwrap_or_default();
     let context = database::open(&path, config)?;
     prepare(&context).map_err(|error| StartError::File(path, error.into()))?;
-    let slack = Slack { summarize: spend::summarize, public_url: config.public_url.clone() };
-    let webhooks =
-        webhooks::start(context.clone(), config.webhook_reach, slack, config.hook.clone())?;
-    let housekeeper = housekeeping::start(context.clone())?;
-    let upkeep = upkeep::start(context.clone())?;
+    let background = Background::start(&context, config)?;
     let parts = Parts { url: socket.url()?, context: context.clone() };
     let served = socket.serve(config, &context, || started(parts));
-    context.stop();
+    context.drain.stop();
     config.hook.iter().for_each(|hook| hook.close());
-    drop((webhooks, housekeeper, upkeep));
+    drop(background);
     database::close(context);
     Ok(served?)
 }

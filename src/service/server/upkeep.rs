@@ -23,7 +23,7 @@ pub fn start(context: Arc<Context>) -> io::Result<Thread> {
 async fn keep_up(context: Arc<Context>) {
     let Context { db, directory, .. } = &*context;
     tokio::select! {
-        () = context.stopped() => {}
+        () = context.drain.stopped() => {}
         () = repeat("erase or import", async || transfer::catch_up(db, directory).await) => {}
         () = repeat("wipe erased text", async || db.wipe_if_due().await) => {}
     }

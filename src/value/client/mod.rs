@@ -31,18 +31,30 @@ pub fn new<R>(resolver: R, trust: Trust) -> Client<R>
 where
     Connector<R>: Connect + Clone,
 {
+    over(tcp(resolver), trust)
+}
+
+/// As [`new`], for a caller that has changed the settings of [`tcp`].
+pub fn over<R>(tcp: HttpConnector<R>, trust: Trust) -> Client<R>
+where
+    Connector<R>: Connect + Clone,
+{
     legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(KEEP_IDLE)
-        .build(connector(resolver, trust))
+        .build(with_tls(tcp, trust))
 }
 
 /// Opens the connections of [`new`]'s client, or those of a caller that needs no pool.
 pub fn connector<R>(resolver: R, trust: Trust) -> Connector<R> {
+    with_tls(tcp(resolver), trust)
+}
+
+pub fn tcp<R>(resolver: R) -> HttpConnector<R> {
     let mut tcp = HttpConnector::new_with_resolver(resolver);
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    with_tls(tcp, trust)
+    tcp
 }
 
 fn with_tls<C>(connector: C, trust: Trust) -> HttpsConnector<C> {

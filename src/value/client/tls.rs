@@ -33,19 +33,24 @@ impl Trust {
         if url.scheme_str() == Some("https") { Self::Certified } else { Self::Nobody }
     }
 
-    pub(super) fn config(self) -> ClientConfig {
+    pub fn config(self) -> ClientConfig {
         static ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| Arc::new(roots()));
-        let config = ClientConfig::builder_with_provider(provider());
-        let config = config.with_safe_default_protocol_versions().expect("ring supports them");
-        let config = match self {
-            Self::Nobody => config.with_root_certificates(RootCertStore::empty()),
-            Self::Certified => config.with_root_certificates(ROOTS.clone()),
-            Self::Anybody => {
-                config.dangerous().with_custom_certificate_verifier(Arc::new(Unverified))
-            }
+        let mut config = match self {
+            Self::Nobody | Self::Anybody => trusting(RootCertStore::empty()),
+            Self::Certified => trusting(ROOTS.clone()),
         };
-        config.with_no_client_auth()
+        if let Self::Anybody = self {
+            config.dangerous().set_certificate_verifier(Arc::new(Unverified));
+        }
+        config
     }
+}
+
+/// For servers with a certificate from one of these authorities.
+pub fn trusting(roots: impl Into<Arc<RootCertStore>>) -> ClientConfig {
+    let config = ClientConfig::builder_with_provider(provider());
+    let config = config.with_safe_default_protocol_versions().expect("ring supports them");
+    config.with_root_certificates(roots).with_no_client_auth()
 }
 
 fn roots() -> RootCertStore {

@@ -51,7 +51,7 @@ fn orders_pass() {
 #[test]
 fn a_server_on_https_is_checked_if_its_certificate_is_trusted() {
     let folder = Folder::new();
-    let [authority, certificate, key] = private_certificates(&folder);
+    let [authority, certificate, key] = certificates_for(&folder, "127.0.0.1");
     let server = Server::start(&["sandbox", "--tls-cert", &certificate, "--tls-key", &key]);
     let mut check = semel(&["check-server", &format!("{}{AUTHORIZE}", server.url)]);
     check.args(["-H", "Authorization: Bearer semel_test_agent", "--only=repeat,concurrent", "-d"]);

@@ -8,12 +8,6 @@ mod suspension;
 
 use crate::support::*;
 
-/// How often `text` is among the bytes of a database and of its write-ahead log.
-fn copies_on_disk(db: &str, text: &str) -> usize {
-    let bytes = ["", "-wal"].map(|end| std::fs::read(format!("{db}{end}")).unwrap_or_default());
-    bytes.iter().map(|all| String::from_utf8_lossy(all).matches(text).count()).sum()
-}
-
 fn suspend(org: &Org) {
     org.admin.post(&org.admin_path("/suspend"), json!({})).is(200);
 }

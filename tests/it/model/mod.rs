@@ -22,6 +22,8 @@ const MIDNIGHT: &str = "2100-01-13T00:00:00Z";
 struct World {
     random: Rng,
     org: Org,
+    /// Moves the server's clock on by so many seconds, to this time of the model's.
+    advance: Box<dyn Fn(i64, i64)>,
     agents: Vec<Org>,
     approvers: [Client; 2],
     books: Books,
@@ -32,9 +34,15 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let org = sandbox();
+        Self::of(org.clone(), seed, move |seconds, _| org.advance(seconds))
+    }
+
+    fn of(org: Org, seed: u64, advance: impl Fn(i64, i64) + 'static) -> Self {
         let approvers = ["Finance", "Legal"].map(|name| org.staff("approver", name));
         let (random, books) = (Rng::with_seed(seed), Books { now: DAY / 2, ..Books::default() });
-        let mut world = Self { random, org, agents: vec![], approvers, books, keys: vec![] };
+        let advance = Box::new(advance);
+        let mut world =
+            Self { random, org, advance, agents: vec![], approvers, books, keys: vec![] };
         (0..AGENTS).for_each(|_| world.hire());
         world
     }
@@ -303,8 +311,8 @@ impl World {
             (11, _) => self.change_policy(),
             (12, _) => {
                 let seconds = self.random.choice([59, 60, 3600, DAY / 2, DAY]).unwrap();
-                self.org.advance(seconds);
                 self.books.advance(seconds);
+                (self.advance)(seconds, self.books.now);
             }
             _ => self.bind(),
         }
@@ -387,6 +395,26 @@ fn the_server_agrees_with_the_model_after_every_step() {
         "cancelled with a proof",
     ];
     assert!(wanted.iter().all(|case| seen.contains(case)), "{seen:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_follower_has_the_leaders_tables_after_the_models_histories() {
+    use crate::support::cluster::{Cluster, Seat, assert_files_agree};
+    let Some(postgres) = postgres::Postgres::start() else { return };
+    let midnight = MIDNIGHT.parse::<jiff::Timestamp>().unwrap().as_second();
+    for seed in 0..std::env::var("MODEL_SEEDS").map_or(2, |seeds| seeds.parse().unwrap()) {
+        let (cluster, seat) =
+            (Cluster::at(&format!("{}?schema=s{seed}", postgres.url())), Seat::new());
+        seat.machine.stop_clock_at(midnight + DAY / 2);
+        let (leader, follower) =
+            (cluster.start(seat.clone(), &cluster.url).once_ready(), cluster.join());
+        let advance = move |_, now| seat.machine.stop_clock_at(midnight + now);
+        let mut world = World::of(follower.org.another(json!({"policy": {}})), seed, advance);
+        (0..STEPS).for_each(|_| world.step());
+        world.compare();
+        assert_files_agree(&[&leader.seat.db, &follower.seat.db]);
+    }
 }
 
 /// What an authorization is an example of, so that the seeds are known to reach each case.

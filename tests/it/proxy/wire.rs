@@ -138,7 +138,7 @@ fn a_body_past_the_bound_is_not_sent_on_and_is_no_pass() {
 #[test]
 fn an_https_upstream_is_reached_once_its_ca_is_trusted() {
     let folder = Folder::new();
-    let [authority, certificate, key] = private_certificates(&folder);
+    let [authority, certificate, key] = certificates_for(&folder, "127.0.0.1");
     let upstream = Server::start(&["sandbox", "--tls-cert", &certificate, "--tls-key", &key]);
     for (trusted, status) in [(None, 502), (Some(("SSL_CERT_FILE", &authority)), 200)] {
         let server =

@@ -78,6 +78,8 @@ static void stall_while(const char *trouble) {
 int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = REAL(clock_gettime)(clock, time);
     if (clock == CLOCK_REALTIME) time->tv_sec += number_in("clock");
+    long stopped_at = clock == CLOCK_REALTIME ? number_in("stopped-clock") : 0;
+    if (stopped_at) *time = (struct timespec){.tv_sec = stopped_at};
     return result;
 }
 

@@ -37,8 +37,17 @@ impl Machine {
     pub fn set_clock(&self, time: &str) {
         let offset =
             time.parse::<jiff::Timestamp>().unwrap().duration_since(jiff::Timestamp::now());
-        fs::write(self.0.file("draft"), offset.as_secs().to_string()).unwrap();
-        fs::rename(self.0.file("draft"), self.0.file("clock")).unwrap();
+        self.put("clock", offset.as_secs());
+    }
+
+    /// The clock stands at so many seconds since 1970.
+    pub fn stop_clock_at(&self, seconds: i64) {
+        self.put("stopped-clock", seconds);
+    }
+
+    fn put(&self, control: &str, number: i64) {
+        fs::write(self.0.file("draft"), number.to_string()).unwrap();
+        fs::rename(self.0.file("draft"), self.0.file(control)).unwrap();
     }
 
     /// With `failing-writes` or `failing-syncs`, those calls on the database get an I/O error, and

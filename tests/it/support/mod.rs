@@ -1,13 +1,19 @@
 //! What the tests share: a running binary, an organization in it, and a client for each role.
 
 mod client;
+#[cfg(target_os = "linux")]
+pub mod cluster;
 mod elsewhere;
 #[cfg(target_os = "linux")]
 mod machine;
 mod mock;
 mod organization;
+#[cfg(target_os = "linux")]
+pub mod postgres;
 mod process;
 mod receiver;
+#[cfg(target_os = "linux")]
+pub mod wire;
 
 use std::time::{Duration, Instant};
 
@@ -79,8 +85,14 @@ pub fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-/// Writes a private CA's certificate, and a certificate for 127.0.0.1 with its key. Gives the files.
-pub fn private_certificates(folder: &Folder) -> [String; 3] {
+/// How often `text` is among the bytes of a database and of its write-ahead log.
+pub fn copies_on_disk(db: &str, text: &str) -> usize {
+    let bytes = ["", "-wal"].map(|end| std::fs::read(format!("{db}{end}")).unwrap_or_default());
+    bytes.iter().map(|all| String::from_utf8_lossy(all).matches(text).count()).sum()
+}
+
+/// Writes a private CA's certificate, and a certificate for `host` with its key. Gives the files.
+pub fn certificates_for(folder: &Folder, host: &str) -> [String; 3] {
     let mut authority = rcgen::CertificateParams::new([]).unwrap();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "A private CA");
@@ -88,7 +100,7 @@ pub fn private_certificates(folder: &Folder) -> [String; 3] {
         rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
             .unwrap();
     let key = rcgen::KeyPair::generate().unwrap();
-    let leaf = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    let leaf = rcgen::CertificateParams::new([host.to_owned()]).unwrap();
     let pems =
         [authority.pem(), leaf.signed_by(&key, &authority).unwrap().pem(), key.serialize_pem()];
     let files = ["ca.pem", "cert.pem", "key.pem"].map(|name| folder.file(name));

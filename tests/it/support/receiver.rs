@@ -39,7 +39,7 @@ impl Receiver {
         let (stream, _) = self.listener.accept().ok()?;
         stream.set_nonblocking(false).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        let Received { headers, body, .. } = Received::read(&mut BufReader::new(&stream)).unwrap();
+        let Received { headers, body, .. } = Received::read(&mut BufReader::new(&stream))?;
         Some(Delivery { stream, headers, body })
     }
 }
@@ -66,8 +66,11 @@ impl Delivery {
 
     /// `head` is a status, and perhaps headers after it. Gives the event.
     pub fn answer(mut self, head: &str) -> Value {
-        write!(self.stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
-            .unwrap();
+        // Its sender may have been killed.
+        let _ = write!(
+            self.stream,
+            "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+        );
         serde_json::from_slice(&self.body).unwrap()
     }
 }

@@ -62,6 +62,12 @@ ALTER TABLE installation ADD metrics_key_hash BLOB;
 ALTER TABLE installation ADD setup_digest BLOB;
 ALTER TABLE installation ADD erasures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE installation ADD wiped_erasures INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE cluster (
+    only_row   INTEGER PRIMARY KEY CHECK (only_row = 1),
+    cluster_id INTEGER NOT NULL,
+    entry      INTEGER NOT NULL,
+    digest     BLOB NOT NULL
+) STRICT;
 CREATE TABLE earlier_signing_keys (
     public_key      BLOB PRIMARY KEY,
     seed            BLOB,

@@ -62,7 +62,12 @@ where
             Ok(()) => result.expect("every job of a committed batch has run"),
             Err(failure) => {
                 drop(result);
-                Err(Code::Unavailable.caused_by(failure))
+                let is_told_as_it_is = failure.code == Code::Unavailable;
+                Err(if is_told_as_it_is {
+                    failure.clone()
+                } else {
+                    Code::Unavailable.caused_by(failure)
+                })
             }
         });
     }
@@ -86,5 +91,5 @@ impl<T> Future for Receipt<T> {
 }
 
 fn queue_full<T>(_: oneshot::error::RecvError) -> Result<T> {
-    Err(Code::Unavailable.caused_by("the write queue is full"))
+    Err(Code::Unavailable.caused_by("the write queue is full or closed"))
 }

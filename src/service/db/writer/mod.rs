@@ -6,6 +6,8 @@
 //!
 //! No result leaves before its batch is durable, not even a refusal: it may rest on an earlier
 //! job's rows.
+//!
+//! A cluster's leader appends each batch to the cluster's log, and only then commits it.
 
 mod job;
 mod queue;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -26,11 +29,12 @@ use self::queue::{Queue, Turn};
 use self::syncer::{Syncer, Unsynced};
 use super::checkpoint::Pauses;
 use super::health::Health;
+use super::membership::{Log, Membership};
 use super::tenant::{Meter, Tenant, id_of};
 use super::tx::{Callback, Tx};
 use super::{Gate, gather, pairing, reserve};
-use crate::service::Result;
 use crate::service::metrics::Metrics;
+use crate::service::{Error, Result};
 use crate::value::Thread;
 
 /// How many writes one commit can hold, and how many one tenant can have waiting.
@@ -42,15 +46,21 @@ const MIN_SPLIT_BATCH: usize = 16;
 /// A batch takes no more jobs once it has run for this long.
 pub(super) const MAX_BATCH_TIME: Duration = Duration::from_millis(50);
 
+/// Or once it has this much for a cluster's log.
+const MAX_RECORDED_BYTES: usize = 4 << 20;
+
+const LOOK_AT_LEASE_EVERY: Duration = Duration::from_millis(50);
+
 pub(super) struct Writer {
     queue: Arc<Queue>,
-    _thread: Thread,
+    thread: Mutex<Option<Thread>>,
 }
 
 pub(super) struct Work {
     pub connection: Connection,
     /// The write-ahead log, if it is to be synced.
     pub log: Option<File>,
+    pub cluster_log: Option<Box<dyn Log>>,
     pub gate: Arc<Gate>,
     pub max_batch: usize,
     pub max_batch_time: Duration,
@@ -64,6 +74,8 @@ pub(super) struct Work {
 /// A batch that has run, and is yet to be committed.
 struct Ran {
     has_changes: bool,
+    /// For a cluster's log.
+    recorded: Vec<u8>,
     callbacks: Vec<Callback>,
 }
 
@@ -93,7 +105,7 @@ impl Writer {
         let jobs = queue.clone();
         // A server that can read but never write again is worse than one that restarts.
         let thread = Thread::spawn_vital("writer", move || work.run(&jobs));
-        Self { queue, _thread: thread.expect("a thread can be started") }
+        Self { queue, thread: Some(thread.expect("a thread can be started")).into() }
     }
 
     pub fn submit<T: Send + 'static>(
@@ -106,28 +118,36 @@ impl Writer {
         self.queue.push(tenant, job(work, |result| drop(reply.send(result))));
         Receipt(receipt)
     }
+
+    /// Finishes what is queued, and takes no more.
+    pub fn close(&self) {
+        self.queue.close();
+        drop(self.thread.lock().take());
+    }
 }
 
 impl Drop for Writer {
-    /// Finishes what is queued.
     fn drop(&mut self) {
-        self.queue.close();
+        self.close();
     }
 }
 
 impl Work {
     fn run(mut self, queue: &Arc<Queue>) {
         let syncer = Syncer::start(self.log.take(), &self.gate, queue, &self.metrics);
-        let mut last = LastBatch::default();
-        while queue.wait_unless(|| false) {
-            let _unpaused = self.pauses.writes.lock();
+        let (mut last, pauses) = (LastBatch::default(), self.pauses.clone());
+        while self.wait_for_work(queue) {
+            let _unpaused = pauses.writes.lock();
             let mut jobs = Vec::new();
-            let ran = self.run_batch(queue, &last, &mut jobs);
+            let ran = self.run_batch(queue, &last, &mut jobs).inspect_err(|why| self.resign(why));
             // Even a batch that changed nothing has seen the commit before it.
             queue.wait_until(|| self.gate.is_open());
             let began = Instant::now();
-            let number = ran.as_ref().is_ok_and(|ran| ran.has_changes).then(|| self.gate.close());
-            let committed = ran.and_then(|ran| self.commit(ran.callbacks));
+            let ran = ran.and_then(|ran| Ok((self.append(&ran.recorded)?, ran)));
+            let number = matches!(&ran, Ok((_, ran)) if ran.has_changes).then(|| self.gate.close());
+            let committed = ran.and_then(|(appended, ran)| {
+                self.commit(appended, ran.callbacks).inspect_err(|why| self.resign(why))
+            });
             if committed.is_err() && !self.connection.is_autocommit() {
                 self.connection.execute_batch("ROLLBACK").expect("a transaction can be ended");
             }
@@ -140,6 +160,16 @@ impl Work {
                 None => batch.finish(),
             }
         }
+    }
+
+    /// Only the writer renews a leader's lease, so a leader whose disk has stalled loses it.
+    fn wait_for_work(&mut self, queue: &Queue) -> bool {
+        while let Some(log) = &mut self.cluster_log
+            && queue.stays_idle_for(LOOK_AT_LEASE_EVERY)
+        {
+            let _ = log.renew();
+        }
+        queue.wait_unless(|| false)
     }
 
     /// Begins a transaction, and runs jobs in it until it is time to commit.
@@ -156,6 +186,9 @@ impl Work {
             *jobs = queue.take_all();
             return Err(failure);
         }
+        if self.cluster_log.is_some() {
+            tx.start_recording();
+        }
         let (changes_before, mut meter) = (tx.changes(), Meter::default());
         let mut worked = Duration::ZERO;
         while queue.wait_unless(|| self.gate.is_open())
@@ -168,22 +201,39 @@ impl Work {
             jobs.push(job);
             ran?;
             worked += took;
-            let is_full = jobs.len() == self.max_batch || worked >= self.max_batch_time;
+            let is_full = jobs.len() == self.max_batch
+                || worked >= self.max_batch_time
+                || tx.recorded_bytes() >= MAX_RECORDED_BYTES;
             if is_full || last.advises_commit(jobs.len()) && self.gate.is_open() {
                 break;
             }
         }
         tx.flush()?;
         meter.switch_to(&tx, None)?;
-        let has_changes = tx.changes() != changes_before;
+        let (has_changes, recorded) = (tx.changes() != changes_before, tx.stop_recording());
         if has_changes {
             pairing::count_commit(&tx)?;
         }
-        Ok(Ran { has_changes, callbacks: tx.into_callbacks() })
+        Ok(Ran { has_changes, recorded, callbacks: tx.into_callbacks() })
     }
 
-    fn commit(&self, callbacks: Vec<Callback>) -> Result<()> {
+    /// Gives the file's new place in the cluster's log, if the batch has become an entry there.
+    fn append(&mut self, recorded: &[u8]) -> Result<Option<Membership>> {
+        match &mut self.cluster_log {
+            None => Ok(None),
+            Some(log) if recorded.is_empty() => log.renew().map(|()| None),
+            Some(log) => log.append(recorded).map(Some),
+        }
+    }
+
+    /// A leader whose file fails makes way for another node.
+    fn resign(&mut self, cause: &Error) {
+        self.cluster_log.iter_mut().for_each(|log| log.resign(cause));
+    }
+
+    fn commit(&self, appended: Option<Membership>, callbacks: Vec<Callback>) -> Result<()> {
         self.health.ensure_writable()?;
+        appended.iter().try_for_each(|membership| membership.store(&Tx::new(&self.connection)))?;
         gather::commit(&self.connection)?;
         callbacks.into_iter().for_each(|run| run());
         Ok(())

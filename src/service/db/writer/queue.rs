@@ -57,11 +57,11 @@ impl Queue {
         Self { state: Mutex::new(State { depth, ..State::default() }), has_work: Condvar::new() }
     }
 
-    /// A job that does not fit is dropped, which its receipt reports.
+    /// A job that does not fit, or comes too late, is dropped, which its receipt reports.
     pub fn push(&self, tenant: Option<Arc<dyn Tenant>>, job: Box<dyn Job>) {
         let id = id_of(tenant.as_ref());
         let mut state = self.state.lock();
-        let free = PLACES - state.depth.get() as usize;
+        let free = if state.is_closed { 0 } else { PLACES - state.depth.get() as usize };
         match state.lines.get_mut(&id) {
             Some(line) if line.jobs.len() < free => line.jobs.push_back(job),
             None if free > 0 => {
@@ -83,6 +83,12 @@ impl Queue {
             |state: &mut State| state.turns.is_empty() && !state.is_closed && !has_ended();
         self.has_work.wait_while(&mut state, must_wait);
         !state.turns.is_empty()
+    }
+
+    /// Whether it stays open and empty for so long.
+    pub fn stays_idle_for(&self, time: Duration) -> bool {
+        let is_idle = |state: &mut State| state.turns.is_empty() && !state.is_closed;
+        self.has_work.wait_while_for(&mut self.state.lock(), is_idle, time).timed_out()
     }
 
     /// Waits, whether or not there is work. `has_ended` is as for [`Self::wait_unless`].

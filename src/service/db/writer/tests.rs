@@ -18,6 +18,7 @@ impl Fixture {
         let writer = Writer::start(Work {
             connection,
             log: None,
+            cluster_log: None,
             gate: Arc::default(),
             max_batch: MAX_BATCH,
             max_batch_time: Duration::MAX,

@@ -41,7 +41,7 @@ pub fn start(
         let outlet = Rc::new(Outlet { context, sender: Sender::new(reach), slack, hook });
         Ok(async move {
             tokio::select! {
-                () = outlet.context.stopped() => {}
+                () = outlet.context.drain.stopped() => {}
                 () = keep_dispatching(&outlet) => {}
             }
         })

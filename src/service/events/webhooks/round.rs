@@ -90,7 +90,7 @@ impl Outlet {
             self.plan(&organization.scope(tx, Actor::Owner), webhook, width, retries_first)
         });
         let Some(mut round) = planned? else { return Ok(None) };
-        self.context.db.gate().pass().await;
+        self.context.db.gate().pass().await?;
         if let Some(hook) = &self.hook {
             let first = round.deliveries.iter_mut().filter(|delivery| delivery.is_first);
             first.for_each(|delivery| delivery.fault = hook.webhook_fault(organization.id));

@@ -203,7 +203,8 @@ pub fn sweep(scope: &Scope) -> Result<bool> {
         scope.flush()?;
         let sql = format!(
             "DELETE FROM parts WHERE merchant = ?2 AND authorization_id IN (
-                 SELECT authorization_id FROM parts WHERE {own} AND counts_until <= ?4 LIMIT ?5)"
+                 SELECT authorization_id FROM parts WHERE {own} AND counts_until <= ?4
+                 ORDER BY counts_until, amount_minor, authorization_id LIMIT ?5)"
         );
         let a_day_ago = scope.now.plus_seconds(-DAY_SECONDS);
         parts_left -= scope.run(&sql, (agent, merchant, currency, a_day_ago, parts_left))? as u32;

@@ -1,0 +1,141 @@
+//! Where a node's requests go: to its own service while it holds the lease, and otherwise to the
+//! leader. Only what tells of the node itself is answered here.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix_web::body::MessageBody;
+use actix_web::web::Payload;
+use actix_web::{HttpRequest, HttpResponse, dev};
+use tokio::time::sleep;
+
+use super::problem::Cause;
+use super::{Node, forward};
+use crate::service::accounts::{installation, key};
+use crate::service::admin::health;
+use crate::service::http::{self, Arrival, Drain, Host, Running, body};
+use crate::service::metrics::Metrics;
+use crate::service::{Code, Reply, Result, Route};
+
+/// How long a request waits for a leader. A handover usually takes less.
+const WAIT_FOR_LEADER: Duration = Duration::from_secs(1);
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+const MAX_HOPS: u8 = 2;
+
+enum Answer {
+    Own(Reply),
+    /// The service has logged and counted it already.
+    OfService(HttpResponse),
+}
+
+impl Host for Node {
+    fn drain(&self) -> &Drain {
+        &self.drain
+    }
+
+    fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    async fn respond(
+        self: Arc<Self>,
+        at_path: Arc<[Arc<Route>]>,
+        request: HttpRequest,
+        payload: Payload,
+    ) -> HttpResponse<Running> {
+        let arrival = Arrival::of(&request, &at_path, &self.drain);
+        let path = arrival.route.map(|route| route.path);
+        let own = match path {
+            Some("/livez") => Some(health::ok()),
+            Some("/metrics") => self.own_metrics(&request).transpose(),
+            Some("/readyz") => self.ensure_ready(&request).await.err().map(Err),
+            _ => None,
+        };
+        let answer = match own {
+            Some(own) => own.map(Answer::Own),
+            None => self.pass_on(&at_path, &request, payload.into_inner()).await,
+        };
+        match answer.unwrap_or_else(|error| Answer::Own(Reply::error(error, arrival.id))) {
+            Answer::Own(reply) => {
+                let response = arrival.conclude(reply, None, &self.metrics);
+                arrival.send(response, None)
+            }
+            Answer::OfService(response) => arrival.send(response, None),
+        }
+    }
+}
+
+impl Node {
+    async fn pass_on(
+        &self,
+        at_path: &[Arc<Route>],
+        request: &HttpRequest,
+        mut payload: dev::Payload,
+    ) -> Result<Answer> {
+        let (deadline, mut received) = (Instant::now() + WAIT_FOR_LEADER, None::<body::Received>);
+        let mut unreachable = None;
+        loop {
+            // Metrics are needed most when the lease has run out.
+            let is_for_any_service = request.path() == "/metrics";
+            if let Some(service) = self.service()
+                && (is_for_any_service || service.db.gate().ensure_lease().is_ok())
+            {
+                let payload = received.map_or(payload, |received| received.bytes.into());
+                let response = http::handle(&service, at_path, request, payload).await;
+                return Ok(Answer::OfService(response.map_body(|_, body| body.boxed())));
+            }
+            let leader = self.other_leader.read().clone();
+            if let Some(leader) = leader.filter(|_| forward::hops(request) < MAX_HOPS) {
+                if received.is_none() {
+                    // The key is not checked here, so this is only whose body it claims to be.
+                    let holder = http::api_key(request).ok().and_then(key::organization_of);
+                    received = Some(body::take(request, &mut payload, &self.bodies, holder).await?);
+                }
+                let bytes = received.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
+                match forward::send(request, bytes, &leader, self.drain.stopped()).await? {
+                    Some(response) => return Ok(Answer::OfService(response)),
+                    None => unreachable = Some(leader.url),
+                }
+            }
+            if Instant::now() >= deadline {
+                return Err(match unreachable {
+                    Some(url) => Code::Unavailable
+                        .caused_by(format_args!("cannot connect to the leader at {url}"))
+                        .saying("The leader cannot be reached. Retry with the same key."),
+                    None => self.no_leader(),
+                });
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// What only this node can know. If that is well, the leader has the last word.
+    async fn ensure_ready(&self, request: &HttpRequest) -> Result<()> {
+        if self.drain.is_stopping() && forward::hops(request) == 0 {
+            return Err(health::shutting_down());
+        }
+        if let (Some(Cause::Full), Some(service)) = (self.problem(), self.service()) {
+            // Only a write can show that there is room again, and a balancer sends none meanwhile.
+            service.db.ensure_ready().await?;
+        }
+        self.problem().map_or(Ok(()), |cause| Err(cause.into()))
+    }
+
+    /// `None` while it leads, since its service then has more to tell.
+    fn own_metrics(&self, request: &HttpRequest) -> Result<Option<Reply>> {
+        self.measure_problems();
+        if self.service().is_some() {
+            return Ok(None);
+        }
+        let no_file = || Code::Unavailable.because("This node has no file yet, to check a key in.");
+        let (db, api_key) = (self.db().ok_or_else(no_file)?, http::api_key(request)?);
+        if !db.read(|tx| installation::is_server_key(tx, api_key))? {
+            return Err(Code::Unauthorized.because("This takes the metrics key or the admin key."));
+        }
+        self.metrics.webhook_backlog.set(0);
+        self.metrics.approval_wait_seconds.set(0);
+        health::metrics_of(&db, &self.metrics).map(Some)
+    }
+}

@@ -1,0 +1,139 @@
+//! Watches who leads and how far the node's file is behind, and tells the roster. It has a thread
+//! of its own, so that a node whose disk has stalled still passes requests on, and says what is wrong.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use super::Node;
+use super::follower::{LOOK_EVERY, REST, TOLERATED_SKEW_MS};
+use super::head::Head;
+use super::lease::{LEASE, Sighting};
+use super::node::Leader;
+use super::postgres::Postgres;
+use super::problem::Result;
+use super::roster::{self, Member};
+use super::snapshot::Snapshot;
+use crate::service::db;
+
+const ANNOUNCE_EVERY: Duration = Duration::from_secs(1);
+
+/// A file is behind if it lacks an entry that was confirmed this long ago.
+const TOLERATED_LAG: Duration = Duration::from_secs(5);
+
+pub struct Watcher {
+    node: Arc<Node>,
+    postgres: Postgres,
+    sighting: Sighting,
+    heard_at: Instant,
+    announced_at: Option<Instant>,
+    /// An entry for the file to reach, and when that was the last confirmed one.
+    target: Option<(i64, Instant)>,
+    /// When the last target that the file has reached was set.
+    up_to_date_at: Option<Instant>,
+    started_at: Instant,
+    has_warned: bool,
+}
+
+impl Watcher {
+    pub fn new(node: &Arc<Node>) -> io::Result<Self> {
+        Ok(Self {
+            node: node.clone(),
+            postgres: node.postgres()?,
+            sighting: Sighting::default(),
+            heard_at: Instant::now(),
+            announced_at: None,
+            target: None,
+            up_to_date_at: None,
+            started_at: Instant::now(),
+            has_warned: false,
+        })
+    }
+
+    /// Goes on while the node drains, for the requests that it still has to pass on.
+    pub fn run(mut self, goes_on: impl Fn() -> bool) {
+        while goes_on() {
+            // The follower or the leader meets the same problem, and reports it.
+            let looked = self.look();
+            if self.heard_at.elapsed() > LEASE {
+                self.set_leader(None);
+            }
+            sleep(if looked.is_ok() { LOOK_EVERY } else { REST });
+        }
+    }
+
+    fn look(&mut self) -> Result<()> {
+        let (head, file) = (Head::read(&mut self.postgres)?, self.node.membership()?);
+        head.ensure_fits(file.as_ref())?;
+        self.heard_at = Instant::now();
+        let is_led = self.sighting.free_for(&head).is_none() && head.ensure_running().is_ok();
+        self.set_leader(head.lease.clone().filter(|(_, url)| is_led && *url != self.node.url));
+        let entry = file.map_or(-1, |file| file.position.entry);
+        self.measure_lag(&head, entry);
+        if self.announced_at.is_none_or(|at| at.elapsed() >= ANNOUNCE_EVERY) {
+            self.announced_at = Some(Instant::now());
+            self.announce(&head, entry)?;
+            if !is_led {
+                self.postgres.hang_up();
+            }
+        }
+        Ok(())
+    }
+
+    fn set_leader(&self, lease: Option<(i64, String)>) {
+        let mut known = self.node.other_leader.write();
+        if known.as_ref().map(|leader| leader.term) == lease.as_ref().map(|(term, _)| *term) {
+            return;
+        }
+        known.iter().for_each(|leader| leader.is_gone.cancel());
+        *known = lease.map(|(term, url)| Leader { term, url, is_gone: Default::default() });
+        known.iter().for_each(|leader| log::info!("following {}", leader.url));
+    }
+
+    fn measure_lag(&mut self, head: &Head, entry: i64) {
+        let latest = (head.confirmed, Instant::now());
+        let (target, set_at) =
+            if entry >= latest.0 { latest } else { *self.target.get_or_insert(latest) };
+        if entry >= target {
+            (self.up_to_date_at, self.target) = (Some(set_at), Some(latest));
+        }
+        let is_behind = self.up_to_date_at.is_none_or(|at| at.elapsed() > TOLERATED_LAG);
+        self.node.is_behind.store(is_behind, SeqCst);
+        let lacking = (head.confirmed - entry).max(0);
+        self.node.gauges.entries_behind.set(lacking);
+        // Every node is behind for a moment as it starts.
+        let warns = is_behind && lacking > 0 && self.started_at.elapsed() > TOLERATED_LAG;
+        if warns && !self.has_warned {
+            log::warn!("this node's file is {lacking} entries behind, so it cannot take over");
+        }
+        self.has_warned = warns;
+    }
+
+    fn announce(&mut self, head: &Head, entry: i64) -> Result<()> {
+        let Self { node, postgres, .. } = self;
+        let skew_seconds = head.skew_ms / 1000;
+        let was_skewed =
+            node.gauges.skew_seconds.set(skew_seconds).abs() * 1000 > TOLERATED_SKEW_MS;
+        if skew_seconds.abs() * 1000 > TOLERATED_SKEW_MS && !was_skewed {
+            log::warn!(
+                "this machine's clock is {skew_seconds} s ahead of PostgreSQL's; correct it"
+            );
+        }
+        let wiped = node.db().map(|db| db.read(db::erased_and_wiped)).transpose()?;
+        let wiped_erasures = wiped.map_or(0, |(_, wiped)| wiped);
+        let (url, problem) = (node.url.clone(), node.problem());
+        Member { url, entry, wiped_erasures, problem, silent_seconds: 0 }.announce(postgres)?;
+
+        let (snapshot, members) = (Snapshot::read(postgres)?, roster::read(postgres)?);
+        node.gauges.log_bytes.set(snapshot.log_bytes(head));
+        if snapshot.is_trimmed {
+            let present = members.iter().filter(|member| member.is_present());
+            let wiped =
+                present.map(|member| member.wiped_erasures).fold(snapshot.erasures, i64::min);
+            node.wiped_everywhere.fetch_max(wiped, SeqCst);
+        }
+        Ok(())
+    }
+}
