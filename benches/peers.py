@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 from urllib.request import Request, urlopen
 
+import postgres
 from load import (
     AUTHORIZE,
     CONNECTIONS,
@@ -94,28 +94,15 @@ def prism(folder: Path, answer: str) -> list[object]:
     return [MODULES / ".bin/prism", "mock", *place, "--verboseLevel=silent", document]
 
 
-def postgres(folder: Path, budgets: int, seconds: int) -> Load:
-    """One spell on a new cluster, with the default synchronous commit."""
-    tools = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
-    data, port = Path(mkdtemp(dir=folder)), str(free_port())
-    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    if user:
-        folder.chmod(0o711)
-        subprocess.check_call(["chown", user, data])
-    init = [tools / "initdb", "--no-sync", "--auth=trust", "--username=bench", data]
-    subprocess.run(list(map(str, init)), user=user, cwd="/", check=True, capture_output=True)
+def pgbench(folder: Path, budgets: int, seconds: int) -> Load:
+    """One spell on a new PostgreSQL server, with the default synchronous commit."""
     script = folder / "pgbench.sql"
     call = f"authorize(:budget, gen_random_uuid()::text, 1999, '{json.dumps(PURCHASE)}')"
     script.write_text(f"\\set budget random(1, {budgets})\nSELECT {call}")
-    login = ["-h", "127.0.0.1", "-p", port, "-U", "bench"]
     load = ["-n", "-M", "prepared", f"-c{CONNECTIONS}", f"-T{seconds}", "-f", str(script)]
-    settings = ["-h", "127.0.0.1", "-k", "", "-p", port, "--log_min_messages=panic"]
-    with running(tools / "postgres", "-D", data, *settings, user=user) as server:
-        while server.poll() is None and subprocess.call([tools / "pg_isready", "-q", *login]):
-            time.sleep(0.1)
-        schema = ["-q", "-v", "ON_ERROR_STOP=1", "-f", str(HERE / "postgres.sql")]
-        subprocess.check_call([tools / "psql", *login, *schema, "postgres"])
-        command = [str(tools / "pgbench"), *login, *load, "postgres"]
+    with postgres.server(folder) as url:
+        postgres.psql(url, "-f", str(HERE / "postgres.sql"))
+        command = [postgres.program("pgbench"), *load, url]
         os.sync()
         rate = re.findall(r"tps = ([\d.]+)", subprocess.check_output(command, text=True))[0]
     return Load(round(float(rate) * seconds), seconds)

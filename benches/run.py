@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import checking
+import cluster
 import growth
 import moving
 import sharing
@@ -55,6 +56,11 @@ PARTS: dict[str, tuple[Part, str, list[str]]] = {
         lambda report, folder, _: moving.measure(report, folder),
         "exporting, importing and erasing an organization with 100,000 purchases",
         ["wrk"],
+    ),
+    "cluster": (
+        lambda report, folder, _: cluster.measure(report, folder),
+        "a cluster's rate, failovers and new nodes, with PostgreSQL on the same machine",
+        ["wrk", "pg_config"],
     ),
     "check": (
         lambda report, folder, _: checking.measure(report, folder),

@@ -89,7 +89,7 @@ def sustained(report: Report, folder: Path) -> None:
         with semel("serve", new_file(folder)) as server:
             own = bind_on_many_budgets(server, LONG_SECONDS)
             peaks.append(peak_mib(server.process))
-        rounds.append((own, peers.postgres(folder, 1000, LONG_SECONDS)))
+        rounds.append((own, peers.pgbench(folder, 1000, LONG_SECONDS)))
     length = f"for {LONG_SECONDS} seconds"
     report.load(f"{SPREAD}, {length}", median(own for own, _ in rounds), max(peaks))
     report.load(f"{POSTGRES_SPREAD}, {length}", median(peer for _, peer in rounds))
@@ -109,8 +109,8 @@ def measure(report: Report, folder: Path, other: str | None, with_peers: bool) -
             for name, command in stubs.items():
                 starts[name] = peers.start_seconds(command)
                 spells[name] = running.enter_context(peers.stub(command, SECONDS))
-            spells[POSTGRES] = lambda: (peers.postgres(folder, 1, SECONDS), None)
-            spells[POSTGRES_SPREAD] = lambda: (peers.postgres(folder, 1000, SECONDS), None)
+            spells[POSTGRES] = lambda: (peers.pgbench(folder, 1, SECONDS), None)
+            spells[POSTGRES_SPREAD] = lambda: (peers.pgbench(folder, 1000, SECONDS), None)
         rounds = [
             {name: spells[name]() for name in list(spells)[:: -1 if turn % 2 else 1]}
             for turn in range(ROUNDS)

@@ -61,3 +61,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Erased text may still be in the file, since another process keeps reading it.
+
+      # Only the nodes of a cluster have the metrics below. If one job has several clusters, give
+      # each one's targets a label `cluster`.
+      - alert: SemelClusterHasNoLeader
+        expr: sum by (job, cluster) (semel_cluster_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No node leads, so no agent can spend.
+
+      - alert: SemelNodeHasAProblem
+        expr: semel_cluster_problem > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A node cannot do its part ({{ $labels.cause }}). Its log says more."

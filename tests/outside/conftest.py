@@ -3,9 +3,11 @@
 import contextlib
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,23 @@ def free_address():
         pytest.fail("there is no free port")
 
     return find
+
+
+@pytest.fixture
+def postgres(free_address):
+    """The URL of a new PostgreSQL database. Its server refuses to run as root."""
+    programs = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
+    host, port = free_address().split(":")
+    as_its_user = {"user": "postgres" if os.geteuid() == 0 else None, "cwd": "/"}
+    with tempfile.TemporaryDirectory() as data:
+        shutil.chown(data, as_its_user["user"] or os.geteuid())
+        init = [programs / "initdb", "--no-sync", "--auth=trust", "--username=semel", data]
+        subprocess.run(init, check=True, capture_output=True, **as_its_user)
+        control = [programs / "pg_ctl", "--wait", "-D", data, "-l", f"{data}/log"]
+        place = f"-h {host} -p {port} -k ''"
+        subprocess.check_call([*control, "-o", place, "start"], **as_its_user)
+        yield f"postgres://semel@{host}:{port}/postgres"
+        subprocess.check_call([*control, "-m", "immediate", "stop"], **as_its_user)
 
 
 @pytest.fixture

@@ -27,6 +27,8 @@ CASES = {
     ),
     "SemelWebhooksAreBehind": ("semel_webhook_backlog", "500+0x100 0+0x20", "500+0x120"),
     "SemelErasedTextRemains": ("semel_unwiped_erasures", "0+0x100 1+0x20", "1+0x120"),
+    "SemelClusterHasNoLeader": ("semel_cluster_leader", "0+0x119 1", "0+0x120"),
+    "SemelNodeHasAProblem": ("semel_cluster_problem", "0+0x119 1", "1+0x120"),
 }
 
 
@@ -57,12 +59,14 @@ def test_each_alert_fires_on_its_trouble_and_not_before(root):
     subprocess.check_call(["promtool", "test", "rules", "cases.yml"])
 
 
-def test_a_server_has_every_metric_that_the_alerts_use(root, start):
+def test_a_server_has_every_metric_that_the_alerts_use(root, start, postgres):
     certify = "openssl req -x509 -newkey rsa:2048 -nodes -days 30 -keyout key.pem -out cert.pem"
     subprocess.check_call([*certify.split(), "-subj", "/CN=localhost"])
     keys = json.loads(subprocess.check_output(["semel", "init", "--db=semel.db"]))["keys"]
     flags = "--db=semel.db --listen=127.0.0.1:0 --json --tls-cert=cert.pem --tls-key=key.pem"
-    url = json.loads(start("semel", "serve", *flags.split()).first_line)["url"]
+    subprocess.check_call(["semel", "cluster", "init", "--db=semel.db", "--cluster", postgres])
+    node = start("semel", "serve", "--cluster", postgres, *flags.split())
+    url = json.loads(node.first_line)["url"]
     with httpx.Client(verify=False, headers={"Authorization": f"Bearer {keys['metrics']}"}) as http:
         assert http.get(f"{url}/admin/organizations").status_code == 403
         text = http.get(f"{url}/metrics").text

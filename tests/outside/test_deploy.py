@@ -1,6 +1,7 @@
 """The static binary, and the configurations in deploy/ under the real nginx and Litestream."""
 
 import json
+import re
 import shutil
 import subprocess
 import time
@@ -51,10 +52,17 @@ def test_the_static_binary_serves_from_an_empty_root(root, tmp_path, start):
 
 
 def behind_nginx(root, start, proxy, first, second, moved="org_0000000000000000"):
-    """Starts the shipped configuration, with `moved` as the second instance's organization."""
+    """Starts the shipped configuration, with `moved` as the second instance's organization.
+
+    An instance that is a cluster has several URLs, with spaces between them.
+    """
     site = (root / "deploy/nginx.conf").read_text()
-    for port, url in ((4747, first), (4748, second), (8080, proxy)):
-        site = site.replace(f"127.0.0.1:{port};", url.removeprefix("http://") + ";")
+    for port, urls in ((4747, first), (4748, second), (8080, proxy)):
+        [line] = re.findall(rf".* 127\.0\.0\.1:{port}\b.*", site)
+        addresses = urls.replace("http://", "").split()
+        site = site.replace(
+            line, "".join(line.replace(f"127.0.0.1:{port}", at) for at in addresses)
+        )
     site = site.replace("org_1a2f7c90e4b35d18", moved)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     local = "access_log off;" + "".join(f"{kind}_temp_path {kind};" for kind in kinds)

@@ -17,6 +17,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
+POSTGRES = "postgres://semel:secret@127.0.0.1:5432/semel"
 VARIES = re.compile(r"(?<=_)[0-9a-f]{16}|(?<=key )[0-9a-f]{8}|\d{4}-\S+Z|\d\.\d\ds")
 
 
@@ -42,10 +43,12 @@ def as_case(page):
 
 
 @pytest.mark.parametrize("page", [as_case(page) for page in PAGES if runnable(page.read_text())])
-def test_its_blocks_run_as_written(page, tmp_path, start, free_address, offline):
+def test_its_blocks_run_as_written(page, tmp_path, start, free_address, offline, request):
     text, ours = page.read_text(), free_address()
-    for port in ("8000", "8443"):
+    for port in ("4748", "8000", "8443"):
         text = re.sub(rf"\b{port}\b", free_address().split(":")[1], text)
+    if POSTGRES in text:
+        text = text.replace(POSTGRES, request.getfixturevalue("postgres"))
     blocks = runnable(text.replace("127.0.0.1:4747", ours))
     for folder in ("examples", "deploy"):
         (tmp_path / folder).symlink_to(ROOT / folder)

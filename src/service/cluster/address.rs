@@ -69,7 +69,7 @@ impl Address {
                 return Err(malformed());
             };
             let (name, is_local) = describe(place, ports.first().copied().unwrap_or(5432));
-            let uses_tls = uses_tls.unwrap_or(!is_local);
+            let uses_tls = uses_tls.unwrap_or(!is_local || !config.get_hostaddrs().is_empty());
             config.ssl_mode(if uses_tls { SslMode::Require } else { SslMode::Disable });
             config.target_session_attrs(TargetSessionAttrs::ReadWrite);
             if config.get_application_name().is_none() {

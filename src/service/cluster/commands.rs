@@ -21,8 +21,15 @@ use crate::service::metrics::Metrics;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const DROP_TABLES: &str =
-    "DROP TABLE semel.head, semel.log, semel.snapshot, semel.snapshot_parts, semel.nodes;";
+/// Another `init` may have started a cluster there since the stage was read.
+const DROP_TABLES: &str = "
+    LOCK semel.head;
+    DO $$ BEGIN
+        IF EXISTS (SELECT FROM semel.head WHERE stage IN ('running', 'halted')) THEN
+            RAISE 'another cluster has been started there meanwhile';
+        END IF;
+    END $$;
+    DROP TABLE semel.head, semel.log, semel.snapshot, semel.snapshot_parts, semel.nodes;";
 
 fn about(path: &Path) -> impl Fn(FileError) -> String {
     move |error| format!("{} {error}", path.display())

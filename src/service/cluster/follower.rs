@@ -171,6 +171,7 @@ impl Follower {
         let unseen_seconds = if head.lease.is_some() { LEASE.as_secs() as i64 } else { 0 };
         head::unlock(&mut self.postgres)?;
         let term = Term::new(&self.node, head.clock.plus_seconds(unseen_seconds));
+        self.node.own_term.store(term.id, SeqCst);
         if !head.take_lease(&mut self.postgres, (term.id, &self.node.url), term.not_before)? {
             return Ok(Step::Waited);
         }

@@ -16,7 +16,7 @@ use hyper_util::client::legacy::connect::dns::GaiResolver;
 use tokio::time::sleep;
 
 use super::node::Leader;
-use crate::service::{Code, Result};
+use crate::service::{Code, Error, Result};
 use crate::value::client::{self, Client, tls::Trust};
 
 /// Counts how often a request has been passed on. Nodes can disagree for a moment on who leads.
@@ -55,19 +55,29 @@ pub fn hops(request: &HttpRequest) -> u8 {
     request.headers().get(HOPS).and_then(|hops| hops.to_str().ok()?.parse().ok()).unwrap_or(0)
 }
 
-/// Gives `None` if no connection could be made, and so nothing was sent.
+pub enum Sent {
+    Answered(HttpResponse),
+    /// No connection could be made, so it is safe to try again.
+    Nothing(Error),
+}
+
+/// After an error, the leader may or may not have carried the request out.
 pub async fn send(
     request: &HttpRequest,
     body: Bytes,
     leader: &Leader,
     stopped: impl Future + 'static,
-) -> Result<Option<HttpResponse>> {
+) -> Result<Sent> {
     let is_gone = leader.is_gone.clone();
     let mut abandoned = Box::pin(async move {
         is_gone.run_until_cancelled(stopped).await;
         sleep(GRACE).await;
     });
-    let lost = |why| Code::Unavailable.caused_by(format_args!("the leader, {}, {why}", leader.url));
+    let lost = |why| {
+        let failure =
+            Code::Unavailable.caused_by(format_args!("the leader, {}, {why}", leader.url));
+        failure.saying("The leader did not answer. Retry with the same key.")
+    };
     let client = CLIENT.with(|client| client.get_or_init(new_client).clone());
     let answer = tokio::select! {
         answer = client.request(for_leader(request, body, &leader.url)?) => answer,
@@ -75,8 +85,8 @@ pub async fn send(
         () = sleep(ANSWER_TIMEOUT) => return Err(lost("gave no answer".into())),
     };
     match answer {
-        Ok(answer) => Ok(Some(for_client(answer, abandoned))),
-        Err(error) if error.is_connect() => Ok(None),
+        Ok(answer) => Ok(Sent::Answered(for_client(answer, abandoned))),
+        Err(error) if error.is_connect() => Ok(Sent::Nothing(lost(client::explain(&error)))),
         Err(error) => Err(lost(client::explain(&error))),
     }
 }

@@ -9,6 +9,7 @@ use actix_web::web::Payload;
 use actix_web::{HttpRequest, HttpResponse, dev};
 use tokio::time::sleep;
 
+use super::forward::Sent;
 use super::problem::Cause;
 use super::{Node, forward};
 use crate::service::accounts::{installation, key};
@@ -17,10 +18,13 @@ use crate::service::http::{self, Arrival, Drain, Host, Running, body};
 use crate::service::metrics::Metrics;
 use crate::service::{Code, Reply, Result, Route};
 
-/// How long a request waits for a leader. A handover usually takes less.
-const WAIT_FOR_LEADER: Duration = Duration::from_secs(1);
+/// How long a request waits for a leader. A failover usually takes less, so few clients notice one.
+const WAIT_FOR_FAILOVER: Duration = Duration::from_secs(5);
 
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// The same for `/readyz`, and for any request while this node is stopping.
+const WAIT_FOR_HANDOVER: Duration = Duration::from_millis(500);
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 const MAX_HOPS: u8 = 2;
 
@@ -74,8 +78,7 @@ impl Node {
         request: &HttpRequest,
         mut payload: dev::Payload,
     ) -> Result<Answer> {
-        let (deadline, mut received) = (Instant::now() + WAIT_FOR_LEADER, None::<body::Received>);
-        let mut unreachable = None;
+        let (began, mut received) = (Instant::now(), None::<body::Received>);
         loop {
             // Metrics are needed most when the lease has run out.
             let is_for_any_service = request.path() == "/metrics";
@@ -95,19 +98,25 @@ impl Node {
                 }
                 let bytes = received.as_ref().map(|it| it.bytes.clone()).unwrap_or_default();
                 match forward::send(request, bytes, &leader, self.drain.stopped()).await? {
-                    Some(response) => return Ok(Answer::OfService(response)),
-                    None => unreachable = Some(leader.url),
+                    Sent::Answered(response) => return Ok(Answer::OfService(response)),
+                    Sent::Nothing(why) if began.elapsed() >= self.patience(request) => {
+                        return Err(why);
+                    }
+                    Sent::Nothing(_) => {}
                 }
-            }
-            if Instant::now() >= deadline {
-                return Err(match unreachable {
-                    Some(url) => Code::Unavailable
-                        .caused_by(format_args!("cannot connect to the leader at {url}"))
-                        .saying("The leader cannot be reached. Retry with the same key."),
-                    None => self.no_leader(),
-                });
+            } else if began.elapsed() >= self.patience(request) {
+                return Err(self.no_leader());
             }
             sleep(LOOK_EVERY).await;
+        }
+    }
+
+    fn patience(&self, request: &HttpRequest) -> Duration {
+        match self.problem() {
+            // Another node may do better, so the client is told at once.
+            Some(cause) if cause != Cause::Behind => Duration::ZERO,
+            _ if self.drain.is_stopping() || request.path() == "/readyz" => WAIT_FOR_HANDOVER,
+            _ => WAIT_FOR_FAILOVER,
         }
     }
 

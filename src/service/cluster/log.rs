@@ -8,7 +8,7 @@ use flate2::write::ZlibEncoder;
 use sha2::{Digest, Sha256};
 
 use super::head::position;
-use super::postgres::{ASYNCHRONOUSLY, Postgres, SYNCHRONOUSLY};
+use super::postgres::{ASYNCHRONOUSLY, DELETION, Postgres, SYNCHRONOUSLY, TRANSFER};
 use super::problem::Result;
 use crate::service::db::Position;
 use crate::value::Timestamp;
@@ -122,7 +122,7 @@ pub fn read(postgres: &mut Postgres, first: i64, last: i64) -> Result<Vec<Entry>
          ORDER BY entry"
     );
     let entry = |row| Ok(Entry { position: position(row)?, compressed: row.try_get("changes")? });
-    postgres.long_query(&sql, &[&first, &last])?.iter().map(entry).collect()
+    postgres.query_within(TRANSFER, &sql, &[&first, &last])?.iter().map(entry).collect()
 }
 
 /// Deletes some of the entries up to `last`, but none that the snapshot lacks.
@@ -132,5 +132,5 @@ pub fn trim(postgres: &mut Postgres, last: i64) -> Result<()> {
              $1, (SELECT entry FROM semel.snapshot),
              (SELECT min(entry) FROM semel.log) + {ENTRIES_PER_TRIM})"
     );
-    postgres.long_query(&sql, &[&last]).map(drop)
+    postgres.query_within(DELETION, &sql, &[&last]).map(drop)
 }

@@ -11,7 +11,6 @@
 //!   node measures that time by itself, so no two clocks need to agree.
 
 mod address;
-pub mod chores;
 pub mod commands;
 mod follower;
 mod forward;
@@ -25,10 +24,14 @@ mod postgres;
 mod problem;
 mod roster;
 mod snapshot;
-pub mod watcher;
+mod trimmer;
+pub mod upkeep;
+mod watcher;
 
 pub use address::Address;
 pub use follower::Follower;
 pub use leader::Term;
 pub use node::Node;
 pub use problem::Problem;
+pub use trimmer::Trimmer;
+pub use watcher::Watcher;

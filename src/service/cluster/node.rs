@@ -36,6 +36,8 @@ pub struct Node {
     pub(super) bodies: Arc<Pool>,
     problem: Mutex<Option<Problem>>,
     pub(super) is_behind: AtomicBool,
+    /// The last one that it has asked for.
+    pub(super) own_term: AtomicI64,
     /// How many erasures have left the snapshot, the log, and the files of the nodes that are up.
     pub(super) wiped_everywhere: AtomicI64,
     pub(super) gauges: Gauges,
@@ -91,6 +93,7 @@ impl Node {
             bodies: body::pool(),
             problem: Mutex::default(),
             is_behind: true.into(),
+            own_term: 0.into(),
             wiped_everywhere: 0.into(),
             gauges,
         };

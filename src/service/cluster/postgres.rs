@@ -25,8 +25,11 @@ use crate::value::runtime;
 /// How long a connection or a short statement may take. It must be well within a lease.
 const SHORT: Duration = Duration::from_millis(1500);
 
-/// For a statement that moves or deletes much.
-const LONG: Duration = Duration::from_secs(60);
+/// For a statement that moves a few megabytes.
+pub const TRANSFER: Duration = Duration::from_secs(10);
+
+/// For one that may delete a whole snapshot.
+pub const DELETION: Duration = Duration::from_secs(300);
 
 /// A condition that is always true, for a write that must outlast the primary. Whatever the
 /// server's defaults are, its commit waits for the disk and for any synchronous standby, and says
@@ -84,14 +87,21 @@ impl Postgres {
         self.query_within(SHORT, sql, params)
     }
 
-    pub fn long_query(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>> {
-        self.query_within(LONG, sql, params)
+    pub fn query_within(
+        &mut self,
+        most: Duration,
+        sql: &str,
+        params: &[&dyn Param],
+    ) -> Result<Vec<Row>> {
+        let sql = self.in_own_schema(sql);
+        let typed = Vec::from_iter(params.iter().map(|&param| (param as _, param.kind())));
+        self.run(most, async |client| client.query_typed(&sql, &typed).await)
     }
 
     /// Runs several statements as one transaction, and commits it synchronously.
     pub fn script(&mut self, sql: &str) -> Result<()> {
         let sql = self.in_own_schema(&format!("SELECT {SYNCHRONOUSLY}; {sql}"));
-        self.run(LONG, async |client| client.batch_execute(&sql).await)
+        self.run(TRANSFER, async |client| client.batch_execute(&sql).await)
     }
 
     pub fn schema(&self) -> &str {
@@ -109,17 +119,6 @@ impl Postgres {
 
     fn in_own_schema(&self, sql: &str) -> String {
         sql.replace(" semel.", &format!(" \"{}\".", self.schema()))
-    }
-
-    fn query_within(
-        &mut self,
-        most: Duration,
-        sql: &str,
-        params: &[&dyn Param],
-    ) -> Result<Vec<Row>> {
-        let sql = self.in_own_schema(sql);
-        let typed = Vec::from_iter(params.iter().map(|&param| (param as _, param.kind())));
-        self.run(most, async |client| client.query_typed(&sql, &typed).await)
     }
 
     fn run<T>(

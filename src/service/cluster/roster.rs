@@ -1,4 +1,4 @@
-//! What each node says of itself, for `semel cluster status` and for sharing out the chores.
+//! What each node says of itself, for `semel cluster status` and to settle who makes a snapshot.
 
 use super::postgres::{ASYNCHRONOUSLY, Postgres};
 use super::problem::{Cause, Result};

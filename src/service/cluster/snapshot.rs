@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::head::Head;
 use super::log::{compress, inflate};
-use super::postgres::{ASYNCHRONOUSLY, Postgres};
+use super::postgres::{ASYNCHRONOUSLY, DELETION, Postgres, SYNCHRONOUSLY, TRANSFER};
 use super::problem::{Cause, Result};
 use crate::service::db::{self, Draft, Membership};
 
@@ -56,8 +56,9 @@ impl Snapshot {
         head.written - self.written
     }
 
-    pub fn is_outgrown(&self, head: &Head) -> bool {
-        self.log_bytes(head) >= self.bytes.max(MIN_LOG_BYTES)
+    /// A new one is due from 1 on.
+    pub fn times_outgrown(&self, head: &Head) -> i64 {
+        self.log_bytes(head) / self.bytes.max(MIN_LOG_BYTES)
     }
 
     /// Gives `None` if `goes_on` has said no, or a newer snapshot has taken its place meanwhile.
@@ -71,7 +72,7 @@ impl Snapshot {
         let mut file = File::create(draft.path())?;
         let sql = "SELECT bytes FROM semel.snapshot_parts WHERE snapshot_id = $1 AND part = $2";
         for part in 1..=self.parts {
-            let row = postgres.long_query(sql, &[&self.id, &part])?.pop();
+            let row = postgres.query_within(TRANSFER, sql, &[&self.id, &part])?.pop();
             let Some(row) = row.filter(|_| goes_on()) else { return Ok(None) };
             file.write_all(&inflate(row.try_get(0)?)?)?;
             if part % PARTS_PER_SYNC == 0 {
@@ -84,9 +85,6 @@ impl Snapshot {
 
 /// Makes `copy` the cluster's snapshot, in one step at the end. Says `false` if another node has
 /// begun to upload one meanwhile, or if the log no longer has the entry that the copy ends with.
-///
-/// None of this waits for a standby. The log is trimmed in a later commit, so a standby that lacks
-/// the snapshot still has the entries.
 pub fn upload(postgres: &mut Postgres, copy: &Draft) -> Result<bool> {
     let (file, (erasures, _)) =
         copy.edit(|tx| Ok((Membership::of(tx)?, db::erased_and_wiped(tx)?)))?;
@@ -96,7 +94,7 @@ pub fn upload(postgres: &mut Postgres, copy: &Draft) -> Result<bool> {
         "WITH claimed AS (UPDATE semel.snapshot SET next_id = $1 WHERE {ASYNCHRONOUSLY} RETURNING id)
          DELETE FROM semel.snapshot_parts WHERE snapshot_id <> (SELECT id FROM claimed)"
     );
-    postgres.long_query(&claim, &[&id])?;
+    postgres.query_within(DELETION, &claim, &[&id])?;
 
     let add = format!(
         "INSERT INTO semel.snapshot_parts SELECT $1, $2, $3 FROM semel.snapshot
@@ -107,7 +105,7 @@ pub fn upload(postgres: &mut Postgres, copy: &Draft) -> Result<bool> {
     while (&file).take(PART_BYTES).read_to_end(&mut part)? > 0 {
         let compressed = compress(&part);
         (parts, bytes) = (parts + 1, bytes + compressed.len() as i64);
-        if postgres.long_query(&add, &[&id, &parts, &&compressed[..]])?.is_empty() {
+        if postgres.query_within(TRANSFER, &add, &[&id, &parts, &&compressed[..]])?.is_empty() {
             return Ok(false);
         }
         part.clear();
@@ -121,7 +119,7 @@ pub fn upload(postgres: &mut Postgres, copy: &Draft) -> Result<bool> {
                  entry = log.entry, written = log.written
              FROM semel.log
              WHERE log.entry = $5 AND log.digest = $6 AND log.entry > snapshot.entry
-               AND next_id = $1 AND {ASYNCHRONOUSLY}
+               AND next_id = $1 AND {SYNCHRONOUSLY}
                AND (SELECT count(*) FROM semel.snapshot_parts WHERE snapshot_id = $1) = $2
              RETURNING true
          ), replaced AS (
@@ -130,7 +128,10 @@ pub fn upload(postgres: &mut Postgres, copy: &Draft) -> Result<bool> {
          )
          SELECT true FROM published"
     );
-    let rows =
-        postgres.long_query(&publish, &[&id, &parts, &bytes, &erasures, &end.entry, &end.digest]);
+    let rows = postgres.query_within(
+        DELETION,
+        &publish,
+        &[&id, &parts, &bytes, &erasures, &end.entry, &end.digest],
+    );
     Ok(!rows?.is_empty())
 }

@@ -35,6 +35,8 @@ pub struct Watcher {
     up_to_date_at: Option<Instant>,
     started_at: Instant,
     has_warned: bool,
+    /// Another's term under this node's URL, and its first beat, until that has been logged.
+    namesake: Option<(i64, Option<i64>)>,
 }
 
 impl Watcher {
@@ -49,6 +51,7 @@ impl Watcher {
             up_to_date_at: None,
             started_at: Instant::now(),
             has_warned: false,
+            namesake: None,
         })
     }
 
@@ -70,6 +73,7 @@ impl Watcher {
         self.heard_at = Instant::now();
         let is_led = self.sighting.free_for(&head).is_none() && head.ensure_running().is_ok();
         self.set_leader(head.lease.clone().filter(|(_, url)| is_led && *url != self.node.url));
+        self.warn_of_a_namesake(&head);
         let entry = file.map_or(-1, |file| file.position.entry);
         self.measure_lag(&head, entry);
         if self.announced_at.is_none_or(|at| at.elapsed() >= ANNOUNCE_EVERY) {
@@ -90,6 +94,19 @@ impl Watcher {
         known.iter().for_each(|leader| leader.is_gone.cancel());
         *known = lease.map(|(term, url)| Leader { term, url, is_gone: Default::default() });
         known.iter().for_each(|leader| log::info!("following {}", leader.url));
+    }
+
+    /// A lease under this node's URL is from before a restart, unless somebody goes on renewing it.
+    fn warn_of_a_namesake(&mut self, head: &Head) {
+        let Some((term, url)) = &head.lease else { return };
+        if *url != self.node.url || *term == self.node.own_term.load(SeqCst) {
+            return;
+        }
+        let (first_term, first_beat) = *self.namesake.get_or_insert((*term, Some(head.beat)));
+        if first_term != *term || first_beat.is_some_and(|beat| beat != head.beat) {
+            log::error!("the leader is another node at {url}; give each its own --advertise");
+            self.namesake = Some((*term, None));
+        }
     }
 
     fn measure_lag(&mut self, head: &Head, entry: i64) {

@@ -9,9 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Background, Config, Socket, StartError, database};
 use crate::service::Context;
-use crate::service::cluster::chores::Chores;
-use crate::service::cluster::watcher::Watcher;
-use crate::service::cluster::{Address, Follower, Node, Term};
+use crate::service::cluster::{Address, Follower, Node, Term, Trimmer, Watcher, upkeep};
 use crate::service::db::{self, Db};
 use crate::value::{Thread, id, runtime};
 
@@ -45,11 +43,13 @@ impl NodeServer {
         let (mut follower, watcher) = (Follower::new(&node)?, Watcher::new(&node)?);
         follower.ensure_own_cluster()?;
 
-        // Nobody waits for these two. What they do in PostgreSQL can be cut off at any point.
-        let (chores, is_served) = (Chores::new(&node)?, Arc::new(AtomicBool::new(true)));
+        // Nobody waits for these three. What they do can be cut off at any point.
+        let (trimmer, is_served) = (Trimmer::new(&node)?, Arc::new(AtomicBool::new(true)));
         let goes_on = is_served.clone();
         Thread::spawn_vital("watcher", move || watcher.run(|| goes_on.load(SeqCst)))?.detach();
-        Thread::spawn_vital("chores", || chores.run())?.detach();
+        Thread::spawn_vital("trimmer", || trimmer.run())?.detach();
+        let keep_up = upkeep::run(node.clone());
+        Thread::spawn_async("upkeep", || Ok(keep_up))?.detach();
 
         let (own, config) = (node.clone(), Arc::new(config));
         let roles = Thread::spawn_vital("roles", {

@@ -108,6 +108,24 @@ fn a_file_that_is_stale_or_does_not_fit_the_log_is_replaced_from_the_snapshot() 
 }
 
 #[test]
+fn the_leader_steps_in_for_a_follower_that_cannot_make_the_snapshot() {
+    let Some(postgres) = Postgres::start() else { return };
+    let cluster = Cluster::at(&postgres.url());
+    let (leader, follower) = (cluster.join(), cluster.join());
+    eventually(|| {
+        (postgres.sql("SELECT count(*) FROM semel.nodes WHERE problem ISNULL") == "2").then_some(())
+    });
+    // Its log has room for a few small commits, but a copy of its file has none.
+    let file_bytes = std::fs::metadata(&follower.seat.db).unwrap().len();
+    follower.org.server.limit_files_to(Some(file_bytes * 3 / 4));
+    postgres.sql("UPDATE semel.head SET written = written + (64 << 20)");
+    follower.org.server.wait_for_log("cannot make a snapshot");
+    bind(&leader, "order-no-1").authorized();
+    postgres.sql("UPDATE semel.head SET written = written + (64 << 20)");
+    leader.org.server.wait_for_log("made a snapshot");
+}
+
+#[test]
 fn the_log_is_trimmed_once_it_has_outgrown_the_snapshot() {
     let Some(postgres) = Postgres::start() else { return };
     let cluster = Cluster::at(&postgres.url());

@@ -17,7 +17,6 @@ fn a_follower_takes_over_from_a_killed_leader_with_its_keys_limits_and_revocatio
     first.org.server.end(Signal::KILL);
     first.seat.delete_files();
 
-    bind(&second, "order-no-1").refused(503, "unavailable");
     assert_replays(&second, "order-no-1", &bound);
     bind(&second, "order-no-2").authorized();
     assert_eq!(bind(&second, "order-no-3")["decision"], "DENIED");

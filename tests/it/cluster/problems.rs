@@ -164,3 +164,22 @@ fn with_no_postgres_nothing_is_answered_and_the_same_key_works_afterwards() {
     bind_patiently(&nodes[1], "order-no-2");
     assert_eq!(nodes[0].clone().once_ready().org.usage(), (200, 0));
 }
+
+#[test]
+fn a_follower_that_cannot_reach_the_leader_is_not_ready_and_logs_the_address() {
+    let Some(postgres) = Postgres::start() else { return };
+    let (cluster, nowhere) = (Cluster::at(&postgres.url()), Seat::new());
+    let serve = ["serve", "--db", &cluster.first_file, "--cluster", &cluster.url];
+    let leader = Server::start(&[&serve[..], &["--advertise", &nowhere.url]].concat());
+    leader.wait_for_log("leading the cluster");
+    let follower = cluster.start(Seat::new(), &cluster.url);
+    eventually(|| {
+        follower.org.agent.get("/readyz").is(503).message().contains("did not answer").then_some(())
+    });
+    bind(&follower, "order-no-1").refused(503, "unavailable");
+    follower.org.server.wait_for_log(&format!("{}, cannot be reached", nowhere.url));
+
+    let same =
+        ["serve", "--db", &nowhere.db, "--cluster", &cluster.url, "--advertise", &nowhere.url];
+    Server::start(&same).wait_for_log("give each its own --advertise");
+}

@@ -91,7 +91,10 @@ impl Wire {
                 bytes.ends_with(SYNC) && bytes.windows(10).any(|at| at == b"WITH fence");
             let fault = self.state.0.lock().armed.take_if(|_| is_append);
             if let Some((at, drops)) = fault {
-                let _ = if drops { from.shutdown(Shutdown::Both) } else { Ok(self.cut()) };
+                match drops {
+                    true => drop(from.shutdown(Shutdown::Both)),
+                    false => self.cut(),
+                }
                 let early = match at {
                     Cut::BeforeStatement => 0,
                     Cut::BeforeCommit => length - SYNC.len(),

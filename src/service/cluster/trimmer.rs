@@ -1,11 +1,10 @@
-//! A node's long work: making snapshots, trimming the log, and wiping erased text as a follower.
+//! Keeps PostgreSQL's share of the data bounded, and free of erased text: it makes snapshots, and
+//! trims the log behind them.
 
 use std::io;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
-
-use tokio::runtime::Runtime;
 
 use super::head::Head;
 use super::postgres::Postgres;
@@ -13,9 +12,7 @@ use super::problem::{Cause, Result};
 use super::roster::{self, Member};
 use super::snapshot::{self, Snapshot};
 use super::{Node, log};
-use crate::service::admin::transfer::Inbox;
 use crate::service::db::{self, Db};
-use crate::value::runtime;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -28,68 +25,44 @@ const REST_FACTOR: u32 = 5;
 
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-pub struct Chores {
+pub struct Trimmer {
     node: Arc<Node>,
     postgres: Postgres,
-    runtime: Runtime,
     rested_at: Instant,
 }
 
-impl Chores {
+impl Trimmer {
     pub fn new(node: &Arc<Node>) -> io::Result<Self> {
-        let (postgres, rested_at) = (node.postgres()?, Instant::now());
-        Ok(Self { node: node.clone(), postgres, runtime: runtime()?, rested_at })
+        Ok(Self { node: node.clone(), postgres: node.postgres()?, rested_at: Instant::now() })
     }
 
     pub fn run(mut self) {
         while !self.node.drain.is_stopping() {
-            if let Some(db) = self.node.db() {
-                if self.node.service().is_none()
-                    && let Err(error) = self.keep_up_as_follower(&db)
-                {
-                    ::log::error!("cannot wipe erased text: {error}");
-                    sleep(REST_AFTER_FAILURE);
-                }
-                // The follower or the leader meets the same problem, and reports it.
-                let _ = self.bound_the_log(&db);
-            }
+            // The follower or the leader meets the same problem, and reports it.
+            let _ = self.look();
             sleep(LOOK_EVERY);
         }
     }
 
-    /// A leader's service does these by itself.
-    fn keep_up_as_follower(&self, db: &Db) -> crate::service::Result<()> {
-        if let Some(leader) = self.node.other_leader.read().clone() {
-            let why = format!("this is a follower's file; import at the leader, {}", leader.url);
-            Inbox::of(db.path()).refuse(&why)?;
-        }
-        self.runtime.block_on(db.wipe_if_due())
-    }
-
-    fn bound_the_log(&mut self, db: &Db) -> Result<()> {
+    fn look(&mut self) -> Result<()> {
         let head = Head::read(&mut self.postgres)?;
         head.ensure_fits(self.node.membership()?.as_ref())?;
         head.ensure_running()?;
         let mut members = roster::read(&mut self.postgres)?;
         members.retain(Member::is_present);
-        // A follower does it if there is one, so that the leader has its machine for requests.
-        let leads =
-            |member: &&Member| head.lease.as_ref().is_some_and(|(_, url)| *url == member.url);
-        let is_able = |member: &&Member| matches!(member.problem, None | Some(Cause::Full));
-        if members.iter().filter(is_able).min_by_key(leads).is_none_or(|it| it.url != self.node.url)
-        {
-            return Ok(());
-        }
+        let Some(place) = place_in_line(&self.node.url, &members, &head) else { return Ok(()) };
         let snapshot = Snapshot::read(&mut self.postgres)?;
-        if !snapshot.is_trimmed {
-            let slowest =
-                members.iter().map(|member| member.entry).filter(|entry| *entry >= 0).min();
+        if place == 0 && !snapshot.is_trimmed {
+            let slowest = members.iter().map(|it| it.entry).filter(|entry| *entry >= 0).min();
             let kept_after = slowest.filter(|_| snapshot.age_seconds < KEEP_SECONDS);
             log::trim(&mut self.postgres, kept_after.unwrap_or(i64::MAX))?;
         }
+        let Some(db) = self.node.db() else { return Ok(()) };
         let has_erased_text = db.read(db::erased_and_wiped)?.0 > snapshot.erasures;
-        if (snapshot.is_outgrown(&head) || has_erased_text) && Instant::now() >= self.rested_at {
-            self.make_snapshot(db);
+        // The next in line steps in if the log goes on growing, since the first may lack the room.
+        let is_due = snapshot.times_outgrown(&head) > place as i64 || has_erased_text && place == 0;
+        if is_due && Instant::now() >= self.rested_at {
+            self.make_snapshot(&db);
         }
         Ok(())
     }
@@ -108,4 +81,12 @@ impl Chores {
             }
         }
     }
+}
+
+/// Among the nodes that could make a snapshot. The leader is last, since it has the requests too.
+fn place_in_line(url: &str, members: &[Member], head: &Head) -> Option<usize> {
+    let is_able = |member: &&Member| matches!(member.problem, None | Some(Cause::Full));
+    let mut line = Vec::from_iter(members.iter().filter(is_able).map(|member| &member.url));
+    line.sort_by_key(|url| head.lease.as_ref().is_some_and(|(_, leader)| leader == *url));
+    line.iter().position(|other| *other == url)
 }
