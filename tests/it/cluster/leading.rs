@@ -60,28 +60,28 @@ fn a_leader_that_was_frozen_answers_nothing_from_its_old_file() {
     let cluster = Cluster::at(&postgres.url());
     let wire = Wire::to(&[postgres.address()]);
     let (old, new) = (cluster.start(Seat::new(), &wire.url).once_ready(), cluster.join());
-    let bodies =
-        [with(purchase(1), json!({"mode": "dry_run"})), purchase(1)].map(|it| it.to_string());
-    let begin = |body: &String| {
+    bind(&old, "order-no-1").authorized();
+    let body = purchase(100).to_string();
+    let [mut replay, mut write] = ["order-no-1", "order-no-2"].map(|key| {
         old.org
             .agent
-            .fresh()
-            .begin(&format!("idempotency-key: order-no-1\r\ncontent-length: {}", body.len()), "")
-    };
-    let mut begun = bodies.each_ref().map(begin);
+            .begin(&format!("idempotency-key: {key}\r\ncontent-length: {}", body.len()), "")
+    });
     old.org.agent.get("/readyz").is(200);
 
     old.org.server.signal(Signal::STOP);
     wire.cut();
     wait_until_it_leads(&new);
-    new.org.owner.post(&format!("/api/v1/agents/{}/pause", new.org.agent_id), json!({})).is(200);
-    begun.iter_mut().zip(&bodies).for_each(|(request, body)| write!(request, "{body}").unwrap());
+    new.org.owner.post(&format!("/api/v1/agents/{}/revoke", new.org.agent_id), json!({})).is(200);
+    for request in [&mut replay, &mut write] {
+        request.write_all(body.as_bytes()).unwrap();
+    }
     old.org.server.signal(Signal::CONT);
-    assert!(head_of(&begun[0]).starts_with("HTTP/1.1 503"));
+    assert!(head_of(&replay).starts_with("HTTP/1.1 503"));
     wire.mend();
-    assert!(head_of(&begun[1]).starts_with("HTTP/1.1 503"));
+    assert!(head_of(&write).starts_with("HTTP/1.1 503"));
 
-    assert_eq!(old.once_ready().org.authorizations(), 0);
+    assert_eq!(old.once_ready().org.authorizations(), 1);
 }
 
 #[test]

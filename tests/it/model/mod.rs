@@ -414,6 +414,7 @@ fn a_follower_has_the_leaders_tables_after_the_models_histories() {
         (0..STEPS).for_each(|_| world.step());
         world.compare();
         assert_files_agree(&[&leader.seat.db, &follower.seat.db]);
+        assert!(!follower.org.server.log().contains("does not fit the log"));
     }
 }
 

@@ -102,7 +102,10 @@ impl Load {
 
     pub fn wait_for_progress(&self) {
         let before = self.history.bindings.load(SeqCst);
-        eventually(|| (self.history.bindings.load(SeqCst) >= before + 8).then_some(()));
+        eventually(|| {
+            assert!(!self.clients.iter().any(JoinHandle::is_finished), "a client has failed");
+            (self.history.bindings.load(SeqCst) >= before + 8).then_some(())
+        });
     }
 
     pub fn finish(self) -> Arc<History> {
@@ -119,7 +122,8 @@ impl Caller {
         let heard = Arc::new(eventually(|| {
             let node = self.random.choice(&self.nodes).unwrap().holding(api_key).key(key);
             let (sent_at, answer) = (Instant::now(), node.attempt(method, path, body).ok()?);
-            assert_ne!(answer.status, 500, "{}", answer.text);
+            let has_halted = answer["error"]["details"]["cause"] == "backwards";
+            assert!(answer.status != 500 && !has_halted, "{}", answer.text);
             let [api_key, path, key, body] = [api_key, path, key, body].map(str::to_owned);
             let is_final = answer["error"]["retryable"] != true;
             is_final.then(|| Heard {
