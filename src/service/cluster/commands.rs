@@ -136,12 +136,12 @@ pub fn status(address: Address) -> Result<(String, bool)> {
     );
     for member in roster::read(&mut postgres)? {
         let state = match member.problem {
-            _ if !member.is_present() => format!("was last seen {} s ago", member.silent_seconds),
+            _ if !member.is_present() => "is gone".to_owned(),
             Some(cause) => format!("is not ready: {}", cause.sentence()),
             None if leader == Some(&member.url) => "leads".to_owned(),
-            None => format!("follows, and was at entry {}", member.entry),
+            None => format!("follows, at entry {}", member.entry),
         };
-        writeln!(text, "{} {state}", member.url)?;
+        writeln!(text, "{} {state} (last heard {} s ago)", member.url, member.silent_seconds)?;
     }
     write!(text, "\nThis is {}. {}", head::name(head.cluster_id), durability(&mut postgres)?)?;
     Ok((text, leader.is_some()))
@@ -189,7 +189,7 @@ fn take_lease(follower: &mut Follower) -> Result<i64> {
     loop {
         match follower.step()? {
             Step::TookLease(term) => return Ok(term.id),
-            Step::Waited => sleep(LOOK_EVERY),
+            Step::Waited | Step::HeldBack => sleep(LOOK_EVERY),
             Step::Progressed => continue,
         }
         if first_wait.get_or_insert_with(Instant::now).elapsed() > LEASE * 2 {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::head::{self, Head, Stage};
 use super::lease::{LEASE, Sighting};
@@ -22,7 +22,11 @@ pub(super) const REST: Duration = Duration::from_millis(500);
 /// A node whose disk or clock is in doubt lets the others go first for this long.
 const HOLD_BACK: Duration = Duration::from_secs(1);
 
-pub(super) const TOLERATED_SKEW_MS: i64 = 5000;
+pub(super) const TOLERATED_SKEW_SECONDS: i64 = 5;
+
+/// PostgreSQL may have failed over while it could not be reached, and lost commits. So no node takes
+/// over for this long afterwards, in which one that has those commits can stop the cluster.
+const AFTER_AN_OUTAGE: Duration = Duration::from_secs(2);
 
 pub struct Follower {
     node: Arc<Node>,
@@ -30,13 +34,17 @@ pub struct Follower {
     sighting: Sighting,
     /// Its own latest term.
     last_term: Option<Arc<Term>>,
+    /// When it last failed to reach PostgreSQL.
+    cut_off_at: Option<Instant>,
 }
 
 pub(super) enum Step {
     /// There may be more to repeat at once.
     Progressed,
-    /// The file has all that is confirmed, and it is not this node's turn to lead.
+    /// There is nothing to do for now.
     Waited,
+    /// The lease is free, but it lets others go first, and so does not know that its trouble is over.
+    HeldBack,
     /// The lease is this node's, and the file has all of the log.
     TookLease(Arc<Term>),
 }
@@ -44,7 +52,7 @@ pub(super) enum Step {
 impl Follower {
     pub fn new(node: &Arc<Node>) -> std::io::Result<Self> {
         let (postgres, sighting) = (node.postgres()?, Sighting::default());
-        Ok(Self { node: node.clone(), postgres, sighting, last_term: None })
+        Ok(Self { node: node.clone(), postgres, sighting, last_term: None, cut_off_at: None })
     }
 
     /// Fails if PostgreSQL answers, and has another cluster than the file's.
@@ -60,12 +68,19 @@ impl Follower {
             let rest = match self.step() {
                 Ok(Step::Progressed) => Ok(Duration::ZERO),
                 Ok(Step::Waited) => Ok(LOOK_EVERY),
+                Ok(Step::HeldBack) => {
+                    sleep(LOOK_EVERY);
+                    continue;
+                }
                 Ok(Step::TookLease(term)) => match self.start(&term) {
                     Ok(db) => return Some((term, db)),
                     Err(problem) => Err(problem),
                 },
                 Err(problem) => Err(problem),
             };
+            if matches!(rest, Err(Problem { cause: Cause::Unreachable, .. })) {
+                self.cut_off_at = Some(Instant::now());
+            }
             self.node.report(rest.as_ref().err().cloned());
             sleep(rest.unwrap_or(REST));
         }
@@ -116,15 +131,18 @@ impl Follower {
         if file.position.entry < head.confirmed {
             return self.repeat(head, db, file, head.confirmed);
         }
-        let has_resigned =
-            self.last_term.as_ref().is_some_and(|term| term.has_resigned.load(SeqCst));
-        let is_in_doubt = has_resigned || head.skew_ms.abs() > TOLERATED_SKEW_MS;
         match free_for {
-            Some(free_for) if free_for >= HOLD_BACK || !is_in_doubt => {
-                self.take_over(head, db, file)
-            }
-            _ => Ok(Step::Waited),
+            None => Ok(Step::Waited),
+            Some(free_for) if self.holds_back(head, free_for) => Ok(Step::HeldBack),
+            Some(_) => self.take_over(head, db, file),
         }
+    }
+
+    fn holds_back(&self, head: &Head, free_for: Duration) -> bool {
+        let has_resigned = self.last_term.iter().any(|term| term.has_resigned.load(SeqCst));
+        let is_in_doubt = has_resigned || head.skew_seconds.abs() > TOLERATED_SKEW_SECONDS;
+        is_in_doubt && free_for < HOLD_BACK
+            || self.cut_off_at.is_some_and(|at| at.elapsed() < AFTER_AN_OUTAGE)
     }
 
     /// A file gets only entries that PostgreSQL has acknowledged. So if the log lacks one of them,

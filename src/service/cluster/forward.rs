@@ -24,6 +24,9 @@ const HOPS: &str = "semel-hops";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// How much of an answer is read ahead of a client that is slow to take it.
+const BUFFER_BYTES: usize = 16 << 10;
+
 /// Longer than the longest poll.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
 
@@ -94,11 +97,14 @@ pub async fn send(
 fn new_client() -> Client {
     let mut tcp = client::tcp(GaiResolver::new());
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    client::over(tcp, Trust::Certified)
+    client::pooled().http1_max_buf_size(BUFFER_BYTES).build(client::with_tls(tcp, Trust::Certified))
 }
 
 fn for_leader(request: &HttpRequest, body: Bytes, url: &str) -> Result<Request<Full<Bytes>>> {
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+    let path = request.uri().path_and_query().map(|path| path.as_str());
+    // Anything else, such as `*`, would become part of the leader's address.
+    let path =
+        path.filter(|path| path.starts_with('/')).ok_or_else(|| Error::not_found("route"))?;
     let mut passed =
         Request::builder().method(request.method().as_str()).uri(format!("{url}{path}"));
     let mut senders = Vec::new();
@@ -112,7 +118,7 @@ fn for_leader(request: &HttpRequest, body: Bytes, url: &str) -> Result<Request<F
     senders.extend(request.peer_addr().map(|peer| peer.ip().to_string()));
     let passed = passed.header("x-forwarded-for", senders.join(", "));
     let passed = passed.header(HOPS, u16::from(hops(request)) + 1).body(body.into());
-    passed.map_err(|_| Code::NotFound.because("There is no such route."))
+    passed.map_err(|_| Error::not_found("route"))
 }
 
 /// An answer that is abandoned breaks off, so that no client takes its first part for the whole.

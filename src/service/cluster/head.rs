@@ -34,7 +34,7 @@ pub struct Head {
     pub lost_entry: i64,
     witness: String,
     /// How far this machine's clock is ahead of PostgreSQL's.
-    pub skew_ms: i64,
+    pub skew_seconds: i64,
 }
 
 pub fn position(row: &Row) -> Result<Position> {
@@ -65,7 +65,7 @@ impl Head {
             clock: Timestamp(row.try_get("clock")?),
             lost_entry: row.try_get("lost_entry")?,
             witness: row.try_get("witness")?,
-            skew_ms: Timestamp::wall().0 - row.try_get::<_, i64>("now")?,
+            skew_seconds: (Timestamp::wall().0 - row.try_get::<_, i64>("now")?) / 1000,
         })
     }
 

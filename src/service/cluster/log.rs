@@ -92,15 +92,17 @@ pub fn renew(postgres: &mut Postgres, term: i64, end: Position) -> Result<bool> 
     Ok(!postgres.query(&sql, &[&term, &end.digest, &beat, &now])?.is_empty())
 }
 
-/// Lets another node take over at once. The leader must have stopped answering.
+/// Lets another node take over at once, unless the log has lost entries of this term. The leader
+/// must have stopped answering.
 pub fn release(postgres: &mut Postgres, term: i64, acknowledged: Position) -> Result<()> {
     let sql = format!(
         "UPDATE semel.head SET term = NULL, leader = NULL, beat = $3, clock = greatest(clock, $4),
              confirmed = CASE WHEN digest = $2 THEN entry ELSE confirmed END
-         WHERE term = $1 AND {SYNCHRONOUSLY}"
+         WHERE term = $1 AND entry >= $5 AND {SYNCHRONOUSLY}"
     );
     let (beat, now) = (fastrand::i64(..), Timestamp::wall().0);
-    postgres.query(&sql, &[&term, &acknowledged.digest, &beat, &now]).map(drop)
+    let Position { entry, digest } = acknowledged;
+    postgres.query(&sql, &[&term, &digest, &beat, &now, &entry]).map(drop)
 }
 
 /// Whether the log has this very entry. `None` while a standby may still lack it.

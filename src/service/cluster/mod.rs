@@ -16,6 +16,7 @@ mod follower;
 mod forward;
 mod front;
 mod head;
+mod lag;
 mod leader;
 mod lease;
 mod log;

@@ -151,7 +151,7 @@ impl Node {
         match (&*known, &problem) {
             (Some(known), Some(new)) if known.cause == new.cause => {}
             (_, Some(new)) => log::error!("{new}"),
-            (Some(known), None) => log::warn!("it is no longer so that {}", known.cause.sentence()),
+            (Some(known), None) => log::warn!("recovered from this: {}", known.cause.sentence()),
             (None, None) => {}
         }
         *known = problem;

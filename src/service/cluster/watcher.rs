@@ -8,8 +8,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::Node;
-use super::follower::{LOOK_EVERY, REST, TOLERATED_SKEW_MS};
+use super::follower::{LOOK_EVERY, REST, TOLERATED_SKEW_SECONDS};
 use super::head::Head;
+use super::lag::Lag;
 use super::lease::{LEASE, Sighting};
 use super::node::Leader;
 use super::postgres::Postgres;
@@ -20,23 +21,17 @@ use crate::service::db;
 
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(1);
 
-/// A file is behind if it lacks an entry that was confirmed this long ago.
-const TOLERATED_LAG: Duration = Duration::from_secs(5);
-
 pub struct Watcher {
     node: Arc<Node>,
     postgres: Postgres,
     sighting: Sighting,
     heard_at: Instant,
     announced_at: Option<Instant>,
-    /// An entry for the file to reach, and when that was the last confirmed one.
-    target: Option<(i64, Instant)>,
-    /// When the last target that the file has reached was set.
-    up_to_date_at: Option<Instant>,
-    started_at: Instant,
-    has_warned: bool,
-    /// Another's term under this node's URL, and its first beat, until that has been logged.
-    namesake: Option<(i64, Option<i64>)>,
+    lag: Lag,
+    /// The term and the beat at the last look.
+    last_seen: Option<(i64, i64)>,
+    /// The last term for which it has logged that its leader has this node's URL.
+    namesake: Option<i64>,
 }
 
 impl Watcher {
@@ -47,10 +42,8 @@ impl Watcher {
             sighting: Sighting::default(),
             heard_at: Instant::now(),
             announced_at: None,
-            target: None,
-            up_to_date_at: None,
-            started_at: Instant::now(),
-            has_warned: false,
+            lag: Lag::new(),
+            last_seen: None,
             namesake: None,
         })
     }
@@ -75,7 +68,8 @@ impl Watcher {
         self.set_leader(head.lease.clone().filter(|(_, url)| is_led && *url != self.node.url));
         self.warn_of_a_namesake(&head);
         let entry = file.map_or(-1, |file| file.position.entry);
-        self.measure_lag(&head, entry);
+        self.node.is_behind.store(self.lag.is_behind(entry, head.confirmed), SeqCst);
+        self.node.gauges.entries_behind.set((head.confirmed - entry).max(0));
         if self.announced_at.is_none_or(|at| at.elapsed() >= ANNOUNCE_EVERY) {
             self.announced_at = Some(Instant::now());
             self.announce(&head, entry)?;
@@ -99,44 +93,24 @@ impl Watcher {
     /// A lease under this node's URL is from before a restart, unless somebody goes on renewing it.
     fn warn_of_a_namesake(&mut self, head: &Head) {
         let Some((term, url)) = &head.lease else { return };
-        if *url != self.node.url || *term == self.node.own_term.load(SeqCst) {
-            return;
-        }
-        let (first_term, first_beat) = *self.namesake.get_or_insert((*term, Some(head.beat)));
-        if first_term != *term || first_beat.is_some_and(|beat| beat != head.beat) {
+        let last_seen = self.last_seen.replace((*term, head.beat));
+        let is_renewed = last_seen.is_some_and(|(last, beat)| last == *term && beat != head.beat);
+        let is_own = *term == self.node.own_term.load(SeqCst);
+        if *url == self.node.url
+            && is_renewed
+            && !is_own
+            && self.namesake.replace(*term) != Some(*term)
+        {
             log::error!("the leader is another node at {url}; give each its own --advertise");
-            self.namesake = Some((*term, None));
         }
-    }
-
-    fn measure_lag(&mut self, head: &Head, entry: i64) {
-        let latest = (head.confirmed, Instant::now());
-        let (target, set_at) =
-            if entry >= latest.0 { latest } else { *self.target.get_or_insert(latest) };
-        if entry >= target {
-            (self.up_to_date_at, self.target) = (Some(set_at), Some(latest));
-        }
-        let is_behind = self.up_to_date_at.is_none_or(|at| at.elapsed() > TOLERATED_LAG);
-        self.node.is_behind.store(is_behind, SeqCst);
-        let lacking = (head.confirmed - entry).max(0);
-        self.node.gauges.entries_behind.set(lacking);
-        // Every node is behind for a moment as it starts.
-        let warns = is_behind && lacking > 0 && self.started_at.elapsed() > TOLERATED_LAG;
-        if warns && !self.has_warned {
-            log::warn!("this node's file is {lacking} entries behind, so it cannot take over");
-        }
-        self.has_warned = warns;
     }
 
     fn announce(&mut self, head: &Head, entry: i64) -> Result<()> {
         let Self { node, postgres, .. } = self;
-        let skew_seconds = head.skew_ms / 1000;
-        let was_skewed =
-            node.gauges.skew_seconds.set(skew_seconds).abs() * 1000 > TOLERATED_SKEW_MS;
-        if skew_seconds.abs() * 1000 > TOLERATED_SKEW_MS && !was_skewed {
-            log::warn!(
-                "this machine's clock is {skew_seconds} s ahead of PostgreSQL's; correct it"
-            );
+        let is_skewed = |seconds: i64| seconds.abs() > TOLERATED_SKEW_SECONDS;
+        let earlier_skew = node.gauges.skew_seconds.set(head.skew_seconds);
+        if is_skewed(head.skew_seconds) && !is_skewed(earlier_skew) {
+            log::warn!("this machine's clock is {} s from PostgreSQL's", head.skew_seconds.abs());
         }
         let wiped = node.db().map(|db| db.read(db::erased_and_wiped)).transpose()?;
         let wiped_erasures = wiped.map_or(0, |(_, wiped)| wiped);

@@ -31,18 +31,14 @@ pub fn new<R>(resolver: R, trust: Trust) -> Client<R>
 where
     Connector<R>: Connect + Clone,
 {
-    over(tcp(resolver), trust)
+    pooled().build(connector(resolver, trust))
 }
 
-/// As [`new`], for a caller that has changed the settings of [`tcp`].
-pub fn over<R>(tcp: HttpConnector<R>, trust: Trust) -> Client<R>
-where
-    Connector<R>: Connect + Clone,
-{
-    legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(KEEP_IDLE)
-        .build(with_tls(tcp, trust))
+/// With [`tcp`] and [`with_tls`], for a caller that needs other settings than those of [`new`].
+pub fn pooled() -> legacy::Builder {
+    let mut builder = legacy::Client::builder(TokioExecutor::new());
+    builder.pool_timer(TokioTimer::new()).pool_idle_timeout(KEEP_IDLE);
+    builder
 }
 
 /// Opens the connections of [`new`]'s client, or those of a caller that needs no pool.
@@ -57,7 +53,7 @@ pub fn tcp<R>(resolver: R) -> HttpConnector<R> {
     tcp
 }
 
-fn with_tls<C>(connector: C, trust: Trust) -> HttpsConnector<C> {
+pub fn with_tls<C>(connector: C, trust: Trust) -> HttpsConnector<C> {
     let builder = HttpsConnectorBuilder::new().with_tls_config(trust.config());
     builder.https_or_http().enable_http1().wrap_connector(connector)
 }

@@ -89,16 +89,19 @@ fn a_log_that_has_gone_backwards_stops_the_cluster_and_the_lost_writes_can_be_ke
     let (leader, follower) = (cluster.join(), cluster.join());
     let mut standby = primary.standby_at(standby_host);
     standby.crash();
-    follower.org.server.end(Signal::TERM);
+    follower.org.server.signal(Signal::STOP);
     let lost = bind(&leader, "order-no-1").authorized();
     primary.crash();
     standby.resume();
+    follower.org.server.signal(Signal::CONT);
+    follower.wait_for_problem("unreachable");
     standby.promote();
 
     leader.wait_for_problem("backwards");
     leader.org.server.wait_for_log("asynchronous standby");
-    let follower = cluster.start(follower.seat, &cluster.url);
     follower.wait_for_problem("backwards");
+    // Its file fits the shorter log, so it would bind the same key again.
+    assert!(!follower.org.server.log().contains("leading"));
     for node in [&leader, &follower] {
         assert!(
             bind(node, "order-no-1").refused(503, "unavailable").message().contains("backwards")

@@ -122,7 +122,7 @@ fn a_new_leader_whose_clock_is_behind_brings_nothing_back_that_has_expired() {
     let path = format!("/api/v1/tasks/{}", task.str("task_id"));
     first.seat.machine.set_clock("2100-01-13T12:00:01Z");
     assert_eq!(first.org.agent.get(&path)["status"], "expired");
-    first.org.server.wait_for_log("ahead of PostgreSQL's");
+    first.org.server.wait_for_log("s from PostgreSQL's");
 
     first.org.server.end(Signal::TERM);
     wait_until_it_leads(&second);
