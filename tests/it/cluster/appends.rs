@@ -102,6 +102,7 @@ fn a_log_that_has_gone_backwards_stops_the_cluster_and_the_lost_writes_can_be_ke
     follower.wait_for_problem("backwards");
     // Its file fits the shorter log, so it would bind the same key again.
     assert!(!follower.org.server.log().contains("leading"));
+    assert_eq!(standby.sql("SELECT leader FROM semel.head"), leader.seat.url, "it was released");
     for node in [&leader, &follower] {
         assert!(
             bind(node, "order-no-1").refused(503, "unavailable").message().contains("backwards")
