@@ -66,7 +66,9 @@ impl Postgres {
         let password = postgres.file("password", PASSWORD);
         let init = ["--no-sync", "--auth=scram-sha-256", "--username=semel", "--pwfile", &password];
         Ran::of(program("initdb").args(init).arg(postgres.data())).exits(0);
-        let everyone = "host all,replication all 127.0.0.0/8 scram-sha-256";
+        // SCRAM is slow in a build that is not optimized, so only the tests of TLS use it.
+        let everyone = "hostssl all all 127.0.0.0/8 scram-sha-256\n\
+                        host all,replication all 127.0.0.0/8 password";
         postgres.file("data/pg_hba.conf", everyone);
         postgres.resume();
         Some(postgres)

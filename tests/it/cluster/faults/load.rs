@@ -125,7 +125,12 @@ impl Caller {
             let has_halted = answer["error"]["details"]["cause"] == "backwards";
             assert!(answer.status != 500 && !has_halted, "{}", answer.text);
             let [api_key, path, key, body] = [api_key, path, key, body].map(str::to_owned);
-            let is_final = answer["error"]["retryable"] != true;
+            // A node that was frozen may find a request's headers late. That 408 has no body.
+            let is_final = answer["error"]["retryable"] != true && answer.status != 408;
+            let may_be_refused = matches!(kind, Kind::Bind | Kind::Report | Kind::Refund);
+            let is_foreseen =
+                answer.status < 300 || may_be_refused && [401, 409].contains(&answer.status);
+            assert!(!is_final || is_foreseen && answer.json.is_object(), "{kind:?} got {answer:?}");
             is_final.then(|| Heard {
                 kind,
                 api_key,
