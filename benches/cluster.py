@@ -131,6 +131,7 @@ def growth(report: Report, folder: Path) -> None:
         bound = leader.bound()
         written = nodes.number("SELECT written FROM semel.head")
         report.figure("log for each binding, bytes", written / bound)
+        report.figure("bindings in an entry", bound / nodes.number("SELECT entry FROM semel.head"))
         wal_bytes = nodes.number(wal) - wal_before
         report.figure("PostgreSQL's own log for each, with the snapshots, bytes", wal_bytes / bound)
 
