@@ -159,7 +159,12 @@ fn the_help_lists_every_command_in_a_group_and_each_ends_with_an_example_of_its_
         let help = run(&[command, "--help"]).exits(0).stdout;
         let (flags, example) = help.split_once("\nExample:\n").unwrap();
         let words = shlex::split(example.split_once(&format!("semel {command}")).unwrap().1);
-        for flag in words.unwrap().iter().filter(|word| word.starts_with('-')) {
+        let words = words.unwrap();
+        let flags = match flags.contains("\nCommands:\n") {
+            true => run(&[command, &words[0], "--help"]).exits(0).stdout,
+            false => flags.to_owned(),
+        };
+        for flag in words.iter().filter(|word| word.starts_with('-')) {
             assert!(flags.contains(&format!(" {flag}")), "{command} has no {flag}");
         }
     }

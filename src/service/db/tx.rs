@@ -106,10 +106,12 @@ impl<'a> Tx<'a> {
         Ok(parts.collect::<Result<Vec<_>, _>>()?.join("; "))
     }
 
-    /// Runs a statement and says how many rows it changed.
+    /// Runs a statement that gives no rows, and says how many rows it changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.with_rows(sql, params, |mut rows| Ok(rows.next().map(drop)?))?;
-        Ok(self.connection.changes() as usize)
+        self.with_rows(sql, params, |mut rows| {
+            rows.next()?;
+            Ok(self.connection.changes() as usize)
+        })
     }
 
     /// Visits rows until they end or `visit` breaks.
