@@ -160,11 +160,14 @@ pub fn leave(address: Address, path: &Path) -> Result<String> {
     let has_lost_writes = head.stage != Stage::Leaving
         && head.halt(&mut follower.postgres, file.position, &name)?
         && file.position.entry >= head.lost_entry;
+    // Whether it is the file that an earlier run may have chosen.
+    let is_furthest = match head.lost_entry {
+        0 => file.position == head.end,
+        lost_entry => file.position.entry == lost_entry,
+    };
     let beat = match head.stage {
         _ if has_lost_writes => head.beat,
-        Stage::Leaving if file.position == head.end || head.lost_entry == file.position.entry => {
-            head.beat
-        }
+        Stage::Leaving if is_furthest => head.beat,
         _ => take_lease(&mut follower)?,
     };
     if !head::set_stage(&mut follower.postgres, head.cluster_id, beat, Stage::Leaving)? {

@@ -57,6 +57,18 @@ fn a_stale_file_leaves_with_every_write_once_the_nodes_are_stopped() {
 }
 
 #[test]
+fn a_leave_that_was_cut_off_cannot_be_finished_with_a_stale_file() {
+    let Some(postgres) = Postgres::start() else { return };
+    let cluster = Cluster::at(&postgres.url());
+    let node = cluster.join();
+    bind(&node, "order-no-1").authorized();
+    node.org.server.end(Signal::TERM);
+    postgres.sql("UPDATE semel.head SET stage = 'leaving'");
+    on_file("leave", &cluster.first_file, &cluster.url).complains("has ended it");
+    on_file("leave", &node.seat.db, &cluster.url).exits(0);
+}
+
+#[test]
 fn an_init_or_a_leave_that_is_killed_at_any_step_can_be_run_again() {
     let Some(postgres) = Postgres::start() else { return };
     let (folder, url) = (Folder::new(), postgres.url());
