@@ -13,6 +13,7 @@ use crate::check::provider::{Encoding, WebhookForm};
 use crate::check::proxy::{Answer, ids_in};
 use crate::check::recorder::Event;
 use crate::value::secrets::from_base64;
+use crate::value::text::hex;
 use crate::value::{RequestId, Timestamp, json};
 
 pub enum Letter {
@@ -98,7 +99,7 @@ fn signature(form: &WebhookForm, secret: &str, signed: &str) -> String {
     let tag = hmac::sign(&key, signed.as_bytes());
     match form.signature {
         Some(Encoding::Base64) => BASE64_STANDARD.encode(tag),
-        _ => tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect(),
+        _ => hex(tag.as_ref()),
     }
 }
 

@@ -5,10 +5,10 @@
 //! copies the rows in short stretches, and serves the organization only once it has them all. If
 //! that is cut off, the inbox is still there, so the part is deleted and the import starts again.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
-use std::{fs, io};
 
 use rusqlite::params_from_iter;
 use rusqlite::types::Value;
@@ -20,6 +20,7 @@ use crate::service::db::tables::{Order, Walk};
 use crate::service::db::{Db, Source, beside};
 use crate::service::events::log;
 use crate::service::{Code, Directory, Error, Priority, Result, Tx};
+use crate::value::files::remove_if_there;
 use crate::value::{DAY_SECONDS, OrganizationId, Timestamp};
 
 /// Those of `organizations`, but for its stage.
@@ -108,10 +109,7 @@ impl Inbox {
     }
 
     fn empty(&self) -> Result<()> {
-        match fs::remove_file(&self.waiting) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(remove_if_there(&self.waiting)?)
     }
 }
 

@@ -18,6 +18,7 @@ use crate::service::accounts::installation::{self, Purpose};
 use crate::service::accounts::key;
 use crate::service::db::{self, Db, FileError, Membership, Options, Position, Tx};
 use crate::service::metrics::Metrics;
+use crate::value::text::hex;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -78,7 +79,7 @@ fn found_cluster(postgres: &mut Postgres, db: &Db, has_tables: bool) -> Result<i
         false if has_tables => DROP_TABLES.to_owned(),
         false => String::new(),
     };
-    let digest = String::from_iter(start.digest.map(|byte| format!("{byte:02x}")));
+    let digest = hex(&start.digest);
     postgres.script(&format!(
         "{prepare} {}
          INSERT INTO semel.head (cluster_id, format, digest)

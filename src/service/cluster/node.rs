@@ -73,7 +73,7 @@ impl Node {
             leader: gauge("cluster_leader", "1 while this node leads"),
             problems: metrics.add(
                 "cluster_problem",
-                "1 for what ails this node",
+                "1 for the problem that this node has",
                 Family::default(),
             ),
             entries_behind: gauge("cluster_entries_behind", "Entries that its file lacks"),

@@ -3,12 +3,11 @@
 //! Each statement is a transaction of its own, and leaves nothing in the session. So it can go
 //! through a pooler, and a node that freezes holds no lock.
 
-use std::error::Error as _;
 use std::future::poll_fn;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
-use std::{io, iter};
 
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
@@ -20,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Address;
 use super::problem::{Cause, Problem, Result};
+use crate::value::client::causes;
 use crate::value::runtime;
 
 /// How long a connection or a short statement may take. It must be well within a lease.
@@ -197,8 +197,7 @@ async fn within<T>(most: Duration, work: impl Future<Output = Result<T, Error>>)
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let sources = iter::successors(error.source(), |&source| source.source());
-        let detail = match (error.as_db_error(), sources.last()) {
+        let detail = match (error.as_db_error(), causes(&error).skip(1).last()) {
             (Some(told), _) => told.message().to_owned(),
             (None, Some(source)) => format!("{error}: {source}"),
             (None, None) => error.to_string(),

@@ -13,6 +13,7 @@ use super::draft::Draft;
 use super::migrate::SCHEMA;
 use super::{FileError, Tx};
 use crate::service::Result;
+use crate::value::text::hex;
 
 const MARK: &str = "semel export, sha256 ";
 
@@ -29,8 +30,7 @@ fn copy(mut from: impl Read, mut to: &File) -> io::Result<String> {
         to.write_all(&buffer[..length])?;
         to.sync_data()?;
     }
-    let digits = String::from_iter(hash.finalize().iter().map(|byte| format!("{byte:02x}")));
-    Ok(format!("{MARK}{digits}\n"))
+    Ok(format!("{MARK}{}\n", hex(&hash.finalize())))
 }
 
 /// Makes an archive of the rows that `fill` writes. It appears whole or not at all.

@@ -2,13 +2,13 @@
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use super::copy::vacuum_into;
 use super::file::SUFFIXES;
 use super::pairing::{beside, start_count};
 use super::{Db, Draft, FileError, Tx, file};
 use crate::service::Result;
+use crate::value::files::remove_if_there;
 
 /// The work that had the old file open may take this long to end.
 const WAIT_FOR_CLOSE: Duration = Duration::from_secs(30);
@@ -45,10 +45,7 @@ impl Draft {
             }
         };
         // The database goes first, so that a kill never leaves it without its log.
-        let remove = |suffix| match fs::remove_file(beside(&database, suffix)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        };
+        let remove = |suffix| remove_if_there(&beside(&database, suffix));
         Ok(self.replace(|| SUFFIXES.into_iter().try_for_each(remove))?)
     }
 }

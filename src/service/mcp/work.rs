@@ -36,7 +36,7 @@ pub struct Work {
 /// Keys are kept for ever, so this derivation must never change.
 fn prefix_of(name: &str) -> String {
     let hash = Sha256::digest(name);
-    format!("mcp-{}-", String::from_iter(hash[..16].iter().map(|byte| format!("{byte:02x}"))))
+    format!("mcp-{}-", text::hex(&hash[..16]))
 }
 
 impl Work {

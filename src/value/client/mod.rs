@@ -99,6 +99,9 @@ pub fn unreachable(error: &(dyn Error + 'static)) -> String {
     format!("cannot be reached: {}", causes(error).last().unwrap_or(error))
 }
 
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+/// The error itself, and then each that lies behind it.
+pub fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
 }
